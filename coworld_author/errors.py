@@ -1,0 +1,24 @@
+"""Errors that end a command with a message and an exit code, never a traceback."""
+
+
+class CoworldAuthorError(Exception):
+    """The base of every error that this package raises on purpose."""
+
+    exit_code = 1
+
+    def __init__(self, message: str, remedy: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.remedy = remedy
+
+
+class UsageError(CoworldAuthorError):
+    """The arguments are wrong, or a path does not exist."""
+
+    exit_code = 2
+
+
+class CannotJudgeError(CoworldAuthorError):
+    """This machine lacks something that the work needs: an engine, a credential, disk space."""
+
+    exit_code = 3

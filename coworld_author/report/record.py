@@ -1,0 +1,166 @@
+"""The run record: what `report.json` holds and every renderer reads."""
+
+from collections import Counter
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Verdict = Literal["pass", "partial", "fail"]
+
+
+class Status(StrEnum):
+    """What became of one check."""
+
+    PASS = "pass"
+    FAIL = "fail"
+    WARN = "warn"
+    UNCHECKED = "unchecked"
+    SKIP = "skip"
+    WAIVED = "waived"
+
+
+class _Record(BaseModel):
+    # Later versions add fields; an older reader keeps them.
+    model_config = ConfigDict(extra="allow", use_attribute_docstrings=True, defer_build=True)
+
+
+class Location(_Record):
+    """A place in a file that the author wrote."""
+
+    file: str
+    """The path as the user gave it."""
+    line: int | None = None
+    """Counted from 1."""
+    column: int | None = None
+    """Counted from 1, in characters."""
+    pointer: str | None = None
+    """A JSON pointer to the value."""
+    excerpt: str | None = None
+    """The line's text, shortened around the column."""
+    caret: int | None = None
+    """Where in `excerpt` the place starts, counted from 0."""
+
+
+class Exhibit(_Record):
+    """A short piece of evidence: log lines, frames, or two values side by side."""
+
+    label: str
+    """What the text is."""
+    text: str
+    """Untrusted text, written by a game or a player."""
+
+
+class Finding(_Record):
+    """One problem, with its fix."""
+
+    message: str
+    """What was seen."""
+    remedy: str
+    """What to do about it."""
+    severity: Literal["fail", "warn"] = "fail"
+    """Whether this finding fails its check or only warns."""
+    episode: str | None = None
+    """The name of the episode that shows it."""
+    slot: int | None = None
+    """The seat concerned."""
+    location: Location | None = None
+    """The place in the author's files."""
+    exhibits: list[Exhibit] = Field(default_factory=list)
+    """The evidence."""
+    reproduce: str | None = None
+    """A command that shows the problem again."""
+    official_refuses: bool = False
+    """True when the official `coworld certify` would stop here."""
+
+
+class CheckResult(_Record):
+    """The outcome of one check."""
+
+    id: str
+    """`family.name`, stable between releases."""
+    title: str
+    """What holds when the check passes."""
+    status: Status
+    """The worst outcome among all that the check looked at."""
+    reason: str | None = None
+    """Why the check is unchecked, skipped or waived."""
+    findings: list[Finding] = Field(default_factory=list)
+    """The problems found."""
+    notes: list[str] = Field(default_factory=list)
+    """What was seen to hold, and what was set aside."""
+    official_step: str | None = None
+    """The step of the official `coworld certify` that covers the same ground."""
+
+
+class EpisodeSummary(_Record):
+    """One episode in a line; its evidence is in `episodes/<name>/`."""
+
+    name: str
+    """The name of its folder."""
+    purpose: str = ""
+    """What it was played to find out."""
+    scores: list[float] | None = None
+    """One score per seat, or null when the episode left no usable scores."""
+    players: list[str] = Field(default_factory=list)
+    """Who sat in each seat."""
+    ending: str = ""
+    """How it ended."""
+    seconds: float | None = None
+    """Wall-clock length."""
+
+
+class OfficialStep(_Record):
+    """What one step of the official `coworld certify` is expected to do."""
+
+    id: str
+    """The official step id."""
+    status: Literal["pass", "fail", "unchecked"]
+    """The expected outcome."""
+    checks: list[str] = Field(default_factory=list)
+    """The checks that it was worked out from."""
+
+
+class Report(_Record):
+    """Everything that one command found."""
+
+    format: Literal[1] = 1
+    """The version of this format."""
+    command: str
+    """The command that made the report."""
+    verdict: Verdict
+    """`partial` when nothing failed and something is unchecked."""
+    subject: str = ""
+    """What was judged."""
+    checks: list[CheckResult]
+    """Every check that the command has, in a fixed order."""
+    episodes: list[EpisodeSummary] = Field(default_factory=list)
+    """The episodes played or downloaded."""
+    official_steps: list[OfficialStep] = Field(default_factory=list)
+    """The official certification, step by step; empty unless the command is `certify`."""
+    obstacle: str | None = None
+    """What kept the command from finishing: no engine, an interruption, pending hosted work."""
+    provenance: dict[str, str] = Field(default_factory=dict)
+    """The manifest hash, image ids, runtime, versions and timings."""
+    output_dir: str | None = None
+    """Where the evidence and the transcript were written."""
+
+    def check(self, check_id: str) -> CheckResult:
+        """Return the result of one check; raise `KeyError` for an unknown id."""
+        for result in self.checks:
+            if result.id == check_id:
+                return result
+        raise KeyError(check_id)
+
+    def counts(self) -> Counter[Status]:
+        """Count the checks by status."""
+        return Counter(result.status for result in self.checks)
+
+    def exit_code(self, *, strict: bool = False) -> int:
+        """Return the exit code that the command line gives for this report."""
+        counts = self.counts()
+        if counts[Status.FAIL] or (strict and counts[Status.WARN]):
+            return 1
+        if self.obstacle or (strict and counts[Status.UNCHECKED]):
+            return 3
+        return 0
