@@ -1,0 +1,123 @@
+"""Reads one episode's folder."""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from coworld_author.evidence.episode_record import EpisodeRecord
+from coworld_author.evidence.frames import Frame, read_frames
+
+RECORD = "episode.json"
+CONFIG = "config.json"
+RESULTS = "results.json"
+REPLAY = "replay"
+FAILURE = "player_failure.json"
+PLAYER_STATUS = "player_status.json"
+GAME_STDOUT = "logs/game.stdout.log"
+GAME_STDERR = "logs/game.stderr.log"
+GLOBAL_FRAMES = "frames/global.jsonl"
+
+MAX_RESULTS_BYTES = 64 * 2**20
+_MAX_LOG_BYTES = 4 * 2**20
+
+
+def seat_log(slot: int) -> str:
+    return f"logs/policy_agent_{slot}.log"
+
+
+def seat_artifact(slot: int) -> str:
+    return f"policy_artifact_{slot}.zip"
+
+
+def seat_frames(slot: int) -> str:
+    return f"frames/seat_{slot}.jsonl"
+
+
+@dataclass(frozen=True)
+class JsonFile:
+    """A JSON file's value, or why it has none."""
+
+    value: Any = None
+    error: str | None = None
+
+
+class Episode:
+    """An episode's record and its files, read on demand."""
+
+    def __init__(self, folder: Path, record: EpisodeRecord | None = None) -> None:
+        self.folder = folder
+        self.record = record or EpisodeRecord.model_validate_json((folder / RECORD).read_bytes())
+
+    @property
+    def name(self) -> str:
+        return self.record.name
+
+    def size(self, name: str) -> int | None:
+        path = self.folder / name
+        return path.stat().st_size if path.is_file() else None
+
+    def head(self, name: str, limit: int) -> bytes:
+        if self.size(name) is None:
+            return b""
+        with (self.folder / name).open("rb") as stream:
+            return stream.read(limit)
+
+    def log(self, name: str) -> str:
+        """A log as text; of a very long one, its two ends."""
+        size = self.size(name) or 0
+        if size <= _MAX_LOG_BYTES:
+            return self.head(name, size).decode(errors="replace")
+        half = _MAX_LOG_BYTES // 2
+        with (self.folder / name).open("rb") as stream:
+            start = stream.read(half)
+            stream.seek(-half, 2)
+            return (start + b"\n[...]\n" + stream.read()).decode(errors="replace")
+
+    def game_log(self) -> str:
+        return "\n".join(filter(None, (self.log(GAME_STDOUT).rstrip("\n"), self.log(GAME_STDERR).rstrip("\n"))))
+
+    def frames(self, name: str) -> Iterator[Frame]:
+        return read_frames(self.folder / name)
+
+    def json(self, name: str) -> JsonFile | None:
+        size = self.size(name)
+        if size is None:
+            return None
+        if size == 0:
+            return JsonFile(error="is empty")
+        if size > MAX_RESULTS_BYTES:
+            return JsonFile(error=f"is {size / 2**20:.0f} MiB, past the limit of 64 MiB")
+        try:
+            return JsonFile(json.loads(self.head(name, size).decode()))
+        except UnicodeDecodeError as error:
+            return JsonFile(error=f"is not UTF-8 (byte {error.start})")
+        except (ValueError, RecursionError) as error:
+            return JsonFile(error=f"is not JSON: {error}")
+
+    @cached_property
+    def results(self) -> JsonFile | None:
+        return self.json(RESULTS)
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        config = self.json(CONFIG)
+        return config.value if config and isinstance(config.value, dict) else {}
+
+    @cached_property
+    def scores(self) -> list[float] | None:
+        """One finite number per seat, or None."""
+        results = self.results.value if self.results else None
+        scores = results.get("scores") if isinstance(results, dict) else None
+        if not isinstance(scores, list) or len(scores) != len(self.record.seats) or not all(map(is_score, scores)):
+            return None
+        return scores
+
+
+def is_score(value: object) -> bool:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return False
+    return abs(value) < 1e308 if isinstance(value, int) else math.isfinite(value)

@@ -1,0 +1,146 @@
+"""`episode.json`: what was observed in one episode. Times are seconds since the episode began."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Role = Literal["baseline", "absent", "silent", "malformed", "dropped", "late", "empty-file", "garbage-file", "person"]
+
+Ending = Literal[
+    "finished",  # results and the replay both exist
+    "declared-failure",  # the game blamed a seat instead
+    "opened",  # stopped on purpose after its first frame or its probes
+    "not-started",  # the game's command could not be run
+    "unhealthy",  # /healthz never answered 200
+    "game-exited",  # the game ended without its files
+    "player-crashed",
+    "stalled",  # nothing moved for a whole wait
+    "overran",  # still moving at the hosted time limit
+    "out-of-time",  # still moving when our budget ran out
+    "interrupted",
+    "machine-fault",  # the engine or the disk failed us
+    "failed-hosted",  # the platform reported a failure
+]
+
+Surface = Literal["seat", "global", "game-log", "seat-log", "results", "replay", "page"]
+
+
+class Observation(BaseModel):
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+
+class ProgramRecord(Observation):
+    """The life of one container or process."""
+
+    image: str = ""
+    started_at: float | None = None
+    start_error: str | None = None
+    exited_at: float | None = None
+    exit_code: int | None = None
+    out_of_memory: bool = False
+    memory_limit: int | None = None
+    memory_limit_declared: bool = False
+    stopped_by_us: bool = False
+    ignored_sigterm_for: float | None = None
+    obeyed_sigterm: bool = False
+
+    @property
+    def crashed(self) -> bool:
+        """An exit that we caused is never a crash."""
+        return self.start_error is not None or (not self.stopped_by_us and self.exit_code not in (None, 0))
+
+
+class Traffic(Observation):
+    """Totals for one socket, counted before its recording was capped."""
+
+    reached: bool = False
+    connected_at: float | None = None
+    refused_with: int | None = None
+    closed_at: float | None = None
+    closed_by: Literal["game", "seat", "harness"] | None = None
+    close_code: int | None = None
+    sent: int = 0
+    received: int = 0
+    first_received_at: float | None = None
+    last_received_at: float | None = None
+    first_sent_at: float | None = None
+    last_sent_at: float | None = None
+    largest_frame: int = 0
+    capped: bool = False
+
+
+class SeatRecord(Observation):
+    slot: int
+    player: str
+    name: str | None = None
+    role: Role = "baseline"
+    program: ProgramRecord | None = None
+    traffic: Traffic | None = None
+
+
+class Probe(Observation):
+    """One question put to a running game. `ok` is None when the game ended before it could answer."""
+
+    ok: bool | None
+    detail: str
+    at: float = 0.0
+
+
+class FileRecord(Observation):
+    """A file that the game or a player left."""
+
+    size: int = 0
+    appeared_at: float | None = None
+    incomplete_at: float | None = None
+    """The last moment at which it was seen with a size other than its final one."""
+    problem: str | None = None
+    """Why it was not copied: it is a link, a pipe or a folder."""
+
+
+class Sighting(Observation):
+    """A watched value seen where it may not belong."""
+
+    value: Literal["token", "seed", "secret", "seat-output"]
+    label: str
+    owner: int | None = None
+    surface: Surface
+    viewer: int | None = None
+    """The seat that the surface belongs to."""
+    at: float | None = None
+    count: int = 1
+    excerpt: str = ""
+
+
+class EpisodeRecord(Observation):
+    format: Literal[1] = 1
+    name: str
+    kinds: list[str] = Field(default_factory=list)
+    purpose: str = ""
+    origin: Literal["local", "hosted"] = "local"
+    variant: str | None = None
+    seed: int | None = None
+    made_up_roster: bool = False
+    hosted_names: bool = False
+    relayed: bool = False
+    superseded: bool = False
+    """A first attempt that was played again; checks leave it out."""
+    ending: Ending = "interrupted"
+    detail: str = ""
+    seconds: float = 0.0
+    healthy_at: float | None = None
+    seated_at: float | None = None
+    ended_at: float | None = None
+    last_progress_at: float | None = None
+    join_window: float | None = None
+    game: ProgramRecord = Field(default_factory=ProgramRecord)
+    seats: list[SeatRecord] = Field(default_factory=list)
+    spectator: Traffic | None = None
+    probes: dict[str, Probe] = Field(default_factory=dict)
+    files: dict[str, FileRecord] = Field(default_factory=dict)
+    sightings: list[Sighting] = Field(default_factory=list)
+    watched: list[str] = Field(default_factory=list)
+    """Which kinds of value were searched for."""
+    model_calls: dict[str, int] | None = None
+    """Calls to the stand-in model endpoint, by caller; None when there was no endpoint."""
+    waits_for_actions: bool | None = None
+    """Whether the game stood still while one action was held back."""

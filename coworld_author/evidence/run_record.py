@@ -1,0 +1,73 @@
+"""`evidence.json`: what was observed outside the episodes."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from coworld_author.evidence.episode_record import Observation, Probe
+
+Pointer = list[str | int]
+
+
+class ImageRecord(Observation):
+    reference: str
+    used_at: list[Pointer]
+    problem: str | None = None
+    """Why the image could not be had."""
+    registry_unreachable: bool = False
+    id: str = ""
+    platform: str = ""
+    size: int = 0
+    user: str = ""
+    credentials: list[str] = Field(default_factory=list)
+    """Where in its settings or history a credential shows; never the credential."""
+
+
+class BuildRecord(Observation):
+    ok: bool
+    message: str = ""
+    remedy: str = ""
+    log: str = ""
+    seconds: float = 0.0
+
+
+class LinkRecord(Observation):
+    url: str
+    used_at: Pointer
+    status: int | None = None
+    error: str | None = None
+
+
+class CommissionerRecord(Observation):
+    index: int
+    reply: Probe
+    log: str = ""
+
+
+class Unplayed(Observation):
+    """A scenario that was wanted and not played."""
+
+    name: str
+    kinds: list[str]
+    reason: str
+    applies: bool = True
+
+
+class RunRecord(Observation):
+    format: Literal[1] = 1
+    command: str
+    invocation: list[str] = Field(default_factory=list)
+    """The start of a command line that plays this run's scenarios again."""
+    started: str = ""
+    seconds: float = 0.0
+    runtime: str = ""
+    runtime_note: str = ""
+    manifest_sha256: str = ""
+    timeout_seconds: float = 60.0
+    obstacle: str | None = None
+    build: BuildRecord | None = None
+    images: list[ImageRecord] | None = None
+    links: list[LinkRecord] | None = None
+    commissioners: list[CommissionerRecord] = Field(default_factory=list)
+    episodes: list[str] = Field(default_factory=list)
+    unplayed: list[Unplayed] = Field(default_factory=list)
