@@ -1,0 +1,1 @@
+"""The Coworld manifest: its one model, its reader, and the project files that it names."""

@@ -1,0 +1,171 @@
+"""What a project's `compose.yaml` says about its images. Everything that only matters to `compose up` is ignored."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from coworld_author.manifest.base import JsonPath
+from coworld_author.manifest.interpolation import UnsetVariableError, interpolate, with_env_file
+from coworld_author.manifest.text import Problem, UnreadableError, decode, dotted, printable, quoted, read_bytes
+from coworld_author.manifest.yaml_document import YamlDocument
+from coworld_author.report.record import Location
+
+PLATFORM = "linux/amd64"
+_PLAIN_BUILD_KEYS = ("context", "dockerfile", "args", "target", "network")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How an image is built. Equal recipes make the same image."""
+
+    context: str
+    """An absolute path, or a URL."""
+    dockerfile: str = "Dockerfile"
+    args: tuple[tuple[str, str], ...] = ()
+    target: str | None = None
+    network: str | None = None
+    other_features: tuple[str, ...] = ()
+    """The keys under `build` that only Docker Compose can honour."""
+
+
+@dataclass(frozen=True)
+class Service:
+    """A source of one image."""
+
+    name: str
+    image: str
+    """As declared, or else the name that Compose would make up."""
+    recipe: Recipe | None
+    """None for an image that is pulled."""
+    problems: tuple[Problem, ...] = ()
+    unset_variables: tuple[Problem, ...] = ()
+    """Faults of this environment, not of the file."""
+
+    @property
+    def placeholder(self) -> str:
+        return "{{" + self.name.upper().replace("-", "_") + "_IMAGE}}"
+
+
+@dataclass(frozen=True)
+class ComposeFile:
+    """The services of a Compose file, or why it cannot be read."""
+
+    path: Path
+    services: tuple[Service, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    borrows: tuple[str, ...] = ()
+    """`include` and `extends`, if used: then only Docker Compose knows the services in full."""
+
+    def service_for(self, image: str) -> Service | None:
+        """The service behind a manifest's placeholder or image name; one that builds it comes first."""
+        found = [service for service in self.services if image in (service.placeholder, service.image)]
+        return min(found, key=lambda service: service.recipe is None, default=None)
+
+
+def load_compose(path: Path, environment: Mapping[str, str] = os.environ, *, data: bytes | None = None) -> ComposeFile:
+    """Read the file at `path`, or `data` in its place. Never raises for bad content."""
+    name = printable(str(path))
+    try:
+        document = YamlDocument(decode(read_bytes(path, name) if data is None else data, name))
+        variables = _variables(path.parent / ".env", environment)
+    except UnreadableError as error:
+        return ComposeFile(path, problems=(error.problem,))
+    top = document.value if isinstance(document.value, dict) else {}
+    services = top.get("services") or {}
+    if not isinstance(services, dict) or not (services or "include" in top):
+        message = "The file is empty." if document.value is None else "The file has no mapping of `services`."
+        remedy = "Under `services`, give each image a service with `image` and `build`."
+        return ComposeFile(path, problems=(Problem(message, remedy, document.locate(("services",))),))
+    borrows = ["include"] * ("include" in top)
+    borrows += ["extends"] * any(isinstance(body, dict) and "extends" in body for body in services.values())
+    folder = path.parent.resolve()
+    read = (_ServiceReader(document, variables, folder, name).read(body) for name, body in services.items())
+    return ComposeFile(path, tuple(read), borrows=tuple(borrows))
+
+
+def _variables(env_file: Path, environment: Mapping[str, str]) -> Mapping[str, str]:
+    if not os.path.isfile(env_file):
+        return environment
+    name = printable(str(env_file))
+    try:
+        return with_env_file(decode(read_bytes(env_file, name), name).text, environment)
+    except ValueError as error:
+        raise UnreadableError(Problem(f"A value {error}.", "Correct it.", Location(file=name))) from error
+
+
+@dataclass
+class _ServiceReader:
+    """Reads one service, and gathers all its problems."""
+
+    document: YamlDocument
+    variables: Mapping[str, str]
+    folder: Path
+    name: str
+    problems: list[Problem] = field(default_factory=list)
+    unset: list[Problem] = field(default_factory=list)
+
+    def read(self, body: Any) -> Service:
+        body = body if isinstance(body, dict) else {}
+        if not any(body.get(key) is not None for key in ("image", "build", "extends")):
+            self.problems.append(self._problem((), "has neither `image` nor `build`", "Give it one or both."))
+        platform = self._text(body.get("platform"), "platform")
+        if platform and not re.fullmatch(r"(linux/)?(amd64|x86_64)(/v\d)?|linux", platform):
+            fault = f"is {quoted(platform)}, but hosted machines run only {PLATFORM}"
+            self.problems.append(self._problem(("platform",), fault, f"Write `platform: {PLATFORM}`."))
+        project = re.sub(r"[^a-z0-9]+", "-", self.folder.name.lower()).strip("-") or "coworld"
+        image = self._text(body.get("image"), "image") or f"{project}-{self.name.lower()}"
+        recipe = None if body.get("build") is None else self._recipe(body["build"])
+        return Service(self.name, image, recipe, tuple(self.problems), tuple(self.unset))
+
+    def _recipe(self, build: Any) -> Recipe:
+        if not isinstance(build, dict):
+            return Recipe(self._context(self._text(build, "build")))
+        other = [key for key in build if key not in _PLAIN_BUILD_KEYS and not key.startswith("x-")]
+        return Recipe(
+            context=self._context(self._text(build.get("context"), "build", "context")),
+            dockerfile=self._text(build.get("dockerfile"), "build", "dockerfile") or "Dockerfile",
+            args=tuple(sorted(self._args(build.get("args")).items())),
+            target=self._text(build.get("target"), "build", "target"),
+            network=self._text(build.get("network"), "build", "network"),
+            other_features=tuple(key for key in other if (key, build[key]) != ("platforms", [PLATFORM])),
+        )
+
+    def _context(self, written: str | None) -> str:
+        if written and re.match(r"[a-z]+://|git@", written):
+            return written
+        return os.path.normpath(self.folder / os.path.expanduser(written or "."))
+
+    def _args(self, written: Any) -> dict[str, str]:
+        args: dict[str, str | None] = {}
+        if isinstance(written, dict):
+            args = {name: self._text(value, "build", "args", name) for name, value in written.items()}
+        elif isinstance(written, list):
+            for index, item in enumerate(written):
+                name, equals, value = (self._text(item, "build", "args", index) or "").partition("=")
+                args[name] = value if equals else None
+        elif written is not None:
+            self.problems.append(self._problem(("build", "args"), "is not a mapping or a list", "Write NAME: value."))
+        # An argument with no value takes the environment's, or else is left to the Dockerfile's default.
+        filled = {name: self.variables.get(name) if value is None else value for name, value in args.items()}
+        return {name: value for name, value in filled.items() if name and value is not None}
+
+    def _text(self, value: Any, *path: str | int) -> str | None:
+        if value is None:
+            return None
+        if not isinstance(value, str) or "\0" in value or printable(value) != value:
+            self.problems.append(self._problem(path, "is not plain text", "Write one string."))
+            return None
+        try:
+            return interpolate(value, self.variables)
+        except UnsetVariableError as error:
+            self.unset.append(self._problem(path, str(error), "Set it in the environment or in .env."))
+        except ValueError as error:
+            self.problems.append(self._problem(path, str(error), "Write ${NAME} or ${NAME:-default}; $$ is a dollar."))
+        return None
+
+    def _problem(self, path: JsonPath, fault: str, remedy: str) -> Problem:
+        path = ("services", self.name, *path)
+        return Problem(f"`{dotted(path)}` {fault}.", remedy, self.document.locate(path))

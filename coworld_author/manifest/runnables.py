@@ -1,0 +1,190 @@
+"""The things that a manifest asks the platform to run: the game, its players and the supporting roles."""
+
+from pathlib import PurePosixPath
+from typing import Any, Literal, Self
+
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from coworld_author.manifest.base import Part, broken_rule, package_reference
+
+_IMAGE = "A Docker image. In a template, {{NAME_IMAGE}} stands for the image of the Compose service `name`."
+_TYPE = "The role; it must match the section that holds this entry."
+
+
+class Startup(Part):
+    """A gate that holds the game back until a slow player has warmed up."""
+
+    port: int = Field(ge=1024, le=65535, description="The port on which the player reports that it is ready.")
+    path: str = Field(default="/healthz", pattern=r"^/", description="The HTTP path that answers 200 once ready.")
+    timeout_seconds: int = Field(default=1200, ge=1, le=1200, description="How long to wait for that answer.")
+
+
+class Requests(Part):
+    """What the scheduler sets aside for a container."""
+
+    model_config = ConfigDict(validate_by_name=True)
+
+    cpu: str | None = Field(default=None, description='Cores, as a Kubernetes quantity such as "2" or "500m".')
+    memory: str | None = Field(default=None, description='Memory, as a Kubernetes quantity such as "512Mi".')
+    gpu: int | None = Field(default=None, ge=1, le=1, strict=True, description="1 for a GPU; games and players only.")
+    instance_type: str | None = Field(
+        default=None,
+        alias="instance-type",
+        pattern=r"^[a-z][a-z0-9-]*\.[a-z0-9-]+$",
+        description='The EC2 machine to run on, such as "g6.xlarge". A GPU must still be asked for with `gpu`.',
+    )
+    ephemeral_storage: str | None = Field(
+        default=None,
+        alias="ephemeral-storage",
+        description='Disk for the unpacked image and its scratch files, such as "10Gi".',
+    )
+
+
+class Limits(Part):
+    """What a hosted container may never exceed."""
+
+    cpu: str | None = Field(default=None, description='The most cores it may use, such as "8".')
+    memory: str | None = Field(default=None, description='The most memory it may use, such as "3Gi"; games only.')
+
+
+class Resources(Part):
+    """The compute that a container needs."""
+
+    requests: Requests = Field(default_factory=Requests, description="What is reserved; a container may use more.")
+    limits: Limits | None = Field(default=None, description="Hard ceilings. There are none unless declared.")
+
+
+class Launch(Part):
+    """How a container is started, whatever its role."""
+
+    run: list[str] = Field(
+        default_factory=list,
+        description="The command, one argument per item. It replaces the image's entrypoint and command.",
+    )
+    env: dict[str, str] = Field(
+        default_factory=dict, description="Environment variables. Anyone can read them, so never write a secret here."
+    )
+    source_url: str | None = Field(default=None, description="Where the source can be read; `build` pins the commit.")
+    resources: Resources | None = Field(default=None, description="Compute needs, if not the role's defaults.")
+    startup: Startup | None = Field(default=None, description="A warm-up gate; only for players that have an image.")
+
+    def _refuse_startup(self, who: str) -> None:
+        if self.startup is not None:
+            raise broken_rule(f"is not allowed for {who}", "Remove it: only a player image can have it.", ("startup",))
+
+    def _refuse_placement(self, who: str) -> None:
+        requests = self.resources.requests if self.resources else Requests()
+        for key, value in (("gpu", requests.gpu), ("instance-type", requests.instance_type)):
+            if value is not None:
+                raise broken_rule(
+                    f"is not allowed for {who}",
+                    "Remove it: only the game and player images choose their hardware.",
+                    ("resources", "requests", key),
+                )
+
+
+class Runnable(Launch):
+    """A container to start."""
+
+    image: str = Field(description=_IMAGE)
+
+
+class GameRunnable(Runnable):
+    """The game's container."""
+
+    type: Literal["game"] = Field(description=_TYPE)
+
+    @model_validator(mode="after")
+    def _has_no_gate(self) -> Self:
+        self._refuse_startup("the game")
+        return self
+
+
+class _Listed(Part):
+    """What names an entry of a role's list."""
+
+    id: str = Field(min_length=1, description="A name for this entry that stays the same between versions.")
+    name: str = Field(min_length=1, description="The name that people see.")
+    description: str = Field(min_length=1, description="What it does, in a sentence or two.")
+    repository_url: str | None = Field(default=None, description="The Git repository that `coworld optimize` clones.")
+
+
+class Player(_Listed, Launch):
+    """A bundled player: an image when the platform hosts players, a file when the game does."""
+
+    type: Literal["player"] = Field(description=_TYPE)
+    image: str | None = Field(default=None, description=_IMAGE)
+    file: str | None = Field(
+        default=None,
+        min_length=1,
+        description="For a game-hosted game: a file or folder, relative to the manifest. Upload makes it a digest.",
+    )
+
+    @field_validator("file")
+    @classmethod
+    def _is_in_the_package(cls, file: str | None) -> str | None:
+        if file is None:
+            return None
+        if not PurePosixPath(file).parts:
+            raise broken_rule("names the whole package", "Name the player's own file or folder.")
+        return package_reference(file)
+
+    @model_validator(mode="after")
+    def _is_an_image_or_a_file(self) -> Self:
+        if (self.image is None) == (self.file is None):
+            raise broken_rule(
+                "has neither `image` nor `file`" if self.image is None else "has both `image` and `file`",
+                'Give it `file` if game.player_runtime is "game-hosted", and `image` otherwise.',
+            )
+        if self.file is not None:
+            self._refuse_startup("a player file")
+            self._refuse_placement("a player file")
+        return self
+
+    def as_runnable(self) -> Runnable:
+        """The container of a platform-hosted player; raise `ValueError` for a player file."""
+        if self.image is None:
+            raise ValueError(f"player {self.id!r} is a file, not a container")
+        return Runnable(image=self.image, **{name: getattr(self, name) for name in Launch.model_fields})
+
+
+class SupportingRole(_Listed, Runnable):
+    """A container that works beside episodes, not in them."""
+
+    file: None = Field(default=None, description="Not for this role: only a player can be a file.")
+
+    @field_validator("file", mode="before")
+    @classmethod
+    def _is_not_a_file(cls, file: Any) -> None:
+        if file is not None:
+            raise broken_rule("is only for players", "Give this role an `image` instead.")
+
+    @model_validator(mode="after")
+    def _runs_on_ordinary_hardware(self) -> Self:
+        self._refuse_startup("a supporting role")
+        self._refuse_placement("a supporting role")
+        return self
+
+
+class Commissioner(SupportingRole):
+    """Schedules a league's rounds and ranks its entrants."""
+
+    type: Literal["commissioner"] = Field(description=_TYPE)
+
+
+class Grader(SupportingRole):
+    """Scores a finished episode."""
+
+    type: Literal["grader"] = Field(description=_TYPE)
+
+
+class Diagnoser(SupportingRole):
+    """Explains how a policy plays."""
+
+    type: Literal["diagnoser"] = Field(description=_TYPE)
+
+
+class Optimizer(SupportingRole):
+    """A workbench for improving a policy."""
+
+    type: Literal["optimizer"] = Field(description=_TYPE)

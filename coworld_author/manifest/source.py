@@ -1,0 +1,172 @@
+"""A manifest as it was read: its bytes, its model, its problems, and the project around it."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from coworld_author.errors import UsageError
+from coworld_author.manifest.base import is_digest
+from coworld_author.manifest.json_document import JsonDocument
+from coworld_author.manifest.model import ROLE_SECTIONS, Manifest, WasmReporter
+from coworld_author.manifest.package_files import VIEWER_HOOK, PathFacts, inspect_path
+from coworld_author.manifest.shape import shape_problems
+from coworld_author.manifest.text import Problem, UnreadableError, decode, printable, read_bytes
+from coworld_author.report.record import Location
+
+if TYPE_CHECKING:
+    from coworld_author.manifest.compose import ComposeFile
+
+MANIFEST_NAME = "coworld_manifest.json"
+TEMPLATE_NAME = "coworld_manifest_template.json"
+DIST = "dist"
+_COMPOSE_NAMES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
+
+
+@dataclass(frozen=True)
+class ManifestSource:
+    """Everything that checks may know about a manifest. The disk is looked at once, on first use."""
+
+    name: str
+    """For display: the path as the user gave it."""
+    path: Path | None
+    data: bytes
+    parsed: JsonDocument | None = None
+    manifest: Manifest | None = None
+    """None when the file does not parse or does not fit the model."""
+    syntax_problem: Problem | None = None
+    shape_problems: tuple[Problem, ...] = ()
+
+    @property
+    def document(self) -> Any:
+        """The parsed JSON, or None."""
+        return self.parsed.value if self.parsed else None
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        """Why `manifest` is None."""
+        return (self.syntax_problem,) if self.syntax_problem else self.shape_problems
+
+    @property
+    def folder(self) -> Path | None:
+        """What the manifest's relative paths start from."""
+        return self.path.parent if self.path else None
+
+    def locate(self, *path: str | int, key: bool = False) -> Location:
+        """The place of a value (or of its key), or of its nearest ancestor that exists."""
+        return self.parsed.locate(path, key=key) if self.parsed else Location(file=self.name)
+
+    @cached_property
+    def is_template(self) -> bool:
+        """Whether it still has to be built: it has no version, or it has image placeholders."""
+        game = self.document.get("game") if isinstance(self.document, dict) else None
+        if not isinstance(game, dict):
+            return False
+        sections = (self.document.get(section) for section in ROLE_SECTIONS)
+        roles = [game.get("runnable"), *(role for listed in sections if isinstance(listed, list) for role in listed)]
+        images = (role.get("image") for role in roles if isinstance(role, dict))
+        return "version" not in game or any(isinstance(image, str) and is_placeholder(image) for image in images)
+
+    @cached_property
+    def project(self) -> Path | None:
+        """The folder with the template and the Compose file; None for a manifest on its own."""
+        if self.folder is None:
+            return None
+        if self.is_template or _is_project(self.folder):
+            return self.folder
+        if self.folder.resolve().name == DIST:
+            parent = self.folder.parent if self.folder.name == DIST else self.folder.resolve().parent
+            return parent if _is_project(parent) else None
+        return None
+
+    @cached_property
+    def compose(self) -> "ComposeFile | None":
+        """The project's Compose file, if it has one."""
+        path = _first_file(self.project, _COMPOSE_NAMES) if self.project else None
+        if path is None:
+            return None
+        from coworld_author.manifest.compose import load_compose  # Only templates pay for importing YAML.
+
+        return load_compose(path)
+
+    @cached_property
+    def player_files(self) -> dict[int, PathFacts]:
+        """What is at each player's `file`, by the player's index. Digests have no entry."""
+        players = enumerate(self.manifest.player if self.manifest else ())
+        return self._inspected({n: player.file for n, player in players if player.file and not is_digest(player.file)})
+
+    @cached_property
+    def reporter_files(self) -> dict[int, PathFacts]:
+        """What is at each reporter's `wasm`, by the reporter's index."""
+        reporters = enumerate(self.manifest.reporter if self.manifest else ())
+        return self._inspected({n: reporter.wasm for n, reporter in reporters if isinstance(reporter, WasmReporter)})
+
+    @cached_property
+    def viewer_bundle(self) -> PathFacts | None:
+        """What is at the viewer's `bundle`; None for no viewer, a digest, or a manifest with no folder."""
+        viewer = self.manifest.game.replay_viewer if self.manifest else None
+        if viewer is None or self.folder is None or is_digest(viewer.bundle):
+            return None
+        return inspect_path(self.folder / viewer.bundle, within=self.folder)
+
+    @cached_property
+    def viewer_hook(self) -> PathFacts | None:
+        """The script that builds the viewer bundle; None outside a project."""
+        return inspect_path(self.project / VIEWER_HOOK) if self.project else None
+
+    def _inspected(self, references: dict[int, str]) -> dict[int, PathFacts]:
+        if self.folder is None:
+            return {}
+        facts = {path: inspect_path(self.folder / path, within=self.folder) for path in set(references.values())}
+        return {index: facts[path] for index, path in references.items()}
+
+
+def is_placeholder(image: str) -> bool:
+    return image.startswith("{{") and image.endswith("}}")
+
+
+def load_source(path: Path) -> ManifestSource:
+    """Read a project folder, a template or a built manifest. Bad content is reported in the result, not raised."""
+    if os.path.isdir(path):
+        found = _first_file(path, (TEMPLATE_NAME, MANIFEST_NAME, f"{DIST}/{MANIFEST_NAME}"))
+        if found is None:
+            raise UsageError(
+                f"{printable(str(path))} holds no {TEMPLATE_NAME} or {MANIFEST_NAME}.",
+                "Give the path of the project's folder or of its manifest; `coworld-author new` starts a project.",
+            )
+        path = found
+    name = printable(str(path))
+    if not os.path.exists(path):
+        raise UsageError(f"{name} does not exist.", "Give a project folder, a template or a built manifest.")
+    try:
+        data = read_bytes(path, name)
+    except UnreadableError as error:
+        return ManifestSource(name, path, b"", syntax_problem=error.problem)
+    return _read(data, name, path)
+
+
+def source_from_bytes(data: bytes, name: str) -> ManifestSource:
+    """Read a manifest that has no folder: from stdin, or downloaded."""
+    return _read(data, printable(name), None)
+
+
+def _read(data: bytes, name: str, path: Path | None) -> ManifestSource:
+    try:
+        parsed = JsonDocument(decode(data, name))
+    except UnreadableError as error:
+        return ManifestSource(name, path, data, syntax_problem=error.problem)
+    try:
+        return ManifestSource(name, path, data, parsed, Manifest.model_validate(parsed.value))
+    except ValidationError as error:
+        return ManifestSource(name, path, data, parsed, shape_problems=tuple(shape_problems(error, parsed.locate)))
+
+
+def _first_file(folder: Path, names: tuple[str, ...]) -> Path | None:
+    return next((folder / name for name in names if os.path.isfile(folder / name)), None)
+
+
+def _is_project(folder: Path) -> bool:
+    return _first_file(folder, (TEMPLATE_NAME, *_COMPOSE_NAMES)) is not None

@@ -1,0 +1,161 @@
+"""Text files as people save them, and places in them."""
+
+import codecs
+import json
+import re
+import stat
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from coworld_author.manifest.base import JsonPath
+from coworld_author.report.record import Location
+
+MAX_FILE_BYTES = 16 * 2**20
+MAX_NESTING = 100
+
+_EXCERPT_WIDTH = 120
+_CONFLICT = re.compile(r"^<{7}(?: |$)", re.MULTILINE)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+# UTF-32 first: its little-endian mark starts with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32", "UTF-32"),
+    (codecs.BOM_UTF32_BE, "utf-32", "UTF-32"),
+    (codecs.BOM_UTF16_LE, "utf-16", "UTF-16"),
+    (codecs.BOM_UTF16_BE, "utf-16", "UTF-16"),
+    (codecs.BOM_UTF8, "utf-8-sig", "UTF-8 with a byte order mark"),
+)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something wrong in a file that the author wrote."""
+
+    message: str
+    remedy: str
+    location: Location
+
+    def __str__(self) -> str:
+        place = (self.location.file, self.location.line, self.location.column)
+        return f"{':'.join(str(part) for part in place if part is not None)}: {self.message}"
+
+
+class UnreadableError(Exception):
+    """A file cannot be read any further; readers turn this into its problem."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.message)
+        self.problem = problem
+
+
+@dataclass(frozen=True)
+class SourceText:
+    """A decoded file whose lines all end in a line feed."""
+
+    name: str
+    text: str
+    encoding: str = "UTF-8"
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+    def offset(self, line: int, column: int) -> int:
+        """The offset of a line and column, both counted from 1."""
+        return self._line_starts[min(line, len(self._line_starts)) - 1] + column - 1
+
+    def location(self, offset: int, path: JsonPath | None = None) -> Location:
+        """The place at a character offset, with the text around it."""
+        starts = self._line_starts
+        offset = min(offset, len(self.text))
+        line = bisect_right(starts, offset)
+        start = starts[line - 1]
+        end = starts[line] - 1 if line < len(starts) else len(self.text)
+        left = start if end - start <= _EXCERPT_WIDTH else max(start, offset - _EXCERPT_WIDTH // 3)
+        right = min(end, left + _EXCERPT_WIDTH)
+        lead = "…" if left > start else ""
+        # One space for each tab or control character keeps the caret under its place.
+        excerpt = lead + _CONTROL.sub(" ", self.text[left:right]) + ("…" if right < end else "")
+        return Location(
+            file=self.name,
+            line=line,
+            column=offset - start + 1,
+            pointer=None if path is None else pointer(path),
+            excerpt=excerpt,
+            caret=len(lead) + offset - left,
+        )
+
+    def unreadable(self, message: str, remedy: str, offset: int) -> UnreadableError:
+        """The error for a syntax fault; an unfinished merge is named instead, since it is the real cause."""
+        if conflict := _CONFLICT.search(self.text):
+            message, remedy = "The file holds an unresolved merge conflict.", "Keep one side and delete the markers."
+            offset = conflict.start()
+        return UnreadableError(Problem(message, remedy, self.location(offset)))
+
+
+def read_bytes(path: Path, name: str) -> bytes:
+    """Read a file, but never much past the size limit."""
+    try:
+        if stat.S_ISDIR(path.stat().st_mode):
+            raise UnreadableError(Problem("This is a folder, not a file.", "Move it aside.", Location(file=name)))
+        with path.open("rb") as file:
+            return file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        message = f"The file cannot be read: {error.strerror}."
+        raise UnreadableError(Problem(message, "Check its owner and permissions.", Location(file=name))) from error
+
+
+def decode(data: bytes, name: str) -> SourceText:
+    """Decode UTF-8, UTF-16 or UTF-32, with any line ends."""
+    if len(data) > MAX_FILE_BYTES:
+        message = f"The file is larger than {MAX_FILE_BYTES // 2**20} MiB."
+        raise UnreadableError(Problem(message, "Link to long documents; do not inline them.", Location(file=name)))
+    codec, encoding = _encoding_of(data)
+    try:
+        return SourceText(name, _with_line_feeds(data.decode(codec)), encoding)
+    except UnicodeDecodeError as error:
+        lossy = SourceText(name, _with_line_feeds(data.decode(codec, "replace")))
+        location = lossy.location(max(lossy.text.find("\ufffd"), 0))
+        raise UnreadableError(Problem(f"The file is not valid {encoding}.", "Save it as UTF-8.", location)) from error
+
+
+def _encoding_of(data: bytes) -> tuple[str, str]:
+    for mark, codec, encoding in _MARKS:
+        if data.startswith(mark):
+            return codec, encoding
+    # These files start with ASCII, so UTF-16 with no mark shows as one zero byte in the first two.
+    if len(data) >= 2 and data[:2].count(0) == 1:
+        return ("utf-16-be" if data[0] == 0 else "utf-16-le"), "UTF-16"
+    return "utf-8", "UTF-8"
+
+
+def _with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def printable(text: str) -> str:
+    """Escape lone surrogates, which JSON and file names can hold but no report can."""
+    return text.encode("utf-8", "backslashreplace").decode("utf-8")
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
+def quoted(value: object) -> str:
+    """A value as the author would write it, short enough for a message."""
+    return shortened(printable(json.dumps(value, ensure_ascii=False, default=str)), 80)
+
+
+def pointer(path: JsonPath) -> str:
+    return printable("".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in path))
+
+
+def dotted(path: JsonPath) -> str:
+    """A path as prose names it: `variants[0].game_config`."""
+    parts = (
+        f".{part}" if isinstance(part, str) and re.fullmatch(r"[\w$-]{1,80}", part) else f"[{quoted(part)}]"
+        for part in path
+    )
+    return "".join(parts).removeprefix(".")

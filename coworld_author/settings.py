@@ -1,0 +1,158 @@
+"""`coworld-author.toml`: what a project tells this tool, kept apart because the platform refuses unknown keys."""
+
+import os
+import re
+import tomllib
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from coworld_author.manifest.base import JsonPath, broken_rule
+from coworld_author.manifest.shape import shape_problems
+from coworld_author.manifest.text import Problem, SourceText, UnreadableError, decode, printable, read_bytes
+from coworld_author.report.record import Location
+
+SETTINGS_NAME = "coworld-author.toml"
+
+_KEY = r"""[\w.\-"' ]+"""
+_ENTRY = re.compile(rf"^[ \t]*+(?P<entry>\[\[(?P<array>{_KEY})\]\]|\[(?P<table>{_KEY})\]|(?P<key>{_KEY})=)", re.M)
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise broken_rule("is blank", "Fill it in.")
+    return text
+
+
+def _json_path(text: str) -> str:
+    if not text.startswith(("$.", "$[")):
+        raise broken_rule("is not a JSON path", 'Start at the root of a message, as in "$.hand".')
+    return text
+
+
+_Text = Annotated[str, AfterValidator(_not_blank)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True, validate_by_name=True)
+
+
+class ProcessSettings(_Table):
+    """Running the game and its players as local processes, with no Docker."""
+
+    enabled: bool = Field(default=False, description="Whether the manifest's `run` commands may run on this machine.")
+    workdir: _Text = Field(default=".", description="The folder to run them in, relative to the project.")
+    pythonpath: list[_Text] = Field(default_factory=list, description="Folders of the project to import from.")
+
+
+class GameSettings(_Table):
+    """What the manifest cannot say about the game."""
+
+    seed_key: _Text = Field(default="seed", description="The config key that seeds an episode.")
+    join_window_key: _Text | None = Field(
+        default=None, description="The config key for how long the game waits for players to connect."
+    )
+    private_fields: list[Annotated[str, AfterValidator(_json_path)]] = Field(
+        default_factory=list, description='JSON paths, such as "$.hand", of values that only their own seat may see.'
+    )
+
+
+class BrowserSettings(_Table):
+    """The browser that opens the game's pages."""
+
+    executable: _Text | None = Field(default=None, description="Chrome or Chromium, if it is not found unaided.")
+
+
+class Waiver(_Table):
+    """A finding that the project accepts."""
+
+    check: _Text = Field(description="The id of the check.")
+    reason: _Text = Field(description="Why it is acceptable; every report shows this.")
+    episode: _Text | None = Field(default=None, description="Waive only the findings of this episode.")
+    contains: _Text | None = Field(default=None, description="Waive only findings whose message has this text.")
+
+
+class Settings(_Table):
+    """A project's settings for coworld-author."""
+
+    process: ProcessSettings = Field(default_factory=ProcessSettings, description="The runtime without Docker.")
+    game: GameSettings = Field(default_factory=GameSettings, description="Hints about the game.")
+    browser: BrowserSettings = Field(default_factory=BrowserSettings, description="The browser for page checks.")
+    waivers: list[Waiver] = Field(default_factory=list, alias="waiver", description="Findings that are accepted.")
+
+
+@dataclass(frozen=True)
+class SettingsSource:
+    """The settings as they were read; the defaults when the file is absent or broken."""
+
+    settings: Settings = field(default_factory=Settings)
+    problems: tuple[Problem, ...] = ()
+    path: Path | None = None
+    """None when there is no file."""
+    text: SourceText | None = None
+
+    def locate(self, *path: str | int) -> Location:
+        """The place of a key, such as `("waiver", 0, "check")`, or of its nearest ancestor that can be found."""
+        if self.text is None:
+            return Location(file=printable(str(self.path or SETTINGS_NAME)))
+        while path not in self._offsets:
+            path = path[:-1]
+        return self.text.location(self._offsets[path], path)
+
+    @cached_property
+    def _offsets(self) -> dict[JsonPath, int]:
+        # tomllib keeps no positions. The file is known to be valid, so the start of each line tells enough.
+        offsets: dict[JsonPath, int] = {(): 0}
+        counts: dict[JsonPath, int] = {}
+        table: JsonPath = ()
+        for match in _ENTRY.finditer(self.text.text if self.text else ""):
+            written = match["array"] or match["table"] or match["key"]
+            path: JsonPath = tuple(part.strip(" \"'") for part in written.split("."))
+            if match["array"]:
+                counts[path] = counts.get(path, -1) + 1
+                table = path = (*path, counts[path])
+            elif match["table"]:
+                table = path
+            else:
+                path = (*table, *path)
+            for length in range(1, min(len(path), 4) + 1):
+                offsets.setdefault(path[:length], match.start("entry"))
+        return offsets
+
+
+def load_settings(project: Path | None) -> SettingsSource:
+    """Read the project's settings. Bad content is reported in the result, not raised."""
+    if project is None or not os.path.exists(project / SETTINGS_NAME):
+        return SettingsSource()
+    path = project / SETTINGS_NAME
+    name = printable(str(path))
+    try:
+        text = decode(read_bytes(path, name), name)
+        document = _parse(text)
+    except UnreadableError as error:
+        return SettingsSource(problems=(error.problem,), path=path)
+    try:
+        return SettingsSource(Settings.model_validate(document, by_name=False), path=path, text=text)
+    except ValidationError as error:
+        places = SettingsSource(path=path, text=text)
+        problems = shape_problems(error, lambda path, key=False: places.locate(*path))
+        return SettingsSource(problems=tuple(problems), path=path, text=text)
+
+
+def _parse(source: SourceText) -> dict[str, object]:
+    try:
+        return tomllib.loads(source.text)
+    except RecursionError as error:
+        raise source.unreadable("Values are nested too deep.", "Flatten the structure.", 0) from error
+    except ValueError as error:
+        # Before Python 3.14 the position is only in the message.
+        cause, _, place = str(error).partition(" (at ")
+        numbers = re.match(r"line (\d+), column (\d+)", place)
+        at = source.offset(int(numbers[1]), int(numbers[2])) if numbers else len(source.text.rstrip())
+        if source.text.startswith(("\u201c", "\u201d", "\u2018", "\u2019"), at):
+            raise source.unreadable("TOML does not allow smart quotes.", 'Use straight quotes (").', at) from error
+        message = f"This is not valid TOML: {cause}."
+        raise source.unreadable(message, "Correct the syntax here or just before.", at) from error
