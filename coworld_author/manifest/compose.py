@@ -40,8 +40,8 @@ class Service:
     """As declared, or else the name that Compose would make up."""
     recipe: Recipe | None
     """None for an image that is pulled."""
-    problems: tuple[Problem, ...] = ()
-    unset_variables: tuple[Problem, ...] = ()
+    problems: tuple[Problem, ...] = field(default=(), compare=False)
+    unset_variables: tuple[Problem, ...] = field(default=(), compare=False)
     """Faults of this environment, not of the file."""
 
     @property

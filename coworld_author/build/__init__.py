@@ -1,0 +1,1 @@
+"""Turns a template and its Compose file into images and a built manifest."""

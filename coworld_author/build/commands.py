@@ -1,0 +1,120 @@
+"""Child processes that never outlive the build."""
+
+import os
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from types import FrameType
+from typing import IO
+
+_KEPT_BYTES = 2**20
+_TAIL_LINES = 40
+_POLL_SECONDS = 0.005
+_GRACE_SECONDS = 2.0
+
+
+class Stopped(KeyboardInterrupt):
+    """The build was asked to stop, and has ended its child processes."""
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A command that ran to its end."""
+
+    code: int
+    output: str
+    """The last MiB of stdout and stderr together, or of stdout alone for a question."""
+    errors: str = ""
+
+    @property
+    def tail(self) -> str:
+        return "\n".join((self.output + self.errors).strip().splitlines()[-_TAIL_LINES:])
+
+
+@dataclass(frozen=True)
+class Commands:
+    """Runs commands, from any thread, until `stop` is set."""
+
+    stop: threading.Event
+
+    def run(self, command: Sequence[str], *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> Finished:
+        """Run a command for its effect, keeping its output in order."""
+        with tempfile.TemporaryFile() as log:
+            return Finished(self._wait(command, cwd, env or {}, log, log), _end_of(log))
+
+    def ask(self, command: Sequence[str]) -> Finished:
+        """Run a command for its answer, keeping warnings out of it."""
+        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+            return Finished(self._wait(command, None, {}, output, errors), _end_of(output).strip(), _end_of(errors))
+
+    def check_stop(self) -> None:
+        if self.stop.is_set():
+            raise Stopped
+
+    def _wait(
+        self, command: Sequence[str], cwd: Path | None, env: Mapping[str, str], output: IO[bytes], errors: IO[bytes]
+    ) -> int:
+        self.check_stop()
+        # Files, not pipes: a hook's background child could hold a pipe open for ever. A session of its own lets us
+        # end the command together with all that it started.
+        child = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env={**os.environ, **env},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=errors,
+            start_new_session=True,
+        )
+        try:
+            while (code := child.poll()) is None:
+                if self.stop.wait(_POLL_SECONDS):
+                    raise Stopped
+        except BaseException:
+            _end_group(child)
+            raise
+        return code
+
+
+def _end_group(child: subprocess.Popen[bytes]) -> None:
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(ProcessLookupError, PermissionError):  # macOS denies signalling a group of zombies.
+            os.killpg(child.pid, number)
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(_GRACE_SECONDS)
+
+
+def _end_of(file: IO[bytes]) -> str:
+    file.seek(max(0, file.seek(0, os.SEEK_END) - _KEPT_BYTES))
+    return file.read().decode("utf-8", "replace")
+
+
+@contextmanager
+def stopping_on_signals(stop: threading.Event) -> Iterator[None]:
+    """Turn an ending signal into `stop`, and deliver it to its usual handler once the block has cleaned up.
+
+    So no signal lands in the middle of replacing the output. Off the main thread this does nothing.
+    """
+    received: list[int] = []
+
+    def note(number: int, _frame: FrameType | None) -> None:
+        received.append(number)
+        # From another thread, since the interrupted one may be holding the event's lock.
+        threading.Thread(target=stop.set).start()
+
+    numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []
+    previous = {n: signal.signal(n, note) for n in numbers if signal.getsignal(n) not in (signal.SIG_IGN, None)}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])
