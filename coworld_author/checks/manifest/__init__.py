@@ -1,0 +1,7 @@
+"""Checks of the files that the author wrote. They need no Docker and no network."""
+
+# The order of import is the order in reports: what others depend on comes first.
+from coworld_author.checks.manifest import reading  # noqa: I001
+from coworld_author.checks.manifest import configs, roles, package, settings
+
+__all__ = ["configs", "package", "reading", "roles", "settings"]

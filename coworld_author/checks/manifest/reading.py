@@ -1,0 +1,106 @@
+"""Whether the file can be read as a manifest at all."""
+
+from collections.abc import Iterator
+
+from coworld_author.checks.case import Case
+from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Seen, check, fail, warn
+from coworld_author.checks.manifest.common import failing, on_the_model, refused, waiting_for
+from coworld_author.manifest.model import Manifest
+from coworld_author.manifest.source import ManifestSource, is_placeholder
+
+
+@check(
+    "manifest.syntax",
+    "The manifest is valid JSON",
+    why="The platform reads strict JSON: no comments, trailing commas or single quotes.",
+    fix="Correct the text at the place shown.",
+    commands=EVERY_LOCAL_COMMAND,
+    step="matriculate",
+)
+def syntax(case: Case) -> Iterator[Outcome]:
+    problem = case.source.syntax_problem
+    yield failing(problem, official_refuses=True) if problem else Seen()
+
+
+@check(
+    "manifest.encoding",
+    "The manifest is saved as plain UTF-8",
+    why="Some editors and Windows shells save a byte order mark or UTF-16, and the official tool can read neither.",
+    fix="Save the file as UTF-8 with no byte order mark.",
+    commands=EVERY_LOCAL_COMMAND,
+    step="matriculate",
+)
+def encoding(case: Case) -> Iterator[Outcome]:
+    source = case.source
+    if source.parsed is None:
+        yield waiting_for(source, "manifest.syntax")
+    elif source.parsed.source.encoding == "UTF-8":
+        yield Seen()
+    else:
+        yield warn(
+            f"The file is saved as {source.parsed.source.encoding}, which the official tool cannot read.",
+            location=source.parsed.source.location(0),
+            official_refuses=not source.is_template,  # What we build from a template is plain UTF-8.
+        )
+
+
+@check(
+    "manifest.shape",
+    "The manifest has the keys and types that the platform expects",
+    why="Upload refuses a missing key, an unknown key or a value of the wrong type.",
+    fix="Correct the value at the place shown.",
+    commands=EVERY_LOCAL_COMMAND,
+    step="matriculate",
+)
+def shape(case: Case) -> Iterator[Outcome]:
+    if case.source.syntax_problem:
+        yield waiting_for(case.source, "manifest.syntax")
+    else:
+        yield from [failing(problem, official_refuses=True) for problem in case.source.shape_problems] or [Seen()]
+
+
+@check(
+    "manifest.tags",
+    "The manifest has tags",
+    why="The format makes `tags` optional, but certification refuses a manifest without them.",
+    fix='Add three or more at the top level, such as "tags": ["strategy", "turn-based", "hidden-information"].',
+    commands=EVERY_LOCAL_COMMAND,
+    step="matriculate",
+)
+def tags(case: Case) -> Iterator[Outcome]:
+    # Read from the document, so that an older manifest hears of this together with its shape errors.
+    source = case.source
+    if not isinstance(source.document, dict):
+        yield waiting_for(source, "manifest.syntax" if source.syntax_problem else "manifest.shape")
+    elif source.document.get("tags") is None:
+        yield refused("The manifest has no `tags`.", source.locate("tags"))
+    elif any((problem.location.pointer or "").split("/")[1:2] == ["tags"] for problem in source.shape_problems):
+        yield waiting_for(source, "manifest.shape")
+    else:
+        yield Seen()
+
+
+@check(
+    "manifest.version",
+    "A built manifest has a version, and a template has none",
+    why="Upload needs game.version. The official `coworld build` writes it, and refuses a template that has one.",
+    fix="Leave game.version out of the template, and give it to `build --version`.",
+    commands=EVERY_LOCAL_COMMAND,
+    step="matriculate",
+)
+@on_the_model
+def version(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
+    has_placeholders = any(is_placeholder(image) for _, image in manifest.images())
+    location = source.locate("game", "version")
+    if has_placeholders and manifest.game.version is not None:
+        yield fail(
+            "The manifest has both a game.version and image placeholders: it is neither a template nor built.",
+            "If it is the template, remove game.version. Otherwise build it again from the template.",
+            location=location,
+        )
+    elif not has_placeholders and manifest.game.version is None and source.compose is None:
+        yield refused(
+            "The manifest has no game.version, and no image placeholders or compose.yaml to make it a template.",
+            location,
+            'Add a version such as "1.0.0"; or name its images as {{SERVICE_IMAGE}} and build it.',
+        )
