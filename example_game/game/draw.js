@@ -169,8 +169,8 @@ const Game = (() => {
     });
   }
 
-  function drawEvent(ctx, { view, progress, colors }, { kind, seat, pearls }) {
-    const age = (progress - SAILING) / (1 - SAILING);
+  // `age` runs from 0 to 1 as the event appears.
+  function drawEvent(ctx, view, colors, age, { kind, seat, pearls }) {
     const [x, y] = berth(view, seat);
     const color = { dive: "#ffffff", bank: colors[seat], raid: pearls < 0 ? "#ff8d7d" : "#ffe9a8" }[kind];
     at(ctx, centre(view.boats[seat].at), () => {
@@ -187,7 +187,7 @@ const Game = (() => {
       if (move === "stay" || !view.moves.includes(move)) continue;
       at(ctx, centre(destination(view, move)), () => {
         stroke(ctx, color, 4, hexagon(CELL - 7));
-        label(ctx, key.toUpperCase(), -38, 0, 20, color, INK);
+        label(ctx, key.toUpperCase(), -38, 0, 22, "#ffffff", INK);
       });
     }
   }
@@ -219,7 +219,11 @@ const Game = (() => {
       if (scene.canAct) drawChoices(ctx, view, colors[scene.seat]);
       const backToFront = [...view.boats.keys()].sort((a, b) => berth(view, a)[1] - berth(view, b)[1]);
       for (const seat of backToFront) drawBoat(ctx, scene, seat);
-      if (landed) for (const event of view.events) drawEvent(ctx, scene, event);
+      // Last turn's labels fade while the boats sail, which leaves time to read them.
+      const [told, age] = landed ? [view, (progress - SAILING) / (1 - SAILING)] : [previous, 1];
+      ctx.globalAlpha = landed ? 1 : 1 - ease(progress / SAILING);
+      for (const event of told.events) drawEvent(ctx, told, colors, age, event);
+      ctx.globalAlpha = 1;
       label(ctx, view.turns_left, 905, 52, 56, view.turns_left <= 5 ? "#ffd24d" : "#eef5fa");
       label(ctx, view.turns_left === 1 ? "turn left" : "turns left", 905, 100, 26, "#9db3c4");
     },

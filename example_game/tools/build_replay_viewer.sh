@@ -2,16 +2,18 @@
 # Builds the static replay viewer into the folder given as the only argument.
 set -eu
 
-project=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
+project=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd -P)
 bundle=${1:?usage: build_replay_viewer.sh OUTPUT_FOLDER}
 
-# The folder is replaced, so refuse one that holds anything but an earlier viewer.
-if [ -e "$bundle" ] && [ -n "$(ls -A -- "$bundle")" ]; then
-  if [ ! -f "$bundle/index.html" ] || [ ! -f "$bundle/stage.js" ]; then
-    echo "$bundle is not empty and is not a replay viewer; remove it or name another folder" >&2
+# The folder is about to be deleted, so it must not be the project or hold it.
+mkdir -p -- "$bundle"
+bundle=$(CDPATH='' cd -- "$bundle" && pwd -P)
+case $project/ in
+  "${bundle%/}"/*)
+    echo "$bundle holds the project; name a folder for the viewer alone" >&2
     exit 1
-  fi
-fi
+    ;;
+esac
 
 rm -rf -- "$bundle"
 mkdir -p -- "$bundle"

@@ -1,0 +1,321 @@
+"""The example game as the platform meets it: real processes, files and loopback sockets."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from typing import Any
+
+import httpx
+import jsonschema
+import pytest
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import ClientConnection, connect
+
+PROJECT = Path(__file__).parent.parent / "example_game"
+MANIFEST = json.loads((PROJECT / "coworld_manifest_template.json").read_text(encoding="utf-8"))
+SEED = 918273645
+# Only ever reached by a hang. Waits that a test must not sit through are configured far above it.
+PATIENCE = 60
+FOREVER = 3600
+
+Json = dict[str, Any]
+
+
+class Table:
+    """One running game, with the players and sockets that a test attaches to it."""
+
+    def __init__(self, folder: Path, stack: ExitStack, config: Json, env: dict[str, str], args: list[str]) -> None:
+        self.folder, self.stack, self.tokens = folder, stack, config["tokens"]
+        folder.mkdir()
+        (folder / "config.json").write_text(json.dumps(config))
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port = probe.getsockname()[1]
+        contract = {
+            "COGAME_HOST": "127.0.0.1",
+            "COGAME_PORT": str(self.port),
+            "COGAME_CONFIG_URI": (folder / "config.json").as_uri(),
+            "COGAME_RESULTS_URI": (folder / "results.json").as_uri(),
+            "COGAME_SAVE_REPLAY_URI": (folder / "replay").as_uri(),
+        }
+        self.game = self._spawn(args, contract | env)
+        assert self.game.stdout is not None
+        assert "listening" in self.game.stdout.readline()
+
+    def _spawn(self, args: list[str], env: dict[str, str]) -> subprocess.Popen[str]:
+        process = subprocess.Popen(
+            [sys.executable, *args],
+            cwd=PROJECT,
+            env={**os.environ, "no_proxy": "127.0.0.1", **env},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        self.stack.enter_context(process)
+        self.stack.callback(process.kill)
+        return process
+
+    def seat_path(self, slot: int) -> str:
+        return f"/player?slot={slot}&token={self.tokens[slot]}"
+
+    def baseline(self, slot: int, name: str = "navigator") -> subprocess.Popen[str]:
+        url = f"ws://127.0.0.1:{self.port}{self.seat_path(slot)}"
+        return self._spawn(["-m", "plumbing.player", name], {"COWORLD_PLAYER_WS_URL": url})
+
+    def open(self, path: str) -> ClientConnection:
+        return self.stack.enter_context(connect(f"ws://127.0.0.1:{self.port}{path}", proxy=None, max_queue=None))
+
+    def sit(self, slot: int, *, before_play: bool = True) -> ClientConnection:
+        seat = self.open(self.seat_path(slot))
+        assert receive(seat)["slot"] == slot
+        if before_play:
+            assert receive(seat)["type"] == "waiting"
+        return seat
+
+    def finish(self) -> Json:
+        """Wait for a clean exit and return the results, checking what must hold after every episode."""
+        log, _ = self.game.communicate(timeout=PATIENCE)
+        assert self.game.returncode == 0, log
+        assert "Traceback" not in log
+        assert str(SEED) not in log
+        assert sorted(path.name for path in self.folder.iterdir()) == ["config.json", "replay", "results.json"]
+        results: Json = json.loads((self.folder / "results.json").read_bytes())
+        jsonschema.validate(results, MANIFEST["game"]["results_schema"])
+        public = log + json.dumps([results, self.replay()])
+        assert not [token for token in self.tokens if token in public]
+        return results
+
+    def replay(self) -> Any:
+        return json.loads((self.folder / "replay").read_bytes())
+
+
+Start = Callable[..., Table]
+
+
+@pytest.fixture
+def start(tmp_path: Path) -> Iterator[Start]:
+    def start(seats: int = 2, env: dict[str, str] | None = None, args: list[str] | None = None, **fields: Any) -> Table:
+        config = {
+            "tokens": [f"secret-token-{slot}" for slot in range(seats)],
+            "players": [{"name": "山田 <b>&\ud83d"}] * seats,
+            "seed": SEED,
+            "turns": 12,
+            "turn_timeout_seconds": FOREVER,
+            "player_connect_timeout_seconds": FOREVER,
+        } | fields
+        config = {name: value for name, value in config.items() if value is not None}
+        # The space and the accent make the file URIs percent-encoded.
+        folder = tmp_path / f"épisode {len(list(tmp_path.iterdir()))}"
+        return Table(folder, stack, config, env or {}, args or ["-m", "plumbing.server"])
+
+    with ExitStack() as stack:
+        yield start
+
+
+def receive(connection: ClientConnection) -> Any:
+    return json.loads(connection.recv(PATIENCE))
+
+
+def answer(connection: ClientConnection, turn: int, action: object = "stay") -> None:
+    connection.send(json.dumps({"turn": turn, "action": action}))
+
+
+def close_code(connection: ClientConnection) -> int | None:
+    with pytest.raises(ConnectionClosed) as closed:
+        while True:
+            connection.recv(PATIENCE)
+    return closed.value.rcvd.code if closed.value.rcvd else None
+
+
+def test_the_games_own_tests_pass() -> None:
+    done = subprocess.run([sys.executable, "-m", "unittest"], cwd=PROJECT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "Ran 0 tests" not in done.stderr
+
+
+@pytest.mark.parametrize("seats", [2, 4])
+def test_baselines_play_an_episode_that_a_viewer_can_follow(start: Start, seats: int) -> None:
+    table = start(seats)
+    viewer = table.open("/global")
+    assert receive(viewer)["type"] == "waiting"
+    players = [table.baseline(slot, ("navigator", "ferry")[slot % 2]) for slot in reversed(range(seats))]
+    results = table.finish()
+    assert [player.wait(PATIENCE) for player in players] == [0] * seats
+    assert results["fallbacks"] == [0] * seats
+    assert min(results["scores"]) > 0
+    frames = [json.loads(frame) for frame in viewer]
+    assert [frame["turn"] for frame in frames] == list(range(13))
+    assert frames[-1]["scores"] == results["scores"] == table.replay()["frames"][-1]["scores"]
+    assert {bed["pearls"] for frame in frames for bed in frame["view"]["beds"]} == {None}
+    assert str(SEED) not in json.dumps(frames)
+
+
+def test_a_missing_seed_is_drawn_afresh_and_the_recorded_one_repeats_the_episode(start: Start) -> None:
+    def replay(seed: int | None) -> Any:
+        table = start(seed=seed)
+        table.baseline(0)
+        table.baseline(1, "ferry")
+        table.finish()
+        return table.replay()
+
+    first, second = replay(None), replay(None)
+    assert first["frames"][0] != second["frames"][0]
+    assert replay(first["seed"]) == first
+
+
+def test_only_a_seats_own_token_opens_it(start: Start) -> None:
+    table = start()
+    own, other = table.tokens
+    queries = ["", "slot=0", "slot=0&token=bad", "slot=0&token=%C3%A9%FF", f"slot=0&token={other}"]
+    for query in queries + [f"slot={slot}&token={own}" for slot in (2, -2, "x", "")]:
+        with pytest.raises(InvalidStatus) as refusal:
+            table.open(f"/player?{query}")
+        assert refusal.value.response.status_code == 403, query
+
+
+def test_pages_are_self_contained_and_pings_are_answered(start: Start) -> None:
+    table = start()
+    with httpx.Client(base_url=f"http://127.0.0.1:{table.port}", trust_env=False) as client:
+        assert [client.get(path).status_code for path in ("/healthz", "/nothing")] == [200, 404]
+        for path in ("/client/global", f"/client{table.seat_path(0)}"):
+            page = client.get(path)
+            assert page.headers["content-type"] == "text/html; charset=utf-8"
+            assert "actionForClick(view" in page.text
+            assert not [text for text in (" src=", "stylesheet", str(SEED), *table.tokens) if text in page.text]
+    for connection in (table.open("/global"), table.sit(0)):
+        assert connection.ping(b"hello").wait(PATIENCE)
+
+
+def test_absent_seats_are_not_waited_for(start: Start) -> None:
+    assert start(player_connect_timeout_seconds=0).finish()["fallbacks"] == [12, 12]
+
+
+def test_silent_seats_stop_costing_time(start: Start) -> None:
+    table = start(turns=500, turn_timeout_seconds=0.5, idle_after_missed_turns=1)
+    seats = [table.sit(0), table.sit(1)]
+    assert table.finish()["fallbacks"] == [500, 500]
+    assert [close_code(seat) for seat in seats] == [1000, 1000]
+
+
+def test_a_dropped_seat_is_not_waited_for(start: Start) -> None:
+    table = start()
+    player, seat = table.baseline(0), table.sit(1)
+    answer(seat, receive(seat)["turn"])
+    assert receive(seat)["turn"] == 1
+    seat.socket.shutdown(socket.SHUT_RDWR)
+    assert table.finish()["fallbacks"] == [0, 11]
+    assert player.wait(PATIENCE) == 0
+
+
+def test_a_seat_can_rejoin_and_the_newest_connection_wins(start: Start) -> None:
+    table = start(turns=1)
+    rival, first = table.sit(0), table.sit(1)
+    asked = receive(first)
+    first.close()
+    second = table.sit(1, before_play=False)
+    assert receive(second) == asked
+    third = table.sit(1, before_play=False)
+    assert close_code(second) == 4000
+    answer(third, 0, "n")
+    answer(rival, 0)
+    assert table.finish()["fallbacks"] == [0, 0]
+    assert table.replay()["frames"][1]["actions"] == ["stay", "n"]
+
+
+def test_bad_messages_cost_only_their_sender(start: Start) -> None:
+    table = start(turns=3)
+    table.baseline(0)
+    seat = table.sit(1)
+    assert receive(seat)["act"]
+    garbage: list[str | bytes] = ["", "{", "null", "[" * 50_000, "9" * 50_000, b"\xff\x00", '{"turn":false,"action":1}']
+    for message in garbage:
+        seat.send(message)
+    answer(seat, 7, "s")
+    answer(seat, 0, "n")
+    answer(seat, 0, "s")
+    assert [receive(seat)["type"] for _ in range(2)] == ["error", "turn"]
+    answer(seat, 1, {"sail": float("nan")})
+    assert "must be one of" in receive(seat)["message"]
+    assert receive(seat)["turn"] == 2
+    seat.send("x" * 70_000)
+    assert close_code(seat) == 1009
+    assert table.finish()["fallbacks"] == [0, 2]
+    assert [frame["actions"][1] for frame in table.replay()["frames"]] == [None, "n", "stay", "stay"]
+
+
+def test_broken_http_clients_leave_no_trace_and_do_not_delay_the_exit(start: Start) -> None:
+    table = start(turns=1)
+    for request in (b"", b"\x00nonsense\r\n\r\n", f"GET {table.seat_path(0)} HTTP/1.1\r\nHost: x\r\n\r\n".encode()):
+        table.stack.enter_context(socket.create_connection(("127.0.0.1", table.port))).sendall(request)
+    table.baseline(0)
+    table.baseline(1)
+    assert table.finish()["turns"] == 1
+
+
+def test_alternating_turns_fit_the_interface(start: Start) -> None:
+    alternate = "from plumbing import server; server.Game.to_move = lambda g: [g.turn % 2] * (g.turn < g.turns)"
+    table = start(turns=4, args=["-c", f"{alternate}; server.main()"])
+    table.baseline(0)
+    table.baseline(1)
+    assert table.finish()["fallbacks"] == [0, 0]
+    acted = [[action is not None for action in frame["actions"]] for frame in table.replay()["frames"][1:]]
+    assert acted == [[True, False], [False, True]] * 2
+
+
+def test_sigterm_releases_the_players_and_saves_nothing(start: Start) -> None:
+    table = start()
+    player, seat = table.baseline(0), table.sit(1)
+    assert receive(seat)["act"]
+    table.game.terminate()
+    assert close_code(seat) == 1001
+    assert (table.game.wait(PATIENCE), player.wait(PATIENCE)) == (0, 0)
+    assert [path.name for path in table.folder.iterdir()] == ["config.json"]
+
+
+def test_http_uris_are_retried_and_results_go_last(start: Start) -> None:
+    uploads: list[tuple[str, Json]] = []
+
+    class Store(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'{"tokens": ["a", "b"], "turns": 2, "player_connect_timeout_seconds": 0}')
+
+        def do_PUT(self) -> None:
+            uploads.append((self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
+            self.send_response(503 if len(uploads) == 1 else 200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Store) as store:
+        threading.Thread(target=store.serve_forever, daemon=True).start()
+        base = f"http://127.0.0.1:{store.server_port}"
+        try:
+            table = start(env={f"COGAME_{name}_URI": f"{base}/{name}" for name in ("CONFIG", "RESULTS", "SAVE_REPLAY")})
+            assert table.game.wait(PATIENCE) == 0
+        finally:
+            store.shutdown()
+    assert [path for path, _ in uploads] == ["/SAVE_REPLAY", "/SAVE_REPLAY", "/RESULTS"]
+    assert uploads[-1][1] == {"scores": [0, 0], "fallbacks": [2, 2], "turns": 2}
+
+
+def test_the_viewer_hook_replaces_its_output_but_never_the_project(tmp_path: Path) -> None:
+    project = shutil.copytree(PROJECT, tmp_path / "project")
+
+    def build(folder: Path) -> int:
+        return subprocess.run([project / "tools/build_replay_viewer.sh", folder], capture_output=True).returncode
+
+    bundle = tmp_path / "the viewer"
+    assert build(bundle) == 0
+    (bundle / "stale.js").touch()
+    assert build(bundle) == 0
+    assert {path.name for path in bundle.iterdir()} == {"index.html", "page.css", "draw.js", "stage.js", "replay.js"}
+    assert (build(project), build(tmp_path)) == (1, 1)
+    assert (project / "README.md").exists()
