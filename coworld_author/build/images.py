@@ -82,15 +82,35 @@ class ImageMaker:
                 _require_compose(f"Service {service.name} uses", features, self.commands)
             # Two recipes that only Compose reads may differ in what we did not read.
             groups.setdefault(recipe if recipe and not recipe.other_features else service.name, []).append(service)
+        lanes = self._lanes(list(groups.values()))
         references: dict[Service, str] = {}
         with ThreadPoolExecutor(_MAX_SIDE_BY_SIDE) as pool:
             try:
-                for done in as_completed([pool.submit(self._make_one, group) for group in groups.values()]):
+                for done in as_completed([pool.submit(self._make_in_turn, lane) for lane in lanes]):
                     references |= done.result()
             except BaseException:
                 self.commands.stop.set()  # The first failure is the one to report; do not wait for the others.
                 raise
         return references
+
+    def _lanes(self, groups: list[list[Service]]) -> list[list[list[Service]]]:
+        """Split the builds into lanes that can run side by side.
+
+        BuildKit runs a step that two builds share only once. The classic builder would run it twice and cache both
+        copies, and the next build would then give one of the unchanged images a new id. So there, they take turns.
+        """
+        lanes: dict[object, list[list[Service]]] = {}
+        for group in groups:
+            lanes.setdefault(_opening_steps(group[0].recipe) or group[0].name, []).append(group)
+        if len(lanes) < len(groups) and self._has_buildkit():
+            return [[group] for group in groups]
+        return list(lanes.values())
+
+    def _has_buildkit(self) -> bool:
+        return os.environ.get("DOCKER_BUILDKIT") != "0" and self.commands.ask(["docker", "buildx", "version"]).code == 0
+
+    def _make_in_turn(self, lane: list[list[Service]]) -> dict[Service, str]:
+        return {service: reference for group in lane for service, reference in self._make_one(group).items()}
 
     def _make_one(self, services: list[Service]) -> dict[Service, str]:
         self.commands.check_stop()
@@ -165,6 +185,16 @@ class ImageMaker:
         if tagging.code != 0:
             raise CannotJudgeError(f"Docker could not tag {tag}: {tagging.tail}", "Build again.")
         return tag
+
+
+def _opening_steps(recipe: Recipe | None) -> tuple[str, ...]:
+    """A Dockerfile's first base image and the step after it: builds that differ here share no layer of that stage."""
+    try:
+        text = Path(recipe.context, recipe.dockerfile).read_text("utf-8", "replace") if recipe else ""
+    except OSError:
+        return ()  # The build itself will say what is wrong.
+    opening = re.search(r"^\s*FROM\s+(?:--\S+\s+)*(\S+).*\n(?:\s*#.*\n)*\s*(.*)", text, re.IGNORECASE | re.MULTILINE)
+    return (opening[1].removeprefix("docker.io/").removeprefix("library/"), opening[2].strip()) if opening else ()
 
 
 def _build_command(services: list[Service], recipe: Recipe, id_file: Path) -> list[str]:

@@ -55,8 +55,10 @@ def encoding(case: Case) -> Iterator[Outcome]:
 def shape(case: Case) -> Iterator[Outcome]:
     if case.source.syntax_problem:
         yield waiting_for(case.source, "manifest.syntax")
+    elif case.source.shape_problems:
+        yield from (failing(problem, official_refuses=True) for problem in case.source.shape_problems)
     else:
-        yield from [failing(problem, official_refuses=True) for problem in case.source.shape_problems] or [Seen()]
+        yield Seen()
 
 
 @check(

@@ -21,9 +21,9 @@ from coworld_author.manifest.text import dotted, quoted, shortened
 )
 @on_the_model
 def ids(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
-    for section, entries in (("player", manifest.player), ("variants", manifest.variants)):
+    for section in ("player", "variants"):
         first: dict[str, int] = {}
-        for index, entry in enumerate(entries):
+        for index, entry in enumerate(getattr(manifest, section)):
             if first.setdefault(entry.id, index) != index:
                 message = f"`{section}[{index}]` has the id {quoted(entry.id)}, as `{section}[{first[entry.id]}]` does."
                 yield refused(message, source.locate(section, index, "id"))

@@ -18,5 +18,7 @@ from coworld_author.settings import SETTINGS_NAME
 def settings(case: Case) -> Iterator[Outcome]:
     if case.settings_source.path is None:
         yield Skip(f"There is no {SETTINGS_NAME}.")
+    elif case.settings_source.problems:
+        yield from map(failing, case.settings_source.problems)
     else:
-        yield from [failing(problem) for problem in case.settings_source.problems] or [Seen()]
+        yield Seen()
