@@ -1,7 +1,11 @@
+import fcntl
+import subprocess
+
 import docker
 import pytest
 
 from tests.support.needs import BASE_IMAGE, missing
+from tests.support.specimen import SPECIMEN
 
 
 def pytest_configure(config):
@@ -25,3 +29,12 @@ def docker_engine():
         missing("no Docker engine answers")
     yield client
     client.close()
+
+
+@pytest.fixture(scope="session")
+def specimen_image(docker_engine, tmp_path_factory):
+    """The specimen's image, built once however many workers ask."""
+    with (tmp_path_factory.getbasetemp().parent / "specimen.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        command = ["docker", "build", "-q", "--platform", "linux/amd64", "-t", "coworld-author-specimen", str(SPECIMEN)]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()

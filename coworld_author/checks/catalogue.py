@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from coworld_author.checks.declaration import DECLARED, Check, Command
 from coworld_author.errors import UsageError
 
-FAMILIES = ("manifest",)
+FAMILIES = ("manifest", "image", "contract", "results", "players", "replay", "logs")
 
 
 def all_checks(families: Sequence[str] = FAMILIES) -> list[Check]:

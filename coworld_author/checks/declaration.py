@@ -51,6 +51,7 @@ class Check:
     commands: tuple[Command, ...]
     needs: tuple[str, ...]
     step: str | None
+    compares: bool
     judge: Judge
 
     @property
@@ -70,17 +71,19 @@ def check(
     commands: tuple[Command, ...],
     needs: tuple[str, ...] = (),
     step: str | None = None,
+    compares: bool = False,
 ) -> Callable[[Judge], Judge]:
     """Declare a check.
 
     The function yields outcomes and the worst one is the status. Yielding nothing is `unchecked`, so a check cannot
-    pass without saying that it saw something. `needs` names the scenario kinds to play, and `step` the official step.
+    pass without saying that it saw something. `needs` names the evidence to collect, mostly scenario kinds; `step` is
+    the official step that it stands for; `compares` is for a finding that no single episode shows.
     """
 
     def declare(judge: Judge) -> Judge:
         if check_id in DECLARED:
             raise ValueError(f"{check_id} is declared twice")
-        DECLARED[check_id] = Check(check_id, title, why, fix, commands, needs, step, judge)
+        DECLARED[check_id] = Check(check_id, title, why, fix, commands, needs, step, compares, judge)
         return judge
 
     return declare

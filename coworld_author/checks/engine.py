@@ -7,6 +7,8 @@ from coworld_author.checks.catalogue import Selection, checks_for
 from coworld_author.checks.declaration import Check, Outcome, Seen, Skip, Unchecked
 from coworld_author.report.record import CheckResult, Finding, Status, Verdict
 
+NOT_SELECTED = "Not selected."
+
 
 def judge(cases: Sequence[Case], selection: Selection) -> list[CheckResult]:
     """Judge one or more cases of the same command; each check gets one result."""
@@ -15,7 +17,7 @@ def judge(cases: Sequence[Case], selection: Selection) -> list[CheckResult]:
         if selection.includes(check):
             results.append(_fold(check, [outcome for case in cases for outcome in check.judge(case)]))
         else:
-            results.append(_fold(check, [Skip("Not selected.")]))
+            results.append(_fold(check, [Skip(NOT_SELECTED)]))
     return results
 
 
@@ -27,7 +29,7 @@ def verdict_of(results: Iterable[CheckResult], obstacle: str | None = None) -> V
 
 
 def _fold(check: Check, outcomes: list[Outcome]) -> CheckResult:
-    findings = [outcome for outcome in outcomes if isinstance(outcome, Finding)]
+    findings = _one_per_cause(outcome for outcome in outcomes if isinstance(outcome, Finding))
     for finding in findings:
         finding.remedy = finding.remedy or check.fix
     unchecked = _joined(outcome.reason for outcome in outcomes if isinstance(outcome, Unchecked))
@@ -53,6 +55,16 @@ def _fold(check: Check, outcomes: list[Outcome]) -> CheckResult:
         notes=list(dict.fromkeys(filter(None, seen))),
         official_step=check.step,
     )
+
+
+def _one_per_cause(findings: Iterable[Finding]) -> list[Finding]:
+    """A fault that shows in several episodes is one finding."""
+    kept: dict[object, Finding] = {}
+    for finding in findings:
+        first = kept.setdefault((finding.message, finding.severity) if finding.episode else id(finding), finding)
+        if finding.episode and finding.episode not in (first.episode, *first.also_in):
+            first.also_in.append(finding.episode)
+    return list(kept.values())
 
 
 def _joined(reasons: Iterable[str]) -> str | None:

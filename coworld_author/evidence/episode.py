@@ -22,6 +22,7 @@ GAME_STDERR = "logs/game.stderr.log"
 GLOBAL_FRAMES = "frames/global.jsonl"
 
 MAX_RESULTS_BYTES = 64 * 2**20
+ARTIFACT_LIMIT = 200 * 2**20
 _MAX_LOG_BYTES = 4 * 2**20
 
 
@@ -31,6 +32,10 @@ def seat_log(slot: int) -> str:
 
 def seat_artifact(slot: int) -> str:
     return f"policy_artifact_{slot}.zip"
+
+
+def replay_server_log(source: str) -> str:
+    return f"logs/replay-{source}.log"
 
 
 def seat_frames(slot: int) -> str:

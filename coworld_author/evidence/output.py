@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import os
 import re
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -31,6 +32,17 @@ _EPISODE_FILE = re.compile(
 def runs_folder() -> Path:
     """Where output goes by default: outside the project, so that it never enters a Docker build context."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "coworld-author" / "runs"
+
+
+def delete_cached_runs() -> int:
+    """Delete the default output folders that no run is writing, and count them."""
+    deleted = 0
+    for ledger in runs_folder().glob(f"*/{_LEDGER}"):
+        with contextlib.suppress(OSError), ledger.open() as held:
+            fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(ledger.parent)
+            deleted += 1
+    return deleted
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -104,6 +116,9 @@ class OutputFolder:
             self._ledger.flush()
         folder.mkdir(parents=True, exist_ok=True)
         return folder
+
+    def discard_episode(self, name: str) -> None:
+        _remove_episode(self.path / EPISODES / name)
 
     def move_episode(self, name: str, new_name: str) -> Path:
         source, target = self.path / EPISODES / name, self.episode_folder(new_name)

@@ -8,6 +8,8 @@ from coworld_author.evidence.episode_record import Observation, Probe
 
 Pointer = list[str | int]
 
+BUNDLED_IMAGE_LIMIT = 512 * 2**20
+
 
 class ImageRecord(Observation):
     reference: str
@@ -18,9 +20,15 @@ class ImageRecord(Observation):
     id: str = ""
     platform: str = ""
     size: int = 0
+    packed_size: int | None = None
+    """Its size as upload compresses it; measured only when that could matter, and only as far as the limit."""
     user: str = ""
     credentials: list[str] = Field(default_factory=list)
     """Where in its settings or history a credential shows; never the credential."""
+
+    @property
+    def is_large_player_image(self) -> bool:
+        return self.size > BUNDLED_IMAGE_LIMIT and any(pointer[:1] == ["player"] for pointer in self.used_at)
 
 
 class BuildRecord(Observation):
@@ -65,6 +73,9 @@ class RunRecord(Observation):
     manifest_sha256: str = ""
     timeout_seconds: float = 60.0
     obstacle: str | None = None
+    """What on this machine kept the run from finishing."""
+    not_played: str | None = None
+    """What in the project kept any episode from being played."""
     build: BuildRecord | None = None
     images: list[ImageRecord] | None = None
     links: list[LinkRecord] | None = None

@@ -62,6 +62,8 @@ class Finding(_Record):
     """Whether this finding fails its check or only warns."""
     episode: str | None = None
     """The name of the episode that shows it."""
+    also_in: list[str] = Field(default_factory=list)
+    """Other episodes that show the same."""
     slot: int | None = None
     """The seat concerned."""
     location: Location | None = None

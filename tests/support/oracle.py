@@ -53,3 +53,11 @@ def ask_oracle(script, questions):
 def official_refusals(paths):
     """For each built manifest, why the official loader refuses it, or None."""
     return ask_oracle(_LOADER, [str(path) for path in paths])
+
+
+def official_certify(manifest, workdir):
+    """Run `coworld certify` on a built manifest. It must have no `source_url`, or this would call GitHub."""
+    assert "source_url" not in Path(manifest).read_text()
+    command = [oracle_python().with_name("coworld"), "certify", manifest, "--no-open-report"]
+    command += ["--server", "http://127.0.0.1:9"]
+    return subprocess.run(command, capture_output=True, text=True, env=oracle_environment(), cwd=workdir, check=False)

@@ -1,0 +1,3 @@
+from coworld_author.cli import main
+
+main(prog_name="coworld-author")

@@ -1,0 +1,7 @@
+"""The game's side of the platform contract."""
+
+# The order of import is the order in reports.
+from coworld_author.checks.contract import lifecycle  # noqa: I001
+from coworld_author.checks.contract import routes, roles
+
+__all__ = ["lifecycle", "roles", "routes"]

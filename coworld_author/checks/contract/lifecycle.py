@@ -1,0 +1,212 @@
+"""Whether the game starts, finishes and ends as the platform needs."""
+
+from collections.abc import Iterator
+
+from coworld_author.checks.case import Case
+from coworld_author.checks.causes import ending_exhibits, ending_text, exit_text, game_log, sentence, size_text, who
+from coworld_author.checks.declaration import Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.checks.played import (
+    CERTIFYING,
+    PLAYING,
+    did_not_finish,
+    episodes_of,
+    in_each,
+    is_game_hosted,
+    is_ordinary,
+    is_smoke,
+)
+from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
+
+OFFICIAL_WAIT_SECONDS = 60
+OFFICIAL_REFUSAL = "That is sound, but the official certify and upload will time out."
+
+# Their endings are judged by the checks that they were played for.
+_JUDGED_ELSEWHERE = {"variant", "roster"}
+
+
+def never_started(episode: Episode) -> bool:
+    record = episode.record
+    return record.ending in ("not-started", "unhealthy") or (record.ending == "game-exited" and not record.healthy_at)
+
+
+def is_fixture_play(episode: Episode) -> bool:
+    return is_ordinary(episode) and _JUDGED_ELSEWHERE.isdisjoint(episode.record.kinds)
+
+
+@check(
+    "contract.starts",
+    "The game starts and reports healthy",
+    why="Nothing is seated until /healthz answers 200 on COGAME_HOST:COGAME_PORT.",
+    fix="Read the config from COGAME_CONFIG_URI, listen on COGAME_HOST and COGAME_PORT, and answer /healthz with 200.",
+    commands=PLAYING,
+    needs=("smoke",),
+    step="smoke-episode",
+)
+@in_each()
+def starts(case: Case, episode: Episode) -> Iterator[Outcome]:
+    record = episode.record
+    if not _JUDGED_ELSEWHERE.isdisjoint(record.kinds) or record.game.out_of_memory:
+        return
+    if never_started(episode):
+        yield fail(
+            sentence(ending_text(episode)),
+            "`run` replaces the image's entrypoint: give one item per argument, the program first."
+            if record.game.start_error
+            else "",
+            location=case.source.locate("game", "runnable", "run") if record.game.start_error else None,
+            episode=episode.name,
+            exhibits=[game_log(episode)],
+            official_refuses=is_smoke(episode),
+        )
+    elif record.healthy_at is not None:
+        yield Seen()
+    elif record.ending == "finished" and is_smoke(episode) and record.game.stopped_by_us is False:
+        yield warn(
+            "The game finished and exited before /healthz could be asked. The official certify and upload race such "
+            "a game, and call it unhealthy when they lose.",
+            "Keep serving for a few seconds after the results, or until SIGTERM.",
+            episode=episode.name,
+            official_refuses=True,
+        )
+
+
+@check(
+    "contract.finishes",
+    "An episode of baselines ends with results and a replay",
+    why="Hosted, an episode ends when both files exist. One that never gets there is lost at the time limit.",
+    fix="Write the replay to COGAME_SAVE_REPLAY_URI and the results to COGAME_RESULTS_URI when play ends. If the game "
+    "is only slow and quiet, raise --timeout-seconds.",
+    commands=PLAYING,
+    needs=("smoke",),
+    step="smoke-episode",
+)
+@in_each()
+def finishes(case: Case, episode: Episode) -> Iterator[Outcome]:
+    record = episode.record
+    if not is_fixture_play(episode):
+        return
+    if record.ending == "finished":
+        yield Seen()
+    elif record.ending in ("player-crashed", "out-of-time") or never_started(episode) or record.game.out_of_memory:
+        yield did_not_finish(episode)
+    else:
+        declared = record.ending == "declared-failure"
+        yield fail(
+            sentence(ending_text(episode)),
+            "A baseline must get through its own game; mend the player, or the rule that failed it."
+            if declared
+            else "",
+            episode=episode.name,
+            exhibits=ending_exhibits(episode),
+            official_refuses=is_smoke(episode),
+        )
+
+
+@check(
+    "contract.exits",
+    "The game exits with status 0 after its episode",
+    why="The official runner waits for a platform-hosted game to exit, although hosted play does not.",
+    fix="Once the files are written and the last frames are sent, exit with status 0.",
+    commands=CERTIFYING,
+    needs=("smoke",),
+    step="smoke-episode",
+)
+@in_each("smoke")
+def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
+    game = episode.record.game
+    if episode.record.ending != "finished":
+        yield did_not_finish(episode)
+    elif game.crashed:
+        yield fail(
+            f"The game wrote its files, then {exit_text(game)}.",
+            episode=episode.name,
+            exhibits=[game_log(episode)],
+            official_refuses=not is_game_hosted(case),
+        )
+    elif not game.stopped_by_us:
+        yield Seen()
+    elif is_game_hosted(case):
+        yield Skip("A game-hosted game may go on serving after its results.")
+    else:
+        yield warn(
+            f"The game went on serving after its results. {OFFICIAL_REFUSAL}",
+            episode=episode.name,
+            official_refuses=True,
+        )
+
+
+@check(
+    "contract.fixture-length",
+    "The fixture fits the official runner's wait",
+    why="The official runner gives the certification episode 60 s, and upload repeats that run.",
+    fix="Shorten certification.game_config, or give `--timeout-seconds` to `coworld certify` and `upload-coworld`.",
+    commands=CERTIFYING,
+    needs=("smoke",),
+    step="smoke-episode",
+)
+@in_each("smoke")
+def fixture_length(case: Case, episode: Episode) -> Iterator[Outcome]:
+    record = episode.record
+    if record.ending not in ("finished", "out-of-time"):
+        yield did_not_finish(episode)
+        return
+    waited_for_exit = not is_game_hosted(case) and not record.game.stopped_by_us
+    end = (record.game.exited_at if waited_for_exit else record.ended_at) or 0
+    seconds = max(0, end - (record.seated_at or 0))
+    if seconds > OFFICIAL_WAIT_SECONDS:
+        yield warn(
+            f"The fixture took {'over ' * (record.ending != 'finished')}{seconds:.0f} s. {OFFICIAL_REFUSAL}",
+            location=case.source.locate("certification", "game_config"),
+            episode=episode.name,
+            official_refuses=True,
+        )
+    else:
+        yield Seen(f"It took {seconds:.1f} s.") if record.ending == "finished" else did_not_finish(episode)
+
+
+@check(
+    "contract.memory",
+    "Nothing runs out of memory",
+    why="Hosted, a game is killed at its declared memory limit. The official runner also kills any container at its "
+    "request, or at 1 GiB.",
+    fix="Use less memory, or raise `resources.limits.memory`.",
+    commands=PLAYING,
+    needs=("smoke",),
+    step="smoke-episode",
+)
+def memory(case: Case) -> Iterator[Outcome]:
+    episodes, gaps = episodes_of(case)
+    yield from gaps
+    if episodes and case.evidence:
+        if case.evidence.run.runtime == "process":
+            yield Unchecked("The process runtime sets no memory limit; certify with --runtime docker.")
+            return
+        for episode in case.evidence.attempts:
+            yield from _memory_outcomes(case, episode)
+
+
+def _memory_outcomes(case: Case, episode: Episode) -> Iterator[Outcome]:
+    record = episode.record
+    programs = [("The game", None, record.game), *((who(seat), seat.slot, seat.program) for seat in record.seats)]
+    if RESULTS in record.files and REPLAY in record.files:
+        yield Seen()
+    for name, slot, program in programs:
+        if program is None or not program.out_of_memory:
+            continue
+        limit = size_text(program.memory_limit or 0)
+        if program.memory_limit_declared:
+            yield fail(
+                f"{name} was killed at its declared memory limit of {limit}.",
+                location=case.source.locate("game", "runnable", "resources", "limits", "memory"),
+                episode=episode.name,
+                official_refuses=is_smoke(episode),
+            )
+        else:
+            yield warn(
+                f"{name} needs more than {limit} of memory, which it has not requested. Hosted sets no such ceiling"
+                + (", but the official certify and upload do." if is_smoke(episode) else "."),
+                "Declare what it needs in `resources.requests.memory`.",
+                episode=episode.name,
+                slot=slot,
+                official_refuses=is_smoke(episode),
+            )

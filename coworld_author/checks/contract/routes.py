@@ -1,0 +1,96 @@
+"""The routes that the official smoke episode asks for."""
+
+from collections.abc import Iterator
+
+from coworld_author.checks.case import Case
+from coworld_author.checks.causes import game_log
+from coworld_author.checks.declaration import Outcome, Seen, Unchecked, check, fail
+from coworld_author.checks.played import CERTIFYING, in_each, is_game_hosted
+from coworld_author.evidence.episode import Episode
+
+
+def _answer(episode: Episode, name: str, subject: str, *, needs_a_live_game: bool = True) -> Outcome:
+    record = episode.record
+    probe = record.probes.get(name)
+    if probe and probe.ok:
+        return Seen()
+    # A game that was already ending is not at fault for a question that it no longer answered.
+    endings = [record.game.exited_at if not record.game.stopped_by_us else None]
+    if not record.seats[0].program:
+        endings.append(record.ended_at)
+    too_late = probe and needs_a_live_game and any(end is not None and end < probe.at + 0.5 for end in endings)
+    if probe is None or probe.ok is None or too_late:
+        started = record.healthy_at is not None or record.ending == "finished"
+        return Unchecked("The game ended before it could be asked." if started else "The game did not start.")
+    return fail(f"{subject} {probe.detail}.", episode=episode.name, exhibits=[game_log(episode)], official_refuses=True)
+
+
+@check(
+    "contract.pages",
+    "The player and live pages are served",
+    why="People play and watch through /client/player and /client/global.",
+    fix="Serve an HTML page with status 200 at each route. A redirect does not count.",
+    commands=CERTIFYING,
+    needs=("smoke",),
+    step="smoke-episode",
+)
+@in_each("smoke")
+def pages(case: Case, episode: Episode) -> Iterator[Outcome]:
+    yield _answer(episode, "global-page", "/client/global")
+    if not is_game_hosted(case):
+        yield _answer(episode, "player-page", "/client/player")
+
+
+@check(
+    "contract.bad-token",
+    "A wrong token is refused",
+    why="The token is all that keeps one entrant out of another's seat.",
+    fix="Compare the token with tokens[slot] before anything else; answer 401 or 403, or close without a message.",
+    commands=CERTIFYING,
+    needs=("smoke",),
+    step="smoke-episode",
+)
+@in_each("smoke", runtime="platform-hosted")
+def bad_token(case: Case, episode: Episode) -> Iterator[Outcome]:
+    yield _answer(episode, "bad-token", "A wrong token on /player", needs_a_live_game=False)
+
+
+@check(
+    "contract.global-frame",
+    "/global sends a frame",
+    why="The live view needs a frame within 10 s, with no token.",
+    fix="Accept a WebSocket at /global, and send the current state as soon as it opens.",
+    commands=CERTIFYING,
+    needs=("smoke",),
+    step="smoke-episode",
+)
+@in_each("smoke")
+def global_frame(case: Case, episode: Episode) -> Iterator[Outcome]:
+    spectator = episode.record.spectator
+    if spectator and spectator.connected_at is not None and not spectator.received and _played_out(episode):
+        message = "/global sent no frame in the whole episode."
+        yield fail(message, episode=episode.name, official_refuses=True)
+    else:
+        yield _answer(episode, "global-frame", "/global")
+
+
+def _played_out(episode: Episode) -> bool:
+    return episode.record.ending == "finished" and episode.record.seats[0].program is not None
+
+
+@check(
+    "contract.global-ping",
+    "/global answers a ping",
+    why="Proxies and clients drop a WebSocket that leaves pings unanswered. The official wait is 2 s.",
+    fix="Keep reading from the /global socket, so that the library can answer each ping with its payload.",
+    commands=CERTIFYING,
+    needs=("smoke",),
+    step="smoke-episode",
+)
+@in_each("smoke")
+def global_ping(case: Case, episode: Episode) -> Iterator[Outcome]:
+    spectator = episode.record.spectator
+    if spectator and spectator.connected_at is None:
+        yield Unchecked("/global could not be opened.")
+    else:
+        yield _answer(episode, "global-pong", "On /global,", needs_a_live_game=False)

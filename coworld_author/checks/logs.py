@@ -1,0 +1,106 @@
+"""What the logs of finished episodes give away."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from coworld_author.checks.case import Case
+from coworld_author.checks.crashes import find_crashes
+from coworld_author.checks.declaration import Outcome, Seen, Skip, check, warn
+from coworld_author.checks.played import PLAYING, in_each, is_ordinary
+from coworld_author.checks.player_status import read_player_status
+from coworld_author.evidence import episode as names
+from coworld_author.evidence.episode import Episode
+from coworld_author.report.record import Exhibit
+
+_REPEATED = 3
+_TROUBLE = {
+    "timeout": re.compile(r"\btimed[ -]out\b|\btime-?out(?:error)?\b|\bmissed (?:the |its )?deadline\b", re.IGNORECASE),
+    "fallback": re.compile(r"\bfall(?:ing|s)?[ -]?back\b|\bfell back\b", re.IGNORECASE),
+}
+# A setting or a counter that is merely printed: `timeout=30`, `"fallback": false`.
+_MERE_FIELD = re.compile(
+    r"""time-?out["']? ?[=:] ?["']?(?:[\d.]+|none|null|false)"""
+    r"""|(?:fall-?back|timed[ -]out)["']? ?[=:] ?["']?(?:0\b|none|null|false|\[[0, ]*\])""",
+    re.IGNORECASE,
+)
+_NOTHING_LOGGED = "The game and its players logged nothing."
+
+
+def _logs(episode: Episode) -> Iterator[tuple[str, int | None, str]]:
+    """Each log whose program was sound and ended by itself; a crash is reported where the exit is judged."""
+    record = episode.record
+    if not record.game.crashed:
+        yield "The game's log", None, episode.game_log()
+    statuses = read_player_status(episode).seats
+    for seat in record.seats if is_ordinary(episode) else ():
+        status = statuses.get(seat.slot)
+        failed = (seat.program.crashed or seat.program.stopped_by_us) if seat.program else status and status.exit_code
+        if not failed:
+            yield f"The log of player {seat.player}", seat.slot, episode.log(names.seat_log(seat.slot))
+
+
+@check(
+    "logs.exceptions",
+    "Logs hold no unhandled exception or panic",
+    why="A server that survives a crash in one handler can lose a seat or a viewer without failing the episode.",
+    fix="Handle the case that the trace shows. If it is expected, log one line instead of a trace.",
+    commands=PLAYING,
+    needs=("smoke",),
+)
+@in_each()
+def exceptions(case: Case, episode: Episode) -> Iterator[Outcome]:
+    if episode.record.ending != "finished":
+        return
+    for whose, slot, log in _logs(episode):
+        crashes = find_crashes(log)
+        if slot is not None and crashes and crashes[-1].is_last_word and not episode.record.seats[slot].program:
+            continue
+        # Digits vary between repeats of one fault.
+        for crash in list({re.sub(r"\d+", "", crash.summary): crash for crash in reversed(crashes)}.values())[-3:]:
+            yield warn(
+                f"{whose} has a {crash.runtime} crash: {crash.summary}",
+                episode=episode.name,
+                slot=slot,
+                exhibits=[Exhibit(label=whose, text=crash.text)],
+            )
+        yield Seen() if log.strip() else Skip(_NOTHING_LOGGED)
+
+
+@check(
+    "logs.timeouts",
+    "Baselines play without repeated timeouts or fallbacks",
+    why="A game that acts for a seat again and again still ends with scores, but they are not that player's.",
+    fix="Find why the baseline's actions are late or refused.",
+    commands=PLAYING,
+    needs=("smoke",),
+)
+@in_each()
+def timeouts(case: Case, episode: Episode) -> Iterator[Outcome]:
+    if episode.record.ending != "finished" or not is_ordinary(episode):
+        return
+    for whose, slot, log in _logs(episode):
+        counts, lines = count_trouble(log)
+        if max(counts.values(), default=0) >= _REPEATED:
+            tally = " and ".join(f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items())
+            yield warn(
+                f"{whose} reports repeated {counts.most_common(1)[0][0]}s.",
+                episode=episode.name,
+                slot=slot,
+                exhibits=[Exhibit(label=f"{tally}; the first lines", text="\n".join(lines[:5]))],
+            )
+        yield Seen() if log.strip() else Skip(_NOTHING_LOGGED)
+
+
+def count_trouble(log: str) -> tuple[Counter[str], list[str]]:
+    """How many lines report a timeout or a fallback, and those lines."""
+    counts: Counter[str] = Counter()
+    lines = []
+    for line in log.splitlines():
+        lowered = line[:2000].lower()
+        if "out" in lowered or "back" in lowered or "deadline" in lowered:
+            said = _MERE_FIELD.sub("", lowered)
+            if kinds := [kind for kind, pattern in _TROUBLE.items() if pattern.search(said)]:
+                counts.update(kinds)
+                lines.append(line[:300])
+    return counts, lines

@@ -1,0 +1,176 @@
+"""Whether the baselines ran, and what they left."""
+
+import zipfile
+from collections.abc import Iterator
+
+from coworld_author.checks.case import Case
+from coworld_author.checks.causes import exit_text, seat_log, size_text, who
+from coworld_author.checks.crashes import find_crashes
+from coworld_author.checks.declaration import Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.checks.played import PLAYING, did_not_finish, in_each, is_game_hosted, is_ordinary, is_smoke
+from coworld_author.checks.player_status import SeatStatus, read_player_status
+from coworld_author.evidence import episode as names
+from coworld_author.evidence.episode import ARTIFACT_LIMIT, Episode
+from coworld_author.evidence.episode_record import SeatRecord
+
+_MISSING_LOG_MARKER = b"No player log was written by the game-hosted runtime."
+# SIGKILL and SIGTERM, as a parent and as a shell report them: how a game may end its players.
+_ENDED_BY_THE_GAME = (-9, -15, 137, 143)
+
+
+@check(
+    "players.exit",
+    "Every baseline runs and exits with status 0",
+    why="A player that crashes, or outlives its game by 30 s, fails certification and is blamed in a league.",
+    fix="Mend the player where its log points. It should exit with status 0 when the game closes its socket.",
+    commands=PLAYING,
+    needs=("smoke", "ordinary"),
+    step="smoke-episode",
+)
+@in_each()
+def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
+    if not is_ordinary(episode) or episode.record.ending not in ("finished", "player-crashed"):
+        return
+    if episode.record.made_up_roster and episode.record.ending != "finished":
+        return
+    statuses = read_player_status(episode).seats
+    blamed = set()
+    for seat in episode.record.seats:
+        if seat.player in blamed:
+            continue
+        outcomes = (
+            _in_game_exit(episode, seat, statuses.get(seat.slot)) if is_game_hosted(case) else _exit(episode, seat)
+        )
+        for outcome in outcomes:
+            if not isinstance(outcome, Seen | Unchecked):
+                blamed.add(seat.player)
+            yield outcome
+
+
+def _exit(episode: Episode, seat: SeatRecord) -> Iterator[Outcome]:
+    program, gate = seat.program, episode.record.probes.get(f"startup-{seat.slot}")
+    if program is None or program.out_of_memory:
+        return
+    if program.crashed:
+        after = episode.record.ending == "finished" and (program.exited_at or 0) > (episode.record.ended_at or 0) - 1
+        problem = exit_text(program) + (" as the game ended" if after else "")
+    elif gate and not gate.ok:
+        problem = f"never passed its startup gate, which {gate.detail}"
+    elif episode.record.ending == "finished" and program.stopped_by_us:
+        problem = "was still running long after the episode had ended"
+    else:
+        yield Seen() if episode.record.ending == "finished" else did_not_finish(episode)
+        return
+    log = seat_log(episode, seat.slot)
+    confined = not is_smoke(episode) and "ordinary" in episode.record.kinds and "not permitted" in log.text
+    yield fail(
+        f"{who(seat)} {problem}.",
+        "Hosted players have no Linux capabilities and cannot gain privileges; do without them." * confined,
+        episode=episode.name,
+        slot=seat.slot,
+        exhibits=[log],
+        official_refuses=is_smoke(episode),
+    )
+
+
+def _in_game_exit(episode: Episode, seat: SeatRecord, status: SeatStatus | None) -> Iterator[Outcome]:
+    if status is None or status.state == "unavailable":
+        crashes = find_crashes(episode.log(names.seat_log(seat.slot)))
+        if not (crashes and crashes[-1].is_last_word):
+            yield Unchecked("The game does not say how its players ended; write player_status.json to show it.")
+            return
+        problem = "ended its log with a crash"
+    elif status.state == "not_started":
+        problem = "was never started"
+    elif status.state == "exited" and status.exit_code not in (0, None, *_ENDED_BY_THE_GAME):
+        problem = f"exited with status {status.exit_code}"
+    else:
+        yield Seen()
+        return
+    yield fail(f"{who(seat)} {problem}.", episode=episode.name, slot=seat.slot, exhibits=[seat_log(episode, seat.slot)])
+
+
+@check(
+    "players.logs",
+    "The game writes a log for every seat",
+    why="A game-hosted player's log is its owner's only view of it, and the official proof that it ran.",
+    fix="Create each seat's log_uri, send the player's output there, and finish it before the results.",
+    commands=PLAYING,
+    needs=("smoke",),
+    step="players-run",
+)
+@in_each(runtime="game-hosted")
+def logs(case: Case, episode: Episode) -> Iterator[Outcome]:
+    if episode.record.ending != "finished":
+        return
+    seats = episode.record.seats
+    heads = {seat.slot: episode.head(names.seat_log(seat.slot), 100) for seat in seats}
+    lacking = [
+        slot
+        for slot, head in heads.items()
+        if episode.size(names.seat_log(slot)) is None or head.startswith(_MISSING_LOG_MARKER)
+    ]
+    if lacking:
+        message = f"The game wrote no log for seat {', '.join(map(str, lacking))}."
+        yield fail(message, episode=episode.name, slot=lacking[0], official_refuses=is_smoke(episode))
+    elif is_ordinary(episode) and not any(head.strip() for head in heads.values()):
+        yield warn("Every seat's log is empty, so nothing shows that the players ran.", episode=episode.name)
+    else:
+        yield Seen()
+
+
+@check(
+    "players.status",
+    "player_status.json has the platform's shape",
+    why="The platform silently discards a status file that is invalid or past 1 MiB.",
+    fix='Write {"schema_version": "1", "players": [{"slot", "state", "exit_code", "reason", "finished_at"}]}.',
+    commands=PLAYING,
+    needs=("smoke",),
+)
+@in_each(runtime="game-hosted")
+def status(case: Case, episode: Episode) -> Iterator[Outcome]:
+    if episode.record.ending != "finished":
+        return
+    if names.PLAYER_STATUS not in episode.record.files:
+        yield Skip("The game writes no player status, which is optional.")
+    elif fault := read_player_status(episode).fault:
+        yield fail(f"{names.PLAYER_STATUS} {fault}.", episode=episode.name)
+    else:
+        yield Seen()
+
+
+@check(
+    "players.artifact",
+    "Player artifacts are zips within the limit",
+    why="The platform keeps one zip of at most 200 MiB per seat, and drops anything else without failing the episode.",
+    fix="Write one complete zip: to the file:// URL locally, and with an HTTP PUT when hosted.",
+    commands=PLAYING,
+    needs=("smoke",),
+)
+@in_each()
+def artifact(case: Case, episode: Episode) -> Iterator[Outcome]:
+    if episode.record.ending != "finished" or not is_ordinary(episode):
+        return
+    yield Skip("No player left an artifact.")
+    for seat in episode.record.seats:
+        name = names.seat_artifact(seat.slot)
+        file = episode.record.files.get(name)
+        if file is None or not (file.size or file.problem):
+            if _left_one_as_a_file(case, episode, seat):
+                message = f"Player {seat.player} writes its artifact to a file:// URL, but not to an HTTP one."
+                yield warn(message, episode=episode.name, slot=seat.slot)
+        elif file.size > ARTIFACT_LIMIT:
+            message = f"The artifact of player {seat.player} is {size_text(file.size)}, past the limit of 200 MiB."
+            yield fail(message, episode=episode.name, slot=seat.slot)
+        elif file.problem or not zipfile.is_zipfile(episode.folder / name):
+            message = f"The artifact of player {seat.player} is {file.problem or 'not a whole zip'}."
+            yield warn(message, episode=episode.name, slot=seat.slot)
+        else:
+            yield Seen()
+
+
+def _left_one_as_a_file(case: Case, episode: Episode, seat: SeatRecord) -> bool:
+    """Whether this seat left an artifact in the smoke episode, and none when given a hosted URL for it."""
+    if not (case.evidence and seat.traffic and "ordinary" in episode.record.kinds):
+        return False
+    return any(is_smoke(other) and other.size(names.seat_artifact(seat.slot)) for other in case.evidence.episodes)

@@ -1,0 +1,131 @@
+"""The replay file, and whatever shows it."""
+
+import codecs
+from collections.abc import Iterator
+
+from coworld_author.checks.case import Case
+from coworld_author.checks.causes import log_exhibit
+from coworld_author.checks.declaration import Outcome, Seen, Skip, Unchecked, check, fail
+from coworld_author.checks.played import CERTIFYING, PLAYING, did_not_finish, in_each, is_smoke, why_nothing
+from coworld_author.evidence.episode import REPLAY, Episode, replay_server_log
+from coworld_author.evidence.unpacking import DamagedError, unpacked_chunks
+from coworld_author.manifest.package_files import viewer_fault
+
+
+@check(
+    "replay.present",
+    "The replay is a file with something in it",
+    why="The official check accepts a replay of zero bytes, which no viewer can show.",
+    fix="Write the replay's bytes to a temporary file, then rename it to COGAME_SAVE_REPLAY_URI.",
+    commands=PLAYING,
+    needs=("smoke",),
+    step="replay-present",
+)
+@in_each()
+def present(case: Case, episode: Episode) -> Iterator[Outcome]:
+    file = episode.record.files.get(REPLAY)
+    if episode.record.ending != "finished" or file is None:
+        return
+    if file.problem:
+        message = f"The replay is {file.problem}, not a regular file."
+        yield fail(message, episode=episode.name, official_refuses=is_smoke(episode))
+    else:
+        yield Seen() if file.size else fail("The replay is empty.", episode=episode.name)
+
+
+@check(
+    "replay.intact",
+    "The replay's encoding is whole",
+    why="A gzip stream that was never closed, or text cut in the middle of a character, breaks the viewer only later.",
+    fix="Close the compressor before the rename, and shorten text by characters, never by bytes.",
+    commands=PLAYING,
+    needs=("smoke",),
+)
+@in_each()
+def intact(case: Case, episode: Episode) -> Iterator[Outcome]:
+    if episode.record.ending == "finished" and episode.size(REPLAY):
+        fault = _encoding_fault(episode)
+        yield fail(f"The replay is damaged: {fault}.", episode=episode.name) if fault else Seen()
+
+
+def _encoding_fault(episode: Episode) -> str | None:
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    looks_like_json, last = None, b""
+    try:
+        for chunk in unpacked_chunks(episode.folder / REPLAY, strict=True):
+            if looks_like_json is None and chunk.strip():
+                looks_like_json = b"".join(chunk[:200].split()).startswith((b'{"', b'[{"'))
+            # Some formats put a JSON header before binary records; JSON never holds a raw NUL.
+            looks_like_json = looks_like_json and b"\x00" not in chunk
+            if looks_like_json:
+                decoder.decode(chunk)
+                last = chunk.rstrip()[-1:] or last
+    except DamagedError as error:
+        return str(error)
+    except UnicodeDecodeError as error:
+        near = error.object[max(0, error.start - 20) : error.end + 10]
+        return f"it is JSON but not UTF-8, near {near!r}" if _ends_as_json(episode) else None
+    return "it starts as JSON and is cut short" if looks_like_json and last not in b"}]" else None
+
+
+def _ends_as_json(episode: Episode) -> bool:
+    last = b""
+    for chunk in unpacked_chunks(episode.folder / REPLAY):
+        last = chunk.rstrip()[-1:] or last
+    return last in (b"}", b"]")
+
+
+@check(
+    "replay.bundle",
+    "The built viewer bundle has a page",
+    why="The official check only looks for the folder, so an index.html of zero bytes passes it.",
+    fix="Make tools/build_replay_viewer.sh write index.html and its assets into the folder that it is given.",
+    commands=CERTIFYING,
+    needs=("build",),
+    step="replay-loadable",
+)
+def bundle(case: Case) -> Iterator[Outcome]:
+    manifest = case.source.manifest
+    if manifest and manifest.game.replay_viewer is None:
+        yield Skip("The game has no static replay viewer.")
+    elif case.built is None:
+        yield why_nothing(case)
+    elif (facts := case.built.viewer_bundle) is None:
+        yield Unchecked("The viewer bundle is not beside this manifest; certify the project that built it.")
+    elif viewer_fault(facts):
+        yield Unchecked("The bundle must be mended first; see manifest.viewer-bundle.")
+    elif (facts.path / "index.html").stat().st_size == 0:
+        yield fail("The viewer's index.html is empty.", location=case.source.locate("game", "replay_viewer", "bundle"))
+    else:
+        yield Seen()
+
+
+def replay_mode_outcome(case: Case, episode: Episode, source: str) -> Outcome:
+    probe = episode.record.probes.get(f"replay-{source}")
+    if case.source.manifest and case.source.manifest.game.replay_viewer:
+        return Skip("The game has a static replay viewer.")
+    if probe is None:
+        finished = episode.record.ending == "finished"
+        return Unchecked("There was no replay that the game could load.") if finished else did_not_finish(episode)
+    if probe.ok:
+        return Seen()
+    return fail(
+        f"Given its replay {'as an HTTP URL' if source == 'http' else 'as a file'}, the game failed: {probe.detail}.",
+        episode=episode.name,
+        exhibits=[log_exhibit("Log in replay mode", episode.log(replay_server_log(source)))],
+        official_refuses=source == "file",
+    )
+
+
+@check(
+    "replay.serves",
+    "The game serves its own replay",
+    why="With no static viewer, the platform starts the game's image again with COGAME_LOAD_REPLAY_URI.",
+    fix="When COGAME_LOAD_REPLAY_URI is set, serve /healthz and /client/replay, and send a frame on /replay.",
+    commands=CERTIFYING,
+    needs=("smoke", "replay-file"),
+    step="replay-loadable",
+)
+@in_each("smoke")
+def serves(case: Case, episode: Episode) -> Iterator[Outcome]:
+    yield replay_mode_outcome(case, episode, "file")

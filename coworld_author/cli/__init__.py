@@ -1,0 +1,53 @@
+"""The command line. Each command lives in its own module, which is imported only when it is used."""
+
+import importlib
+import os
+import sys
+from typing import Any
+
+import click
+
+from coworld_author._version import __version__
+from coworld_author.errors import CoworldAuthorError
+
+_COMMANDS = ("validate", "build", "certify", "clean")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"coworld_author.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CoworldAuthorError as error:
+            _complain(error.message, error.remedy)
+            ctx.exit(error.exit_code)
+        except KeyboardInterrupt:
+            _complain("Interrupted.", None)
+            ctx.exit(3)
+
+
+def _complain(message: str, remedy: str | None) -> None:
+    from coworld_author.report.untrusted import inert
+
+    click.echo(f"{click.style('error', fg='red', bold=True)}: {inert(message)}", err=True)
+    if remedy:
+        click.echo(f"  fix: {inert(remedy)}", err=True)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="coworld-author")
+def main() -> None:
+    """Scaffold, validate, certify and verify Coworld games."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    if os.environ.get("NO_COLOR"):
+        click.get_current_context().color = False

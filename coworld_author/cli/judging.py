@@ -1,0 +1,121 @@
+"""The options and the ending that every judging command shares."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+import click
+
+from coworld_author.errors import UsageError
+from coworld_author.workflows.limits import DEFAULT_TIMEOUT_SECONDS
+
+if TYPE_CHECKING:
+    from coworld_author.report.record import Report
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+FORMATS = ("text", "json")
+ANY_PATH = click.Path(path_type=Path, readable=False)
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[_F], _F]:
+    def decorate(command: _F) -> _F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def judging_options(command: _F) -> _F:
+    return _together(
+        click.option("--select", multiple=True, metavar="CHECK", help="Run only this check or family. Repeatable."),
+        click.option("--ignore", multiple=True, metavar="CHECK", help="Leave out this check or family. Repeatable."),
+        click.option("--strict", is_flag=True, help="Exit 1 on a warning, and 3 on anything unchecked."),
+        click.option(
+            "--format", "format_name", type=click.Choice(FORMATS), default="text", help="What to print on stdout."
+        ),
+    )(command)
+
+
+def output_options(command: _F) -> _F:
+    return _together(
+        click.option(
+            "--output-dir",
+            "-o",
+            type=ANY_PATH,
+            metavar="DIR",
+            help="Where the report, transcript and evidence go.  [default: a new folder in the user's cache]",
+        ),
+        click.option(
+            "--open-report/--no-open-report",
+            default=None,
+            help="Open the transcript in a browser.  [default: on a desktop terminal, when something fails]",
+        ),
+    )(command)
+
+
+def playing_options(command: _F) -> _F:
+    return _together(
+        click.option(
+            "--runtime",
+            type=click.Choice(["auto", "docker", "process"]),
+            default="auto",
+            help="`auto` is Docker, or local processes if no engine answers and the project has opted in.",
+        ),
+        click.option(
+            "--timeout-seconds",
+            type=float,
+            default=DEFAULT_TIMEOUT_SECONDS,
+            show_default=True,
+            help="The longest wait for a game that shows no progress.",
+        ),
+        click.option(
+            "--secret-env",
+            multiple=True,
+            metavar="NAME[=VALUE]",
+            callback=lambda _context, _option, given: _secret_env(given),
+            help="A variable for the players only, never written anywhere. With no value, yours is passed on.",
+        ),
+    )(command)
+
+
+def _secret_env(given: tuple[str, ...]) -> dict[str, str]:
+    secrets = {}
+    for number, entry in enumerate(given, 1):
+        name, has_value, value = entry.partition("=")
+        # The entry is never echoed: a mistyped one may be the secret itself.
+        if not name.isidentifier() or not (has_value or name in os.environ):
+            raise UsageError(
+                f"--secret-env number {number} is neither NAME=VALUE nor the name of a variable that is set."
+            )
+        secrets[name] = value if has_value else os.environ[name]
+    return secrets
+
+
+def finish(report: "Report", format_name: str, strict: bool, open_report: bool | None = False) -> NoReturn:
+    """Print the report and exit with its code."""
+    click.echo(_render(report, format_name), nl=False)
+    code = report.exit_code(strict=strict)
+    if format_name == "text" and code != report.exit_code():
+        click.echo(f"--strict: exiting with {code}, because of the {'warnings' if code == 1 else 'unchecked'} above.")
+    if report.output_dir and (open_report or (open_report is None and report.verdict == "fail" and _on_a_desktop())):
+        import webbrowser
+
+        webbrowser.open(Path(report.output_dir, "transcript.html").resolve().as_uri())
+    click.get_current_context().exit(code)
+
+
+def _render(report: "Report", format_name: str) -> str:
+    if format_name == "json":
+        return report.model_dump_json(indent=2) + "\n"
+    from coworld_author.report.text import render_text
+
+    return render_text(report)
+
+
+def _on_a_desktop() -> bool:
+    has_display = sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+    return sys.stdout.isatty() and has_display and not os.environ.get("CI")

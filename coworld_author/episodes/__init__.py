@@ -1,0 +1,1 @@
+"""Plays episodes and records what happens in them. Nothing here judges."""

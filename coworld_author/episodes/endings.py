@@ -1,0 +1,166 @@
+"""Decides when an episode is over, and how it ended."""
+
+from collections.abc import Callable
+
+from coworld_author.episodes.probes import FIRST_FRAME_SECONDS, PONG_SECONDS
+from coworld_author.episodes.scenario import Scenario
+from coworld_author.episodes.seating import Seating
+from coworld_author.episodes.spectator import Spectator
+from coworld_author.episodes.stage import Actor, Stage
+from coworld_author.episodes.venue import Venue
+from coworld_author.episodes.workspace import Workspace
+from coworld_author.evidence.episode import FAILURE, RESULTS
+from coworld_author.evidence.episode_record import Ending, EpisodeRecord, Probe
+
+PLAYER_EXIT_SECONDS = 30.0
+
+# Long enough to see a game's own crash, which would explain its players' crashes.
+_BLAME_SECONDS = 1.0
+_SETTLE_SECONDS = 0.4
+_HALF_WRITTEN_SECONDS = 5.0
+_FRAMES_TO_SHOW_A_PACE = 8
+
+
+class Referee:
+    def __init__(
+        self,
+        stage: Stage,
+        scenario: Scenario,
+        venue: Venue,
+        record: EpisodeRecord,
+        workspace: Workspace,
+        game: Actor,
+        seating: Seating | None,
+    ) -> None:
+        self._stage, self._scenario, self._venue, self._record = stage, scenario, venue, record
+        self._workspace, self._game, self._seating = workspace, game, seating
+        self.spectator: Spectator | None = None
+        self._logged = 0
+        self._crash_seen_at: float | None = None
+
+    @property
+    def _players(self) -> list[Actor]:
+        return list(self._seating.actors.values()) if self._seating else []
+
+    def is_over(self) -> bool:
+        return self._look() is not None
+
+    def _look(self) -> Ending | None:
+        # Read before the folder is, so that files written just before an exit are not missed.
+        running = self._game.running
+        self._stage.raise_faults()
+        self._workspace.look()
+        if self._workspace.complete:
+            return "finished"
+        if self._workspace.has(FAILURE):
+            return "declared-failure"
+        return None if running else "game-exited"
+
+    async def ending_without_play(self) -> Ending:
+        ending = self._look()
+        self._record.ended_at = self._stage.now()
+        return "opened" if ending is None or self._record.game.stopped_by_us else ending
+
+    async def wait_for_ending(self) -> Ending:
+        self._stage.note_progress()
+        ending: Ending | None = None
+
+        def decided() -> bool:
+            nonlocal ending
+            ending = self._look() or self._first_frame() or self._player_crash() or self._time()
+            return ending is not None
+
+        await self._stage.until(decided, float("inf"))
+        self._record.ended_at = self._stage.now()
+        assert ending
+        return ending
+
+    def _first_frame(self) -> Ending | None:
+        record = self._record
+        if record.seated_at is not None and self._stage.now() - record.seated_at > FIRST_FRAME_SECONDS:
+            detail = f"sent no frame within {FIRST_FRAME_SECONDS:g} s of the players' start"
+            record.probes.setdefault("global-frame", Probe(ok=False, detail=detail, at=self._stage.now()))
+        sockets = (record.spectator, *(seat.traffic for seat in record.seats))
+        shown = any(traffic and traffic.received for traffic in sockets)
+        return "opened" if shown and self._scenario.until == "first-frame" else None
+
+    def _player_crash(self) -> Ending | None:
+        if self._scenario.has_broken_seat or not any(player.record.crashed for player in self._players):
+            return None
+        self._crash_seen_at = self._crash_seen_at or self._stage.now()
+        # A game that has written its results is finishing, and the crash is judged with the players' exits.
+        patience = _HALF_WRITTEN_SECONDS if self._workspace.has(RESULTS) else _BLAME_SECONDS
+        return "player-crashed" if self._stage.now() - self._crash_seen_at > patience else None
+
+    def _time(self) -> Ending | None:
+        stage, scenario, venue = self._stage, self._scenario, self._venue
+        if any(seat.role == "person" for seat in scenario.seats):
+            return None
+        self._note_other_progress()
+        if stage.now() > venue.manifest.episode_timeout_seconds:
+            return "overran"
+        if venue.time_left < 0 or self._cannot_finish_in_time():
+            return "out-of-time"
+        patience = venue.timeout + (scenario.longest_wait if scenario.has_broken_seat else 0)
+        if self._seating and not self._seating.done:
+            patience += scenario.late_by
+        quiet_since = stage.last_progress
+        if any(seat.role == "absent" for seat in scenario.seats):
+            quiet_since = max(quiet_since, (self._record.healthy_at or 0) + (scenario.join_window or 0))
+        return "stalled" if stage.now() - quiet_since > patience else None
+
+    def _note_other_progress(self) -> None:
+        stage = self._stage
+        stage.last_progress = max(stage.last_progress, self._workspace.last_change)
+        # Logs are all there is to go by when the seats' frames cannot be seen.
+        if not (self._seating and self._scenario.relayed):
+            logged = sum(log.size for log in stage.logs)
+            if logged > self._logged:
+                self._logged = logged
+                stage.note_progress()
+
+    def _cannot_finish_in_time(self) -> bool:
+        """Give up early on a broken seat whose pace is already plain, rather than spend the whole budget on it."""
+        usual, elapsed = self._venue.usual_frames, self._stage.now() - (self._record.seated_at or 0)
+        if not usual or not self._scenario.has_broken_seat or elapsed < self._venue.timeout:
+            return False
+        received = max((seat.traffic.received for seat in self._record.seats if seat.traffic), default=0)
+        return received >= _FRAMES_TO_SHOW_A_PACE and elapsed * (usual / received - 1) > 2 * self._venue.time_left
+
+    async def wind_down(self, ending: Ending) -> Ending:
+        """Give the programs the time that the platform gives them after the end."""
+        stage, venue, record = self._stage, self._venue, self._record
+        if ending == "game-exited":
+            await stage.until(lambda: not any(player.running for player in self._players), _BLAME_SECONDS)
+        if ending not in ("finished", "declared-failure"):
+            return ending
+        await self._finish_watching()
+        if self._scenario.until == "exit" and self._seating and ending == "finished":
+            allowed = (record.seated_at or 0) + venue.timeout - stage.now()
+            await self._watch_until(lambda: not self._game.running, max(allowed, min(5.0, venue.timeout)))
+        if ending == "finished" and not self._scenario.has_broken_seat:
+            await self._watch_until(lambda: not self._seating or not self._seating.busy, 5)
+            await self._watch_until(
+                lambda: not any(player.running for player in self._players), min(PLAYER_EXIT_SECONDS, venue.timeout)
+            )
+        await self._watch_until(self._files_have_settled, _HALF_WRITTEN_SECONDS)
+        return "finished" if self._workspace.complete else ending
+
+    async def _finish_watching(self) -> None:
+        """Close `/global`, because some games linger while a viewer is attached."""
+        if spectator := self.spectator:
+            if "smoke" in self._scenario.kinds:
+                probes = self._record.probes
+                await self._watch_until(
+                    lambda: spectator.gone or {"global-frame", "global-pong"} <= probes.keys(), PONG_SECONDS + 0.5
+                )
+            spectator.leave()
+
+    def _files_have_settled(self) -> bool:
+        if not self._game.running:
+            return True
+        quiet = self._stage.now() - self._workspace.last_change > _SETTLE_SECONDS
+        return quiet and not self._workspace.looks_half_written()
+
+    async def _watch_until(self, condition: Callable[[], object], seconds: float) -> None:
+        await self._stage.until(lambda: (self._look(), condition())[1], seconds)

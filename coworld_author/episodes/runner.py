@@ -1,0 +1,246 @@
+"""Plays one scenario from start to finish, and leaves its evidence folder whatever happens."""
+
+import asyncio
+import contextlib
+import uuid
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from coworld_author.episodes import environment
+from coworld_author.episodes.endings import Referee
+from coworld_author.episodes.endpoints import Endpoints
+from coworld_author.episodes.probes import load_page, player_path, try_bad_token, try_door, wait_until_ready
+from coworld_author.episodes.scenario import Scenario
+from coworld_author.episodes.seating import Seating
+from coworld_author.episodes.spectator import Spectator
+from coworld_author.episodes.stage import Actor, Stage
+from coworld_author.episodes.surfaces import scan_artifacts, watchlist_for
+from coworld_author.episodes.venue import Venue
+from coworld_author.episodes.workspace import Workspace
+from coworld_author.evidence import episode as names
+from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.episode_record import Ending, EpisodeRecord, FileRecord, SeatRecord
+from coworld_author.evidence.output import write_record
+from coworld_author.evidence.watchlist import new_token
+from coworld_author.runtimes.interface import Launch, Listener, MachineError, StartError
+
+_LOBBY_FRAME_SECONDS = 3.0
+_SIGTERM_SECONDS = 10.0
+
+
+@dataclass(frozen=True)
+class LiveGame:
+    """A healthy game, for a visitor: a browser, or the person at the keyboard."""
+
+    port: int
+    tokens: tuple[str, ...]
+    folder: Path
+
+
+Visitor = Callable[[LiveGame], Awaitable[None]]
+
+
+class EpisodeRun:
+    def __init__(self, scenario: Scenario, venue: Venue, folder: Path, visitor: Visitor | None = None) -> None:
+        self._scenario, self._venue, self._visitor = scenario, venue, visitor
+        self._tokens = tuple(new_token() for _ in scenario.seats)
+        self._stage = Stage(venue.runtime, folder, watchlist_for(scenario, venue, self._tokens))
+        self.record = _blank_record(scenario)
+        self._workspace: Workspace | None = None
+        self._seating: Seating | None = None
+        self._endpoints: Endpoints | None = None
+        self._game: Actor | None = None
+        self._turn_to_start = contextlib.AsyncExitStack()
+        self.began = False
+
+    @property
+    def episode(self) -> Episode:
+        return Episode(self._stage.folder, self.record)
+
+    @property
+    def seconds_in_play(self) -> float:
+        return 0.0 if self.record.seated_at is None else self._stage.now() - self.record.seated_at
+
+    async def play(self, on_start: Callable[[], None] = lambda: None) -> Episode:
+        """Play it. A fault of the machine ends the episode as `machine-fault`; cancelling ends it as `interrupted`."""
+        await self._turn_to_start.enter_async_context(self._venue.starts)
+        self.began = True
+        self._stage.restart_clock()
+        on_start()
+        try:
+            with self._blaming_the_machine():
+                self.record.ending = await self._conduct()
+        finally:
+            await self._turn_to_start.aclose()
+            await self._clear_the_stage()
+        return self.episode
+
+    @contextlib.contextmanager
+    def _blaming_the_machine(self) -> Iterator[None]:
+        try:
+            yield
+        except MachineError as error:
+            self.record.ending, self.record.detail = "machine-fault", f"{error.message} {error.remedy or ''}".strip()
+        except OSError as error:
+            self.record.ending = "machine-fault"
+            self.record.detail = f"Cannot keep the episode's evidence: {error.strerror or error}."
+
+    async def _conduct(self) -> Ending:
+        stage, scenario, venue, record = self._stage, self._scenario, self._venue, self.record
+        listener = venue.runtime.listener(environment.GAME_PORT)
+        workspace = self._workspace = Workspace(stage, record.files)
+        workspace.put_config(scenario.config, self._tokens)
+        if scenario.relayed:
+            self._endpoints = Endpoints(venue.runtime, stage.folder)
+        if venue.manifest.game_hosted:
+            await asyncio.to_thread(workspace.put_player_files, scenario.seats, venue.manifest.game.runnable.env)
+        elif scenario.until != "probes":
+            self._seating = Seating(stage, scenario, venue, record, self._tokens, listener, self._endpoints)
+            await self._seating.open_relays()
+            await self._seating.warm_up()
+            stage.raise_faults()
+            if not all(probe.ok for probe in record.probes.values()):
+                return "out-of-time" if venue.time_left < 0 else "player-crashed"
+
+        game = self._game = await self._start_game(listener, workspace)
+        if record.game.start_error:
+            return "not-started"
+        referee = Referee(stage, scenario, venue, record, workspace, game, self._seating)
+        health = await wait_until_ready(stage, game.port, "/healthz", venue.timeout, referee.is_over)
+        record.probes["healthz"] = health
+        if health.ok is False:
+            return "unhealthy"
+        if health.ok:
+            record.healthy_at = stage.now()
+            referee.spectator = Spectator(stage, record, game.port, pings="smoke" in scenario.kinds)
+            if await self._open_play(game, referee.spectator, referee):
+                return await referee.ending_without_play()
+        stage.spawn(self._let_the_next_start())
+        ending = await referee.wait_for_ending()
+        await self._turn_to_start.aclose()
+        return await referee.wind_down(ending)
+
+    async def _start_game(self, listener: Listener, workspace: Workspace) -> Actor:
+        stage, manifest, runnable = self._stage, self._venue.manifest, self._venue.manifest.game.runnable
+        stdout, stderr = stage.log(names.GAME_STDOUT, "game-log"), stage.log(names.GAME_STDERR, "game-log")
+        try:
+            ports = environment.extra_ports(runnable.env, as_declared=self._scenario.until == "exit")
+            limits = environment.limits_for(runnable, official=self._scenario.official_limits, is_game=True)
+        except StartError as error:
+            self.record.game.start_error = str(error)
+            return Actor(stage, "game", self.record.game)
+        env = environment.server_env(manifest, listener, self._venue.secret_uris) | workspace.env
+        env |= environment.identity_env(manifest, str(uuid.uuid4())) | environment.extra_ports_env(ports)
+        if self._endpoints and self._scenario.model_outage:
+            env |= environment.model_env(self._endpoints.model_url(None))
+        launch = Launch("game", runnable.image, runnable.run, env, listener, ports, workspace.shared, limits)
+        return await stage.start(launch, self.record.game, stdout, stderr)
+
+    async def _open_play(self, game: Actor, spectator: Spectator, referee: Referee) -> bool:
+        """Probe the routes and seat the players. Return True when the scenario needs no play."""
+        stage, scenario = self._stage, self._scenario
+        if "smoke" in scenario.kinds or scenario.until == "probes":
+            await self._probe_routes(game.port)
+            if (intruder := self.record.probes.get("bad-token")) and intruder.detail.startswith("was accepted"):
+                return True  # Our probe has taken seat 0, so whatever followed would not be the baseline's doing.
+        if scenario.until in ("probes", "first-frame"):
+            await self._turn_to_start.aclose()
+            await stage.until(lambda: spectator.traffic.received or referee.is_over(), _LOBBY_FRAME_SECONDS)
+        if scenario.until == "probes":
+            await self._try_doors(game)
+            return True
+        if scenario.until == "first-frame" and spectator.traffic.received:
+            return True
+        # A game of a few milliseconds must not be over before its viewer has arrived.
+        await stage.until(lambda: spectator.answered, 1)
+        if self._seating:
+            stage.spawn(self._seating.fill(game.port))
+        else:
+            self.record.seated_at = stage.now()
+        if self._visitor and game.port:
+            stage.spawn(self._visit(game.port))
+        return False
+
+    async def _visit(self, port: int) -> None:
+        assert self._visitor
+        await self._visitor(LiveGame(port, self._tokens, self._stage.folder))
+
+    async def _probe_routes(self, port: int | None) -> None:
+        stage = self._stage
+        questions = {"global-page": load_page(stage, port, "/client/global")}
+        if not self._venue.manifest.game_hosted:
+            questions["player-page"] = load_page(stage, port, player_path("/client/player", 0, self._tokens[0]), 0)
+            questions["bad-token"] = try_bad_token(stage, port)
+        self.record.probes.update(zip(questions, await asyncio.gather(*questions.values()), strict=True))
+
+    async def _try_doors(self, game: Actor) -> None:
+        stage, tokens = self._stage, self._tokens
+        self.record.seated_at = stage.now()
+        if not self._venue.manifest.game_hosted:
+            doors = {"slot-out-of-range": try_door(stage, game.port, len(tokens), tokens[-1])}
+            if len(tokens) > 1:
+                doors["crossed-token"] = try_door(stage, game.port, 1, tokens[0])
+            self.record.probes.update(zip(doors, await asyncio.gather(*doors.values()), strict=True))
+        if self._visitor and game.port and game.running:
+            await self._visit(game.port)
+        await game.terminate(min(_SIGTERM_SECONDS, self._venue.timeout))
+
+    async def _let_the_next_start(self) -> None:
+        await self._stage.until(lambda: not (self._seating and self._seating.busy), 15)
+        await self._turn_to_start.aclose()
+
+    async def _clear_the_stage(self) -> None:
+        stage, record = self._stage, self.record
+        if self._seating:
+            self._seating.close()
+        await stage.stop()
+        record.seconds = stage.now()
+        record.last_progress_at = stage.last_progress
+        with self._blaming_the_machine():
+            await asyncio.to_thread(self._collect)
+        await stage.remove()
+        with self._blaming_the_machine():
+            write_record(stage.folder / names.RECORD, record)
+
+    def _collect(self) -> None:
+        record = self.record
+        if endpoints := self._endpoints:
+            endpoints.close()
+            record.model_calls = dict(endpoints.model_calls) if self._scenario.model_outage else None
+            record.files |= {
+                names.seat_artifact(slot): FileRecord(size=size) for slot, size in endpoints.uploads.items()
+            }
+        if self._workspace:
+            self._workspace.collect(self._game.program if self._game else None)
+        if self._seating:
+            self._seating.collect()
+        scan_artifacts(self._stage, record, game_hosted=self._venue.manifest.game_hosted)
+        for log in self._stage.logs:
+            if log.error:
+                raise log.error
+
+
+def _blank_record(scenario: Scenario) -> EpisodeRecord:
+    listed = scenario.config.get("players")
+    shown = [entry.get("name") if isinstance(entry, dict) else None for entry in listed] if type(listed) is list else []
+    return EpisodeRecord(
+        name=scenario.name,
+        kinds=list(scenario.kinds),
+        purpose=scenario.purpose,
+        variant=scenario.variant,
+        seed=scenario.seed,
+        made_up_roster=scenario.made_up_roster,
+        hosted_names=scenario.hosted_names,
+        relayed=scenario.relayed,
+        join_window=scenario.join_window,
+        seats=[
+            SeatRecord(
+                slot=slot,
+                player=seat.player.id,
+                name=shown[slot] if slot < len(shown) and isinstance(shown[slot], str) else None,
+                role=seat.role,
+            )
+            for slot, seat in enumerate(scenario.seats)
+        ],
+    )

@@ -1,0 +1,174 @@
+"""The game's scratch folder: what we put in it, what appears in it, and what we copy out."""
+
+import contextlib
+import errno
+import hashlib
+import json
+import os
+import random
+import shutil
+import stat
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from coworld_author.episodes.scenario import Seat
+from coworld_author.episodes.stage import Stage
+from coworld_author.evidence import episode as names
+from coworld_author.evidence.episode_record import FileRecord
+from coworld_author.manifest.player_files import pack_player
+from coworld_author.runtimes.interface import Program, SharedFolder
+
+_SEATS = "player_seats.json"
+_TRAJECTORY = "trajectory.jsonl"
+_FIRST_SEATS_SCHEMA = "coworld-player-seats/1"
+_BROKEN_FILES = {"empty-file": b"", "garbage-file": b"\xff\xfe\x00" + random.Random(0).randbytes(4096)}
+
+
+class Workspace:
+    def __init__(self, stage: Stage, files: dict[str, FileRecord]) -> None:
+        self._stage, self._files = stage, files
+        self.shared = stage.runtime.shared_folder("/coworld")
+        self._watched = [names.RESULTS, names.REPLAY, names.FAILURE]
+        self._seat_logs: dict[str, int] = {}
+        self._extras = ["events.json", _TRAJECTORY]
+        self._last_look = 0.0
+        self.last_change = 0.0
+        self.env = {
+            "COGAME_CONFIG_URI": self.shared.uri(names.CONFIG),
+            "COGAME_RESULTS_URI": self.shared.uri(names.RESULTS),
+            "COGAME_SAVE_REPLAY_URI": self.shared.uri(names.REPLAY),
+            "COGAME_PLAYER_FAILURE_URI": self.shared.uri(names.FAILURE),
+            "COGAME_SAVE_TRAJECTORY_URI": self.shared.uri(_TRAJECTORY),
+        }
+        self._folder("logs", 0o777)
+
+    def _folder(self, name: str, mode: int) -> None:
+        (self.shared.host / name).mkdir()
+        (self.shared.host / name).chmod(mode)
+
+    def _put(self, name: str, data: bytes) -> None:
+        (self.shared.host / name).write_bytes(data)
+        (self.shared.host / name).chmod(0o644)
+
+    def put_config(self, config: Mapping[str, Any], tokens: Sequence[str]) -> None:
+        data = json.dumps({**config, "tokens": tokens}, indent=2).encode()
+        self._put(names.CONFIG, data)
+        (self._stage.folder / names.CONFIG).write_bytes(self._stage.watchlist.redact(data))
+
+    def put_player_files(self, seats: Sequence[Seat], game_env: Mapping[str, str]) -> None:
+        schema = game_env.get("COGAME_PLAYER_SEATS_SCHEMA", _FIRST_SEATS_SCHEMA)
+        self._folder("players", 0o755)
+        entries = []
+        for slot, seat in enumerate(seats):
+            assert seat.file
+            data = _BROKEN_FILES[seat.role] if seat.role in _BROKEN_FILES else pack_player(seat.file)
+            self._folder(f"players/{slot}", 0o755)
+            self._put(f"players/{slot}/file", data)
+            outputs = {"log_uri": names.seat_log(slot), "artifact_uri": names.seat_artifact(slot)}
+            if schema != _FIRST_SEATS_SCHEMA:
+                outputs["annotations_uri"] = f"policy_annotations_{slot}.jsonl"
+            self._watched += outputs.values()
+            self._seat_logs[names.seat_log(slot)] = slot
+            entries.append(
+                {
+                    "slot": slot,
+                    "file_uri": self.shared.uri(f"players/{slot}/file"),
+                    "content_hash": f"sha256:{hashlib.sha256(data).hexdigest()}",
+                    "size_bytes": len(data),
+                    **{key: self.shared.uri(name) for key, name in outputs.items()},
+                }
+            )
+        self._watched.append(names.PLAYER_STATUS)
+        document = {"schema": schema, "seats": entries, "player_status_uri": self.shared.uri(names.PLAYER_STATUS)}
+        self._put(_SEATS, json.dumps(document, indent=2).encode())
+        shutil.copyfile(self.shared.host / _SEATS, self._stage.folder / _SEATS)
+        self.env["COGAME_PLAYER_SEATS_URI"] = self.shared.uri(_SEATS)
+
+    def look(self) -> None:
+        """Note which files have appeared or changed size since the last look."""
+        before = self._stage.now()
+        for name in self._watched:
+            try:
+                size = os.lstat(self.shared.host / name).st_size
+            except OSError:
+                continue
+            record = self._files.get(name)
+            if record is not None and record.size == size:
+                continue
+            if record is None:
+                record = self._files[name] = FileRecord(appeared_at=self._stage.now())
+            record.size, record.incomplete_at = size, self._last_look
+            self.last_change = self._stage.now()
+        self._last_look = before
+
+    def has(self, name: str) -> bool:
+        return name in self._files
+
+    @property
+    def complete(self) -> bool:
+        return self.has(names.RESULTS) and self.has(names.REPLAY)
+
+    def looks_half_written(self) -> bool:
+        """Whether an artifact is still empty, or a JSON one has not been closed."""
+        for name in (names.RESULTS, names.REPLAY, names.FAILURE):
+            with contextlib.suppress(OSError), os.fdopen(_open_regular(self.shared.host, name), "rb") as stream:
+                first = stream.read(1)
+                stream.seek(max(0, self._files[name].size - 8) if name in self._files else 0)
+                if not first or (first == b"{" and not stream.read(64).rstrip().endswith(b"}")):
+                    return True
+        return False
+
+    def collect(self, program: Program | None) -> None:
+        """Copy the game's files into the evidence. Blocks."""
+        self.look()
+        for name in (*self._watched, *self._extras):
+            if name not in self._seat_logs:
+                collect_file(self.shared, name, program, self._stage.folder / name, self._files)
+                continue
+            with tempfile.TemporaryDirectory(dir=self.shared.host.parent) as spool:
+                whole = Path(spool, "log")
+                if collect_file(self.shared, name, program, whole, self._files):
+                    recorder = self._stage.log(name, "seat-log", self._seat_logs[name])
+                    with whole.open("rb") as stream:
+                        while chunk := stream.read(1 << 16):
+                            recorder.write(chunk)
+                    recorder.close()
+
+
+def collect_file(
+    shared: SharedFolder,
+    name: str,
+    program: Program | None,
+    target: Path,
+    files: dict[str, FileRecord],
+) -> bool:
+    """Copy one regular file. A link is never followed: it could name any file on this machine."""
+    if not os.path.lexists(shared.host / name):
+        return False
+    record = files.setdefault(name, FileRecord())
+    try:
+        descriptor = _open_regular(shared.host, name)
+    except PermissionError:
+        if program is None:
+            raise
+        program.copy_out(name, target)
+    except OSError as error:
+        record.problem = error.strerror
+        return False
+    else:
+        with os.fdopen(descriptor, "rb") as source, target.open("wb") as copy:
+            shutil.copyfileobj(source, copy)
+    record.size = target.stat().st_size
+    return True
+
+
+def _open_regular(root: Path, name: str) -> int:
+    path = root / name
+    mode = os.lstat(path).st_mode
+    if stat.S_ISLNK(mode) or path.parent.is_symlink():
+        raise OSError(errno.EINVAL, "a symbolic link")
+    if not stat.S_ISREG(mode):
+        raise OSError(errno.EINVAL, "a folder" if stat.S_ISDIR(mode) else "a pipe, socket or device")
+    return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)

@@ -1,0 +1,126 @@
+"""The report for a terminal."""
+
+import shutil
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+from click import style
+
+from coworld_author.report.record import CheckResult, Finding, Report, Status
+from coworld_author.report.untrusted import inert, one_line
+
+_COLOURS = {"fail": "red", "warn": "yellow", "pass": "green", "partial": "yellow", "unchecked": "cyan"}
+_COUNTED = {
+    Status.FAIL: "failed",
+    Status.WARN: "warned",
+    Status.UNCHECKED: "unchecked",
+    Status.WAIVED: "waived",
+    Status.PASS: "passed",
+    Status.SKIP: "skipped",
+}
+_EXHIBIT_LINES = 28
+
+
+def render_text(report: Report) -> str:
+    """Styled with ANSI codes, which `click.echo` removes when the output is not a terminal."""
+    by_status = {status: [result for result in report.checks if result.status == status] for status in Status}
+    blocks = [
+        *(
+            _finding(result, finding)
+            for status in (Status.FAIL, Status.WARN)
+            for result in by_status[status]
+            for finding in result.findings
+        ),
+        *_grouped_by_reason(by_status[Status.UNCHECKED], "unchecked"),
+        *_grouped_by_reason(by_status[Status.WAIVED], "waived"),
+        _summary(report),
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks) + "\n"
+
+
+def counts_text(report: Report) -> str:
+    counts = report.counts()
+    return ", ".join(f"{counts[status]} {word}" for status, word in _COUNTED.items() if counts[status])
+
+
+def official_text(report: Report) -> str | None:
+    if not report.official_steps:
+        return None
+    if failing := next((step.id for step in report.official_steps if step.status == "fail"), None):
+        return f"The official `coworld certify` would stop at {failing}."
+    if undecided := [step.id for step in report.official_steps if step.status == "unchecked"]:
+        passing = len(report.official_steps) - len(undecided)
+        return f"{passing} of the ten official steps would pass; not seen: {', '.join(undecided)}."
+    return "All ten steps of the official `coworld certify` would pass."
+
+
+def _wrapped(text: str, first: str = "  ", rest: str = "  ") -> Iterator[str]:
+    width = min(120, max(60, shutil.get_terminal_size((120, 24)).columns))
+    for number, line in enumerate(inert(text).split("\n")):
+        wrapped = textwrap.wrap(
+            line,
+            width,
+            initial_indent=rest if number else first,
+            subsequent_indent=rest,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        yield from map(inert, wrapped)
+
+
+def _finding(result: CheckResult, finding: Finding) -> Iterator[str]:
+    label = style(f"{finding.severity}[{result.id}]", fg=_COLOURS[finding.severity], bold=True)
+    headline, _, more = inert(finding.message).partition("\n")
+    yield f"{label}: {style(headline, bold=True)}"
+    yield from (f"  {line}" for line in more.splitlines())
+    if place := finding.location:
+        position = "".join(f":{number}" for number in (place.line, place.column) if number)
+        pointer = style(f"  {one_line(place.pointer)}", dim=True) if place.pointer else ""
+        yield f"  --> {one_line(place.file)}{position}{pointer}"
+        if place.excerpt and place.line:
+            caret = _columns(one_line(place.excerpt[: place.caret or 0]))
+            yield f"  {place.line} | {one_line(place.excerpt)}"
+            yield f"  {' ' * len(str(place.line))} | {' ' * caret}{style('^', fg=_COLOURS[finding.severity])}"
+    if finding.episode:
+        others = f", and {len(finding.also_in)} more" if finding.also_in else ""
+        yield f"  in episode {one_line(finding.episode)}{others}"
+    for exhibit in finding.exhibits:
+        yield f"  {one_line(exhibit.label)}:"
+        yield from (style("    | ", dim=True) + line for line in inert(exhibit.text).splitlines()[-_EXHIBIT_LINES:])
+    yield from _wrapped(finding.remedy, "  fix: ", "       ")
+    if finding.reproduce and finding.episode:
+        yield style(f"  again: {one_line(finding.reproduce)}", dim=True)
+
+
+def _columns(text: str) -> int:
+    from unicodedata import combining, east_asian_width
+
+    return sum(0 if combining(letter) else 2 if east_asian_width(letter) in "WF" else 1 for letter in text)
+
+
+def _grouped_by_reason(results: list[CheckResult], word: str) -> Iterator[Iterator[str]]:
+    groups: dict[str, list[str]] = {}
+    for result in results:
+        groups.setdefault(result.reason or "", []).append(result.id)
+    for reason, ids in groups.items():
+        yield _group(word, reason, ids)
+
+
+def _group(word: str, reason: str, ids: list[str]) -> Iterator[str]:
+    named = ", ".join(ids) if len(ids) <= 3 else f"{len(ids)} checks"
+    yield style(f"{word}[{named}]", fg="cyan", bold=True)
+    yield from _wrapped(reason)
+
+
+def _summary(report: Report) -> Iterator[str]:
+    if report.obstacle:
+        yield style("Could not judge:", fg="red", bold=True)
+        yield from _wrapped(report.obstacle)
+        yield ""
+    verdict = style(report.verdict.upper(), fg=_COLOURS[report.verdict], bold=True)
+    yield f"{verdict}  {one_line(report.subject)}: {counts_text(report)}"
+    if official := official_text(report):
+        yield official
+    if report.output_dir:
+        yield f"Transcript: {one_line(str(Path(report.output_dir, 'transcript.html')))}"

@@ -1,0 +1,204 @@
+"""The Docker runtime."""
+
+import asyncio
+import contextlib
+import itertools
+import shutil
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path, PurePosixPath
+from typing import Any, TypeVar
+
+import docker
+from docker.errors import APIError, NotFound
+from docker.types import DeviceRequest, LogConfig, Mount, NetworkingConfig
+
+from coworld_author.runtimes.container_files import copy_from_container, open_up
+from coworld_author.runtimes.engine import ENGINE_ERRORS, explain
+from coworld_author.runtimes.interface import (
+    LOOPBACK,
+    Exit,
+    Launch,
+    Listener,
+    LogWriter,
+    MachineError,
+    SharedFolder,
+    StartError,
+    settle,
+)
+from coworld_author.runtimes.lease import Lease
+from coworld_author.runtimes.leftovers import labels_for, remove_run
+
+_T = TypeVar("_T")
+_CPU_PERIOD = 100_000
+_AUTHOR_FAULTS = ("exec:", "exec format", "executable file", "no command specified", "unable to find user")
+
+
+class DockerRuntime:
+    """Runs programs as labelled containers on one private network."""
+
+    name = "docker"
+
+    def __init__(self, api: docker.APIClient) -> None:
+        self.api = api
+        self._lease = Lease()
+        self._labels = labels_for(self._lease)
+        self._serial = itertools.count()
+        self._threads = ThreadPoolExecutor(max_workers=32)
+        self._network = f"coworld-author-{self._lease.run_id}"
+        try:
+            api.create_network(self._network, labels=self._labels)
+            gateway = api.inspect_network(self._network)["IPAM"]["Config"][0].get("Gateway", "")
+        except BaseException as error:
+            self.close()
+            if isinstance(error, ENGINE_ERRORS):
+                raise MachineError(
+                    f"Cannot create a Docker network: {explain(error)}.", "Try `coworld-author clean`."
+                ) from None
+            raise
+        # Where the engine lives in a virtual machine, its gateway is no address of ours.
+        on_this_machine = sys.platform == "linux" and _can_bind(gateway)
+        self.harness_bind = gateway if on_this_machine else LOOPBACK
+        self.harness_host = gateway if on_this_machine else "host.docker.internal"
+
+    def shared_folder(self, mount_point: str) -> SharedFolder:
+        return SharedFolder(self._lease.new_folder(), PurePosixPath(mount_point))
+
+    def listener(self, port: int) -> Listener:
+        return Listener("0.0.0.0", port, f"coworld-{next(self._serial)}")
+
+    async def call(self, function: Callable[..., _T], *arguments: Any) -> _T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
+
+    async def start(self, launch: Launch, stdout: LogWriter, stderr: LogWriter) -> "Container":
+        container = Container(self, launch)
+        try:
+            await self.call(self._start, container, stdout, stderr)
+        except ENGINE_ERRORS as error:
+            reason = explain(error)
+            if isinstance(error, APIError) and any(sign in reason.lower() for sign in _AUTHOR_FAULTS):
+                raise StartError(reason.rpartition("container process: ")[2].removesuffix(": unknown")) from None
+            raise MachineError(f"Cannot start a container: {reason}.", "See `coworld-author doctor`.") from None
+        return container
+
+    def _start(self, container: "Container", stdout: LogWriter, stderr: LogWriter) -> None:
+        launch = container.launch
+        container.id = self._create(launch)
+        # Attached before it starts, so that no line is lost and the engine stores none.
+        output = self.api.attach(container.id, stream=True, demux=True)
+        threading.Thread(target=container.watch, args=(output, stdout, stderr), daemon=True).start()
+        self.api.start(container.id)
+        container.running.set()
+        if launch.listener:
+            ports = self.api.inspect_container(container.id)["NetworkSettings"]["Ports"] or {}
+            published = ports.get(f"{launch.listener.port}/tcp")
+            container.port = int(published[0]["HostPort"]) if published else None
+
+    def _create(self, launch: Launch) -> str:
+        limits, folder = launch.limits, launch.folder
+        ports: dict[Any, Any] = {inner: (LOOPBACK, outer) for inner, outer in launch.extra_ports.items()}
+        if launch.listener:
+            ports[launch.listener.port] = (LOOPBACK,)
+        host_config = self.api.create_host_config(
+            network_mode=self._network,
+            port_bindings=ports,
+            mounts=[Mount(str(folder.inside), str(folder.host), type="bind")] if folder else [],
+            log_config=LogConfig(type="none"),
+            # A quota, unlike `nano_cpus`, may exceed this machine's cores.
+            cpu_period=_CPU_PERIOD if limits.cpus else None,
+            cpu_quota=max(1000, int(limits.cpus * _CPU_PERIOD)) if limits.cpus else None,
+            mem_limit=limits.memory,
+            memswap_limit=limits.memory,
+            cap_drop=["ALL"] if launch.confined else None,
+            security_opt=["no-new-privileges"] if launch.confined else None,
+            device_requests=[DeviceRequest(count=1, capabilities=[["gpu"]])] if limits.gpu else None,
+        )
+        endpoint = self.api.create_endpoint_config(aliases=[launch.listener.peer_host] if launch.listener else [])
+        created = self.api.create_container(
+            launch.image,
+            name=f"{self._network}-{next(self._serial)}-{launch.label}",
+            entrypoint=list(launch.command[:1]) or None,
+            command=list(launch.command[1:]) or None,
+            environment=dict(launch.env),
+            labels=self._labels,
+            ports=list(ports),
+            host_config=host_config,
+            networking_config=NetworkingConfig({self._network: endpoint}),
+            use_config_proxy=False,
+        )
+        return str(created["Id"])
+
+    def close(self) -> None:
+        # A start that was cancelled still finishes in its thread; wait, so that its container is found.
+        self._threads.shutdown(cancel_futures=True)
+        with contextlib.suppress(*ENGINE_ERRORS):
+            remove_run(self.api, self._lease.run_id)
+        self._lease.release()
+
+
+class Container:
+    def __init__(self, runtime: DockerRuntime, launch: Launch) -> None:
+        self._runtime, self._api, self.launch = runtime, runtime.api, launch
+        self._loop = asyncio.get_running_loop()
+        self.id = ""
+        self.running = threading.Event()
+        self.port: int | None = None
+        self.exit: asyncio.Future[Exit] = self._loop.create_future()
+
+    def watch(self, output: Any, stdout: LogWriter, stderr: LogWriter) -> None:
+        with contextlib.suppress(*ENGINE_ERRORS, ValueError):
+            for out, err in output:
+                stdout(out) if out else stderr(err or b"")
+        with contextlib.suppress(*ENGINE_ERRORS, AttributeError):
+            output.close()
+        if self.running.wait(timeout=120):
+            settle(self._loop, self.exit, self._wait())
+
+    def _wait(self) -> Exit:
+        removed = Exit(None, lost="something else removed its container")
+        try:
+            code = self._api.wait(self.id, timeout=None)["StatusCode"]
+            if code == 0:
+                return Exit(0)
+            state = self._api.inspect_container(self.id)["State"]
+        except NotFound:
+            return removed
+        except (*ENGINE_ERRORS, ValueError):
+            return Exit(None, lost="the Docker engine stopped answering")
+        return removed if state["Status"] in ("removing", "dead") else Exit(code, state["OOMKilled"])
+
+    async def terminate(self) -> None:
+        await self._signal("SIGTERM")
+
+    async def kill(self) -> None:
+        await self._signal("SIGKILL")
+
+    async def _signal(self, name: str) -> None:
+        with contextlib.suppress(*ENGINE_ERRORS):  # It has already ended.
+            await self._runtime.call(self._api.kill, self.id, name)
+
+    def copy_out(self, name: str, target: Path) -> None:
+        assert self.launch.folder
+        copy_from_container(self._api, self.id, self.launch.folder.inside / name, target)
+
+    async def remove(self) -> None:
+        with contextlib.suppress(*ENGINE_ERRORS):
+            await self._runtime.call(self._remove)
+
+    def _remove(self) -> None:
+        if folder := self.launch.folder:
+            open_up(self._api, self.id, folder)
+            shutil.rmtree(folder.host, ignore_errors=True)
+        self._api.remove_container(self.id, force=True, v=True)
+
+
+def _can_bind(address: str) -> bool:
+    with socket.socket() as probe:
+        try:
+            probe.bind((address, 0))
+        except OSError:
+            return False
+    return bool(address)

@@ -1,0 +1,99 @@
+"""Looks at the images that a manifest names."""
+
+import contextlib
+import re
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import docker
+from docker.errors import APIError, DockerException, ImageNotFound, NotFound
+
+from coworld_author.evidence.credentials import credential_in_assignment, credential_in_text
+from coworld_author.evidence.output import runs_folder, write_atomically
+from coworld_author.evidence.run_record import ImageRecord, Pointer
+from coworld_author.runtimes.engine import ENGINE_ERRORS, explain
+from coworld_author.runtimes.interface import MachineError
+
+_UNPUBLISHED_ID = re.compile(r"img_[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_REGISTRY_SAID_NO = ("not found", "denied", "manifest unknown", "does not exist", "no matching manifest")
+_LOCAL_BUILD_TAG = re.compile(r"[^/]+:coworld-[0-9a-f]{12}")
+_ASSIGNMENT = re.compile(r"""(?<![\w-])([A-Za-z_]\w*)=("[^"]*"|'[^']*'|\S+)""")
+
+
+def examine_image(api: docker.APIClient, reference: str, used_at: list[Pointer], *, history: bool) -> ImageRecord:
+    """Describe an image, pulling it first when it is not here."""
+    record = ImageRecord(reference=reference, used_at=used_at)
+    if _UNPUBLISHED_ID.fullmatch(reference):
+        record.problem = "it is a platform image id that has not been published to a registry yet"
+        return record
+    try:
+        details = _inspect_or_pull(api, record)
+        if details is not None:
+            config = details.get("Config") or {}
+            record.id, record.size, record.user = details["Id"], details["Size"], config.get("User") or ""
+            record.platform = f"{details['Os']}/{details['Architecture']}"
+            if history:
+                record.credentials = list(dict.fromkeys(_credentials(config, api.history(reference))))
+    except ENGINE_ERRORS as error:
+        raise MachineError(f"Cannot inspect {reference}: {explain(error)}.", "See `coworld-author doctor`.") from None
+    return record
+
+
+def packed_size(api: docker.APIClient, image_id: str, enough: int) -> int:
+    """Compress an image as upload does, stopping past `enough` bytes. Slow, so the answer is kept by image id."""
+    known = runs_folder().parent / "packed-sizes" / image_id.replace(":", "-")
+    with contextlib.suppress(OSError, ValueError):
+        return int(known.read_text())
+    compressor, size = zlib.compressobj(1), 0
+    try:
+        for chunk in api.get_image(image_id):
+            size += len(compressor.compress(chunk))
+            if size > enough:
+                break
+    except ENGINE_ERRORS as error:
+        raise MachineError(f"Cannot read the image {image_id}: {explain(error)}.") from None
+    size += len(compressor.flush())
+    with contextlib.suppress(OSError):
+        known.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(known, str(size).encode())
+    return size
+
+
+def _inspect_or_pull(api: docker.APIClient, record: ImageRecord) -> dict[str, Any] | None:
+    try:
+        return dict(api.inspect_image(record.reference))
+    except (ImageNotFound, NotFound):
+        pass
+    except APIError as error:
+        if error.status_code != 400 and "invalid reference" not in explain(error):
+            raise
+        record.problem = explain(error)
+        return None
+    if _LOCAL_BUILD_TAG.fullmatch(record.reference):
+        record.problem = "this build of it is no longer on this machine"
+        return None
+    try:
+        events = api.pull(record.reference, platform="linux/amd64", stream=True, decode=True)
+        refusal = next((event["error"] for event in events if "error" in event), None)
+    except DockerException as error:
+        refusal = explain(error)
+    if refusal is None:
+        return dict(api.inspect_image(record.reference))
+    record.problem = f"it is not on this machine, and pulling it failed: {refusal}"
+    record.registry_unreachable = not any(sign in refusal.lower() for sign in _REGISTRY_SAID_NO)
+    return None
+
+
+def _credentials(config: dict[str, Any], history: list[dict[str, Any]]) -> Iterator[str]:
+    settings = dict(entry.partition("=")[::2] for entry in config.get("Env") or []) | (config.get("Labels") or {})
+    named = {name for name, value in settings.items() if credential_in_assignment(name, value)}
+    yield from (f"the image setting {name}" for name in sorted(named))
+    for layer in history:
+        step = layer.get("CreatedBy") or ""
+        names = [
+            name for name, value in _ASSIGNMENT.findall(step) if credential_in_assignment(name, value.strip("'\""))
+        ]
+        yield from (f"{name} in the layer history" for name in names if name not in named)
+        if not names and (kind := credential_in_text(step)):
+            yield f"{kind} in the layer history"

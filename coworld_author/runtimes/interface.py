@@ -1,0 +1,113 @@
+"""What an episode needs from a runtime."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Protocol
+
+from coworld_author.errors import CannotJudgeError
+
+LOOPBACK = "127.0.0.1"
+
+LogWriter = Callable[[bytes], None]
+
+
+class StartError(Exception):
+    """The program's command cannot be run; the author's fault."""
+
+
+class MachineError(CannotJudgeError):
+    """The engine or the disk failed; nobody's game is at fault."""
+
+
+@dataclass(frozen=True)
+class SharedFolder:
+    """A scratch folder, as we see it and as a program sees it."""
+
+    host: Path
+    inside: PurePosixPath
+
+    def uri(self, name: str) -> str:
+        return Path(self.inside, name).as_uri()
+
+
+@dataclass(frozen=True)
+class Listener:
+    """Where a program is told to listen, and how other programs reach it."""
+
+    bind: str
+    port: int
+    peer_host: str
+
+
+@dataclass(frozen=True)
+class Limits:
+    cpus: float | None = None
+    memory: int | None = None
+    memory_declared: bool = False
+    gpu: bool = False
+
+
+@dataclass(frozen=True)
+class Launch:
+    label: str
+    image: str
+    command: Sequence[str]
+    env: Mapping[str, str] = field(repr=False)
+    listener: Listener | None = None
+    extra_ports: Mapping[int, int] = field(default_factory=dict)
+    folder: SharedFolder | None = None
+    limits: Limits = field(default_factory=Limits)
+    confined: bool = False
+    """Drop every capability, as hosted players have."""
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int | None
+    out_of_memory: bool = False
+    lost: str | None = None
+    """Why the program vanished, when the machine is at fault."""
+
+
+class Program(Protocol):
+    port: int | None
+    """Its listener's port on our loopback."""
+    exit: asyncio.Future[Exit]
+    """Done once it has ended and all of its output has been written."""
+
+    async def terminate(self) -> None: ...
+
+    async def kill(self) -> None: ...
+
+    def copy_out(self, name: str, target: Path) -> None:
+        """Copy a regular file of its folder that we may not read ourselves. Blocks."""
+
+    async def remove(self) -> None:
+        """Release the program and its folder."""
+
+
+class Runtime(Protocol):
+    name: str
+    harness_bind: str
+    """The address on which our relay and endpoints listen."""
+    harness_host: str
+    """The name by which programs reach them."""
+
+    def shared_folder(self, mount_point: str) -> SharedFolder: ...
+
+    def listener(self, port: int) -> Listener: ...
+
+    async def start(self, launch: Launch, stdout: LogWriter, stderr: LogWriter) -> Program: ...
+
+    def close(self) -> None:
+        """End and remove all that was started."""
+
+
+def settle(loop: asyncio.AbstractEventLoop, future: asyncio.Future[Exit], outcome: Exit) -> None:
+    """Report an exit from a watcher thread, which may outlive the loop."""
+    try:
+        loop.call_soon_threadsafe(lambda: None if future.done() else future.set_result(outcome))
+    except RuntimeError:
+        return

@@ -1,0 +1,100 @@
+"""Labels what a run starts, and removes what dead runs left."""
+
+import contextlib
+import os
+import shutil
+import signal
+import socket
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
+
+from coworld_author.runtimes.interface import SharedFolder
+from coworld_author.runtimes.lease import Lease, abandoned_folders, is_abandoned
+
+if TYPE_CHECKING:
+    import docker
+
+RUN_LABEL = "coworld-author.run"
+_HOST_LABEL = "coworld-author.host"
+_SCRATCH_LABEL = "coworld-author.scratch"
+_PROCESS_LIST = "processes"
+
+
+def labels_for(lease: Lease) -> dict[str, str]:
+    return {RUN_LABEL: lease.run_id, _HOST_LABEL: socket.gethostname(), _SCRATCH_LABEL: str(lease.folder)}
+
+
+def remember_process(lease: Lease, pid: int) -> None:
+    """The start time goes with the id, because ids are reused."""
+    import psutil
+
+    with contextlib.suppress(psutil.Error), (lease.folder / _PROCESS_LIST).open("a") as listing:
+        listing.write(f"{pid} {psutil.Process(pid).create_time()}\n")
+
+
+def remove_run(api: "docker.APIClient", run_id: str) -> Counter[str]:
+    mine: dict[str, Any] = {"label": f"{RUN_LABEL}={run_id}"}
+    containers, networks = api.containers(all=True, filters=mine), api.networks(filters=mine)
+    with ThreadPoolExecutor(max_workers=8) as threads:
+        list(threads.map(lambda container: _remove_container(api, container), containers))
+    for network in networks:
+        api.remove_network(network["Id"])
+    return Counter(containers=len(containers), networks=len(networks))
+
+
+def _remove_container(api: "docker.APIClient", container: dict[str, Any]) -> None:
+    from coworld_author.runtimes.container_files import open_up
+    from coworld_author.runtimes.engine import ENGINE_ERRORS
+
+    with contextlib.suppress(*ENGINE_ERRORS):
+        api.kill(container["Id"])
+    for mount in container.get("Mounts") or []:
+        if Path(mount.get("Source", "")).is_relative_to(container["Labels"][_SCRATCH_LABEL]):
+            open_up(api, container["Id"], SharedFolder(Path(mount["Source"]), PurePosixPath(mount["Destination"])))
+    with contextlib.suppress(*ENGINE_ERRORS):  # Another sweep got there first.
+        api.remove_container(container["Id"], force=True, v=True)
+
+
+def sweep(api: "docker.APIClient | None") -> Counter[str]:
+    """Remove what killed runs left on this machine, and count it. Live runs are left alone."""
+    removed: Counter[str] = Counter()
+    if api is not None:
+        removed += _sweep_engine(api)
+    for folder in abandoned_folders():
+        removed["processes"] += _end_processes(folder)
+        shutil.rmtree(folder, ignore_errors=True)
+        removed["scratch folders"] += not folder.exists()
+    return +removed
+
+
+def _sweep_engine(api: "docker.APIClient") -> Counter[str]:
+    from coworld_author.runtimes.engine import ENGINE_ERRORS
+
+    removed: Counter[str] = Counter()
+    # Machines that share an engine cannot see each other's locks, so each sweeps only its own.
+    here: dict[str, Any] = {"label": f"{_HOST_LABEL}={socket.gethostname()}"}
+    with contextlib.suppress(*ENGINE_ERRORS):
+        found = [*api.containers(all=True, filters=here), *api.networks(filters=here)]
+        for run_id, scratch in {item["Labels"][RUN_LABEL]: item["Labels"][_SCRATCH_LABEL] for item in found}.items():
+            if is_abandoned(Path(scratch)):
+                with contextlib.suppress(*ENGINE_ERRORS):
+                    removed += remove_run(api, run_id)
+    return removed
+
+
+def _end_processes(folder: Path) -> int:
+    import psutil
+
+    try:
+        entries = [line.split() for line in (folder / _PROCESS_LIST).read_text().splitlines()]
+    except OSError:
+        return 0
+    ended = 0
+    for pid, started in (entry for entry in entries if len(entry) == 2):
+        with contextlib.suppress(psutil.Error, OSError):
+            if abs(psutil.Process(int(pid)).create_time() - float(started)) < 1:
+                os.killpg(int(pid), signal.SIGKILL)
+                ended += 1
+    return ended

@@ -1,0 +1,161 @@
+"""The process runtime: the manifest's `run` commands, on this machine, for a project that opts in."""
+
+import asyncio
+import contextlib
+import os
+import random
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from coworld_author.runtimes.interface import (
+    LOOPBACK,
+    Exit,
+    Launch,
+    Listener,
+    LogWriter,
+    MachineError,
+    SharedFolder,
+    StartError,
+    settle,
+)
+from coworld_author.runtimes.lease import Lease
+from coworld_author.runtimes.leftovers import remember_process
+
+_PYTHON = re.compile(r"python(3(\.\d+)?)?")
+# A container sees none of the author's environment, and neither should these.
+_INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "LD_LIBRARY_PATH")
+# Below the range that outgoing connections draw from.
+_PORTS = range(20_000, 32_000)
+
+
+class ProcessRuntime:
+    name = "process"
+    harness_bind = harness_host = LOOPBACK
+
+    def __init__(self, workdir: Path, pythonpath: Sequence[Path]) -> None:
+        self._workdir = workdir
+        self._lease = Lease()
+        self._env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        self._env |= {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+        if pythonpath:
+            self._env["PYTHONPATH"] = os.pathsep.join(map(str, pythonpath))
+        self._claims: dict[int, socket.socket] = {}
+        self._processes: list[LocalProcess] = []
+
+    def shared_folder(self, mount_point: str) -> SharedFolder:
+        folder = self._lease.new_folder()
+        return SharedFolder(folder, PurePosixPath(folder))
+
+    def listener(self, port: int) -> Listener:
+        for candidate in random.SystemRandom().sample(_PORTS, 200):
+            # Holding the UDP port of that number keeps other runs off it until the game has bound it.
+            claim = socket.socket(type=socket.SOCK_DGRAM)
+            try:
+                claim.bind((LOOPBACK, candidate))
+                with socket.socket() as trial:
+                    trial.bind((LOOPBACK, candidate))
+            except OSError:
+                claim.close()
+                continue
+            self._claims[candidate] = claim
+            return Listener(LOOPBACK, candidate, LOOPBACK)
+        raise MachineError("No loopback port is free.")
+
+    async def start(self, launch: Launch, stdout: LogWriter, stderr: LogWriter) -> "LocalProcess":
+        command = list(launch.command)
+        if _PYTHON.fullmatch(PurePosixPath(command[0]).name):
+            command[0] = sys.executable
+        try:
+            popen = subprocess.Popen(
+                command,
+                cwd=self._workdir,
+                env={**self._env, **launch.env},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                bufsize=0,
+                start_new_session=True,
+            )
+        except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
+            raise StartError(f"{error.filename}: {error.strerror}") from None
+        except ValueError as error:
+            raise StartError(str(error)) from None
+        remember_process(self._lease, popen.pid)
+        claim = self._claims.pop(launch.listener.port, None) if launch.listener else None
+        process = LocalProcess(popen, launch, claim, stdout, stderr)
+        self._processes.append(process)
+        return process
+
+    def close(self) -> None:
+        for process in self._processes:
+            process.send(signal.SIGKILL)
+        for claim in self._claims.values():
+            claim.close()
+        self._lease.release()
+
+
+class LocalProcess:
+    def __init__(
+        self,
+        popen: subprocess.Popen[bytes],
+        launch: Launch,
+        claim: socket.socket | None,
+        stdout: LogWriter,
+        stderr: LogWriter,
+    ) -> None:
+        self._popen, self._folder, self._claim = popen, launch.folder, claim
+        self._loop = asyncio.get_running_loop()
+        self.port = launch.listener.port if launch.listener else None
+        self.exit: asyncio.Future[Exit] = self._loop.create_future()
+        self._pumps = [
+            threading.Thread(target=_pump, args=pair, daemon=True)
+            for pair in ((popen.stdout, stdout), (popen.stderr, stderr))
+        ]
+        for thread in (*self._pumps, threading.Thread(target=self._watch, daemon=True)):
+            thread.start()
+
+    def _watch(self) -> None:
+        code = self._popen.wait()
+        # As in a container, children end with the main process.
+        with contextlib.suppress(OSError):
+            os.killpg(self._popen.pid, signal.SIGKILL)
+        for pump in self._pumps:
+            pump.join(timeout=2)
+        if self._claim:
+            self._claim.close()
+        settle(self._loop, self.exit, Exit(code if code >= 0 else 128 - code))
+
+    def send(self, number: signal.Signals) -> None:
+        if self._popen.returncode is None:
+            with contextlib.suppress(OSError):
+                (os.killpg if number == signal.SIGKILL else os.kill)(self._popen.pid, number)
+
+    async def terminate(self) -> None:
+        self.send(signal.SIGTERM)
+
+    async def kill(self) -> None:
+        self.send(signal.SIGKILL)
+
+    def copy_out(self, name: str, target: Path) -> None:
+        assert self._folder
+        source = self._folder.host / name
+        source.chmod(0o600)
+        shutil.copyfile(source, target)
+
+    async def remove(self) -> None:
+        if self._folder:
+            await asyncio.to_thread(shutil.rmtree, self._folder.host, ignore_errors=True)
+
+
+def _pump(pipe: IO[bytes], write: LogWriter) -> None:
+    with pipe:
+        while chunk := pipe.read(1 << 16):
+            write(chunk)

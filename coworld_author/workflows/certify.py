@@ -1,0 +1,177 @@
+"""Plays a project's scenarios and judges them."""
+
+import asyncio
+import difflib
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from coworld_author.checks.catalogue import Selection
+from coworld_author.episodes.environment import local_secret_uris
+from coworld_author.episodes.orchestrator import OUT_OF_BUDGET, Orchestrator
+from coworld_author.episodes.plan import Rehearsal, smoke_scenario
+from coworld_author.episodes.progress import Progress
+from coworld_author.episodes.scenario import Scenario
+from coworld_author.episodes.servers import ask_commissioner, serve_replay
+from coworld_author.episodes.venue import Venue, core_count
+from coworld_author.errors import UsageError
+from coworld_author.evidence.episode import RECORD, REPLAY
+from coworld_author.evidence.output import write_record
+from coworld_author.evidence.run_record import Unplayed
+from coworld_author.manifest.source import load_source
+from coworld_author.report.record import Report
+from coworld_author.workflows.interruption import run_to_the_end
+from coworld_author.workflows.limits import DEFAULT_BUDGET_SECONDS, DEFAULT_TIMEOUT_SECONDS, require_positive
+from coworld_author.workflows.preparation import RuntimeChoice, require_playable
+from coworld_author.workflows.session import Session
+
+_NEEDS_NO_RUNTIME = frozenset({"links"})
+
+
+@dataclass(frozen=True)
+class _Request:
+    quick: bool
+    jobs: int | None
+    timeout: float
+    budget: float
+    scenarios: Sequence[str]
+    progress: Progress
+    secret_env: Mapping[str, str] = field(repr=False)
+
+
+def certify(
+    path: str | os.PathLike[str] = ".",
+    *,
+    quick: bool = False,
+    runtime: RuntimeChoice = "auto",
+    jobs: int | None = None,
+    online: bool = False,
+    timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
+    budget_seconds: float | None = None,
+    scenarios: Sequence[str] = (),
+    secret_env: Mapping[str, str] | None = None,
+    select: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    output_dir: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Build a project if it is a template, play its episodes, and judge them.
+
+    The report, the transcript and the evidence are written under `output_dir`. No engine, a full disk or an
+    interruption is the report's `obstacle`; only wrong arguments and an unusable output folder raise.
+    """
+    require_positive(jobs=jobs, timeout_seconds=timeout_seconds, budget_seconds=budget_seconds)
+    if runtime not in ("auto", "docker", "process"):
+        raise UsageError(f"There is no runtime named {runtime!r}.", "Choose auto, docker or process.")
+    budget = budget_seconds or max(DEFAULT_BUDGET_SECONDS, 2 * timeout_seconds)
+    request = _Request(quick, jobs, timeout_seconds, budget, scenarios, progress or Progress(), secret_env or {})
+    source, selection = load_source(Path(path)), Selection(select, ignore)
+    session = Session(
+        "quick" if quick else "certify",
+        source,
+        selection,
+        Path(output_dir) if output_dir else None,
+        request.progress,
+        _invocation(os.fspath(path), request, runtime, online),
+    )
+    session.evidence.run.timeout_seconds = timeout_seconds
+    with session.collecting():
+        if online and source.manifest and "links" in session.needs:
+            from coworld_author.workflows.links import look_up_links
+
+            session.evidence.run.links = look_up_links(source.manifest)
+        if session.needs - _NEEDS_NO_RUNTIME or scenarios:
+            require_playable(session.case)
+            manifest, chosen = session.preparation.prepare(runtime, needs=session.needs)
+            venue = Venue(manifest, chosen, timeout_seconds, secret_env=request.secret_env)
+            run_to_the_end(_play(session, venue, request))
+    return session.conclude()
+
+
+def _invocation(path: str, request: _Request, runtime: RuntimeChoice, online: bool) -> list[str]:
+    arguments = ["coworld-author", "certify", path, *["--quick"] * request.quick, *["--online"] * online]
+    if runtime != "auto":
+        arguments += ["--runtime", runtime]
+    if request.timeout != DEFAULT_TIMEOUT_SECONDS:
+        arguments += ["--timeout-seconds", f"{request.timeout:g}"]
+    return arguments + [part for name in request.secret_env for part in ("--secret-env", name)]
+
+
+def _plan(session: Session, venue: Venue, request: _Request) -> list[Scenario]:
+    built, hints = session.preparation.built, session.case.settings.game
+    assert built and built.folder
+    planned: list[Scenario | Unplayed] = [smoke_scenario(venue.manifest, built.folder, hints)]
+    if not request.quick:
+        planned += Rehearsal(venue.manifest, built.folder, hints, venue.timeout).plan()
+    if request.scenarios:
+        _require_known(request.scenarios, [entry.name for entry in planned])
+        planned = [entry for entry in planned if entry.name in request.scenarios]
+    else:
+        planned = [entry for entry in planned if not session.needs.isdisjoint(entry.kinds)]
+    session.evidence.run.unplayed += [entry for entry in planned if isinstance(entry, Unplayed)]
+    return [entry for entry in planned if isinstance(entry, Scenario)]
+
+
+def _require_known(asked: Sequence[str], known: list[str]) -> None:
+    for name in asked:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            remedy = f"Did you mean {close[0]}?" if close else f"It has: {', '.join(known)}."
+            raise UsageError(f"This game has no scenario named {name!r}.", remedy)
+
+
+def _default_jobs(scenarios: Sequence[Scenario], venue: Venue) -> int:
+    """Most of an episode is waiting, so many can share a core, until their containers crowd the memory."""
+    requests = venue.manifest.game.runnable.resources.requests if venue.manifest.game.runnable.resources else None
+    if requests and requests.gpu:
+        return 1
+    import psutil
+
+    programs = 1 + (0 if venue.manifest.game_hosted else len(venue.manifest.certification.players))
+    affordable = psutil.virtual_memory().available // (programs * 256 * 2**20)
+    return max(1, min(len(scenarios), 6 * core_count(), affordable))
+
+
+async def _play(session: Session, venue: Venue, request: _Request) -> None:
+    scenarios = _plan(session, venue, request)
+    if scenarios:
+        venue.secret_uris = local_secret_uris(venue.manifest)
+    venue.deadline = time.monotonic() + request.budget
+    jobs = request.jobs or (1 if len(scenarios) < 2 else _default_jobs(scenarios, venue))
+    orchestrator = Orchestrator(venue, session.output, session.evidence, request.progress, jobs)
+    smoke = next((scenario for scenario in scenarios if scenario.name == "smoke"), None)
+    request.progress.planned(len(scenarios))
+    try:
+        await orchestrator.certify(smoke, [scenario for scenario in scenarios if scenario is not smoke])
+    except asyncio.CancelledError:
+        orchestrator.leave_unplayed(scenarios, "The run was interrupted.")
+        raise
+    orchestrator.leave_unplayed(scenarios, orchestrator.machine_fault or OUT_OF_BUDGET)
+    session.evidence.run.obstacle = orchestrator.machine_fault
+    if not orchestrator.machine_fault:
+        await _serve_the_replay(session, venue)
+        await _ask_commissioners(session, venue)
+
+
+async def _serve_the_replay(session: Session, venue: Venue) -> None:
+    smoke = next((episode for episode in session.evidence.episodes if episode.name == "smoke"), None)
+    if venue.manifest.game.replay_viewer or not smoke or smoke.record.ending != "finished" or not smoke.size(REPLAY):
+        return
+    for source in ("file", "http"):
+        if f"replay-{source}" in session.needs:
+            probe = await serve_replay(venue, smoke.folder, over_http=source == "http")
+            smoke.record.probes[f"replay-{source}"] = probe
+            write_record(smoke.folder / RECORD, smoke.record)
+            if not probe.ok:
+                return
+
+
+async def _ask_commissioners(session: Session, venue: Venue) -> None:
+    run = session.evidence.run
+    missing = {image.reference for image in run.images or () if image.problem}
+    if "commissioner" in session.needs and run.runtime == "docker":
+        for index, commissioner in enumerate(venue.manifest.commissioner):
+            if commissioner.image not in missing:
+                run.commissioners.append(await ask_commissioner(venue, index))
