@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import docker
 from docker.errors import APIError, NotFound
-from docker.types import DeviceRequest, LogConfig, Mount, NetworkingConfig
+from docker.types import DeviceRequest, LogConfig, Mount
 
 from coworld_author.runtimes.container_files import copy_from_container, open_up
 from coworld_author.runtimes.engine import ENGINE_ERRORS, explain
@@ -126,7 +126,7 @@ class DockerRuntime:
             labels=self._labels,
             ports=list(ports),
             host_config=host_config,
-            networking_config=NetworkingConfig({self._network: endpoint}),
+            networking_config={"EndpointsConfig": {self._network: endpoint}},
             use_config_proxy=False,
         )
         return str(created["Id"])

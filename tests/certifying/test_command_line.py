@@ -13,7 +13,7 @@ import pytest
 
 from tests.support.command_line import COMMAND, run, start, wait_for
 from tests.support.needs import missing
-from tests.support.specimen import write_project
+from tests.support.specimen import REPOSITORY, write_project
 
 
 @pytest.fixture
@@ -116,7 +116,9 @@ def test_a_signal_clears_up_and_leaves_a_partial_report(tmp_path, own_cache, doc
     assert (out / "transcript.html").exists()
 
 
-def test_clean_removes_a_killed_runs_containers_and_spares_a_live_run(tmp_path, own_cache, docker_engine, specimen_image):
+def test_clean_removes_a_killed_runs_containers_and_spares_a_live_run(
+    tmp_path, own_cache, docker_engine, specimen_image
+):
     live, _ = start_hanging(tmp_path, "live", specimen_image)
     try:
         spared = wait_for(lambda: len(found := containers_of(docker_engine, tmp_path)) == 3 and found)
@@ -147,6 +149,9 @@ def test_a_user_who_is_not_root_can_read_and_delete_everything(docker_engine, sp
     with tempfile.TemporaryDirectory() as name:
         home = Path(name)
         path = write_project(home / "game", "private-folder artifact", image=specimen_image)
+        # The checkout may lie where the other user cannot read it.
+        for folder in ("coworld_author", "templates", "schemas"):
+            shutil.copytree(REPOSITORY / folder, home / folder)
         as_user = _as_another_user(home) if os.getuid() == 0 else []
         env = {**os.environ, "HOME": name, "XDG_CACHE_HOME": f"{name}/cache"}
         script = '"$@" && cat out/episodes/smoke/results.json && test -z "$(ls -A cache/*/scratch)" && rm -r out cache'
@@ -160,6 +165,7 @@ def _as_another_user(home):
     group = os.stat("/var/run/docker.sock").st_gid
     os.chown(home, 4321, group)
     prefix = ["setpriv", "--reuid=4321", f"--regid={group}", "--clear-groups"]
-    if not shutil.which("setpriv") or subprocess.run([*prefix, *COMMAND, "--version"], capture_output=True).returncode:
+    trial = [*prefix, *COMMAND, "--version"]
+    if not shutil.which("setpriv") or subprocess.run(trial, cwd=home, capture_output=True).returncode:
         missing("another user cannot run this interpreter")
     return prefix

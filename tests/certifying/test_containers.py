@@ -133,7 +133,13 @@ def test_secrets_and_extra_ports_reach_the_game(tmp_path, specimen_image, monkey
 @pytest.mark.trips("contract.commissioner")
 @pytest.mark.parametrize(("switches", "status"), [("", "pass"), ("confused-commissioner", "fail")])
 def test_the_commissioner_probe(tmp_path, specimen_image, switches, status):
-    commissioner = {"id": "c", "name": "C", "type": "commissioner", "description": "Schedules.", "image": specimen_image}
+    commissioner = {
+        "id": "c",
+        "name": "C",
+        "type": "commissioner",
+        "description": "Schedules.",
+        "image": specimen_image,
+    }
     commissioner |= {"run": ["python", "commissioner.py"], "env": {"SPECIMEN": switches}}
     report = certify_specimen(
         tmp_path,

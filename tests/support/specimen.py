@@ -21,7 +21,10 @@ def manifest(switches="", *, hosted=False, image=None):
     env = {"SPECIMEN": switches}
     reference = image or "{{GAME_IMAGE}}"
     baseline = {"file": "seat_file.py"} if hosted else {"image": reference, "run": ["python", "player.py"], "env": env}
-    text = {"type": "text", "value": "Each turn a seat is dealt a private card, and scores the prize by naming it. " * 4}
+    text = {
+        "type": "text",
+        "value": "Each turn a seat is dealt a private card, and scores the prize by naming it. " * 4,
+    }
     named = {"type": "object", "required": ["name"], "properties": {"name": {"type": "string"}}}
     return {
         "tags": ["cards", "test", "small"],
