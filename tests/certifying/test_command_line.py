@@ -53,7 +53,7 @@ def test_with_no_engine_a_bare_manifest_is_not_run(tmp_path, no_engine, runtime)
     done = run("certify", path, "--runtime", runtime, "-o", tmp_path / "out", env=no_engine)
     assert done.returncode == 3
     assert "No Docker engine answers" in done.stdout
-    assert "Start Docker" in done.stdout
+    assert "Start Docker" in " ".join(done.stdout.split())
     assert json.loads((tmp_path / "out/report.json").read_text())["verdict"] == "partial"
 
 
