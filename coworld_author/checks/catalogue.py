@@ -8,7 +8,21 @@ from dataclasses import dataclass
 from coworld_author.checks.declaration import DECLARED, Check, Command
 from coworld_author.errors import UsageError
 
-FAMILIES = ("manifest", "image", "contract", "results", "players", "replay", "logs")
+FAMILIES = (
+    "manifest",
+    "image",
+    "contract",
+    "results",
+    "players",
+    "seats",
+    "seed",
+    "privacy",
+    "variants",
+    "replay",
+    "pages",
+    "logs",
+    "hosted",
+)
 
 
 def all_checks(families: Sequence[str] = FAMILIES) -> list[Check]:

@@ -10,7 +10,8 @@ import click
 from coworld_author._version import __version__
 from coworld_author.errors import CoworldAuthorError
 
-_COMMANDS = ("validate", "build", "certify", "clean")
+_NAMES = ("new", "validate", "build", "certify", "run", "play", "replay", "verify", "explain", "doctor", "clean")
+_COMMANDS = [name for name in _NAMES if os.path.exists(f"{__path__[0]}/{name}.py")]
 
 
 class _Commands(click.Group):

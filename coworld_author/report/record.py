@@ -49,6 +49,8 @@ class Exhibit(_Record):
     """What the text is."""
     text: str
     """Untrusted text, written by a game or a player."""
+    image: str | None = None
+    """A screenshot that shows it, as a path within the output folder."""
 
 
 class Finding(_Record):
@@ -123,6 +125,42 @@ class OfficialStep(_Record):
     """The checks that it was worked out from."""
 
 
+class Standing(_Record):
+    """The scores of one player, or of one seat, over a batch of episodes."""
+
+    name: str
+    """The player, or the seat."""
+    episodes: int
+    """How many episodes gave it a score."""
+    mean: float
+    """The mean score."""
+    deviation: float | None = None
+    """The sample standard deviation; null for one episode."""
+    standard_error: float | None = None
+    """The uncertainty of the mean; null for one episode."""
+    lowest: float
+    """The lowest score."""
+    highest: float
+    """The highest score."""
+
+
+class ChecklistItem(_Record):
+    """One line of the hosted checklist."""
+
+    id: str
+    """A name that is stable between releases."""
+    title: str
+    """What holds when the item is ticked."""
+    status: Status
+    """The worst status among its checks."""
+    checks: list[str] = Field(default_factory=list)
+    """The checks that it was worked out from."""
+    evidence: list[str] = Field(default_factory=list)
+    """What was seen, or who attested it and when."""
+    links: list[str] = Field(default_factory=list)
+    """Where a person can look for themselves."""
+
+
 class Report(_Record):
     """Everything that one command found."""
 
@@ -140,6 +178,12 @@ class Report(_Record):
     """The episodes played or downloaded."""
     official_steps: list[OfficialStep] = Field(default_factory=list)
     """The official certification, step by step; empty unless the command is `certify`."""
+    by_player: list[Standing] = Field(default_factory=list)
+    """Scores by player; empty unless the command is `run`."""
+    by_seat: list[Standing] = Field(default_factory=list)
+    """Scores by seat; empty unless the command is `run`."""
+    checklist: list[ChecklistItem] = Field(default_factory=list)
+    """The hosted checklist; empty unless the command is `verify`."""
     obstacle: str | None = None
     """What kept the command from finishing: no engine, an interruption, pending hosted work."""
     provenance: dict[str, str] = Field(default_factory=dict)

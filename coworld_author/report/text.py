@@ -7,7 +7,9 @@ from pathlib import Path
 
 from click import style
 
+from coworld_author.report.checklist import checklist_lines
 from coworld_author.report.record import CheckResult, Finding, Report, Status
+from coworld_author.report.standings import standings_lines
 from coworld_author.report.untrusted import inert, one_line
 
 _COLOURS = {"fail": "red", "warn": "yellow", "pass": "green", "partial": "yellow", "unchecked": "cyan"}
@@ -34,9 +36,11 @@ def render_text(report: Report) -> str:
         ),
         *_grouped_by_reason(by_status[Status.UNCHECKED], "unchecked"),
         *_grouped_by_reason(by_status[Status.WAIVED], "waived"),
+        standings_lines(report),
+        checklist_lines(report),
         _summary(report),
     ]
-    return "\n\n".join("\n".join(block) for block in blocks) + "\n"
+    return "\n\n".join(filter(None, map("\n".join, blocks))) + "\n"
 
 
 def counts_text(report: Report) -> str:

@@ -12,6 +12,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import artifacts
 import hosted_seats
+import pages
 import wire
 from switches import on
 from table import Table
@@ -22,7 +23,6 @@ REPLAY_URI = os.environ.get("COGAME_LOAD_REPLAY_URI")
 CONFIG = {"tokens": []} if REPLAY_URI else json.loads(artifacts.read(os.environ["COGAME_CONFIG_URI"]))
 TOKENS = CONFIG["tokens"]
 TABLE = Table(CONFIG)
-PAGE = "<!doctype html><title>Specimen</title><p>Specimen</p>"
 
 seats, viewers, picks, given_up = {}, set(), {}, set()
 changed = asyncio.Event()
@@ -48,7 +48,7 @@ def route(connection, request):
     if path == "/healthz":
         return connection.respond(503 if on("unhealthy") else 200, "ok")
     if path.startswith("/client/"):
-        response = connection.respond(404 if on("no-pages") and path == "/client/global" else 200, PAGE)
+        response = connection.respond(*pages.page(path))
         del response.headers["Content-Type"]
         response.headers["Content-Type"] = "text/html"
         return response

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+from coworld_author.checks.catalogue import all_checks
 from coworld_author.report.record import Status
 from coworld_author.workflows.certify import certify
 
@@ -80,7 +81,12 @@ def write_project(folder, switches="", *, hosted=False, image=None, edit=None, s
     return folder
 
 
-def certify_specimen(folder, switches="", *, hosted=False, image=None, edit=None, settings="", **options):
+def certify_specimen(
+    folder, switches="", *, hosted=False, image=None, edit=None, settings="", browser=False, **options
+):
+    """Checks that open a browser are left out unless `browser` is true."""
+    if not browser:
+        options["ignore"] = [*options.get("ignore", ()), *(c.id for c in all_checks() if "browser" in c.needs)]
     path = write_project(folder / "project", switches, hosted=hosted, image=image, edit=edit, settings=settings)
     options = {"runtime": "docker" if image else "process", "timeout_seconds": 20, **options}
     return certify(path, output_dir=folder / "out", **options)

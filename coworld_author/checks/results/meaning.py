@@ -1,0 +1,1 @@
+"""Whether scores tell players apart."""

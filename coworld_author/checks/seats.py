@@ -1,0 +1,1 @@
+"""What one broken seat does to an episode."""

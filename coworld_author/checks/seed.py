@@ -1,0 +1,1 @@
+"""Whether a seed decides the game."""

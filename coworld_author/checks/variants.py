@@ -1,0 +1,1 @@
+"""The configs and rosters that a league plays."""
