@@ -1,0 +1,1 @@
+"""Serves a game's pages as the platform does, and observes them in a real browser."""
