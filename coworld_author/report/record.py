@@ -22,7 +22,8 @@ class Status(StrEnum):
 
 class _Record(BaseModel):
     # Later versions add fields; an older reader keeps them.
-    model_config = ConfigDict(extra="allow", use_attribute_docstrings=True, defer_build=True)
+    # The fields' docstrings reach the JSON Schema through `reference/`: pydantic would parse this file at each import.
+    model_config = ConfigDict(extra="allow", defer_build=True)
 
 
 class Location(_Record):

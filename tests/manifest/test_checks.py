@@ -25,54 +25,91 @@ def only_finding(report, check_id):
     return findings[0][1]
 
 
-def fault(check, changes, pointer, words):
-    check_id = f"manifest.{check}"
-    return pytest.param(check_id, changes, pointer, words, marks=pytest.mark.trips(check_id), id=f"{check}: {words}")
+def trips(check_id, changes, pointer, words):
+    return pytest.param(check_id, changes, pointer, words, marks=pytest.mark.trips(check_id), id=f"{check_id}: {words}")
 
 
 FAULTS = [
-    fault("shape", {"game.owner": REMOVED}, "/game", "has no `owner`"),
-    fault("shape", {"game.owner": REMOVED, "game.onwer": "me"}, "/game/onwer", 'Did you mean "owner"?'),
-    fault("shape", {"game.protocols.player": "JSON."}, "/game/protocols/player", '{"type": "text"'),
-    fault("shape", {"game.version": "soon"}, "/game/version", "PEP 440"),
-    fault("shape", {"player.0.type": "grader"}, "/player/0/type", 'not "player"'),
-    fault("shape", {"player.0.file": "bot.py"}, "/player/0", "both `image` and `file`"),
-    fault("shape", {"game.player_runtime": "game-hosted"}, "/player/0/image", "does not suit a game-hosted game"),
-    fault("shape", {"reporter": [role("reporter", "r", image="r")]}, "/reporter/0", "not a reporter reference"),
-    fault("shape", {"reporter": [{"reporter": "recap"}]}, "/reporter/0/reporter", "matches"),
-    fault("shape", {"game.replay_viewer": {"bundle": "../up"}}, "/game/replay_viewer/bundle", "leaves the package"),
-    fault("shape", {"tags": ["one"]}, "/tags", "has 1 entr"),
-    fault("shape", {"apiVersion": "coworld.softmax.com/v0"}, "/apiVersion", "not a version"),
-    fault("tags", {"tags": REMOVED}, "", "no `tags`"),
-    fault("version", {"game.version": REMOVED}, "/game", "no game.version"),
-    fault("config-schema", {f"{SCHEMA}.type": "thing"}, "/game/config_schema/type", "not valid JSON Schema"),
-    fault("config-schema", {f"{TOKENS}.minItems": "2"}, "/game/config_schema/properties/tokens/minItems", "integer"),
-    fault("tokens", {f"{SCHEMA}.required": []}, "/game/config_schema/required", "does not list"),
-    fault("tokens", {f"{TOKENS}.maxItems": REMOVED}, "/game/config_schema/properties/tokens", "maxItems"),
-    fault("tokens", {f"{TOKENS}.minItems": 5}, "/game/config_schema/properties/tokens/minItems", "no roster fits"),
-    fault("tokens", {TOKENS: {"$ref": "#/$defs/t"}}, "/game/config_schema/properties/tokens", "does not follow"),
-    fault(
-        "player-names",
+    trips("manifest.shape", {"game.owner": REMOVED}, "/game", "has no `owner`"),
+    trips("manifest.shape", {"game.owner": REMOVED, "game.onwer": "me"}, "/game/onwer", 'Did you mean "owner"?'),
+    trips("manifest.shape", {"game.protocols.player": "JSON."}, "/game/protocols/player", '{"type": "text"'),
+    trips("manifest.shape", {"game.version": "soon"}, "/game/version", "PEP 440"),
+    trips("manifest.shape", {"player.0.type": "grader"}, "/player/0/type", 'not "player"'),
+    trips("manifest.shape", {"player.0.file": "bot.py"}, "/player/0", "both `image` and `file`"),
+    trips(
+        "manifest.shape", {"game.player_runtime": "game-hosted"}, "/player/0/image", "does not suit a game-hosted game"
+    ),
+    trips(
+        "manifest.shape", {"reporter": [role("reporter", "r", image="r")]}, "/reporter/0", "not a reporter reference"
+    ),
+    trips("manifest.shape", {"reporter": [{"reporter": "recap"}]}, "/reporter/0/reporter", "matches"),
+    trips(
+        "manifest.shape",
+        {"game.replay_viewer": {"bundle": "../up"}},
+        "/game/replay_viewer/bundle",
+        "leaves the package",
+    ),
+    trips("manifest.shape", {"tags": ["one"]}, "/tags", "has 1 entr"),
+    trips("manifest.shape", {"apiVersion": "coworld.softmax.com/v0"}, "/apiVersion", "not a version"),
+    trips("manifest.tags", {"tags": REMOVED}, "", "no `tags`"),
+    trips("manifest.version", {"game.version": REMOVED}, "/game", "no game.version"),
+    trips("manifest.config-schema", {f"{SCHEMA}.type": "thing"}, "/game/config_schema/type", "not valid JSON Schema"),
+    trips(
+        "manifest.config-schema",
+        {f"{TOKENS}.minItems": "2"},
+        "/game/config_schema/properties/tokens/minItems",
+        "integer",
+    ),
+    trips("manifest.tokens", {f"{SCHEMA}.required": []}, "/game/config_schema/required", "does not list"),
+    trips("manifest.tokens", {f"{TOKENS}.maxItems": REMOVED}, "/game/config_schema/properties/tokens", "maxItems"),
+    trips(
+        "manifest.tokens", {f"{TOKENS}.minItems": 5}, "/game/config_schema/properties/tokens/minItems", "no roster fits"
+    ),
+    trips(
+        "manifest.tokens", {TOKENS: {"$ref": "#/$defs/t"}}, "/game/config_schema/properties/tokens", "does not follow"
+    ),
+    trips(
+        "manifest.player-names",
         {f"{SCHEMA}.properties.player_names": {}},
         "/game/config_schema/properties/player_names",
         "no longer supported",
     ),
-    fault("variants", {"variants.0.game_config.rounds": 0}, "/variants/0/game_config/rounds", 'Variant "duel"'),
-    fault("variants", {"variants.0.game_config.round": 1}, "/variants/0/game_config/round", "not a property"),
-    fault("variants", {"variants.0.game_config.num_agents": 5}, "/variants/0/game_config/num_agents", "takes 2 to 4"),
-    fault("variants", {"variants.0.game_config.tokens": []}, "/variants/0/game_config/tokens", "sets `tokens`"),
-    fault("fixture", {"certification.game_config.rounds": "1"}, "/certification/game_config/rounds", "integer"),
-    fault("fixture", {"certification.players.1": REMOVED}, "/certification/players", "seats 1"),
-    fault("fixture", {"certification.game_config.players": [{}]}, "/certification/game_config/players", "lists 1"),
-    fault("fixture", {f"{SCHEMA}.properties.rounds": {"$ref": "#/no"}}, "/game/config_schema", "leads nowhere"),
-    fault("ids", {"variants": built()["variants"] * 2}, "/variants/1/id", "as `variants[0]` does"),
-    fault("ids", {"player": built()["player"] * 2}, "/player/1/id", "as `player[0]` does"),
-    fault("fixture-players", {"player.0.id": "base-line"}, "/certification/players/0/player_id", '"base-line"?'),
-    fault(
-        "players-seated", {"player": [*built()["player"], role("player", "b", image="b")]}, "/player/1/id", "no seat"
+    trips(
+        "manifest.variants", {"variants.0.game_config.rounds": 0}, "/variants/0/game_config/rounds", 'Variant "duel"'
     ),
-    fault(
-        "resources",
+    trips("manifest.variants", {"variants.0.game_config.round": 1}, "/variants/0/game_config/round", "not a property"),
+    trips(
+        "manifest.variants",
+        {"variants.0.game_config.num_agents": 5},
+        "/variants/0/game_config/num_agents",
+        "takes 2 to 4",
+    ),
+    trips(
+        "manifest.variants", {"variants.0.game_config.tokens": []}, "/variants/0/game_config/tokens", "sets `tokens`"
+    ),
+    trips(
+        "manifest.fixture", {"certification.game_config.rounds": "1"}, "/certification/game_config/rounds", "integer"
+    ),
+    trips("manifest.fixture", {"certification.players.1": REMOVED}, "/certification/players", "seats 1"),
+    trips(
+        "manifest.fixture", {"certification.game_config.players": [{}]}, "/certification/game_config/players", "lists 1"
+    ),
+    trips(
+        "manifest.fixture", {f"{SCHEMA}.properties.rounds": {"$ref": "#/no"}}, "/game/config_schema", "leads nowhere"
+    ),
+    trips("manifest.ids", {"variants": built()["variants"] * 2}, "/variants/1/id", "as `variants[0]` does"),
+    trips("manifest.ids", {"player": built()["player"] * 2}, "/player/1/id", "as `player[0]` does"),
+    trips(
+        "manifest.fixture-players", {"player.0.id": "base-line"}, "/certification/players/0/player_id", '"base-line"?'
+    ),
+    trips(
+        "manifest.players-seated",
+        {"player": [*built()["player"], role("player", "b", image="b")]},
+        "/player/1/id",
+        "no seat",
+    ),
+    trips(
+        "manifest.resources",
         {"game.runnable.resources": {"requests": {"cpu": "lots"}}},
         "/game/runnable/resources/requests/cpu",
         "not a CPU quantity",
