@@ -3,7 +3,7 @@
 import zlib
 
 from game.rules import BED_SIZES, HARBOUR, LAGOON, Cell, moved, sailing_times
-from plumbing.interface import Policy, View
+from plumbing.interface import View
 
 AVERAGE_BED = sum(BED_SIZES) / len(BED_SIZES)
 
@@ -60,6 +60,3 @@ def navigator(view: View) -> str:
     best = max(chart.beds_in_reach(), key=lambda cell: (pay(cell), chart.whim(cell)), default=HARBOUR)
     worth_going = best != HARBOUR and (not chart.cargo or pay(best) >= 1.25)
     return chart.steer(best if worth_going else HARBOUR)
-
-
-BASELINES: dict[str, Policy] = {"navigator": navigator, "ferry": ferry}

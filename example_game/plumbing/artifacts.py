@@ -8,19 +8,33 @@ HTTP_ATTEMPTS = 3
 HTTP_TIMEOUT_SECONDS = 30
 
 
+class TransferError(OSError):
+    """Its message is safe for the public log."""
+
+
 def read(uri: str) -> bytes:
-    if _is_http(uri):
+    if is_http(uri):
         return _request("GET", uri, None)
-    with open(_path(uri), "rb") as file:
-        return file.read()
+    try:
+        with open(local_path(uri), "rb") as file:
+            return file.read()
+    except OSError as error:
+        raise TransferError(f"reading a file failed: {error}") from None
 
 
 def write(uri: str, data: bytes, http_method: str = "PUT") -> None:
-    if _is_http(uri):
+    if is_http(uri):
         _request(http_method, uri, data)
         return
+    try:
+        _write_whole(local_path(uri), data)
+    except OSError as error:
+        raise TransferError(f"writing a file failed: {error}") from None
+
+
+def _write_whole(path: str, data: bytes) -> None:
     # The platform collects a file as soon as it exists, so it must appear whole.
-    folder, name = os.path.split(os.path.abspath(_path(uri)))
+    folder, name = os.path.split(os.path.abspath(path))
     os.makedirs(folder, exist_ok=True)
     partial = os.path.join(folder, f".{name}.partial")
     with open(partial, "wb") as file:
@@ -28,11 +42,11 @@ def write(uri: str, data: bytes, http_method: str = "PUT") -> None:
     os.replace(partial, os.path.join(folder, name))
 
 
-def _is_http(uri: str) -> bool:
+def is_http(uri: str) -> bool:
     return urlsplit(uri).scheme in ("http", "https")
 
 
-def _path(uri: str) -> str:
+def local_path(uri: str) -> str:
     parts = urlsplit(uri)
     if parts.scheme not in ("file", ""):
         raise OSError(f"unsupported URI scheme {parts.scheme!r}")
@@ -58,4 +72,4 @@ def _request(method: str, url: str, data: bytes | None) -> bytes:
         except (OSError, HTTPException) as error:
             problem = type(error).__name__
     # A signed URL is a credential and the log is public, so name the host only.
-    raise OSError(f"{method} to {urlsplit(url).hostname} failed: {problem}")
+    raise TransferError(f"{method} to {urlsplit(url).hostname} failed: {problem}")

@@ -1,0 +1,1 @@
+"""Renders `templates/game/` into a new project."""

@@ -1,0 +1,94 @@
+"""What the author chooses about a new game, read and checked before anything is written."""
+
+import getpass
+import os
+import re
+import subprocess
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+from coworld_author.errors import UsageError
+
+PlayerRuntime = Literal["platform-hosted", "game-hosted"]
+Seats = int | tuple[int, int] | str
+
+PLAYER_RUNTIMES: tuple[PlayerRuntime, ...] = get_args(PlayerRuntime)
+DEFAULT_RUNTIME: PlayerRuntime = "platform-hosted"
+DEFAULT_SEATS = "2-4"
+
+# Not the platform's limit: past it, a slip of the finger is likelier than a game.
+_MOST_SEATS = 1000
+_LONGEST_NAME = 60
+# The name is also part of an image's name, a URL and a `secret://` URI.
+_NAME = re.compile(r"[a-z0-9]+([-_][a-z0-9]+)*")
+_SEATS = re.compile(r"\s*(\d{1,9})\s*(?:(?:[-\u2010-\u2015\u2212]|\.\.|to)\s*(\d{1,9})\s*)?")
+
+
+@dataclass(frozen=True)
+class Choices:
+    name: str
+    owner: str
+    player_runtime: PlayerRuntime
+    fewest: int
+    most: int
+
+
+def checked_name(name: str) -> str:
+    if _NAME.fullmatch(name) and len(name) <= _LONGEST_NAME:
+        return name
+    raise UsageError(
+        f"{name!r} cannot be a game's name.",
+        f"Use up to {_LONGEST_NAME} lower-case letters and digits, with single hyphens or underscores between them, "
+        f"as in {_slug(name) or 'my-game'}.",
+    )
+
+
+def name_after(folder: Path) -> str | None:
+    """A name made from the folder's, if that has a Latin letter or a digit."""
+    return _slug(Path(os.path.abspath(folder)).name) or None
+
+
+def _slug(text: str) -> str:
+    plain = "".join(char for char in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(char))
+    return "-".join(match[0] for match in _NAME.finditer(plain))[:_LONGEST_NAME].rstrip("-_")
+
+
+def checked_runtime(player_runtime: str) -> PlayerRuntime:
+    for known in PLAYER_RUNTIMES:
+        if player_runtime == known:
+            return known
+    raise UsageError(f"{player_runtime!r} is not a player runtime.", f"Choose {' or '.join(PLAYER_RUNTIMES)}.")
+
+
+def checked_seats(seats: Seats) -> tuple[int, int]:
+    text = "-".join(map(str, seats)) if isinstance(seats, tuple) else str(seats)
+    match = _SEATS.fullmatch(text)
+    if not match:
+        raise UsageError(f"{text!r} is not a number of seats or a range.", "Write a count such as 2, or MIN-MAX: 2-8.")
+    fewest, most = int(match[1]), int(match[2] or match[1])
+    if not (1 <= fewest <= _MOST_SEATS and 1 <= most <= _MOST_SEATS):
+        raise UsageError(f"A game cannot have {text.strip()} seats.", f"Choose from 1 to {_MOST_SEATS}.")
+    if fewest > most:
+        raise UsageError(f"The seat range {text.strip()} runs backwards.", f"Write {most}-{fewest}.")
+    return fewest, most
+
+
+def checked_owner(owner: str) -> str:
+    if not owner.strip() or not owner.strip().isprintable():
+        raise UsageError(f"{owner!r} cannot be a game's owner.", "Give the maintainer's email address or handle.")
+    return owner.strip()
+
+
+def usual_owner() -> str:
+    """Git's email address, or else the login name."""
+    try:
+        asked = subprocess.run(["git", "config", "user.email"], capture_output=True, text=True, timeout=5, check=False)
+        return checked_owner(asked.stdout)
+    except (OSError, ValueError, subprocess.TimeoutExpired, UsageError):
+        pass
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError):
+        return "unknown"
