@@ -1,11 +1,120 @@
-"""Scores over a batch of episodes."""
+"""Scores over a batch of episodes, by player and by seat."""
 
-from collections.abc import Iterator
+import math
+import shlex
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
-from coworld_author.report.record import Report
+from click import style
+
+from coworld_author.report.record import EpisodeSummary, Report, Standing
 from coworld_author.report.untrusted import one_line
+
+_Scores = dict[str, list[float]]
+"""One episode's scores by name; a player may hold several seats."""
+
+_HEADINGS = ("episodes", "mean", "± error", "deviation", "lowest", "highest")
+
+
+def player_standings(episodes: Iterable[EpisodeSummary]) -> list[Standing]:
+    """The best mean first."""
+    return sorted(_standings(map(_by_player, _scored(episodes))), key=lambda standing: -standing.mean)
+
+
+def seat_standings(episodes: Iterable[EpisodeSummary]) -> list[Standing]:
+    return _standings(
+        {f"seat {slot}": [score] for slot, score in enumerate(episode.scores or ())} for episode in _scored(episodes)
+    )
+
+
+def _scored(episodes: Iterable[EpisodeSummary]) -> list[EpisodeSummary]:
+    return [e for e in episodes if e.scores and e.ending == "finished" and ".attempt-" not in e.name]
+
+
+def _by_player(episode: EpisodeSummary) -> _Scores:
+    scores = defaultdict(list)
+    for player, score in zip(episode.players, episode.scores or (), strict=True):
+        scores[player].append(score)
+    return scores
+
+
+def _standings(episodes: Iterable[_Scores]) -> list[Standing]:
+    samples = defaultdict(list)
+    for episode in episodes:
+        for name, scores in episode.items():
+            samples[name].append(scores)
+    return [_standing(name, scores) for name, scores in samples.items()]
+
+
+def _standing(name: str, episodes: Sequence[Sequence[float]]) -> Standing:
+    # The seats of one episode depend on each other, so an episode is one sample however many of them a player holds.
+    means = [statistics.mean(scores) for scores in episodes]
+    deviation = statistics.stdev(means) if len(means) > 1 else None
+    return Standing(
+        name=name,
+        episodes=len(means),
+        mean=statistics.mean(means),
+        deviation=deviation,
+        standard_error=None if deviation is None else deviation / math.sqrt(len(means)),
+        lowest=min(map(min, episodes)),
+        highest=max(map(max, episodes)),
+    )
 
 
 def standings_lines(report: Report) -> Iterator[str]:
-    for standing in (*report.by_player, *report.by_seat):
-        yield f"{one_line(standing.name)}: {standing.mean:g}"
+    if not report.by_player:
+        return
+    tables = {"Player": report.by_player, "Seat": report.by_seat}
+    rows = {title: [(title, *_HEADINGS), *map(_cells, standings)] for title, standings in tables.items()}
+    widths = [max(map(len, column)) for column in zip(*rows["Player"], *rows["Seat"], strict=True)]
+    for heading, *body in rows.values():
+        yield style(_aligned(heading, widths), bold=True)
+        yield from (_aligned(row, widths) for row in body)
+        yield ""
+    yield from standings_remarks(report)
+    yield from _where_the_files_are(report)
+
+
+def _cells(standing: Standing) -> tuple[str, ...]:
+    figures = (standing.mean, standing.standard_error, standing.deviation, standing.lowest, standing.highest)
+    return (one_line(standing.name), str(standing.episodes), *map(figure_text, figures))
+
+
+def figure_text(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0.0:.4g}"
+
+
+def _aligned(row: Sequence[str], widths: Sequence[int]) -> str:
+    figures = (cell.rjust(width) for cell, width in zip(row[1:], widths[1:], strict=True))
+    return "  ".join((row[0].ljust(widths[0]), *figures))
+
+
+def standings_remarks(report: Report) -> Iterator[str]:
+    """What the tables alone would hide, in sentences."""
+    scored = _scored(report.episodes)
+    if unscored := sum(".attempt-" not in episode.name for episode in report.episodes) - len(scored):
+        yield f"Left out for want of scores: {unscored} of {unscored + len(scored)} episodes."
+    if len(report.by_player) < 2 or len(scored) < 2:
+        return
+    first, second = (standing.name for standing in report.by_player[:2])
+    gaps = [statistics.mean(scores[first]) - statistics.mean(scores[second]) for scores in map(_by_player, scored)]
+    if all(abs(gap) < 1e307 for gap in gaps):
+        lead = _standing("", [[gap] for gap in gaps])
+        figures = f"{figure_text(lead.mean)} ± {figure_text(lead.standard_error)}"
+        yield one_line(f"{first} minus {second}, episode by episode: {figures}.")
+    if len({tuple(episode.players) for episode in scored}) == 1:
+        yield "Nobody changed seats, so a good seat looks like a good player; --rotate tells them apart."
+
+
+def _where_the_files_are(report: Report) -> Iterator[str]:
+    if report.output_dir:
+        scored = _scored(report.episodes)
+        folder = Path(report.output_dir, "episodes", scored[0].name)
+        more = f", and {len(report.episodes) - 1} more beside it" * (len(report.episodes) > 1)
+        yield one_line(f"Results, replay and logs: {folder}{more}")
+        if manifest := report.provenance.get("manifest"):
+            yield one_line(f"Watch: {shlex.join(['coworld-author', 'replay', manifest, str(folder / 'replay')])}")

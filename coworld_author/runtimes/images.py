@@ -40,6 +40,14 @@ def examine_image(api: docker.APIClient, reference: str, used_at: list[Pointer],
     return record
 
 
+def default_command(api: docker.APIClient, reference: str) -> list[str] | None:
+    try:
+        config = api.inspect_image(reference).get("Config") or {}
+    except ENGINE_ERRORS:
+        return None
+    return [*(config.get("Entrypoint") or ()), *(config.get("Cmd") or ())]
+
+
 def packed_size(api: docker.APIClient, image_id: str, enough: int) -> int:
     """Compress an image as upload does, stopping past `enough` bytes. Slow, so the answer is kept by image id."""
     known = runs_folder().parent / "packed-sizes" / image_id.replace(":", "-")

@@ -4,15 +4,17 @@ import contextlib
 import hashlib
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
 from coworld_author.checks.case import Case
 from coworld_author.checks.catalogue import all_checks
+from coworld_author.episodes.environment import local_secret_uris
 from coworld_author.episodes.progress import Progress
-from coworld_author.errors import CannotJudgeError, UsageError
+from coworld_author.episodes.venue import Venue
+from coworld_author.errors import CannotJudgeError, CoworldAuthorError, UsageError
 from coworld_author.evidence.folder import MANIFEST_COPY
 from coworld_author.evidence.output import PACKAGE, write_atomically
 from coworld_author.evidence.run_record import BUNDLED_IMAGE_LIMIT, BuildRecord, Pointer, RunRecord
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
     import docker
 
 RuntimeChoice = Literal["auto", "docker", "process"]
+
+_SEE_VALIDATE = "`coworld-author validate` shows where."
 
 # While one of these fails, an episode could only fail for the same cause.
 _PRECONDITIONS = (
@@ -44,8 +48,13 @@ _PRECONDITIONS = (
 )
 
 
-class NotPlayableError(Exception):
+class NotPlayableError(CoworldAuthorError):
     """The project has a fault that a check reports; the message says which."""
+
+
+def require_known_runtime(choice: str) -> None:
+    if choice not in get_args(RuntimeChoice):
+        raise UsageError(f"There is no runtime named {choice!r}.", "Choose auto, docker or process.")
 
 
 def require_playable(case: Case) -> None:
@@ -53,7 +62,16 @@ def require_playable(case: Case) -> None:
     for check in all_checks(["manifest"]):
         outcomes = check.judge(case) if check.id in ids else ()
         if any(isinstance(outcome, Finding) and outcome.severity == "fail" for outcome in outcomes):
-            raise NotPlayableError(f"Nothing was played, because {check.id} fails.")
+            raise NotPlayableError(f"Nothing was played, because {check.id} fails.", _SEE_VALIDATE)
+
+
+def _images_of(manifest: Manifest, seated: Collection[str] | None) -> list[tuple[Pointer, str]]:
+    playing = {("player", index) for index, player in enumerate(manifest.player) if player.id in (seated or ())}
+    return [
+        (list(pointer), reference)
+        for pointer, reference in manifest.images()
+        if seated is None or pointer[0] == "game" or pointer[:2] in playing
+    ]
 
 
 @dataclass
@@ -76,9 +94,13 @@ class Preparation:
         *,
         supplied_players: bool = False,
         supplied_images: Sequence[str] = (),
+        seated: Collection[str] | None = None,
         needs: frozenset[str] = frozenset(),
     ) -> tuple[Manifest, Runtime]:
-        """`supplied_players` are not the project's own code, so `auto` never runs them on this machine."""
+        """`supplied_players` are not the project's own code, so `auto` never runs them on this machine.
+
+        With `seated`, only the images of the game and of those bundled players are needed, not those of every role.
+        """
         assert self.source.manifest
         if self.source.manifest.game.task_environments:
             raise CannotJudgeError(
@@ -92,16 +114,29 @@ class Preparation:
             self._use_docker(may_fall_back=choice == "auto" and not refusal and not supplied_players)
         if self._api is None:
             self.run.runtime = "process"
-            self._build(with_images=False)
+            self.build(with_images=False)
         self._sweeper = threading.Thread(target=sweep, args=(self._api,), daemon=True)
         self._sweeper.start()
         assert self.built and self.built.manifest
         write_atomically(self.folder / MANIFEST_COPY, self.built.data)
         self.run.manifest_sha256 = hashlib.sha256(self.built.data).hexdigest()
         if self._api is not None:
-            self._examine_images(self._api, self.built.manifest, supplied_images, needs)
+            wanted = [*_images_of(self.built.manifest, seated), *(([], image) for image in supplied_images)]
+            self._examine_images(self._api, wanted, needs)
         self.runtime = self._open_runtime()
         return self.built.manifest, self.runtime
+
+    def venue(self, timeout: float, secret_env: Mapping[str, str] | None = None) -> Venue:
+        """Only after `prepare`."""
+        assert self.built and self.built.manifest and self.runtime
+        manifest = self.built.manifest
+        return Venue(manifest, self.runtime, timeout, local_secret_uris(manifest), secret_env or {})
+
+    def default_command(self, image: str) -> list[str] | None:
+        """What an image starts when it is given no command; None when it is not here."""
+        from coworld_author.runtimes.images import default_command
+
+        return default_command(self._api, image) if self._api else None
 
     def _why_not_as_processes(self) -> str | None:
         manifest, project, settings = self.source.manifest, self.source.project, self.settings_source.settings.process
@@ -124,7 +159,7 @@ class Preparation:
         try:
             self._api = connect()
             self.run.runtime = "docker"
-            self._build(with_images=True)
+            self.build(with_images=True)
         except (NoEngineError, BaseImageError) as error:
             if not may_fall_back:
                 raise
@@ -132,10 +167,10 @@ class Preparation:
             self.run.runtime_note = f"{error.message} Ran as local processes instead, so no image was checked."
             self.progress.say(self.run.runtime_note)
 
-    def _build(self, *, with_images: bool) -> None:
+    def build(self, *, with_images: bool) -> ManifestSource:
         if not self.source.is_template:
             self.built = self.source
-            return
+            return self.built
         from coworld_author.build.errors import BuildError
         from coworld_author.build.project import build_project
 
@@ -149,22 +184,25 @@ class Preparation:
             raise NotPlayableError("Nothing was played, because the build failed.") from None
         self.run.build = BuildRecord(ok=True, seconds=round(time.monotonic() - began, 2))
         self.built = load_source(path)
+        return self.built
 
     def _examine_images(
-        self, api: "docker.APIClient", manifest: Manifest, supplied: Sequence[str], needs: frozenset[str]
+        self, api: "docker.APIClient", wanted: Sequence[tuple[Pointer, str]], needs: frozenset[str]
     ) -> None:
         from coworld_author.runtimes.images import examine_image, packed_size
 
         uses: dict[str, list[Pointer]] = {}
-        for pointer, reference in (*manifest.images(), *(((), image) for image in supplied)):
-            uses.setdefault(reference, []).append(list(pointer))
+        for pointer, reference in wanted:
+            uses.setdefault(reference, []).append(pointer)
         self.run.images = [examine_image(api, name, used, history="history" in needs) for name, used in uses.items()]
         for image in self.run.images:
             plays = any(pointer[:1] in ([], ["game"], ["player"]) for pointer in image.used_at)
             if image.registry_unreachable and plays:
                 raise CannotJudgeError(
                     f"The image {image.reference} cannot be had: {image.problem}",
-                    "Check this machine's connection to the registry, or build the project.",
+                    "Check this machine's connection to the registry, or build the project."
+                    if image.used_at[0]
+                    else "Check its name with `docker image ls`, or this machine's connection to the registry.",
                 )
             if image.problem and plays:
                 raise NotPlayableError("Nothing was played, because an image is missing.")
