@@ -12,7 +12,9 @@ from coworld_author.report.record import Exhibit, Location
 _NO_IMAGES = "The process runtime uses no image; certify with --runtime docker."
 
 
-def in_each_image(judge: Callable[[ImageRecord, Location], Iterable[Outcome]], *, missing_too: bool = False) -> Judge:
+def in_each_image(
+    judge: Callable[[ImageRecord, Location | None], Iterable[Outcome]], *, missing_too: bool = False
+) -> Judge:
     def judged(case: Case) -> Iterator[Outcome]:
         run = case.evidence.run if case.evidence else None
         if run is None or run.images is None:
@@ -22,7 +24,8 @@ def in_each_image(judge: Callable[[ImageRecord, Location], Iterable[Outcome]], *
             if image.problem and not missing_too:
                 yield Unchecked(f"{image.reference} could not be had.")
             else:
-                yield from list(judge(image, case.source.locate(*image.used_at[0]))) or [Seen()]
+                location = case.source.locate(*image.used_at[0]) if image.used_at[0] else None
+                yield from list(judge(image, location)) or [Seen()]
 
     return judged
 
@@ -47,7 +50,7 @@ def builds(case: Case) -> Iterator[Outcome]:
         yield Unchecked(_NO_IMAGES) if run.runtime == "process" else Seen()
 
 
-def _reachable(image: ImageRecord, location: Location) -> Iterator[Outcome]:
+def _reachable(image: ImageRecord, location: Location | None) -> Iterator[Outcome]:
     if image.registry_unreachable:
         yield Unchecked(f"{image.reference} could not be had: {image.problem}")
     elif image.problem:
@@ -76,7 +79,7 @@ check(
     step="images-reachable",
 )
 @in_each_image
-def platform(image: ImageRecord, location: Location) -> Iterator[Outcome]:
+def platform(image: ImageRecord, location: Location | None) -> Iterator[Outcome]:
     if image.platform != "linux/amd64":
         yield fail(f"The image {image.reference} is {image.platform}.", location=location, official_refuses=True)
 
@@ -92,7 +95,7 @@ def platform(image: ImageRecord, location: Location) -> Iterator[Outcome]:
     step="smoke-episode",
 )
 @in_each_image
-def user(image: ImageRecord, location: Location) -> Iterator[Outcome]:
+def user(image: ImageRecord, location: Location | None) -> Iterator[Outcome]:
     if image.used_at[0][:1] == ["game"] and image.user.partition(":")[0] not in ("", "root", "0"):
         yield warn(
             f"The game runs as user {image.user}. That is sound, but the official certify and upload will refuse it.",
@@ -110,7 +113,7 @@ def user(image: ImageRecord, location: Location) -> Iterator[Outcome]:
     needs=("packed-size",),
 )
 @in_each_image
-def size(image: ImageRecord, location: Location) -> Iterator[Outcome]:
+def size(image: ImageRecord, location: Location | None) -> Iterator[Outcome]:
     if not image.is_large_player_image:
         return
     if image.packed_size is None:

@@ -92,3 +92,12 @@ def did_not_finish(episode: Episode) -> Unchecked:
     if episode.record.ending == "out-of-time":
         return Unchecked(f"Episode {episode.name} did not fit the time budget; raise --budget-seconds.")
     return Unchecked(f"Episode {episode.name} did not finish.")
+
+
+def first_of(case: Case, kind: str) -> Episode | None:
+    return next(iter(episodes_of(case, kind)[0]), None)
+
+
+def baselines_crash(case: Case) -> bool:
+    """Whether a baseline crashes even in ordinary play, which then explains its crashes elsewhere."""
+    return any(episode.record.ending == "player-crashed" for episode in episodes_of(case, "smoke", "ordinary")[0])

@@ -1,1 +1,119 @@
 """The configs and rosters that a league plays."""
+
+from collections.abc import Iterator
+
+from coworld_author.checks.case import Case
+from coworld_author.checks.causes import ending_exhibits, ending_text, game_log
+from coworld_author.checks.contract.lifecycle import is_fixture_play, never_started
+from coworld_author.checks.declaration import Outcome, Seen, Unchecked, check, fail, warn
+from coworld_author.checks.played import REHEARSING, did_not_finish, episodes_of, in_each, manifest_of
+from coworld_author.evidence.episode import Episode
+from coworld_author.report.record import Location
+
+_NOT_THE_GAMES_DOING = ("out-of-time", "player-crashed")
+
+
+def _place(case: Case, episode: Episode) -> Location:
+    ids = [variant.id for variant in manifest_of(case).variants]
+    if episode.record.variant in ids:
+        return case.source.locate("variants", ids.index(episode.record.variant), "game_config")
+    return case.source.locate("game", "config_schema", "properties", "tokens")
+
+
+def _opened(episode: Episode) -> bool:
+    record = episode.record
+    sockets = (record.spectator, *(seat.traffic for seat in record.seats))
+    return record.ending == "finished" or any(traffic and traffic.received for traffic in sockets)
+
+
+def _undecided(case: Case, episode: Episode) -> Outcome | None:
+    """Why another check, or none, answers for this ending."""
+    if episode.record.ending in _NOT_THE_GAMES_DOING or episode.record.game.out_of_memory:
+        return did_not_finish(episode)
+    fixtures = [other for other in episodes_of(case, "smoke", "ordinary")[0] if is_fixture_play(other)]
+    if any(other.record.ending == episode.record.ending for other in fixtures):
+        return Unchecked("The fixture fails in the same way; mend that first.")
+    return None
+
+
+@check(
+    "variants.start",
+    "Every variant starts and shows a first frame",
+    why="Certification plays only the fixture, and leagues play only the variants.",
+    fix="Mend the variant's config, or the code that reads it, where the log points.",
+    commands=REHEARSING,
+    needs=("variant",),
+)
+@in_each("variant")
+def start(case: Case, episode: Episode) -> Iterator[Outcome]:
+    if _opened(episode):
+        yield Seen()
+        return
+    yield _undecided(case, episode) or fail(
+        f"Variant {episode.record.variant} showed no frame: {ending_text(episode)}.",
+        location=_place(case, episode),
+        episode=episode.name,
+        exhibits=[game_log(episode)],
+    )
+
+
+@check(
+    "variants.league",
+    "The first variant plays to its end",
+    why="A short fixture never reaches the code that a full-length game does.",
+    fix="Mend the game where its log points. If it is only slow and quiet, raise --timeout-seconds.",
+    commands=REHEARSING,
+    needs=("league",),
+)
+@in_each("league")
+def league(case: Case, episode: Episode) -> Iterator[Outcome]:
+    if episode.record.ending == "finished":
+        yield Seen()
+    elif not _opened(episode):
+        yield did_not_finish(episode)
+    else:
+        yield _undecided(case, episode) or fail(
+            f"In variant {episode.record.variant}, {ending_text(episode)}.",
+            location=_place(case, episode),
+            episode=episode.name,
+            exhibits=ending_exhibits(episode),
+        )
+
+
+@check(
+    "variants.rosters",
+    "The smallest and largest rosters play, under hosted names",
+    why="A league may seat any number within the `tokens` bounds, and names its players in any script, at any length.",
+    fix="Size the game from `tokens`, and treat names as any text. Narrow the bounds if a size is not supported.",
+    commands=REHEARSING,
+    needs=("roster",),
+)
+@in_each("roster")
+def rosters(case: Case, episode: Episode) -> Iterator[Outcome]:
+    record = episode.record
+    if record.ending == "finished":
+        yield Seen(f"{len(record.seats)} seats played.")
+        return
+    peers = [other for other in episodes_of(case, "variant", "roster")[0] if _explains(other, episode)]
+    if peers:
+        yield Unchecked(f"Episode {peers[0].name} fails in the same way.")
+        return
+    roster = f"{len(record.seats)} seat{'s' * (len(record.seats) > 1)}" + " under hosted names" * record.hosted_names
+    undecided = None if record.made_up_roster and record.ending == "player-crashed" else _undecided(case, episode)
+    yield undecided or (warn if record.made_up_roster else fail)(
+        f"With {roster}, {ending_text(episode)}.",
+        "A league may seat this many. Accept the roster, narrow the `tokens` bounds, or add a variant of this size."
+        * (record.made_up_roster and never_started(episode)),
+        location=_place(case, episode),
+        episode=episode.name,
+        exhibits=ending_exhibits(episode),
+    )
+
+
+def _explains(other: Episode, episode: Episode) -> bool:
+    mine, theirs = episode.record, other.record
+    if theirs.ending != mine.ending or other is episode or mine.ending in _NOT_THE_GAMES_DOING:
+        return False
+    if "variant" in theirs.kinds:
+        return theirs.variant == mine.variant
+    return mine.made_up_roster and not theirs.made_up_roster

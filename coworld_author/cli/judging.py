@@ -101,7 +101,7 @@ def finish(report: "Report", format_name: str, strict: bool, open_report: bool |
     code = report.exit_code(strict=strict)
     if format_name == "text" and code != report.exit_code():
         click.echo(f"--strict: exiting with {code}, because of the {'warnings' if code == 1 else 'unchecked'} above.")
-    if report.output_dir and (open_report or (open_report is None and report.verdict == "fail" and _on_a_desktop())):
+    if report.output_dir and (open_report or (open_report is None and report.verdict == "fail" and on_a_desktop())):
         import webbrowser
 
         webbrowser.open(Path(report.output_dir, "transcript.html").resolve().as_uri())
@@ -116,6 +116,6 @@ def _render(report: "Report", format_name: str) -> str:
     return render_text(report)
 
 
-def _on_a_desktop() -> bool:
+def on_a_desktop() -> bool:
     has_display = sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
     return sys.stdout.isatty() and has_display and not os.environ.get("CI")

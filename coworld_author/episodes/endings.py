@@ -85,7 +85,11 @@ class Referee:
         return "opened" if shown and self._scenario.until == "first-frame" else None
 
     def _player_crash(self) -> Ending | None:
-        if self._scenario.has_broken_seat or not any(player.record.crashed for player in self._players):
+        crashed = [seat for seat in self._record.seats if seat.program and seat.program.crashed]
+        if self._scenario.has_broken_seat:
+            # Once it has joined, a player may well die of what the broken seat did to the game.
+            crashed = [seat for seat in crashed if seat.traffic and not seat.traffic.reached]
+        if not crashed:
             return None
         self._crash_seen_at = self._crash_seen_at or self._stage.now()
         # A game that has written its results is finishing, and the crash is judged with the players' exits.
@@ -112,8 +116,8 @@ class Referee:
     def _note_other_progress(self) -> None:
         stage = self._stage
         stage.last_progress = max(stage.last_progress, self._workspace.last_change)
-        # Logs are all there is to go by when the seats' frames cannot be seen.
-        if not (self._seating and self._scenario.relayed):
+        # A game that waits for a broken seat may log that it waits; any other may be working with nothing to send.
+        if not (self._seating and self._scenario.relayed and self._scenario.has_broken_seat):
             logged = sum(log.size for log in stage.logs)
             if logged > self._logged:
                 self._logged = logged

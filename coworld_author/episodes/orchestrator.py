@@ -11,6 +11,7 @@ from coworld_author.episodes.venue import Venue
 from coworld_author.evidence.episode import RECORD, Episode
 from coworld_author.evidence.episode_record import EpisodeRecord
 from coworld_author.evidence.folder import Evidence
+from coworld_author.evidence.likeness import Likeness
 from coworld_author.evidence.output import OutputFolder, write_record
 from coworld_author.evidence.run_record import Unplayed
 
@@ -94,6 +95,21 @@ class Orchestrator:
         for scenario in others:
             if self._should_replay(scenario.name) and not self._stall_confirmed(scenario.name):
                 await self.again(scenario.name)
+        await self._settle_the_seeded_pair()
+
+    async def _settle_the_seeded_pair(self) -> None:
+        """Load, or a race between seats, can part two runs of one seed. Rule both out before the game is blamed."""
+        pair = [episode for episode in self._evidence.episodes if "seeded" in episode.record.kinds]
+        on_the_clock = any(episode.record.waits_for_actions is False for episode in self._evidence.episodes)
+        if len(pair) != 2 or on_the_clock or not all(self._finished(episode.name) for episode in pair):
+            return
+        likeness = Likeness(*pair)
+        if not likeness.has_frames or likeness.opening or not likeness.play or likeness.seats_diverged_first:
+            return
+        if likeness.play.difference.is_broad or likeness.actions or pair[0].scores != pair[1].scores:
+            for name in sorted(episode.name for episode in pair):
+                self._scenarios[name] = replace(self._scenarios[name], orders_actions=True)
+                await self.again(name)
 
     async def _follow(self, smoke: Scenario, others: Sequence[Scenario]) -> None:
         leader = asyncio.create_task(self.play([smoke]))
@@ -137,16 +153,15 @@ class Orchestrator:
         stalled = {episode.name for episode in self._evidence.episodes if episode.record.ending == "stalled"}
         return name in stalled and bool(stalled - self._crowded)
 
-    def was_crowded(self, name: str) -> bool:
-        return name in self._crowded
-
-    async def again(self, name: str) -> None:
+    async def again(self, name: str, *, relayed: bool = True) -> None:
         """Play an episode again alone, and keep both attempts."""
         first, scenario = self._episode(name), self._scenarios[name]
         if first is None or self.machine_fault or self._venue.time_left < first.record.seconds + 5:
             return
         if _hit_an_official_limit(first.record, scenario):
             scenario = replace(scenario, official_limits=False)
+        if not relayed:
+            scenario = replace(scenario, relayed=False)
         self._progress.say(f"Playing {name} again, alone")
         self._supersede(first)
         await self.play([scenario])
@@ -197,8 +212,9 @@ def _hit_an_official_limit(record: EpisodeRecord, scenario: Scenario) -> bool:
 def _timed_out(record: EpisodeRecord) -> bool:
     if record.ending in ("unhealthy", "stalled"):
         return True
-    if any(record.probes[name].ok is False for name in ("global-frame", "global-pong") if name in record.probes):
-        return "smoke" in record.kinds
+    unanswered = {name for name, probe in record.probes.items() if probe.ok is False}
+    if unanswered & ({"global-frame", "global-pong"} if "smoke" in record.kinds else {"global-lobby", "player-pong"}):
+        return True
     # A baseline that started too slowly for a shortened join window.
     missed = any(seat.traffic and seat.traffic.connected_at is None for seat in record.seats if seat.program)
     return "absent" in record.kinds and missed and record.ending != "out-of-time"

@@ -20,7 +20,7 @@ from coworld_author.episodes.venue import Venue
 from coworld_author.episodes.workspace import Workspace
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.episode_record import Ending, EpisodeRecord, FileRecord, SeatRecord
+from coworld_author.evidence.episode_record import Ending, EpisodeRecord, FileRecord, Probe, SeatRecord
 from coworld_author.evidence.output import write_record
 from coworld_author.evidence.watchlist import new_token
 from coworld_author.runtimes.interface import Launch, Listener, MachineError, StartError
@@ -148,6 +148,9 @@ class EpisodeRun:
             await self._turn_to_start.aclose()
             await stage.until(lambda: spectator.traffic.received or referee.is_over(), _LOBBY_FRAME_SECONDS)
         if scenario.until == "probes":
+            if not self._venue.manifest.game_hosted and spectator.traffic.connected_at is not None:
+                spoke = spectator.traffic.received > 0
+                self.record.probes["global-lobby"] = Probe(ok=spoke, detail="no player was seated", at=stage.now())
             await self._try_doors(game)
             return True
         if scenario.until == "first-frame" and spectator.traffic.received:

@@ -40,6 +40,7 @@ class Scenario:
     hosted_names: bool = False
     model_outage: bool = False
     holds_actions: bool = False
+    orders_actions: bool = False
 
     @property
     def has_broken_seat(self) -> bool:

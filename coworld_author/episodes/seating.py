@@ -12,6 +12,7 @@ from coworld_author.episodes.relay import Relay
 from coworld_author.episodes.scenario import Scenario
 from coworld_author.episodes.stage import Actor, Stage
 from coworld_author.episodes.stand_ins import play_malformed, play_silent
+from coworld_author.episodes.turnstile import Turnstile
 from coworld_author.episodes.venue import Venue
 from coworld_author.episodes.workspace import collect_file
 from coworld_author.evidence.episode import seat_artifact, seat_log
@@ -62,6 +63,10 @@ class Seating:
             relay.before_joining = partial(self._wait_for, ahead)
         if self._scenario.holds_actions and queue:
             queue[0].before_action = partial(self._hold, queue[0])
+        if self._scenario.orders_actions:
+            turnstile = Turnstile(len(self.relays))
+            for slot, relay in self.relays.items():
+                relay.before_action = partial(turnstile.admit, slot)
 
     def _on_time(self) -> list[int]:
         slots = [slot for slot, role in enumerate(self._roles) if role not in ("late", "absent", "person")]

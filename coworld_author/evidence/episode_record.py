@@ -117,6 +117,8 @@ class EpisodeRecord(Observation):
     kinds: list[str] = Field(default_factory=list)
     purpose: str = ""
     origin: Literal["local", "hosted"] = "local"
+    request: str | None = None
+    """The Experience Request that a hosted episode belongs to."""
     variant: str | None = None
     seed: int | None = None
     made_up_roster: bool = False

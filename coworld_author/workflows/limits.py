@@ -5,7 +5,7 @@ import math
 from coworld_author.errors import UsageError
 
 DEFAULT_TIMEOUT_SECONDS = 60.0
-DEFAULT_BUDGET_SECONDS = 240.0
+DEFAULT_BUDGET_SECONDS = 300.0
 
 
 def require_positive(**values: float | None) -> None:

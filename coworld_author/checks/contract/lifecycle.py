@@ -16,6 +16,7 @@ from coworld_author.checks.played import (
     is_smoke,
 )
 from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
+from coworld_author.evidence.episode_record import SeatRecord
 
 OFFICIAL_WAIT_SECONDS = 60
 OFFICIAL_REFUSAL = "That is sound, but the official certify and upload will time out."
@@ -27,6 +28,11 @@ _JUDGED_ELSEWHERE = {"variant", "roster"}
 def never_started(episode: Episode) -> bool:
     record = episode.record
     return record.ending in ("not-started", "unhealthy") or (record.ending == "game-exited" and not record.healthy_at)
+
+
+def absentees(episode: Episode) -> list[SeatRecord]:
+    """The seats whose program ran and never tried its socket."""
+    return [seat for seat in episode.record.seats if seat.program and seat.traffic and not seat.traffic.reached]
 
 
 def is_fixture_play(episode: Episode) -> bool:
@@ -72,7 +78,7 @@ def starts(case: Case, episode: Episode) -> Iterator[Outcome]:
 
 @check(
     "contract.finishes",
-    "An episode of baselines ends with results and a replay",
+    "An ordinary episode ends with results and a replay",
     why="Hosted, an episode ends when both files exist. One that never gets there is lost at the time limit.",
     fix="Write the replay to COGAME_SAVE_REPLAY_URI and the results to COGAME_RESULTS_URI when play ends. If the game "
     "is only slow and quiet, raise --timeout-seconds.",
@@ -89,13 +95,13 @@ def finishes(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield Seen()
     elif record.ending in ("player-crashed", "out-of-time") or never_started(episode) or record.game.out_of_memory:
         yield did_not_finish(episode)
+    elif record.ending == "stalled" and absentees(episode):
+        yield Unchecked("A player never connected; see players.act.")
     else:
         declared = record.ending == "declared-failure"
         yield fail(
             sentence(ending_text(episode)),
-            "A baseline must get through its own game; mend the player, or the rule that failed it."
-            if declared
-            else "",
+            "Mend the player that was named, or the rule that failed it." if declared else "",
             episode=episode.name,
             exhibits=ending_exhibits(episode),
             official_refuses=is_smoke(episode),

@@ -18,7 +18,8 @@ def _answer(episode: Episode, name: str, subject: str, *, needs_a_live_game: boo
     endings = [record.game.exited_at if not record.game.stopped_by_us else None]
     if not record.seats[0].program:
         endings.append(record.ended_at)
-    too_late = probe and needs_a_live_game and any(end is not None and end < probe.at + 0.5 for end in endings)
+    unanswered = probe and needs_a_live_game and not probe.detail.startswith("answered")
+    too_late = probe and unanswered and any(end is not None and end < probe.at + 0.5 for end in endings)
     if probe is None or probe.ok is None or too_late:
         started = record.healthy_at is not None or record.ending == "finished"
         return Unchecked("The game ended before it could be asked." if started else "The game did not start.")

@@ -1,4 +1,4 @@
-"""Whether the baselines ran, and what they left."""
+"""Whether the players ran, and what they left."""
 
 import zipfile
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _ENDED_BY_THE_GAME = (-9, -15, 137, 143)
 
 @check(
     "players.exit",
-    "Every baseline runs and exits with status 0",
+    "Every player runs and exits with status 0",
     why="A player that crashes, or outlives its game by 30 s, fails certification and is blamed in a league.",
     fix="Mend the player where its log points. It should exit with status 0 when the game closes its socket.",
     commands=PLAYING,
@@ -144,7 +144,7 @@ def status(case: Case, episode: Episode) -> Iterator[Outcome]:
     "Player artifacts are zips within the limit",
     why="The platform keeps one zip of at most 200 MiB per seat, and drops anything else without failing the episode.",
     fix="Write one complete zip: to the file:// URL locally, and with an HTTP PUT when hosted.",
-    commands=PLAYING,
+    commands=(*PLAYING, "verify"),
     needs=("smoke",),
 )
 @in_each()

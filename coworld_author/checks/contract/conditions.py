@@ -1,0 +1,156 @@
+"""The parts of the contract that only hosted conditions test."""
+
+from collections.abc import Iterator
+
+from coworld_author.checks.case import Case
+from coworld_author.checks.causes import ending_exhibits, ending_text, size_text
+from coworld_author.checks.contract.lifecycle import never_started
+from coworld_author.checks.declaration import Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.checks.played import (
+    NO_RELAY,
+    REHEARSING,
+    baselines_crash,
+    did_not_finish,
+    first_of,
+    in_each,
+    is_ordinary,
+)
+from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
+
+_WRITING_SECONDS = 0.25
+_DEFAULT_FRAME_LIMIT = 2**20
+
+
+@check(
+    "contract.player-ping",
+    "/player answers a ping",
+    why="Common clients ping every 20 s and hang up after 20 s more, so a fixture that is short enough hides this.",
+    fix="Keep reading from each player's socket at all times, and answer a ping with its payload.",
+    commands=REHEARSING,
+    needs=("silent",),
+)
+@in_each("silent", runtime="platform-hosted")
+def player_ping(case: Case, episode: Episode) -> Iterator[Outcome]:
+    probe = episode.record.probes.get("player-pong")
+    if probe is None or probe.ok is None:
+        yield Unchecked("The seat's socket was not open for long enough to be pinged.")
+    elif probe.ok:
+        yield Seen()
+    else:
+        yield fail(f"On /player, {probe.detail}.", episode=episode.name, slot=episode.record.seats[-1].slot)
+
+
+@check(
+    "contract.whole-files",
+    "The results and the replay are whole when they appear",
+    why="The platform takes both files as soon as both exist, however much of them has been written.",
+    fix="Write each file under another name in the same folder, then rename it.",
+    commands=("certify", "run"),
+    needs=("smoke",),
+)
+@in_each()
+def whole_files(case: Case, episode: Episode) -> Iterator[Outcome]:
+    if episode.record.ending != "finished":
+        return
+    files = episode.record.files
+    both_at = max(files[name].appeared_at or 0 for name in (RESULTS, REPLAY))
+    for name, label in ((RESULTS, "results were"), (REPLAY, "replay was")):
+        file = files[name]
+        if (file.incomplete_at or 0) - both_at > _WRITING_SECONDS:
+            yield fail(f"The {label} still being written 250 ms after both files existed.", episode=episode.name)
+        elif name == RESULTS and (file.incomplete_at or 0) - (file.appeared_at or 0) > _WRITING_SECONDS:
+            yield warn("The results were still being written 250 ms after they appeared.", episode=episode.name)
+        else:
+            yield Seen()  # A replay may grow all through the game, as long as the results come last.
+
+
+@check(
+    "contract.global-lobby",
+    "/global speaks before the players join",
+    why="Hosted players can take minutes to start, and until then the live view is blank.",
+    fix="Send the current state, even an empty lobby, as soon as a viewer connects.",
+    commands=REHEARSING,
+    needs=("doors",),
+)
+@in_each("doors", runtime="platform-hosted")
+def global_lobby(case: Case, episode: Episode) -> Iterator[Outcome]:
+    probe, smoke = episode.record.probes.get("global-lobby"), first_of(case, "smoke")
+    if probe is None or probe.ok is None:
+        yield Unchecked("/global could not be watched with no player seated.")
+    elif probe.ok:
+        yield Seen()
+    elif smoke and smoke.record.spectator and not smoke.record.spectator.received:
+        yield Unchecked("/global sends nothing at all; see contract.global-frame.")
+    else:
+        yield warn("With no player seated, /global sent no frame.", episode=episode.name)
+
+
+@check(
+    "contract.frame-size",
+    "No frame is past 1 MiB",
+    why="Common WebSocket clients close the connection at a larger frame unless they are told otherwise.",
+    fix="Split or shrink the message. If it must be this large, say so in the protocol's documentation.",
+    commands=("certify", "run"),
+    needs=("ordinary",),
+)
+@in_each()
+def frame_size(case: Case, episode: Episode) -> Iterator[Outcome]:
+    record = episode.record
+    if not is_ordinary(episode) and "variant" not in record.kinds:
+        return
+    for route, sockets in (("/global", [record.spectator]), ("/player", [seat.traffic for seat in record.seats])):
+        largest = max((traffic.largest_frame for traffic in sockets if traffic), default=0)
+        if largest > _DEFAULT_FRAME_LIMIT:
+            yield warn(f"{route} sent a frame of {size_text(largest)}.", episode=episode.name)
+        elif largest:
+            yield Seen()
+
+
+@check(
+    "contract.sigterm",
+    "The game stops on SIGTERM",
+    why="The platform ends a game with SIGTERM. A container's first process ignores it unless it has a handler.",
+    fix="Handle SIGTERM and exit. If a shell script starts the game, use `exec`.",
+    commands=REHEARSING,
+    needs=("doors",),
+)
+@in_each("doors")
+def sigterm(case: Case, episode: Episode) -> Iterator[Outcome]:
+    game = episode.record.game
+    if game.ignored_sigterm_for:
+        yield warn(f"The game was still running {game.ignored_sigterm_for:g} s after SIGTERM.", episode=episode.name)
+    elif not game.obeyed_sigterm:
+        yield Unchecked("The game did not start.") if never_started(episode) else Skip("The game exits by itself.")
+    elif game.exit_code == 143 and case.evidence and case.evidence.run.runtime == "process":
+        yield Unchecked("As a container's first process, the game may ignore SIGTERM; certify with --runtime docker.")
+    else:
+        yield Seen()
+
+
+@check(
+    "contract.model-outage",
+    "The episode ends when the model is throttled",
+    why="The hosted model route answers 429 under load, to the game and to its players.",
+    fix="Bound the retries, then go on with a scripted fallback and log that it was used.",
+    commands=REHEARSING,
+    needs=("outage",),
+)
+@in_each("outage")
+def model_outage(case: Case, episode: Episode) -> Iterator[Outcome]:
+    record = episode.record
+    if record.model_calls is None:
+        yield Unchecked(NO_RELAY)
+    elif not record.model_calls:
+        yield Skip("Nothing called the model.") if record.ending == "finished" else did_not_finish(episode)
+    else:
+        callers = ", ".join(f"{'the ' * (who == 'game')}{who} ({count})" for who, count in record.model_calls.items())
+        if record.ending == "finished":
+            yield Seen(f"Calls to the model: {callers}.")
+        elif record.ending == "out-of-time" or (record.ending == "player-crashed" and baselines_crash(case)):
+            yield did_not_finish(episode)
+        else:
+            yield fail(
+                f"When every call to the model got 429, {ending_text(episode)}.\nCalls: {callers}.",
+                episode=episode.name,
+                exhibits=ending_exhibits(episode),
+            )

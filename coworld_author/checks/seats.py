@@ -1,1 +1,0 @@
-"""What one broken seat does to an episode."""

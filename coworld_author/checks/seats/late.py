@@ -1,0 +1,80 @@
+"""A seat that comes late, after the others have joined in reverse order."""
+
+from collections.abc import Iterator
+
+from coworld_author.checks.case import Case
+from coworld_author.checks.causes import (
+    ending_exhibits,
+    ending_text,
+    game_log,
+    seat_log,
+)
+from coworld_author.checks.contract.lifecycle import never_started
+from coworld_author.checks.declaration import Outcome, Seen, Unchecked, check, fail, warn
+from coworld_author.checks.played import (
+    NO_RELAY,
+    REHEARSING,
+    baselines_crash,
+    did_not_finish,
+    first_of,
+    in_each,
+)
+from coworld_author.checks.seats.broken import odd_seat
+from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.episode_record import SeatRecord
+
+
+@check(
+    "seats.late",
+    "A late seat gets to play, in any order of joining",
+    why="Hosted players start on cold machines, in any order and up to minutes apart. One that loses its seat is still "
+    "rated.",
+    fix="Seat each player by its slot and token, whenever it comes, and wait for all until "
+    "player_connect_timeout_seconds has passed.",
+    commands=REHEARSING,
+    needs=("late", "ordinary"),
+)
+@in_each("late", runtime="platform-hosted")
+def late(case: Case, episode: Episode) -> Iterator[Outcome]:
+    record, seat = episode.record, odd_seat(episode)
+    refused = next((other for other in record.seats if other.traffic and other.traffic.refused_with is not None), None)
+    started = (seat.program.started_at if seat.program else None) or 0
+    if refused and refused.traffic and refused.traffic.connected_at is None:
+        yield fail(
+            f"When seats joined in reverse order, seat {refused.slot} got HTTP {refused.traffic.refused_with}.",
+            episode=episode.name,
+            slot=refused.slot,
+            exhibits=[game_log(episode)],
+        )
+    elif seat.traffic is None:
+        yield Unchecked(NO_RELAY)
+    elif never_started(episode) or record.ending == "out-of-time" or baselines_crash(case):
+        yield did_not_finish(episode)
+    elif record.join_window and started - (record.healthy_at or 0) > 0.8 * record.join_window:
+        yield Unchecked("This machine was too slow to start the late seat within the game's join window.")
+    elif record.ending != "finished":
+        message = f"When seat {seat.slot} joined late, {ending_text(episode)}."
+        yield fail(message, episode=episode.name, slot=seat.slot, exhibits=ending_exhibits(episode))
+    else:
+        yield _late_play(case, episode, seat)
+
+
+def _late_play(case: Case, episode: Episode, seat: SeatRecord) -> Outcome:
+    ordinary = first_of(case, "ordinary")
+    usual, traffic = ordinary.record.seats[seat.slot].traffic if ordinary else None, seat.traffic
+    assert traffic
+    exhibits = [game_log(episode), seat_log(episode, seat.slot)]
+    if traffic.connected_at is None:
+        message = f"The game was played without seat {seat.slot}, which came late but within the join window."
+    elif not traffic.sent and usual and usual.sent:
+        message = f"Seat {seat.slot} joined late but within the join window, and never got to act."
+    elif usual and traffic.sent < usual.sent / 2 and _others_played_meanwhile(episode, traffic.connected_at):
+        message = f"The game began without seat {seat.slot}, which came late and missed most of its turns."
+        return warn(message, episode=episode.name, slot=seat.slot)
+    else:
+        return Seen(f"Seat {seat.slot} joined {traffic.connected_at - (episode.record.seated_at or 0):.0f} s late.")
+    return fail(message, episode=episode.name, slot=seat.slot, exhibits=exhibits)
+
+
+def _others_played_meanwhile(episode: Episode, until: float) -> bool:
+    return any((seat.traffic.first_sent_at or until) < until for seat in episode.record.seats if seat.traffic)

@@ -1,1 +1,0 @@
-"""Whether a seed decides the game."""

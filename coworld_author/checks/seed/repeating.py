@@ -1,0 +1,124 @@
+"""The same seed gives the same game."""
+
+from collections.abc import Iterator
+
+from coworld_author.checks.case import Case
+from coworld_author.checks.declaration import Outcome, Unchecked, check, fail, warn
+from coworld_author.checks.seed.pairs import (
+    COMPARING,
+    NO_REPLAYS,
+    SeededPair,
+    divergence_exhibit,
+    place_text,
+    seeded_pairs,
+    seen,
+)
+from coworld_author.checks.seed.replays import recorded_actions_agree
+from coworld_author.evidence.likeness import Divergence
+from coworld_author.report.record import Finding
+
+
+@check(
+    "seed.repeats",
+    "The same seed gives the same opening",
+    why="Players compare policies on a fixed seed, and authors reproduce faults with one.",
+    fix="Draw every random choice from one generator made from the config's seed. Look for the clock, a global "
+    "generator, and iteration over sets or hash maps.",
+    commands=COMPARING,
+    needs=("seeded", "reseeded"),
+    compares=True,
+)
+def repeats(case: Case) -> Iterator[Outcome]:
+    pairs, gaps = seeded_pairs(case)
+    yield from gaps
+    yield from map(opening_outcome, pairs)
+
+
+def opening_outcome(pair: SeededPair) -> Outcome:
+    same = pair.same
+    if not same.has_frames:
+        return _opening_in_replays(pair)
+    if same.opening is None:
+        return seen(same, "Every seat was shown the same opening twice.")
+    if _changed_nothing(pair, same.opening):
+        return seen(same, f"Only {place_text(same.opening)} differed, and play was the same.")
+    return (fail if same.opening.difference.is_broad else warn)(
+        "Two episodes with the same seed opened differently.",
+        episode=pair.second.name,
+        exhibits=[divergence_exhibit(same, same.opening)],
+    )
+
+
+def _changed_nothing(pair: SeededPair, divergence: Divergence) -> bool:
+    """A small difference that moved neither an action nor a score is an id or a counter."""
+    same_play = pair.same.actions is None and pair.first.scores == pair.second.scores
+    return same_play and not divergence.difference.is_broad
+
+
+def _opening_in_replays(pair: SeededPair) -> Outcome:
+    same = pair.same
+    if not same.has_files:
+        return NO_REPLAYS
+    if same.replay is None:
+        return seen(same, "The two replays are the same.")
+    if _changed_nothing(pair, same.replay):
+        return seen(same, f"Only {place_text(same.replay)} differed, and the scores are the same.")
+    if pair.seed_shapes_the_replay:
+        return seen(same, "The two replays start alike, and another seed's does not.")
+    if pair.other is None:
+        return Unchecked(
+            f"Two runs of one seed differ in {place_text(same.replay)}. To tell the game from its players, an episode "
+            "with another seed is needed."
+        )
+    return warn(
+        "Two replays of one seed start no more alike than replays of different seeds.",
+        episode=pair.second.name,
+        exhibits=[divergence_exhibit(same, same.replay)],
+    )
+
+
+@check(
+    "seed.trajectory",
+    "The same seed and actions give the same episode",
+    why="A seed that fixes only the opening cannot reproduce a game.",
+    fix="Draw later random choices from the seeded generator too, and keep the clock out of the rules.",
+    commands=COMPARING,
+    needs=("seeded", "reseeded"),
+    compares=True,
+)
+def trajectory(case: Case) -> Iterator[Outcome]:
+    pairs, gaps = seeded_pairs(case)
+    yield from gaps
+    yield from map(_trajectory_outcome, pairs)
+
+
+def _trajectory_outcome(pair: SeededPair) -> Outcome:
+    same = pair.same
+    if not (same.has_frames or same.has_files):
+        return NO_REPLAYS
+    if isinstance(opening_outcome(pair), Finding):
+        return Unchecked("The openings already differ; see seed.repeats.")
+    if (divergence := same.play) is None:
+        return seen(same, "Two runs of one seed were the same from start to finish.")
+    if _changed_nothing(pair, divergence):
+        return seen(same, f"Only {place_text(divergence)} differed, and the scores are the same.")
+    if reason := _why_actions_may_explain(pair):
+        return Unchecked(f"{reason} Two runs of one seed first differ in {place_text(divergence)}.")
+    outcomes_differ = same.actions is not None or pair.first.scores != pair.second.scores
+    return (fail if same.has_frames and outcomes_differ else warn)(
+        "With the same seed and the same actions, two episodes went different ways.",
+        episode=pair.second.name,
+        exhibits=[divergence_exhibit(same, divergence)],
+    )
+
+
+def _why_actions_may_explain(pair: SeededPair) -> str | None:
+    same = pair.same
+    if not same.has_frames:
+        agree = recorded_actions_agree(same)
+        return None if agree else "The players may have acted differently; seat players that always act alike."
+    if same.seats_diverged_first:
+        return "A baseline does not act the same way twice; seed its choices to have the rest checked."
+    if pair.runs_on_the_clock is not False:
+        return "The game does not wait for actions, so they can land on different ticks."
+    return None if same.same_order else "The seats' actions reached the game in a different order."

@@ -1,0 +1,62 @@
+"""What differs between two runs of one game without being the game: tokens, names, clocks, ids, the seed's echo."""
+
+import json
+import re
+import struct
+
+from coworld_author.evidence.clocks import mask_clocks
+from coworld_author.evidence.episode_record import EpisodeRecord
+from coworld_author.evidence.watchlist import TOKEN_SHAPE
+
+_UUID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_RECOGNISABLE_SEED = 100_000
+_SHORTEST_NAME = 4
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_NOISY_WORDS = {
+    "clock times": re.compile(
+        r"\b(time(s|stamps?|ings?|out)?|elapsed|durations?|latenc(y|ies)|deadline|wall|clock|perf|uptime|date|now|ts"
+        r"|seconds?|secs?|millis|[mun]s|fps|expires|\w+ed at)\b|\w s$"
+    ),
+    "episode ids": re.compile(r"\b((episode|game|match|session|run|request|trace|replay|job) id|uuid|nonce)\b"),
+    "tokens": re.compile(r"^tokens?$"),
+    "the seed's echo": re.compile(r"\bseed\b"),
+}
+# While seats are still arriving, these count the wait.
+_LOBBY_WORDS = re.compile(r"\b(ticks?|frames?|seq|countdown|connected|joined|waiting|ready|lobby|viewers)\b")
+
+
+class Mask:
+    """Replaces the noise that can be told by its shape, and notes which kinds it met."""
+
+    def __init__(self, record: EpisodeRecord) -> None:
+        self.met: set[str] = set()
+        self._literals: list[tuple[str, bytes, bytes]] = []
+        # Local runs of one fixture have the same names.
+        for seat in record.seats if record.origin == "hosted" else ():
+            if seat.name and len(seat.name) >= _SHORTEST_NAME:
+                forms = {seat.name.encode(errors="replace"), json.dumps(seat.name)[1:-1].encode()}
+                self._literals += [("names", form, b"<name>") for form in forms]
+        self._literals.sort(key=lambda entry: -len(entry[1]))
+        if record.seed and _RECOGNISABLE_SEED <= record.seed < 2**32:
+            packed = [struct.pack(form, record.seed) for form in ("<I", ">I")]
+            self._literals += [("the seed's echo", echo, b"1" * len(echo)) for echo in (b"%d" % record.seed, *packed)]
+
+    def __call__(self, data: bytes) -> bytes:
+        for kind, literal, stand_in in self._literals:
+            data = self._noting(kind, data, data.replace(literal, stand_in))
+        data = self._noting("tokens", data, TOKEN_SHAPE.sub(b"<token>", data))
+        data = self._noting("episode ids", data, _UUID.sub(b"<id>", data))
+        return self._noting("clock times", data, mask_clocks(data))
+
+    def _noting(self, kind: str, before: bytes, after: bytes) -> bytes:
+        if before != after:
+            self.met.add(kind)
+        return after
+
+
+def noise_in_key(key: str, *, in_lobby: bool = False) -> str | None:
+    """The kind of noise that a JSON key names, if it names one."""
+    words = " ".join(_WORDS.findall(key)).lower()
+    if in_lobby and _LOBBY_WORDS.search(words):
+        return "lobby counters"
+    return next((kind for kind, pattern in _NOISY_WORDS.items() if pattern.search(words)), None)
