@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,12 +10,23 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from coworld_author.manifest.base import JsonPath, broken_rule
-from coworld_author.manifest.shape import shape_problems
-from coworld_author.manifest.text import Problem, SourceText, UnreadableError, decode, printable, read_bytes
+from coworld_author.manifest.shape import Misfit
+from coworld_author.manifest.syntax import toml_cause
+from coworld_author.manifest.text import (
+    MAX_NESTING,
+    Problem,
+    SourceText,
+    UnreadableError,
+    decode,
+    printable,
+    read_bytes,
+    shortened,
+)
 from coworld_author.report.record import Location
 
 SETTINGS_NAME = "coworld-author.toml"
 
+_DEEP_KEY = re.compile(rf"^[^=#\n.]*+(?:\.[^=#\n.]*+){{{MAX_NESTING}}}", re.MULTILINE)
 _KEY = r"""[\w.\-"' ]+"""
 _ENTRY = re.compile(rf"^[ \t]*+(?P<entry>\[\[(?P<array>{_KEY})\]\]|\[(?P<table>{_KEY})\]|(?P<key>{_KEY})=)", re.M)
 
@@ -30,6 +40,13 @@ def _not_blank(text: str) -> str:
 def _json_path(text: str) -> str:
     if not text.startswith(("$.", "$[")):
         raise broken_rule("is not a JSON path", 'Start at the root of a message, as in "$.hand".')
+    import jsonpath  # Only a project that has private fields pays for it.
+
+    try:
+        jsonpath.compile(text)
+    except Exception as error:  # A filter's pattern or a deep path raises more than the library's own errors.
+        cause = shortened(printable(str(error).partition("\n")[0]), 100)
+        raise broken_rule(f"is not a JSON path ({cause})", 'Write one such as "$.seats[*].hand".') from error
     return text
 
 
@@ -138,11 +155,16 @@ def load_settings(project: Path | None) -> SettingsSource:
         return SettingsSource(Settings.model_validate(document, by_name=False), path=path, text=text)
     except ValidationError as error:
         places = SettingsSource(path=path, text=text)
-        problems = shape_problems(error, lambda path, key=False: places.locate(*path))
-        return SettingsSource(problems=tuple(problems), path=path, text=text)
+        misfit = Misfit(error, Settings, document, lambda path, key=False: places.locate(*path))
+        return SettingsSource(problems=misfit.problems(), path=path, text=text)
 
 
 def _parse(source: SourceText) -> dict[str, object]:
+    import tomllib  # Only a project that has the file pays for it.
+
+    source.require_small()
+    if dots := _DEEP_KEY.search(source.text):  # tomllib's memory grows with the square of a key's parts.
+        raise source.unreadable("Values are nested too deep.", "Flatten the structure.", dots.start())
     try:
         return tomllib.loads(source.text)
     except RecursionError as error:
@@ -151,8 +173,5 @@ def _parse(source: SourceText) -> dict[str, object]:
         # Before Python 3.14 the position is only in the message.
         cause, _, place = str(error).partition(" (at ")
         numbers = re.match(r"line (\d+), column (\d+)", place)
-        at = source.offset(int(numbers[1]), int(numbers[2])) if numbers else len(source.text.rstrip())
-        if source.text.startswith(("\u201c", "\u201d", "\u2018", "\u2019"), at):
-            raise source.unreadable("TOML does not allow smart quotes.", 'Use straight quotes (").', at) from error
-        message = f"This is not valid TOML: {cause}."
-        raise source.unreadable(message, "Correct the syntax here or just before.", at) from error
+        at = source.offset(int(numbers[1]), int(numbers[2])) if numbers else len(source.text)
+        raise source.unreadable(*toml_cause(source.text, cause, at)) from error

@@ -1,10 +1,11 @@
 """What every part of the manifest model shares."""
 
 import re
+from collections.abc import Iterator
 from pathlib import PurePosixPath
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic_core import PydanticCustomError
 
 JsonObject = dict[str, Any]
@@ -16,6 +17,17 @@ RULE = "coworld_rule"
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 
 
+class BrokenRule(NamedTuple):
+    message: str
+    """The end of a sentence about the value."""
+    remedy: str
+    at: JsonPath = ()
+
+
+class BrokenFieldError(Exception):
+    """A field was read that a salvaged manifest had to leave out."""
+
+
 class Part(BaseModel):
     """An object of the manifest."""
 
@@ -23,10 +35,27 @@ class Part(BaseModel):
     # Descriptions are Field arguments because attribute docstrings make pydantic parse the source at import.
     model_config = ConfigDict(extra="forbid", defer_build=True, serialize_by_alias=True)
 
+    def broken_rules(self) -> Iterator[BrokenRule]:
+        """What is wrong between its fields. Apart from the validator, which can raise only one, to list them all."""
+        yield from ()
 
-def broken_rule(message: str, remedy: str, at: JsonPath = ()) -> PydanticCustomError:
-    """The error that a validator raises; `at` leads from the validated value to the one at fault."""
-    return PydanticCustomError(RULE, "{message}", {"message": message, "remedy": remedy, "at": at})
+    @model_validator(mode="after")
+    def _keeps_its_rules(self) -> Self:
+        for rule in self.broken_rules():
+            raise PydanticCustomError(RULE, "{message}", {**rule._asdict(), "between_fields": True})
+        return self
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in type(self).model_fields:
+                raise BrokenFieldError(name)
+            return super().__getattr__(name)
+
+
+def broken_rule(message: str, remedy: str) -> PydanticCustomError:
+    """The error that the validator of one field raises."""
+    return PydanticCustomError(RULE, "{message}", {"message": message, "remedy": remedy})
 
 
 def is_digest(reference: str) -> bool:

@@ -9,12 +9,19 @@ from typing import Any
 
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.interpolation import UnsetVariableError, interpolate, with_env_file
+from coworld_author.manifest.spelling import near_miss
+from coworld_author.manifest.syntax import SMART_QUOTES
 from coworld_author.manifest.text import Problem, UnreadableError, decode, dotted, printable, quoted, read_bytes
 from coworld_author.manifest.yaml_document import YamlDocument
 from coworld_author.report.record import Location
 
 PLATFORM = "linux/amd64"
 _PLAIN_BUILD_KEYS = ("context", "dockerfile", "args", "target", "network")
+_STRAY_PUNCTUATION = (
+    (f"^[{''.join(SMART_QUOTES)}]", "is in smart quotes", "Use straight quotes, or none."),
+    (r"\s(//|/\*)", "runs into a comment that does not start with #", "Write # in its place."),
+    (r",$", "has a trailing comma", "Delete the comma."),
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,8 @@ class ComposeFile:
     problems: tuple[Problem, ...] = ()
     borrows: tuple[str, ...] = ()
     """`include` and `extends`, if used: then only Docker Compose knows the services in full."""
+    tolerated: tuple[Problem, ...] = ()
+    """What we can read past, and Docker Compose cannot."""
 
     def service_for(self, image: str) -> Service | None:
         """The service behind a manifest's placeholder or image name; one that builds it comes first."""
@@ -83,7 +92,7 @@ def load_compose(path: Path, environment: Mapping[str, str] = os.environ, *, dat
     borrows += ["extends"] * any(isinstance(body, dict) and "extends" in body for body in services.values())
     folder = path.parent.resolve()
     read = (_ServiceReader(document, variables, folder, name).read(body) for name, body in services.items())
-    return ComposeFile(path, tuple(read), borrows=tuple(borrows))
+    return ComposeFile(path, tuple(read), borrows=tuple(borrows), tolerated=tuple(document.tolerated))
 
 
 def _variables(env_file: Path, environment: Mapping[str, str]) -> Mapping[str, str]:
@@ -109,7 +118,10 @@ class _ServiceReader:
 
     def read(self, body: Any) -> Service:
         body = body if isinstance(body, dict) else {}
-        if not any(body.get(key) is not None for key in ("image", "build", "extends")):
+        for key in body:
+            if meant := near_miss(key, (known for known in ("image", "build", "platform") if known not in body)):
+                self.problems.append(self._problem((key,), "is not a Compose key", f"Rename it to {quoted(meant)}."))
+        if not self.problems and not any(body.get(key) is not None for key in ("image", "build", "extends")):
             self.problems.append(self._problem((), "has neither `image` nor `build`", "Give it one or both."))
         platform = self._text(body.get("platform"), "platform")
         if platform and not re.fullmatch(r"(linux/)?(amd64|x86_64)(/v\d)?|linux", platform):
@@ -158,6 +170,12 @@ class _ServiceReader:
         if not isinstance(value, str) or "\0" in value or printable(value) != value:
             self.problems.append(self._problem(path, "is not plain text", "Write one string."))
             return None
+        # YAML takes these as part of the text, and no image, path or platform has them.
+        if path[:2] != ("build", "args"):
+            for pattern, fault, remedy in _STRAY_PUNCTUATION:
+                if re.search(pattern, value):
+                    self.problems.append(self._problem(path, fault, remedy))
+                    return None
         try:
             return interpolate(value, self.variables)
         except UnsetVariableError as error:

@@ -1,11 +1,12 @@
 """The `game` section of the manifest."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
 
 from packaging.version import Version
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
-from coworld_author.manifest.base import JsonObject, Part, broken_rule, package_reference
+from coworld_author.manifest.base import BrokenRule, JsonObject, Part, broken_rule, package_reference
 from coworld_author.manifest.runnables import GameRunnable
 
 Network = Literal["no-network", "public"]
@@ -17,13 +18,10 @@ class Doc(Part):
     type: Literal["text", "uri"] = Field(description='"text" if `value` is the document, "uri" if it is a link.')
     value: str = Field(min_length=1, description="Markdown, or a public http(s) URL.")
 
-    @model_validator(mode="after")
-    def _link_is_http(self) -> Self:
+    def broken_rules(self) -> Iterator[BrokenRule]:
         if self.type == "uri" and not self.value.startswith(("http://", "https://")):
-            raise broken_rule(
-                "is not an http(s) URL", 'Link to a public page, or set "type" to "text" and inline it.', ("value",)
-            )
-        return self
+            remedy = 'Link to a public page, or set "type" to "text" and inline it.'
+            yield BrokenRule("is not an http(s) URL", remedy, ("value",))
 
 
 class Protocols(Part):
@@ -137,17 +135,14 @@ class TaskEnvironment(Part):
         default_factory=list, max_length=8, description="The network settings that it may move through, in order."
     )
 
-    @model_validator(mode="after")
-    def _coding_is_locked_down(self) -> Self:
+    def broken_rules(self) -> Iterator[BrokenRule]:
         if self.isolation != "coding":
-            return self
+            return
         if self.network != "no-network" or self.network_transitions:
-            raise broken_rule(
-                "gives a coding sandbox a network", 'Remove `network` and `network_transitions`, or use "general".'
-            )
+            remedy = 'Remove `network` and `network_transitions`, or use "general".'
+            yield BrokenRule("gives a coding sandbox a network", remedy)
         if self.memory_mib < 1024:
-            raise broken_rule("is too small for a coding sandbox", "Give it 1024 or more.", ("memory_mib",))
-        return self
+            yield BrokenRule("is too small for a coding sandbox", "Give it 1024 or more.", ("memory_mib",))
 
 
 class Game(Part):
@@ -198,12 +193,10 @@ class Game(Part):
             ) from None
         return version
 
-    @field_validator("achievements")
-    @classmethod
-    def _ids_differ(cls, achievements: list[Achievement] | None) -> list[Achievement] | None:
+    def broken_rules(self) -> Iterator[BrokenRule]:
         seen: set[str] = set()
-        for index, achievement in enumerate(achievements or ()):
+        for index, achievement in enumerate(self.achievements or ()):
             if achievement.id in seen:
-                raise broken_rule("repeats an earlier id", "Give each achievement its own id.", (index, "id"))
+                at = ("achievements", index, "id")
+                yield BrokenRule("repeats an earlier id", "Give each achievement its own id.", at)
             seen.add(achievement.id)
-        return achievements

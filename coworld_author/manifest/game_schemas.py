@@ -2,14 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import unquote
 
 from coworld_author.manifest.base import JsonObject, JsonPath
 from coworld_author.manifest.deadline import OutOfTime, within_cpu_seconds
+from coworld_author.manifest.schema_keywords import subschemas
+from coworld_author.manifest.spelling import closest, near_miss
 from coworld_author.manifest.text import dotted, printable, quoted, shortened
 
 if TYPE_CHECKING:
@@ -31,12 +34,16 @@ class SchemaError:
     message: str
     kind: Literal["value", "schema", "undecided"] = "value"
     """`value`: the instance is wrong. `schema`: the schema is. `undecided`: a limit, or a remote `$ref`."""
+    at_key: bool = False
+    """Whether the key at `path` is at fault, and not its value."""
+    meant: str | None = None
+    """What was probably meant, for a mistyped key or choice."""
 
 
 def schema_errors(schema: JsonObject, instance: Any, *, seconds: float = MAX_CPU_SECONDS) -> list[SchemaError]:
     """Validate as the platform does, by draft 2020-12 with formats. Paths lead into `instance`. Never raises."""
     try:
-        return within_cpu_seconds(seconds, _instance_errors, schema, instance)
+        return within_cpu_seconds(seconds, _instance_errors, schema, json.dumps(schema), instance)
     except OutOfTime:
         return [_out_of_time(seconds)]
 
@@ -51,9 +58,35 @@ def schema_faults(schema: JsonObject) -> list[SchemaError]:
 
 def config_errors(manifest: "Manifest", config: JsonObject, seats: int) -> list[SchemaError]:
     """Validate a config as the game would receive it, with a token for each seat."""
-    if seats > MAX_SEATS:
-        return [SchemaError((), f"more than {MAX_SEATS:,} seats are too many to try", "undecided")]
-    return schema_errors(manifest.game.config_schema, {**config, "tokens": [f"token-{n}" for n in range(seats)]})
+    return errors_in_configs(manifest, [(config, seats)])[0]
+
+
+def errors_in_configs(manifest: "Manifest", configs: Sequence[tuple[JsonObject, int]]) -> list[list[SchemaError]]:
+    """`config_errors` for each config and its seats, all under one time limit."""
+    try:
+        return within_cpu_seconds(MAX_CPU_SECONDS, _config_errors, manifest.game.config_schema, configs)
+    except OutOfTime:
+        return [[_out_of_time(MAX_CPU_SECONDS)] for _ in configs]
+
+
+def _config_errors(schema: JsonObject, configs: Sequence[tuple[JsonObject, int]]) -> list[list[SchemaError]]:
+    schema_json = json.dumps(schema)
+    return [
+        _instance_errors(schema, schema_json, {**config, "tokens": [f"token-{n}" for n in range(seats)]})
+        if seats <= MAX_SEATS
+        else [SchemaError((), f"more than {MAX_SEATS:,} seats are too many to try", "undecided")]
+        for config, seats in configs
+    ]
+
+
+def dangling_references(schema: JsonObject) -> Iterator[tuple[JsonPath, str]]:
+    """Each `$ref` to a place in this schema that is not there."""
+    parts = list(subschemas(schema))
+    if not any("$id" in part for _, part in parts[1:]):  # Under an inner `$id`, "#" means something else.
+        for path, part in parts:
+            reference = part.get("$ref")
+            if isinstance(reference, str) and reference.startswith("#/") and _target(schema, reference) is None:
+                yield (*path, "$ref"), reference
 
 
 def property_schema(schema: JsonObject, name: str) -> JsonObject | None:
@@ -67,7 +100,7 @@ def resolved(root: JsonObject, schema: JsonObject) -> JsonObject:
     """`schema` laid over whatever its `$ref` points at in `root`."""
     for _ in range(_MAX_REFERENCE_HOPS):
         target = _target(root, schema.get("$ref"))
-        if target is None:
+        if not isinstance(target, dict):
             break
         own = {key: value for key, value in schema.items() if key != "$ref"}
         inherited, added = target.get("properties"), own.get("properties")
@@ -82,7 +115,7 @@ def resolved(root: JsonObject, schema: JsonObject) -> JsonObject:
     return schema
 
 
-def _target(root: JsonObject, reference: object) -> JsonObject | None:
+def _target(root: JsonObject, reference: object) -> object:
     if not isinstance(reference, str) or not re.match(r"#(/|$)", reference):
         return None
     node: Any = root
@@ -91,7 +124,7 @@ def _target(root: JsonObject, reference: object) -> JsonObject | None:
             node = node[int(part)] if isinstance(node, list) else node[part.replace("~1", "/").replace("~0", "~")]
         except (LookupError, TypeError, ValueError):
             return None
-    return node if isinstance(node, dict) else None
+    return node
 
 
 def _out_of_time(seconds: float) -> SchemaError:
@@ -111,16 +144,16 @@ def _faults(schema_json: str) -> tuple[SchemaError, ...]:
     except Exception as error:  # `re.compile` and deep nesting raise more than jsonschema expects.
         return (SchemaError((), f"it cannot be compiled: {shortened(str(error), 200)}", "schema"),)
     # The metaschema's branches can each refuse the same keyword.
-    return tuple({error.path: SchemaError(error.path, error.message, "schema") for error in errors}.values())
+    return tuple({error.path: replace(error, kind="schema") for error in errors}.values())
 
 
-def _instance_errors(schema: JsonObject, instance: Any) -> list[SchemaError]:
+def _instance_errors(schema: JsonObject, schema_json: str, instance: Any) -> list[SchemaError]:
     from jsonschema import Draft202012Validator, FormatChecker
     from referencing import Registry
     from referencing.exceptions import Unresolvable
 
     try:
-        for fault in _faults(json.dumps(schema)):
+        for fault in _faults(schema_json):
             where = f" at {dotted(fault.path)}" if fault.path else ""
             return [SchemaError((), f"the schema is invalid{where}: {fault.message}", "schema")]
         # An empty registry, because the default one fetches http:// and file:// references.
@@ -142,22 +175,48 @@ def _collected(errors: Iterator["ValidationError"]) -> list[SchemaError]:
 
     found: dict[SchemaError, None] = {}
     for error in errors:
-        found.update(dict.fromkeys(_described(best_match([error]))))
+        found.update(dict.fromkeys(islice(_described(best_match([error])), MAX_ERRORS)))
         if len(found) >= MAX_ERRORS:
             break
     return list(found)[:MAX_ERRORS]
 
 
 def _described(error: "ValidationError") -> Iterator[SchemaError]:
-    path = tuple(error.absolute_path)
-    if error.validator == "additionalProperties" and isinstance(error.schema, dict):
-        declared, patterns = error.schema.get("properties", {}), error.schema.get("patternProperties", {})
-        for key in error.instance if isinstance(error.instance, dict) else ():
-            if key not in declared and not any(re.search(pattern, key) for pattern in patterns):
-                yield SchemaError((*path, key), f"{quoted(key)} is not a property that the schema allows")
+    path, schema, instance = tuple(error.absolute_path), error.schema, error.instance
+    if error.validator in ("additionalProperties", "required") and isinstance(schema, dict):
+        assert isinstance(instance, dict)
+        yield from _key_errors(path, schema, instance)
         return
     # jsonschema starts with the whole value, in Python's spelling.
-    message, python_spelling = error.message, repr(error.instance)
+    message, python_spelling = error.message, repr(instance)
     if message.startswith(python_spelling):
-        message = quoted(error.instance) + message.removeprefix(python_spelling)
-    yield SchemaError(path, printable(shortened(message, 300)))
+        message = quoted(instance) + message.removeprefix(python_spelling)
+    meant = None
+    if error.validator == "enum" and isinstance(instance, str) and isinstance(error.validator_value, list):
+        meant = closest(instance, (choice for choice in error.validator_value if isinstance(choice, str)))
+    yield SchemaError(path, printable(shortened(message, 300)), meant=meant)
+
+
+def _key_errors(path: JsonPath, schema: JsonObject, instance: JsonObject) -> Iterator[SchemaError]:
+    """An object's unknown and missing keys, judged together so that a misspelt key is one error and not two."""
+    declared, patterns = schema.get("properties", {}), schema.get("patternProperties", {})
+    required = dict.fromkeys(schema.get("required", ()))
+    missing = [key for key in required if key not in instance]
+    is_closed = schema.get("additionalProperties") is False
+    for key in instance:
+        if key in declared or any(re.search(pattern, key) for pattern in patterns):
+            continue
+        if is_closed:
+            meant = closest(key, (name for name in declared if name not in instance))
+        else:
+            meant = None if key in required else near_miss(key, missing)
+        if meant in missing:
+            missing.remove(meant)
+        if is_closed or meant:
+            verb = "allows" if is_closed else "declares"
+            message = f"{quoted(key)} is not a property that the schema {verb}"
+            if meant in required:
+                message += f", and {quoted(meant)} is required"
+            yield SchemaError((*path, key), message, at_key=True, meant=meant)
+    for key in missing:
+        yield SchemaError(path, f"{quoted(key)} is a required property")

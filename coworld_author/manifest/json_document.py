@@ -1,20 +1,27 @@
 """JSON with positions. The standard parser decides what is valid; places are looked up only when asked for."""
 
 import json
+import math
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from coworld_author.manifest.base import JsonPath
-from coworld_author.manifest.text import MAX_NESTING, SourceText
+from coworld_author.manifest.syntax import json_cause
+from coworld_author.manifest.text import MAX_NESTING, SourceText, UnreadableError
 from coworld_author.report.record import Location
+
+MAX_VALUES = 1_000_000
 
 _DECODER = json.JSONDecoder()
 _BETWEEN_VALUES = re.compile(r"[ \t\n,:]*")
+_BRACKET_OR_STRING = re.compile(r'[\[\]{}]|"(?:[^"\\]++|\\.)*+"?')
 
 
 class _Member(NamedTuple):
     key_at: int
     value_at: int
+    earlier_key_at: int | None = None
 
 
 class JsonDocument:
@@ -22,8 +29,9 @@ class JsonDocument:
 
     def __init__(self, source: SourceText) -> None:
         self.source = source
-        self.value = _parse(source)
+        self._repeats_a_key = False
         self._members_at: dict[int, dict[str | int, _Member]] = {}
+        self.value = self._parse()
 
     def locate(self, path: JsonPath, *, key: bool = False) -> Location:
         """The place of a value (or of its key), or of its nearest ancestor that exists."""
@@ -35,6 +43,19 @@ class JsonDocument:
                 return self.source.location(member.value_at, path[:depth])
             member = child
         return self.source.location(member.key_at if key else member.value_at, path)
+
+    def repeated_keys(self) -> Iterator[tuple[JsonPath, Location]]:
+        """Each key that an object has more than once, with the place of the one that is overridden."""
+        pending: list[tuple[JsonPath, int]] = [((), self._skip(0))] if self._repeats_a_key else []
+        for path, start in pending:
+            for name, member in self._members(start).items():
+                pending.append(((*path, name), member.value_at))
+                if member.earlier_key_at is not None:
+                    yield (*path, name), self.source.location(member.earlier_key_at)
+
+    def non_finite_numbers(self) -> Iterator[JsonPath]:
+        """Where there is NaN, an infinity, or a number too large for a double."""
+        return _non_finite(self.value, ())
 
     def _skip(self, offset: int) -> int:
         match = _BETWEEN_VALUES.match(self.source.text, offset)
@@ -52,55 +73,59 @@ class JsonDocument:
             if text[start] == "{":
                 name, offset = _DECODER.raw_decode(text, offset)
                 offset = self._skip(offset)
-            members[name] = _Member(key_at, offset)  # The last of a repeated key wins, as it does in the value.
+            # The last of a repeated key wins, as it does in the value.
+            members[name] = _Member(key_at, offset, members[name].key_at if name in members else None)
             offset = self._skip(_DECODER.raw_decode(text, offset)[1])
         self._members_at[start] = members
         return members
 
+    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        made = dict(pairs)
+        self._repeats_a_key |= len(made) < len(pairs)
+        return made
 
-def _parse(source: SourceText) -> Any:
-    try:
-        value = json.loads(source.text)
-        if _depth(value) <= MAX_NESTING:
-            return value
-    except json.JSONDecodeError as error:
-        raise source.unreadable(*_cause(source.text, error)) from error
-    except ValueError as error:
-        digits = re.search(r"\d{640}", source.text)
-        offset = digits.start() if digits else 0
-        raise source.unreadable("A number has too many digits.", "Write it as a string.", offset) from error
-    except RecursionError:
-        pass
-    raise source.unreadable(f"Values are nested more than {MAX_NESTING} deep.", "Flatten the structure.", 0)
+    def _parse(self) -> Any:
+        source = self.source
+        try:
+            value = json.loads(source.text, object_pairs_hook=self._object)
+        except json.JSONDecodeError as error:
+            raise source.unreadable(*json_cause(source.text, error)) from error
+        except ValueError as error:
+            digits = re.search(r"(?<!\d)\d{640}", source.text)
+            offset = digits.start() if digits else 0
+            raise source.unreadable("A number has too many digits.", "Write it as a string.", offset) from error
+        except RecursionError as error:
+            raise self._too_deep() from error
+        depth, count, level = 0, 0, [value]
+        while containers := [item for item in level if isinstance(item, dict | list)]:
+            depth, count = depth + 1, count + sum(map(len, containers))
+            if count > MAX_VALUES:
+                message = f"The file has more than {MAX_VALUES:,} values."
+                raise source.unreadable(message, "Ship large data in the game's image.", 0)
+            level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
+        # A value that a repeated key overrides is not in `value`, but looking for places reads it.
+        if depth > MAX_NESTING or (self._repeats_a_key and _too_deep_at(source.text) is not None):
+            raise self._too_deep()
+        return value
+
+    def _too_deep(self) -> UnreadableError:
+        message = f"Values are nested more than {MAX_NESTING} deep."
+        return self.source.unreadable(message, "Flatten the structure.", _too_deep_at(self.source.text) or 0)
 
 
-def _depth(value: Any) -> int:
-    depth, level = 0, [value]
-    while containers := [item for item in level if isinstance(item, dict | list)]:
-        depth += 1
-        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
-    return depth
+def _too_deep_at(text: str) -> int | None:
+    depth = 0
+    for token in _BRACKET_OR_STRING.finditer(text):
+        depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+        if depth > MAX_NESTING:
+            return token.start()
+    return None
 
 
-def _cause(text: str, error: json.JSONDecodeError) -> tuple[str, str, int]:
-    """Name the habit behind a syntax error: a message, a remedy and an offset."""
-    at = error.pos
-    before, rest = text[:at].rstrip(), text[at:]
-    if not text.strip():
-        return "The file is empty.", "Write a manifest in it; `coworld-author new` makes one.", 0
-    if not rest.strip() or error.msg.startswith("Unterminated string"):
-        return "The file is truncated: it ends in the middle of a value.", "Restore its end.", len(text.rstrip())
-    if error.msg.startswith("Invalid control"):
-        return "A string holds a raw line break or tab.", "Close the string, or write \\n or \\t.", at
-    if rest.startswith(("//", "/*", "#")):
-        return "JSON does not allow comments.", "Delete the comment.", at
-    # Python 3.13 points at a trailing comma; earlier versions point at the bracket after it.
-    if re.match(r",\s*[}\]]", rest):
-        return "JSON does not allow a trailing comma.", "Delete the comma.", at
-    if rest[0] in "}]" and before.endswith(","):
-        return "JSON does not allow a trailing comma.", "Delete the comma.", len(before) - 1
-    if rest[0] in "\u201c\u201d\u2018\u2019":
-        return "JSON does not allow smart quotes.", 'Use straight double quotes (").', at
-    if rest[0] == "'":
-        return "JSON does not allow single quotes.", 'Use double quotes (").', at
-    return f"This is not valid JSON: {error.msg.removesuffix(' at')}.", "Correct the syntax here or just before.", at
+def _non_finite(value: Any, path: JsonPath) -> Iterator[JsonPath]:
+    children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for name, child in children:
+        if isinstance(child, dict | list):
+            yield from _non_finite(child, (*path, name))
+        elif isinstance(child, float) and not math.isfinite(child):
+            yield (*path, name)

@@ -1,11 +1,11 @@
 """The one model of `coworld_manifest.json`: templates and built manifests, v0 and v1."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
-from coworld_author.manifest.base import JsonObject, JsonPath, Part, broken_rule
+from coworld_author.manifest.base import BrokenRule, JsonObject, JsonPath, Part, broken_rule
 from coworld_author.manifest.game import Game, ReplayViewer
 from coworld_author.manifest.reporters import PlatformReporter, Reporter, WasmReporter
 from coworld_author.manifest.runnables import (
@@ -101,17 +101,16 @@ class Manifest(Part):
             raise broken_rule("is not a version that can be written", 'Write "coworld.softmax.com/v1", or remove it.')
         return written
 
-    @model_validator(mode="after")
-    def _players_suit_the_runtime(self) -> Self:
+    def broken_rules(self) -> Iterator[BrokenRule]:
         wanted, other = ("file", "image") if self.game_hosted else ("image", "file")
         for index, player in enumerate(self.player):
-            if getattr(player, wanted) is None:
-                raise broken_rule(
+            if getattr(player, wanted) is None and getattr(player, other) is not None:
+                yield BrokenRule(
                     f"does not suit a {self.game.player_runtime} game",
                     f"Give every player `{wanted}` in place of `{other}`, or change game.player_runtime.",
                     ("player", index, other),
                 )
-        return self
+                return
 
     @property
     def game_hosted(self) -> bool:

@@ -33,7 +33,9 @@ def _branch(value: Any) -> str | None:
     if isinstance(value, dict):
         if "reporter" in value:
             return "[platform]"
-        return "[wasm]" if "wasm" in value or "attributes" in value else None
+        if "image" in value and "wasm" not in value:
+            return None
+        return "[wasm]" if value.keys() & {"wasm", "attributes"} else "[platform]" if len(value) == 1 else None
     if isinstance(value, PlatformReporter):
         return "[platform]"
     return "[wasm]" if isinstance(value, WasmReporter) else None
@@ -48,7 +50,7 @@ Reporter = Annotated[
         custom_error_context={
             "message": "is not a reporter reference",
             "remedy": 'Write {"reporter": "owner/name@1"}, or an object with `wasm`, `id` and `attributes`. '
-            "A reporter cannot be a container.",
+            "A reporter is no longer a container; if the game needs none, remove the entry.",
         },
     ),
 ]

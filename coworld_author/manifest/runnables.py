@@ -1,11 +1,12 @@
 """The things that a manifest asks the platform to run: the game, its players and the supporting roles."""
 
+from collections.abc import Iterator
 from pathlib import PurePosixPath
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator
 
-from coworld_author.manifest.base import Part, broken_rule, package_reference
+from coworld_author.manifest.base import BrokenRule, Part, broken_rule, package_reference
 
 _IMAGE = "A Docker image. In a template, {{NAME_IMAGE}} stands for the image of the Compose service `name`."
 _TYPE = "The role; it must match the section that holds this entry."
@@ -68,15 +69,15 @@ class Launch(Part):
     resources: Resources | None = Field(default=None, description="Compute needs, if not the role's defaults.")
     startup: Startup | None = Field(default=None, description="A warm-up gate; only for players that have an image.")
 
-    def _refuse_startup(self, who: str) -> None:
+    def _refuse_startup(self, who: str) -> Iterator[BrokenRule]:
         if self.startup is not None:
-            raise broken_rule(f"is not allowed for {who}", "Remove it: only a player image can have it.", ("startup",))
+            yield BrokenRule(f"is not allowed for {who}", "Remove it: only a player image can have it.", ("startup",))
 
-    def _refuse_placement(self, who: str) -> None:
+    def _refuse_placement(self, who: str) -> Iterator[BrokenRule]:
         requests = self.resources.requests if self.resources else Requests()
         for key, value in (("gpu", requests.gpu), ("instance-type", requests.instance_type)):
             if value is not None:
-                raise broken_rule(
+                yield BrokenRule(
                     f"is not allowed for {who}",
                     "Remove it: only the game and player images choose their hardware.",
                     ("resources", "requests", key),
@@ -94,10 +95,8 @@ class GameRunnable(Runnable):
 
     type: Literal["game"] = Field(description=_TYPE)
 
-    @model_validator(mode="after")
-    def _has_no_gate(self) -> Self:
-        self._refuse_startup("the game")
-        return self
+    def broken_rules(self) -> Iterator[BrokenRule]:
+        yield from self._refuse_startup("the game")
 
 
 class _Listed(Part):
@@ -129,17 +128,15 @@ class Player(_Listed, Launch):
             raise broken_rule("names the whole package", "Name the player's own file or folder.")
         return package_reference(file)
 
-    @model_validator(mode="after")
-    def _is_an_image_or_a_file(self) -> Self:
+    def broken_rules(self) -> Iterator[BrokenRule]:
         if (self.image is None) == (self.file is None):
-            raise broken_rule(
+            yield BrokenRule(
                 "has neither `image` nor `file`" if self.image is None else "has both `image` and `file`",
                 'Give it `file` if game.player_runtime is "game-hosted", and `image` otherwise.',
             )
-        if self.file is not None:
-            self._refuse_startup("a player file")
-            self._refuse_placement("a player file")
-        return self
+        elif self.file is not None:
+            yield from self._refuse_startup("a player file")
+            yield from self._refuse_placement("a player file")
 
     def as_runnable(self) -> Runnable:
         """The container of a platform-hosted player; raise `ValueError` for a player file."""
@@ -159,11 +156,9 @@ class SupportingRole(_Listed, Runnable):
         if file is not None:
             raise broken_rule("is only for players", "Give this role an `image` instead.")
 
-    @model_validator(mode="after")
-    def _runs_on_ordinary_hardware(self) -> Self:
-        self._refuse_startup("a supporting role")
-        self._refuse_placement("a supporting role")
-        return self
+    def broken_rules(self) -> Iterator[BrokenRule]:
+        yield from self._refuse_startup("a supporting role")
+        yield from self._refuse_placement("a supporting role")
 
 
 class Commissioner(SupportingRole):

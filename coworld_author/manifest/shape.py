@@ -1,15 +1,17 @@
 """Turns pydantic's errors into problems in the author's words."""
 
-from collections.abc import Iterator
-from difflib import get_close_matches
+import re
+from collections.abc import Iterable
 from typing import Protocol
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from coworld_author.manifest.base import RULE, JsonPath
+from coworld_author.manifest.base import RULE, BrokenRule, JsonPath
+from coworld_author.manifest.layout import fields_at, home_of
 from coworld_author.manifest.reporters import BRANCH_TAGS
-from coworld_author.manifest.text import Problem, dotted, quoted
+from coworld_author.manifest.spelling import closest, did_you_mean
+from coworld_author.manifest.text import MAX_PROBLEMS, Problem, counted, dotted, quoted
 from coworld_author.report.record import Location
 
 _KEY_TAG = "[key]"
@@ -32,66 +34,122 @@ _EXPECTED = {
     "string_too_long": "a string of at most {max_length} characters",
     "string_pattern_mismatch": "a string that matches {pattern}",
 }
+_DOC = '{"type": "text", "value": "…"} or {"type": "uri", "value": "https://…"}'
+# Older manifests lack these.
+_HOW_TO_ADD: dict[JsonPath, str] = {
+    ("game", "docs"): f'Add "docs": {{"readme": …}}, where the README is {_DOC}.',
+    ("game", "docs", "readme"): f'Add "readme", with the rules and how to start playing, as {_DOC}.',
+}
 
 
 class Locate(Protocol):
     def __call__(self, path: JsonPath, *, key: bool = False) -> Location: ...
 
 
-def shape_problems(error: ValidationError, locate: Locate) -> list[Problem]:
-    """One problem for each cause, in the order of the file."""
-    return sorted(
-        _problems(error.errors(include_url=False), locate),
-        key=lambda problem: (problem.location.line or 0, problem.location.column or 0),
-    )
+class Misfit:
+    """How a document falls short of its model: one problem for each cause."""
+
+    def __init__(self, error: ValidationError, root: type[BaseModel], document: object, locate: Locate) -> None:
+        self._root, self._document, self._locate = root, document, locate
+        self._problems: list[Problem] = []
+        self.untold = max(error.error_count() - MAX_PROBLEMS, 0)
+        self.broken: set[JsonPath] = set()
+        """The values that are wrong, or that are absent and should not be."""
+        errors = error.errors(include_url=False)[:MAX_PROBLEMS]
+        # Missing keys come last, since a misspelt or misplaced key explains one.
+        for details in sorted(errors, key=lambda details: details["type"] == "missing"):
+            if details["type"] == "extra_forbidden":
+                self._unknown_key(_path(details["loc"][:-1]), str(details["loc"][-1]))
+            elif details["type"] == "missing":
+                self._missing_key(_path(details["loc"]))
+            elif details["type"] == RULE:
+                self._broken_rule(details)
+            else:
+                self.broken.add(_path(details["loc"]))
+                self._problems.append(self._wrong_value(details))
+
+    def problems(self, rules: Iterable[BrokenRule] = ()) -> tuple[Problem, ...]:
+        """In the order of the file, with any further `rules`."""
+        found = {str(problem): problem for problem in (*self._problems, *map(self._rule_problem, rules))}
+        ordered = sorted(found.values(), key=lambda problem: (problem.location.line or 0, problem.location.column or 0))
+        if self.untold:
+            ordered.append(Problem(f"{self.untold:,} more are not shown.", "Fix those above first.", self._locate(())))
+        return tuple(ordered)
+
+    def _written(self, path: JsonPath) -> bool:
+        value = self._document
+        for part in path:
+            if (isinstance(value, dict) and part in value) or (isinstance(value, list) and isinstance(part, int)):
+                value = value[part]  # type: ignore[index]
+            else:
+                return False
+        return True
+
+    def _unknown_key(self, parent: JsonPath, key: str) -> None:
+        message = f"{_subject(parent)} has an unknown key, {quoted(key)}."
+        free = [name for name in fields_at(self._root, parent) if not self._written((*parent, name))]
+        home = home_of(self._root, parent, key)
+        if home is not None and not self._written((*home, key)):
+            self.broken.add((*home, key))
+            remedy = f"Move it into `{dotted(home)}`." if home else "Move it to the top level."
+        elif meant := closest(key, free):
+            self.broken.add((*parent, meant))
+            message, remedy = message + did_you_mean(meant), f"Rename it to {quoted(meant)}."
+        else:
+            remedy = "Remove it: unknown keys are refused."
+        self._problems.append(Problem(message, remedy, self._locate((*parent, key), key=True)))
+
+    def _missing_key(self, path: JsonPath) -> None:
+        if path in self.broken:
+            return
+        self.broken.add(path)
+        parent, key = path[:-1], str(path[-1])
+        field = fields_at(self._root, parent).get(key)
+        remedy = _HOW_TO_ADD.get(path) or f"Add `{key}`. {field.description if field else 'It is required.'}"
+        self._problems.append(Problem(f"{_subject(parent)} has no `{key}`.", remedy, self._locate(parent)))
+
+    def _broken_rule(self, details: ErrorDetails) -> None:
+        path, context = _path(details["loc"]), details["ctx"]
+        if not context.get("between_fields"):
+            self.broken.add(path)
+        rule = BrokenRule(context["message"], context["remedy"], (*path, *context.get("at", ())))
+        self._problems.append(self._rule_problem(rule))
+
+    def _rule_problem(self, rule: BrokenRule) -> Problem:
+        return Problem(f"{_subject(rule.at)} {rule.message}.", rule.remedy, self._locate(rule.at))
+
+    def _wrong_value(self, details: ErrorDetails) -> Problem:
+        path, kind, context, value = _path(details["loc"]), details["type"], details.get("ctx", {}), details["input"]
+        subject, location = _subject(path), self._locate(path, key=details["loc"][-1:] == (_KEY_TAG,))
+        if kind in ("too_short", "too_long"):
+            bound = f"at least {context['min_length']}" if kind == "too_short" else f"at most {context['max_length']}"
+            return Problem(f"{subject} has {counted(len(value), 'item')}.", f"Give it {bound}.", location)
+        if kind not in _EXPECTED:
+            return Problem(f"{subject} is {quoted(value)}: {details['msg']}.", "Correct it.", location)
+        expected = _EXPECTED[kind].format(**context).replace("'", '"')
+        message, remedy = f"{subject} is {quoted(value)}, not {expected}.", f"Write {expected}."
+        if context.get("class_name") == "Doc":
+            remedy = _as_a_doc(value)
+        elif kind == "literal_error" and isinstance(value, str):
+            message += did_you_mean(closest(value, re.findall(r'"(.*?)"', expected)))
+        elif kind == "list_type" and path[-1:] == ("run",):
+            remedy = 'Write a list with one argument in each item, such as ["python", "-m", "game"].'
+        elif kind == "string_type" and isinstance(value, int | float):
+            remedy = f'Put it in quotes: "{quoted(value)}".'
+        return Problem(message, remedy, location)
 
 
-def _problems(errors: list[ErrorDetails], locate: Locate) -> Iterator[Problem]:
-    missing: dict[JsonPath, list[str]] = {}
-    for error in errors:
-        if error["type"] == "missing":
-            path = _path(error)
-            missing.setdefault(path[:-1], []).append(str(path[-1]))
-    for error in errors:
-        if error["type"] == "extra_forbidden":
-            yield _unknown_key(error["loc"][-1], _path(error, 1), missing, locate)
-        elif error["type"] != "missing":
-            yield _wrong_value(error, locate)
-    for parent, keys in missing.items():
-        for key in keys:
-            yield Problem(f"{_subject(parent)} has no `{key}`.", f"Add `{key}`; it is required.", locate(parent))
+def _as_a_doc(written: object) -> str:
+    if not isinstance(written, str):
+        return f"Write {_DOC}."
+    kind = "uri" if written.startswith(("http://", "https://")) else "text"
+    value = quoted(written) if len(written) < 70 else '"…"'
+    return f'A bare string is the older form. Wrap it: {{"type": "{kind}", "value": {value}}}.'
 
 
-def _path(error: ErrorDetails, drop: int = 0) -> JsonPath:
-    parts = error["loc"][: len(error["loc"]) - drop]
-    return tuple(part for part in parts if part not in (*BRANCH_TAGS, _KEY_TAG))
+def _path(location: JsonPath) -> JsonPath:
+    return tuple(part for part in location if part not in (*BRANCH_TAGS, _KEY_TAG))
 
 
 def _subject(path: JsonPath) -> str:
     return f"`{dotted(path)}`" if path else "The top level"
-
-
-def _unknown_key(key: str | int, parent: JsonPath, missing: dict[JsonPath, list[str]], locate: Locate) -> Problem:
-    message = f"{_subject(parent)} has an unknown key, {quoted(key)}."
-    remedy = "Remove it or correct its spelling: unknown keys are refused."
-    for meant in get_close_matches(str(key), missing.get(parent, []), n=1):
-        missing[parent].remove(meant)  # A misspelt key is one mistake, not an unknown key and a missing one.
-        message, remedy = f"{message} Did you mean {quoted(meant)}?", f"Rename it to {quoted(meant)}."
-    return Problem(message, remedy, locate((*parent, key), key=True))
-
-
-def _wrong_value(error: ErrorDetails, locate: Locate) -> Problem:
-    path, kind, context = _path(error), error["type"], error.get("ctx", {})
-    if kind == RULE:
-        path = (*path, *context.get("at", ()))
-        return Problem(f"{_subject(path)} {context['message']}.", context["remedy"], locate(path))
-    location = locate(path, key=error["loc"][-1:] == (_KEY_TAG,))
-    if kind in ("too_short", "too_long"):
-        bound = f"at least {context['min_length']}" if kind == "too_short" else f"at most {context['max_length']}"
-        return Problem(f"{_subject(path)} has {len(error['input'])} entries.", f"Give it {bound}.", location)
-    if kind not in _EXPECTED:
-        return Problem(f"{_subject(path)} is {quoted(error['input'])}: {error['msg']}.", "Correct it.", location)
-    expected = _EXPECTED[kind].format(**context).replace("'", '"')
-    if context.get("class_name") == "Doc":
-        expected = 'an object such as {"type": "text", "value": "…"} or {"type": "uri", "value": "https://…"}'
-    return Problem(f"{_subject(path)} is {quoted(error['input'])}, not {expected}.", f"Write {expected}.", location)

@@ -13,8 +13,9 @@ from coworld_author.manifest.base import is_digest
 from coworld_author.manifest.json_document import JsonDocument
 from coworld_author.manifest.model import ROLE_SECTIONS, Manifest, WasmReporter
 from coworld_author.manifest.package_files import VIEWER_HOOK, PathFacts, inspect_path
-from coworld_author.manifest.shape import shape_problems
-from coworld_author.manifest.text import Problem, UnreadableError, decode, printable, read_bytes
+from coworld_author.manifest.salvage import salvage
+from coworld_author.manifest.shape import Misfit
+from coworld_author.manifest.text import MAX_PROBLEMS, Problem, UnreadableError, decode, printable, read_bytes
 from coworld_author.report.record import Location
 
 if TYPE_CHECKING:
@@ -39,6 +40,13 @@ class ManifestSource:
     """None when the file does not parse or does not fit the model."""
     syntax_problem: Problem | None = None
     shape_problems: tuple[Problem, ...] = ()
+    salvaged: Manifest | None = None
+    """What is sound in a manifest that does not fit the model. Reading the rest raises `BrokenFieldError`."""
+
+    @property
+    def readable(self) -> Manifest | None:
+        """The manifest, or else what could be salvaged of it."""
+        return self.manifest or self.salvaged
 
     @property
     def document(self) -> Any:
@@ -95,19 +103,19 @@ class ManifestSource:
     @cached_property
     def player_files(self) -> dict[int, PathFacts]:
         """What is at each player's `file`, by the player's index. Digests have no entry."""
-        players = enumerate(self.manifest.player if self.manifest else ())
+        players = enumerate(self.readable.player if self.readable else ())
         return self._inspected({n: player.file for n, player in players if player.file and not is_digest(player.file)})
 
     @cached_property
     def reporter_files(self) -> dict[int, PathFacts]:
         """What is at each reporter's `wasm`, by the reporter's index."""
-        reporters = enumerate(self.manifest.reporter if self.manifest else ())
+        reporters = enumerate(self.readable.reporter if self.readable else ())
         return self._inspected({n: reporter.wasm for n, reporter in reporters if isinstance(reporter, WasmReporter)})
 
     @cached_property
     def viewer_bundle(self) -> PathFacts | None:
         """What is at the viewer's `bundle`; None for no viewer, a digest, or a manifest with no folder."""
-        viewer = self.manifest.game.replay_viewer if self.manifest else None
+        viewer = self.readable.game.replay_viewer if self.readable else None
         if viewer is None or self.folder is None or is_digest(viewer.bundle):
             return None
         return inspect_path(self.folder / viewer.bundle, within=self.folder)
@@ -131,13 +139,7 @@ def is_placeholder(image: str) -> bool:
 def load_source(path: Path) -> ManifestSource:
     """Read a project folder, a template or a built manifest. Bad content is reported in the result, not raised."""
     if os.path.isdir(path):
-        found = _first_file(path, (TEMPLATE_NAME, MANIFEST_NAME, f"{DIST}/{MANIFEST_NAME}"))
-        if found is None:
-            raise UsageError(
-                f"{printable(str(path))} holds no {TEMPLATE_NAME} or {MANIFEST_NAME}.",
-                "Give the path of the project's folder or of its manifest; `coworld-author new` starts a project.",
-            )
-        path = found
+        path = _manifest_in(path)
     name = printable(str(path))
     if not os.path.exists(path):
         raise UsageError(f"{name} does not exist.", "Give a project folder, a template or a built manifest.")
@@ -158,10 +160,43 @@ def _read(data: bytes, name: str, path: Path | None) -> ManifestSource:
         parsed = JsonDocument(decode(data, name))
     except UnreadableError as error:
         return ManifestSource(name, path, data, syntax_problem=error.problem)
+    if problem := _not_a_manifest(parsed):
+        return ManifestSource(name, path, data, parsed, shape_problems=(problem,))
     try:
         return ManifestSource(name, path, data, parsed, Manifest.model_validate(parsed.value))
     except ValidationError as error:
-        return ManifestSource(name, path, data, parsed, shape_problems=tuple(shape_problems(error, parsed.locate)))
+        misfit = Misfit(error, Manifest, parsed.value, parsed.locate)
+    salvaged, rules = (None, []) if misfit.untold else salvage(parsed.value, misfit.broken)
+    problems = misfit.problems(rules[:MAX_PROBLEMS])
+    return ManifestSource(name, path, data, parsed, shape_problems=problems, salvaged=salvaged)
+
+
+def _not_a_manifest(parsed: JsonDocument) -> Problem | None:
+    """Some other JSON file is one problem, not one for each of its keys."""
+    top = parsed.value
+    if not isinstance(top, dict) or top.keys() & {"game", "player", "variants", "certification"}:
+        return None
+    if isinstance(top.get("manifest"), dict):
+        message = "This is the platform's record of a Coworld, with the manifest inside it."
+        return Problem(message, "Give only that part: `jq .manifest`.", parsed.locate(("manifest",), key=True))
+    message = "This is not a Coworld manifest: it has no `game`, `player`, `variants` or `certification`."
+    return Problem(message, "Check the path; `coworld-author new` writes a manifest.", parsed.locate(()))
+
+
+def _manifest_in(folder: Path) -> Path:
+    if found := _first_file(folder, (TEMPLATE_NAME, MANIFEST_NAME)):
+        return found
+    # A repository that ships several games names a manifest after each.
+    named = sorted(path for path in folder.glob("coworld_manifest*.json") if "schema" not in path.name)
+    if len(named) > 1:
+        names = printable(", ".join(path.name for path in named))
+        raise UsageError(f"{printable(str(folder))} holds several manifests: {names}.", "Give the path of one.")
+    if found := named[0] if named else _first_file(folder / DIST, (MANIFEST_NAME,)):
+        return found
+    raise UsageError(
+        f"{printable(str(folder))} holds no {TEMPLATE_NAME} or {MANIFEST_NAME}.",
+        "Give the path of the project's folder or of its manifest; `coworld-author new` starts a project.",
+    )
 
 
 def _first_file(folder: Path, names: tuple[str, ...]) -> Path | None:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.source import ManifestSource, is_placeholder
-from coworld_author.manifest.text import Problem, printable, quoted
+from coworld_author.manifest.spelling import did_you_mean, near_miss
+from coworld_author.manifest.text import Problem, printable, quoted, shortened
 
 if TYPE_CHECKING:
     from coworld_author.manifest.compose import ComposeFile, Service
@@ -27,7 +28,8 @@ class MatchedImages:
 def match_images(source: ManifestSource, manifest: Manifest, compose: "ComposeFile | None") -> MatchedImages:
     if compose and compose.problems:
         return MatchedImages({}, [], list(compose.problems), [])
-    known = ", ".join(service.placeholder for service in compose.services) if compose else ""
+    placeholders = [service.placeholder for service in compose.services] if compose else []
+    known = shortened(", ".join(placeholders), 300)
     remedy = printable(f"Add that service to the Compose file, or write one of: {known or '(it has none)'}.")
     services: dict[JsonPath, Service] = {}
     unmatched: dict[str, Problem] = {}
@@ -35,7 +37,9 @@ def match_images(source: ManifestSource, manifest: Manifest, compose: "ComposeFi
         if service := compose.service_for(image) if compose else None:
             services[path] = service
         elif is_placeholder(image) and image not in unmatched:
-            unmatched[image] = Problem(f"{quoted(image)} matches no Compose service.", remedy, source.locate(*path))
+            meant = near_miss(image, placeholders)
+            message = f"{quoted(image)} matches no Compose service.{did_you_mean(meant)}"
+            unmatched[image] = Problem(message, remedy, source.locate(*path))
     used = {service.name: service for service in services.values()}.values()
     return MatchedImages(
         services,

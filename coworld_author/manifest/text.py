@@ -9,14 +9,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from coworld_author.evidence.credentials import mask_credentials
 from coworld_author.manifest.base import JsonPath
 from coworld_author.report.record import Location
 
 MAX_FILE_BYTES = 16 * 2**20
+MAX_SMALL_FILE = 2**18
 MAX_NESTING = 100
+MAX_PROBLEMS = 100
+"""Of one kind, in one file."""
 
 _EXCERPT_WIDTH = 120
-_CONFLICT = re.compile(r"^<{7}(?: |$)", re.MULTILINE)
+_LONGEST_CREDENTIAL = 400
+_CONFLICT = re.compile(r"^(?:<{7}|={7}|>{7})(?: |$)", re.MULTILINE)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 # UTF-32 first: its little-endian mark starts with UTF-16's.
 _MARKS = (
@@ -72,26 +77,40 @@ class SourceText:
         line = bisect_right(starts, offset)
         start = starts[line - 1]
         end = starts[line] - 1 if line < len(starts) else len(self.text)
-        left = start if end - start <= _EXCERPT_WIDTH else max(start, offset - _EXCERPT_WIDTH // 3)
-        right = min(end, left + _EXCERPT_WIDTH)
-        lead = "…" if left > start else ""
-        # One space for each tab or control character keeps the caret under its place.
-        excerpt = lead + _CONTROL.sub(" ", self.text[left:right]) + ("…" if right < end else "")
+        # Reports are shared, so no excerpt may carry a key. A space for each tab keeps the caret under its place.
+        before, after = (
+            _CONTROL.sub(" ", mask_credentials(self.text[left:right]))
+            for left, right in (
+                (max(start, offset - _LONGEST_CREDENTIAL), offset),
+                (offset, min(end, offset + _LONGEST_CREDENTIAL)),
+            )
+        )
+        if len(before) + len(after) > _EXCERPT_WIDTH and len(before) > _EXCERPT_WIDTH // 3:
+            before = "…" + before[-_EXCERPT_WIDTH // 3 :]
         return Location(
             file=self.name,
             line=line,
             column=offset - start + 1,
             pointer=None if path is None else pointer(path),
-            excerpt=excerpt,
-            caret=len(lead) + offset - left,
+            excerpt=shortened(before + after, _EXCERPT_WIDTH),
+            caret=len(before),
         )
+
+    def require_small(self) -> None:
+        """For YAML and TOML, whose parsers are written in Python and are far slower than JSON's."""
+        if len(self.text) > MAX_SMALL_FILE:
+            raise self.unreadable(f"The file is larger than {MAX_SMALL_FILE // 2**10} KiB.", "Shorten it.", 0)
+
+    def merge_conflict(self) -> UnreadableError | None:
+        marker = _CONFLICT.search(self.text)
+        if marker is None:
+            return None
+        message, remedy = "The file holds an unresolved merge conflict.", "Keep one side and delete the markers."
+        return UnreadableError(Problem(message, remedy, self.location(marker.start())))
 
     def unreadable(self, message: str, remedy: str, offset: int) -> UnreadableError:
         """The error for a syntax fault; an unfinished merge is named instead, since it is the real cause."""
-        if conflict := _CONFLICT.search(self.text):
-            message, remedy = "The file holds an unresolved merge conflict.", "Keep one side and delete the markers."
-            offset = conflict.start()
-        return UnreadableError(Problem(message, remedy, self.location(offset)))
+        return self.merge_conflict() or UnreadableError(Problem(message, remedy, self.location(offset)))
 
 
 def read_bytes(path: Path, name: str) -> bytes:
@@ -117,6 +136,9 @@ def decode(data: bytes, name: str) -> SourceText:
     except UnicodeDecodeError as error:
         lossy = SourceText(name, _with_line_feeds(data.decode(codec, "replace")))
         location = lossy.location(max(lossy.text.find("\ufffd"), 0))
+        if error.reason in ("unexpected end of data", "truncated data"):
+            message = "The file is truncated: it ends in the middle of a character."
+            raise UnreadableError(Problem(message, "Restore its end.", location)) from error
         raise UnreadableError(Problem(f"The file is not valid {encoding}.", "Save it as UTF-8.", location)) from error
 
 
@@ -126,7 +148,7 @@ def _encoding_of(data: bytes) -> tuple[str, str]:
             return codec, encoding
     # These files start with ASCII, so UTF-16 with no mark shows as one zero byte in the first two.
     if len(data) >= 2 and data[:2].count(0) == 1:
-        return ("utf-16-be" if data[0] == 0 else "utf-16-le"), "UTF-16"
+        return ("utf-16-be" if data[0] == 0 else "utf-16-le"), "UTF-16 with no byte order mark"
     return "utf-8", "UTF-8"
 
 
@@ -145,7 +167,12 @@ def shortened(text: str, width: int) -> str:
 
 def quoted(value: object) -> str:
     """A value as the author would write it, short enough for a message."""
-    return shortened(printable(json.dumps(value, ensure_ascii=False, default=str)), 80)
+    text = json.dumps(value, ensure_ascii=False, default=str)[:_LONGEST_CREDENTIAL]
+    return shortened(printable(mask_credentials(text)), 80)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def pointer(path: JsonPath) -> str:

@@ -12,6 +12,7 @@ JOIN_WINDOW_KEY = "player_connect_timeout_seconds"
 HOSTED_JOIN_SECONDS = 180.0
 
 _JOINING = re.compile(r"(?<!re)(?<!dis)connect|(?<!re)join|lobby", re.IGNORECASE)
+_OUTBOUND = re.compile(r"llm|model|http|api|bedrock", re.IGNORECASE)
 _WAITING = re.compile(
     r"time_?out|deadline|wait|window|grace|budget|clock|limit_?(s|ms)|sec(ond)?s$|_ms$|[a-z]Ms$", re.I
 )
@@ -31,7 +32,7 @@ class JoinWindow:
 def join_window(manifest: Manifest, config: Mapping[str, Any], hint: str | None = None) -> JoinWindow | None:
     """How long the game waits for its seats, if its config or schema has a key for that."""
     values = _with_defaults(manifest, config)
-    guesses = [key for key in values if _JOINING.search(key) and _WAITING.search(key)]
+    guesses = [key for key in values if _JOINING.search(key) and _WAITING.search(key) and not _OUTBOUND.search(key)]
     key = hint or (JOIN_WINDOW_KEY if JOIN_WINDOW_KEY in values else guesses[0] if guesses else None)
     if key is None:
         return None

@@ -59,10 +59,10 @@ def official_text(report: Report) -> str | None:
     return "All ten steps of the official `coworld certify` would pass."
 
 
-def _wrapped(text: str, first: str = "  ", rest: str = "  ") -> Iterator[str]:
+def wrapped(text: str, first: str = "  ", rest: str = "  ") -> Iterator[str]:
     width = min(120, max(60, shutil.get_terminal_size((120, 24)).columns))
     for number, line in enumerate(inert(text).split("\n")):
-        wrapped = textwrap.wrap(
+        pieces = textwrap.wrap(
             line,
             width,
             initial_indent=rest if number else first,
@@ -70,7 +70,7 @@ def _wrapped(text: str, first: str = "  ", rest: str = "  ") -> Iterator[str]:
             break_long_words=False,
             break_on_hyphens=False,
         )
-        yield from map(inert, wrapped)
+        yield from map(inert, pieces)
 
 
 def _finding(result: CheckResult, finding: Finding) -> Iterator[str]:
@@ -92,7 +92,7 @@ def _finding(result: CheckResult, finding: Finding) -> Iterator[str]:
     for exhibit in finding.exhibits:
         yield f"  {one_line(exhibit.label)}:"
         yield from (style("    | ", dim=True) + line for line in inert(exhibit.text).splitlines()[-_EXHIBIT_LINES:])
-    yield from _wrapped(finding.remedy, "  fix: ", "       ")
+    yield from wrapped(finding.remedy, "  fix: ", "       ")
     if finding.reproduce and finding.episode:
         yield style(f"  again: {one_line(finding.reproduce)}", dim=True)
 
@@ -114,13 +114,13 @@ def _grouped_by_reason(results: list[CheckResult], word: str) -> Iterator[Iterat
 def _group(word: str, reason: str, ids: list[str]) -> Iterator[str]:
     named = ", ".join(ids) if len(ids) <= 3 else f"{len(ids)} checks"
     yield style(f"{word}[{named}]", fg="cyan", bold=True)
-    yield from _wrapped(reason)
+    yield from wrapped(reason)
 
 
 def _summary(report: Report) -> Iterator[str]:
     if report.obstacle:
         yield style("Could not judge:", fg="red", bold=True)
-        yield from _wrapped(report.obstacle)
+        yield from wrapped(report.obstacle)
         yield ""
     verdict = style(report.verdict.upper(), fg=_COLOURS[report.verdict], bold=True)
     yield f"{verdict}  {one_line(report.subject)}: {counts_text(report)}"

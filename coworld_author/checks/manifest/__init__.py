@@ -2,6 +2,18 @@
 
 # The order of import is the order in reports: what others depend on comes first.
 from coworld_author.checks.manifest import reading  # noqa: I001
-from coworld_author.checks.manifest import configs, roles, package, settings
+from coworld_author.checks.manifest import schemas, configs, roles, launching, environment, league, documents
+from coworld_author.checks.manifest import package, settings
 
-__all__ = ["configs", "package", "reading", "roles", "settings"]
+__all__ = [
+    "configs",
+    "documents",
+    "environment",
+    "launching",
+    "league",
+    "package",
+    "reading",
+    "roles",
+    "schemas",
+    "settings",
+]

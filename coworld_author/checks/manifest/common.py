@@ -3,23 +3,59 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from coworld_author.checks.case import Case
-from coworld_author.checks.declaration import Judge, Outcome, Seen, Unchecked, fail
+from coworld_author.checks.declaration import Judge, Outcome, Seen, Unchecked, fail, warn
+from coworld_author.manifest.base import BrokenFieldError, JsonObject, JsonPath
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.source import ManifestSource
-from coworld_author.manifest.text import Problem
+from coworld_author.manifest.text import MAX_PROBLEMS, Problem, quoted
 from coworld_author.report.record import Finding, Location
+
+CONFIG_SCHEMA: JsonPath = ("game", "config_schema")
+FIXTURE: JsonPath = ("certification", "game_config")
+
+
+def on_the_case(judge: Callable[[Case, Manifest], Iterable[Outcome]]) -> Judge:
+    """Make a check that waits for the fields that it reads, and that passes when it has nothing to say about them."""
+
+    def judged(case: Case) -> Iterator[Outcome]:
+        source = case.source
+        if source.readable is None:
+            yield waiting_for(source, "manifest.syntax" if source.syntax_problem else "manifest.shape")
+            return
+        try:
+            yield from capped(judge(case, source.readable), source)
+        except BrokenFieldError:
+            yield waiting_for(source, "manifest.shape")
+
+    return judged
 
 
 def on_the_model(judge: Callable[[ManifestSource, Manifest], Iterable[Outcome]]) -> Judge:
-    """Make a check that waits for a readable manifest, and that passes when it has nothing to say about it."""
+    """`on_the_case`, for a check that has no use for the settings."""
+    return on_the_case(lambda case, manifest: judge(case.source, manifest))
 
-    def judged(case: Case) -> Iterator[Outcome]:
-        if case.source.manifest is None:
-            yield waiting_for(case.source, "manifest.syntax" if case.source.syntax_problem else "manifest.shape")
-        else:
-            yield from list(judge(case.source, case.source.manifest)) or [Seen()]
 
-    return judged
+def capped(outcomes: Iterable[Outcome], source: ManifestSource) -> Iterator[Outcome]:
+    """As many as anyone would read; `Seen` if there are none."""
+    count = 0
+    for count, outcome in enumerate(outcomes, 1):
+        if count > MAX_PROBLEMS:
+            yield Unchecked(f"Stopped after {MAX_PROBLEMS} findings in {source.name}.")
+            return
+        yield outcome
+    if not count:
+        yield Seen()
+
+
+def variant_configs(manifest: Manifest) -> Iterator[tuple[str, JsonPath, JsonObject]]:
+    """Each variant's config, after the words that name it and its path."""
+    for index, variant in enumerate(manifest.variants):
+        yield f"Variant {quoted(variant.id)}", ("variants", index, "game_config"), variant.game_config
+
+
+def every_config(manifest: Manifest) -> Iterator[tuple[str, JsonPath, JsonObject]]:
+    yield from variant_configs(manifest)
+    yield "The fixture", FIXTURE, manifest.certification.game_config
 
 
 def waiting_for(source: ManifestSource, check_id: str) -> Unchecked:
@@ -33,3 +69,7 @@ def refused(message: str, location: Location, remedy: str = "") -> Finding:
 
 def failing(problem: Problem, *, official_refuses: bool = False) -> Finding:
     return fail(problem.message, problem.remedy, location=problem.location, official_refuses=official_refuses)
+
+
+def warning(problem: Problem) -> Finding:
+    return warn(problem.message, problem.remedy, location=problem.location)

@@ -1,77 +1,27 @@
-"""The game's config schema, and the configs that must fit it."""
+"""The variants and the fixture, which must fit the config schema."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Unchecked, check
-from coworld_author.checks.manifest.common import on_the_model, refused, waiting_for
+from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Unchecked, check, warn
+from coworld_author.checks.manifest.common import (
+    CONFIG_SCHEMA,
+    FIXTURE,
+    every_config,
+    on_the_model,
+    refused,
+    variant_configs,
+    waiting_for,
+)
 from coworld_author.manifest.base import JsonObject, JsonPath
-from coworld_author.manifest.game_schemas import config_errors, schema_faults
+from coworld_author.manifest.game_schemas import errors_in_configs, resolved, schema_faults
 from coworld_author.manifest.model import Manifest
-from coworld_author.manifest.seats import declared, seat_bounds, stated_seats, token_faults
+from coworld_author.manifest.seats import seat_bounds, stated_seats, token_faults
 from coworld_author.manifest.source import ManifestSource
+from coworld_author.manifest.spelling import did_you_mean, near_miss
 from coworld_author.manifest.text import dotted, quoted
 
-_SCHEMA: JsonPath = ("game", "config_schema")
-_FIXTURE: JsonPath = ("certification", "game_config")
-
-
-@check(
-    "manifest.config-schema",
-    "The config schema is a valid JSON Schema",
-    why="The platform validates every episode's config against game.config_schema, by JSON Schema draft 2020-12.",
-    fix="Correct the keyword as draft 2020-12 defines it.",
-    commands=EVERY_LOCAL_COMMAND,
-    step="matriculate",
-)
-@on_the_model
-def config_schema(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
-    for fault in schema_faults(manifest.game.config_schema):
-        path = (*_SCHEMA, *fault.path)
-        if fault.kind == "undecided":
-            yield Unchecked(f"In {source.name}, {fault.message}.")
-        else:
-            yield refused(f"`{dotted(path)}` is not valid JSON Schema: {fault.message}.", source.locate(*path))
-
-
-@check(
-    "manifest.tokens",
-    "The config schema declares the seats' tokens",
-    why="The runner adds one secret token per seat to each config, and takes the bounds of that array as the fewest "
-    "and most seats.",
-    fix='List "tokens" under `required`, and describe it under `properties` with your own bounds: '
-    '{"type": "array", "items": {"type": "string"}, "minItems": 2, "maxItems": 4}.',
-    commands=EVERY_LOCAL_COMMAND,
-    step="matriculate",
-)
-@on_the_model
-def tokens(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
-    schema = manifest.game.config_schema
-    invalid = {fault.path for fault in schema_faults(schema)}
-    for path, message in token_faults(schema):
-        if any(path[:length] in invalid for length in range(1, len(path) + 1)):
-            yield waiting_for(source, "manifest.config-schema")
-        else:
-            yield refused(message, source.locate(*_SCHEMA, *path))
-
-
-@check(
-    "manifest.player-names",
-    "Names are asked for only as players[].name",
-    why="The platform writes each seat's name to players[].name, and refuses the two older places for it.",
-    fix="Remove it, and declare `players` as an array of objects that have a string `name`.",
-    commands=EVERY_LOCAL_COMMAND,
-    step="matriculate",
-)
-@on_the_model
-def player_names(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
-    for shown, parent, key in (
-        ("player_names", ("properties",), "player_names"),
-        ("slots[].name", ("properties", "slots", "items", "properties"), "name"),
-    ):
-        properties = declared(manifest.game.config_schema, *parent)
-        if isinstance(properties, dict) and key in properties:
-            location = source.locate(*_SCHEMA, *parent, key, key=True)
-            yield refused(f"The config schema declares `{shown}`, which is no longer supported.", location)
+_MOST_GUESSES = 2000
 
 
 @check(
@@ -88,16 +38,14 @@ def variants(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
         yield blocked
         return
     fewest, most = seat_bounds(manifest)
-    for index, variant in enumerate(manifest.variants):
-        label, path = f"Variant {quoted(variant.id)}", ("variants", index, "game_config")
-        key, seats = stated_seats(variant.game_config) or ("", fewest)
-        if not fewest <= seats <= most:
+    to_validate = []
+    for label, path, config in variant_configs(manifest):
+        key, seats = stated_seats(config) or ("", fewest)
+        if fewest <= seats <= most:
+            to_validate.append((label, path, config, seats))
+        else:
             yield _outside_bounds(source, manifest, label, (*path, key), seats)
-            continue
-        outcomes = list(_config_outcomes(source, manifest, label, path, variant.game_config, seats))
-        yield from outcomes
-        if any(isinstance(outcome, Unchecked) for outcome in outcomes):
-            return  # Each of the others could use up the same time limit.
+    yield from _config_outcomes(source, manifest, to_validate)
 
 
 @check(
@@ -115,7 +63,7 @@ def fixture(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     if isinstance(config.get("players"), list) and len(config["players"]) != seats:
         yield refused(
             f"The fixture seats {seats} in certification.players but lists {len(config['players'])} in its config.",
-            source.locate(*_FIXTURE, "players"),
+            source.locate(*FIXTURE, "players"),
             "Give both lists one entry for each seat.",
         )
     elif blocked := _blocked(source, manifest):
@@ -123,7 +71,7 @@ def fixture(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     elif not fewest <= seats <= most:
         yield _outside_bounds(source, manifest, "The fixture", ("certification", "players"), seats)
     else:
-        yield from _config_outcomes(source, manifest, "The fixture", _FIXTURE, config, seats)
+        yield from _config_outcomes(source, manifest, [("The fixture", FIXTURE, config, seats)])
 
 
 def _blocked(source: ManifestSource, manifest: Manifest) -> Unchecked | None:
@@ -145,18 +93,67 @@ def _outside_bounds(source: ManifestSource, manifest: Manifest, label: str, path
 
 
 def _config_outcomes(
-    source: ManifestSource, manifest: Manifest, label: str, path: JsonPath, config: JsonObject, seats: int
+    source: ManifestSource, manifest: Manifest, configs: list[tuple[str, JsonPath, JsonObject, int]]
 ) -> Iterator[Outcome]:
-    if "tokens" in config:
-        location = source.locate(*path, "tokens", key=True)
-        yield refused(f"{label} sets `tokens`.", location, "Remove it: the runner makes new ones for each episode.")
-    for error in config_errors(manifest, config, seats):
-        if error.kind == "undecided":
-            yield Unchecked(f"{label} in {source.name} could not be judged: {error.message}.")
-        elif error.kind == "schema":
-            message = f"{label} cannot be validated: {error.message}."
-            yield refused(message, source.locate(*_SCHEMA), "Correct game.config_schema.")
-        else:
-            where = f" at `{dotted(error.path)}`" if error.path else ""
-            message = f"{label} does not fit the config schema{where}: {error.message}."
-            yield refused(message, source.locate(*path, *error.path))
+    blamed_on_the_schema: set[str] = set()
+    found = errors_in_configs(manifest, [(config, seats) for _, _, config, seats in configs])
+    for (label, path, config, _), errors in zip(configs, found, strict=True):
+        if "tokens" in config:
+            location = source.locate(*path, "tokens", key=True)
+            yield refused(f"{label} sets `tokens`.", location, "Remove it: the runner makes new ones for each episode.")
+        for error in errors:
+            if error.kind == "value":
+                where = f" at `{dotted(error.path)}`" if error.path else ""
+                message = f"{label} does not fit the config schema{where}: {error.message}.{did_you_mean(error.meant)}"
+                yield refused(message, source.locate(*path, *error.path, key=error.at_key))
+            elif error.message not in blamed_on_the_schema:
+                blamed_on_the_schema.add(error.message)
+                if error.kind == "undecided":
+                    yield Unchecked(f"The configs in {source.name} could not all be judged: {error.message}.")
+                else:
+                    message = f"{label} cannot be validated: {error.message}."
+                    yield refused(message, source.locate(*CONFIG_SCHEMA), "Correct game.config_schema.")
+
+
+@check(
+    "manifest.config-keys",
+    "No config key is a misspelling of a declared one",
+    why="A config schema takes undeclared keys unless it forbids them. The game then never reads the misspelt key, and "
+    "plays with its default.",
+    fix='Rename it, or declare it. "additionalProperties": false in the schema refuses all such keys.',
+    commands=EVERY_LOCAL_COMMAND,
+)
+@on_the_model
+def config_keys(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
+    root = manifest.game.config_schema
+    guesses: dict[tuple[tuple[str, ...], str], str | None] = {}
+    for label, at, config in every_config(manifest):
+        for path, key, unset in _undeclared(root, root, config, at):
+            if (unset, key) not in guesses and len(guesses) < _MOST_GUESSES:
+                guesses[unset, key] = near_miss(key, unset)
+            if meant := guesses.get((unset, key)):
+                message = f"{label} sets {quoted(key)}, which the config schema does not declare.{did_you_mean(meant)}"
+                yield warn(message, location=source.locate(*path, key, key=True))
+
+
+def _undeclared(
+    root: JsonObject, schema: Any, value: Any, path: JsonPath
+) -> Iterator[tuple[JsonPath, str, tuple[str, ...]]]:
+    """Each key that the schema lets through undeclared, with the optional keys that were left unset beside it."""
+    if not isinstance(schema, dict) or not isinstance(value, dict | list):
+        return
+    schema = resolved(root, schema)
+    properties, required = schema.get("properties"), schema.get("required")
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _undeclared(root, schema.get("items"), item, (*path, index))
+    elif isinstance(properties, dict):
+        # A closed schema, or a missing required key, is already a failure that makes the same guess.
+        is_open = schema.get("additionalProperties") is not False and "patternProperties" not in schema
+        taken = {*value, *(filter(lambda name: isinstance(name, str), required) if isinstance(required, list) else ())}
+        unset = tuple(name for name in properties if name not in taken) if value.keys() - properties.keys() else ()
+        for key, child in value.items():
+            if key in properties:
+                yield from _undeclared(root, properties[key], child, (*path, key))
+            elif is_open:
+                yield path, key, unset

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Skip, Unchecked, check, fail
-from coworld_author.checks.manifest.common import failing, on_the_model, refused
+from coworld_author.checks.manifest.common import failing, on_the_model, refused, warning
 from coworld_author.manifest.base import JsonObject, JsonPath, is_digest
 from coworld_author.manifest.model import Manifest, WasmReporter
 from coworld_author.manifest.package_files import PathFacts, hook_fault, viewer_fault
@@ -34,6 +34,7 @@ def compose(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
         yield Unchecked(f"There is no compose.yaml beside {source.name} to match its images with.")
         return
     matched = match_images(source, manifest, source.compose)
+    yield from map(warning, source.compose.tolerated)
     yield from map(failing, matched.problems)
     if matched.unmatched and "include" in source.compose.borrows:
         yield Unchecked(f"{source.compose.path} includes other files, which only a build reads.")

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from coworld_author.checks.case import Case
 from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Seen, check, fail, warn
-from coworld_author.checks.manifest.common import failing, on_the_model, refused, waiting_for
+from coworld_author.checks.manifest.common import capped, failing, on_the_model, refused, waiting_for
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.source import ManifestSource, is_placeholder
+from coworld_author.manifest.text import dotted, quoted
 
 
 @check(
@@ -45,6 +46,52 @@ def encoding(case: Case) -> Iterator[Outcome]:
 
 
 @check(
+    "manifest.duplicate-keys",
+    "No object has the same key twice",
+    why="JSON parsers keep the last of a repeated key and say nothing, so an edit to the first has no effect.",
+    fix="Delete one of them.",
+    commands=EVERY_LOCAL_COMMAND,
+)
+def duplicate_keys(case: Case) -> Iterator[Outcome]:
+    source = case.source
+    if source.parsed is None:
+        yield waiting_for(source, "manifest.syntax")
+        return
+    repeats = (
+        warn(
+            f"{quoted(path[-1])} is written again, so its value at line {earlier.line} is ignored.",
+            location=source.locate(*path, key=True),
+        )
+        for path, earlier in source.parsed.repeated_keys()
+    )
+    yield from capped(repeats, source)
+
+
+@check(
+    "manifest.numbers",
+    "Every number is finite",
+    why="NaN and Infinity are not JSON. Python reads them, so the official certification passes, and then upload "
+    "cannot send the manifest.",
+    fix="Write a finite number, or leave the key out.",
+    commands=EVERY_LOCAL_COMMAND,
+)
+def numbers(case: Case) -> Iterator[Outcome]:
+    source = case.source
+    if source.parsed is None:
+        yield waiting_for(source, "manifest.syntax")
+        return
+    misshapen = {problem.location.pointer for problem in source.shape_problems}
+    places = ((path, source.locate(*path)) for path in source.parsed.non_finite_numbers())
+    faults = (
+        waiting_for(source, "manifest.shape")
+        if location.pointer in misshapen
+        else fail(f"`{dotted(path)}` is not a finite number.", location=location)
+        for path, location in places
+    )
+    yield from capped(faults, source)
+
+
+@check(
     "manifest.shape",
     "The manifest has the keys and types that the platform expects",
     why="Upload refuses a missing key, an unknown key or a value of the wrong type.",
@@ -69,17 +116,10 @@ def shape(case: Case) -> Iterator[Outcome]:
     commands=EVERY_LOCAL_COMMAND,
     step="matriculate",
 )
-def tags(case: Case) -> Iterator[Outcome]:
-    # Read from the document, so that an older manifest hears of this together with its shape errors.
-    source = case.source
-    if not isinstance(source.document, dict):
-        yield waiting_for(source, "manifest.syntax" if source.syntax_problem else "manifest.shape")
-    elif source.document.get("tags") is None:
+@on_the_model
+def tags(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
+    if manifest.tags is None:
         yield refused("The manifest has no `tags`.", source.locate("tags"))
-    elif any((problem.location.pointer or "").split("/")[1:2] == ["tags"] for problem in source.shape_problems):
-        yield waiting_for(source, "manifest.shape")
-    else:
-        yield Seen()
 
 
 @check(

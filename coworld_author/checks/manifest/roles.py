@@ -1,32 +1,40 @@
-"""The bundled players, their seats in the fixture, and what the containers ask for."""
+"""The bundled players, and their seats in the fixture."""
 
 from collections.abc import Iterator
-from difflib import get_close_matches
+from typing import Any
 
-from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Skip, check, fail
+from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, check, warn
 from coworld_author.checks.manifest.common import on_the_model, refused, waiting_for
-from coworld_author.manifest.model import Manifest, Player, Resources
-from coworld_author.manifest.quantities import cpu_cores, memory_bytes
+from coworld_author.manifest.base import JsonPath
+from coworld_author.manifest.model import ROLE_SECTIONS, Manifest, PlatformReporter
 from coworld_author.manifest.source import ManifestSource
+from coworld_author.manifest.spelling import closest, did_you_mean
 from coworld_author.manifest.text import dotted, quoted, shortened
 
 
 @check(
     "manifest.ids",
-    "Players and variants have distinct ids",
-    why="Fixtures and leagues choose players and variants by id.",
+    "Ids are distinct within their list",
+    why="Fixtures and leagues choose players and variants by id, so those fail. A repeat in another list warns.",
     fix="Give each its own id.",
     commands=EVERY_LOCAL_COMMAND,
     step="matriculate",
 )
 @on_the_model
 def ids(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
-    for section in ("player", "variants"):
+    for path, entries in _lists_with_ids(manifest):
         first: dict[str, int] = {}
-        for index, entry in enumerate(getattr(manifest, section)):
-            if first.setdefault(entry.id, index) != index:
-                message = f"`{section}[{index}]` has the id {quoted(entry.id)}, as `{section}[{first[entry.id]}]` does."
-                yield refused(message, source.locate(section, index, "id"))
+        for index, entry in enumerate(entries):
+            if not isinstance(entry, PlatformReporter) and first.setdefault(entry.id, index) != index:
+                name, location = dotted(path), source.locate(*path, index, "id")
+                message = f"`{name}[{index}]` has the id {quoted(entry.id)}, as `{name}[{first[entry.id]}]` does."
+                yield refused(message, location) if name in ("player", "variants") else warn(message, location=location)
+
+
+def _lists_with_ids(manifest: Manifest) -> Iterator[tuple[JsonPath, list[Any]]]:
+    for section in ("variants", *ROLE_SECTIONS, "reporter"):
+        yield (section,), getattr(manifest, section)
+    yield ("game", "docs", "pages"), manifest.game.docs.pages
 
 
 @check(
@@ -41,7 +49,7 @@ def ids(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
 def fixture_players(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     known = [player.id for player in manifest.player]
     for player_id, slot in _unknown_seats(manifest).items():
-        guess = "".join(f" Did you mean {quoted(close)}?" for close in get_close_matches(player_id, known, n=1))
+        guess = did_you_mean(closest(player_id, known))
         yield refused(
             f"The fixture seats {quoted(player_id)}, which is not a bundled player.{guess}",
             source.locate("certification", "players", slot, "player_id"),
@@ -77,42 +85,3 @@ def _unknown_seats(manifest: Manifest) -> dict[str, int]:
         if seat.player_id not in known:
             unknown.setdefault(seat.player_id, slot)
     return unknown
-
-
-@check(
-    "manifest.resources",
-    "Resource quantities can be read",
-    why="The format takes any string for a quantity, but no container can be started with one that does not parse.",
-    fix='Write a Kubernetes quantity: "2" or "500m" for CPU; "512Mi" or "2Gi" for memory and disk.',
-    commands=EVERY_LOCAL_COMMAND,
-    step="smoke-episode",
-)
-@on_the_model
-def resources(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
-    declared = [(path, role, role.resources) for path, role in manifest.roles() if role.resources]
-    if not declared:
-        yield Skip("No resources are declared.")
-    for role_path, role, wanted in declared:
-        in_episode = role is manifest.game.runnable or (isinstance(role, Player) and role.image is not None)
-        for group, key, text, sets_local_limit in _quantities(wanted):
-            try:
-                cpu_cores(text) if key == "cpu" else memory_bytes(text)
-            except ValueError as error:
-                path = (*role_path, "resources", group, key)
-                yield fail(
-                    f"`{dotted(path)}`: {error}.",
-                    location=source.locate(*path),
-                    official_refuses=in_episode and sets_local_limit,
-                )
-
-
-def _quantities(wanted: Resources) -> Iterator[tuple[str, str, str, bool]]:
-    """Each quantity's group, key and text, and whether the official local runner would use it."""
-    limits = wanted.limits.model_dump(exclude_none=True) if wanted.limits else {}
-    requests = wanted.requests.model_dump(include={"cpu", "memory", "ephemeral_storage"}, exclude_none=True)
-    for key, text in limits.items():
-        if text:
-            yield "limits", key, text, True
-    for key, text in requests.items():
-        if text:
-            yield "requests", key, text, key in ("cpu", "memory") and not limits.get(key)

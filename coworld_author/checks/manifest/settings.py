@@ -1,17 +1,26 @@
 """The project's `coworld-author.toml`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from coworld_author.checks.case import Case
-from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Seen, Skip, check
-from coworld_author.checks.manifest.common import failing
+from coworld_author.checks.catalogue import require_known
+from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Skip, check, warn
+from coworld_author.checks.manifest.common import capped, every_config, failing
+from coworld_author.errors import UsageError
+from coworld_author.manifest.base import BrokenFieldError
+from coworld_author.manifest.game_schemas import resolved
+from coworld_author.manifest.model import Manifest
+from coworld_author.manifest.spelling import closest, did_you_mean
+from coworld_author.manifest.text import quoted
 from coworld_author.settings import SETTINGS_NAME
 
 
 @check(
     "manifest.settings",
     "The project's settings can be read",
-    why=f"While {SETTINGS_NAME} has a fault, none of it applies: not its waivers, its hints or its process runtime.",
+    why=f"While {SETTINGS_NAME} has a fault, none of it applies: not its waivers, its hints or its process runtime. A "
+    "waiver or a hint that names nothing only warns.",
     fix="Correct the setting at the place shown.",
     commands=EVERY_LOCAL_COMMAND,
 )
@@ -21,4 +30,33 @@ def settings(case: Case) -> Iterator[Outcome]:
     elif case.settings_source.problems:
         yield from map(failing, case.settings_source.problems)
     else:
-        yield Seen()
+        yield from capped(_idle_settings(case), case.source)
+
+
+def _idle_settings(case: Case) -> Iterator[Outcome]:
+    file = case.settings_source
+    if file.text and not file.text.text.strip():
+        yield warn("The file is empty.", "Restore it, or delete it: it is optional.", location=file.locate())
+    for index, waiver in enumerate(case.settings.waivers):
+        try:
+            require_known(waiver.check)
+        except UsageError as error:
+            message = f"A waiver names {quoted(waiver.check)}, which is not a check."
+            yield warn(message, error.remedy or "", location=file.locate("waiver", index, "check"))
+    with suppress(BrokenFieldError):
+        if case.source.readable:
+            yield from _idle_hints(case, case.source.readable)
+
+
+def _idle_hints(case: Case, manifest: Manifest) -> Iterator[Outcome]:
+    hints, schema = case.settings.game, manifest.game.config_schema
+    declared = resolved(schema, schema).get("properties")
+    keys = [*(declared if isinstance(declared, dict) else ()), *(key for *_, c in every_config(manifest) for key in c)]
+    for hint in ("seed_key", "join_window_key"):
+        key = getattr(hints, hint)
+        if hint in hints.model_fields_set and key not in keys:
+            yield warn(
+                f"`{hint}` is {quoted(key)}, but the game's config has no such key.{did_you_mean(closest(key, keys))}",
+                "Name a top-level key of game.config_schema.",
+                location=case.settings_source.locate("game", hint),
+            )

@@ -1,0 +1,155 @@
+"""Settings that pass certification and then spoil hosted play."""
+
+import re
+from collections.abc import Iterator
+
+from coworld_author.checks.case import Case
+from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Seen, Skip, check, warn
+from coworld_author.checks.manifest.common import (
+    CONFIG_SCHEMA,
+    FIXTURE,
+    every_config,
+    on_the_case,
+    on_the_model,
+    variant_configs,
+    waiting_for,
+)
+from coworld_author.manifest.base import JsonObject, JsonPath
+from coworld_author.manifest.game_schemas import property_schema
+from coworld_author.manifest.model import Manifest
+from coworld_author.manifest.seats import seat_bounds, seat_count, token_faults
+from coworld_author.manifest.source import ManifestSource
+from coworld_author.manifest.text import counted, quoted
+from coworld_author.manifest.waits import HOSTED_JOIN_SECONDS, JOIN_WINDOW_KEY, join_window
+
+_SHORTEST_JOIN_SECONDS = 60
+_COUNTS_SEATS = re.compile(r"(num|n)_?(agents|players|seats)|seats|(player|seat)_?count", re.IGNORECASE)
+
+
+@check(
+    "manifest.seat-counts",
+    "Each config says how many seats it has, and says it once",
+    why="The platform reads a variant's seats from `players`, then `num_agents`, then equal bounds on `tokens`. With "
+    "none of these, the official `run-episode --variant` refuses it. A game that trusts another count waits for seats "
+    "that never come.",
+    fix="Give the config a `players` list with one entry for each seat, and make every other count agree with it.",
+    commands=EVERY_LOCAL_COMMAND,
+)
+@on_the_model
+def seat_counts(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
+    if any(token_faults(manifest.game.config_schema)):
+        yield waiting_for(source, "manifest.tokens")
+        return
+    fewest, most = seat_bounds(manifest)
+    for label, path, config in variant_configs(manifest):
+        seats = seat_count(manifest, config)
+        if seats is None:
+            yield warn(
+                f"{label} does not say how many seats it has, and the game takes {fewest} to {most}.",
+                "Give its game_config a `players` list with one entry for each seat, or `num_agents`.",
+                location=source.locate(*path),
+            )
+        elif fewest <= seats <= most:
+            yield from _other_counts(source, label, path, config, seats)
+    config, seats = manifest.certification.game_config, len(manifest.certification.players)
+    listed = config.get("players")
+    if fewest <= seats <= most and (not isinstance(listed, list) or len(listed) == seats):  # Or manifest.fixture fails.
+        yield from _other_counts(source, "The fixture", FIXTURE, config, seats)
+
+
+def _other_counts(
+    source: ManifestSource, label: str, path: JsonPath, config: JsonObject, seats: int
+) -> Iterator[Outcome]:
+    for key, value in config.items():
+        if type(value) is int and value > 0 and value != seats and _COUNTS_SEATS.fullmatch(key):
+            yield warn(
+                f"{label} has {counted(seats, 'seat')}, but its `{key}` is {quoted(value)}.",
+                "Make them agree. Better, have the game count its `tokens`: a league may seat any number in bounds.",
+                location=source.locate(*path, key),
+            )
+
+
+@check(
+    "manifest.join-window",
+    "The join window suits hosted players",
+    why=f"Hosted players start in cold pods, up to {HOSTED_JOIN_SECONDS:g} s late. A short window starts the game "
+    "without them; one as long as the episode lets a single absent player run it into its timeout.",
+    fix=f"Wait about {HOSTED_JOIN_SECONDS:g} s, and start as soon as every seat has connected.",
+    commands=EVERY_LOCAL_COMMAND,
+)
+@on_the_case
+def join_windows(case: Case, manifest: Manifest) -> Iterator[Outcome]:
+    if manifest.game_hosted:
+        yield Skip("The game runs its players itself.")
+        return
+    sharing: dict[tuple[str, float], list[tuple[str, JsonPath]]] = {}
+    other_units = None
+    for label, path, config in every_config(manifest):
+        window = join_window(manifest, config, case.settings.game.join_window_key)
+        # Under any name but the platform's own, zero commonly means no limit.
+        if window and window.seconds is not None and (window.seconds > 0 or window.key == JOIN_WINDOW_KEY):
+            place = (
+                (*path, window.key) if window.key in config else (*CONFIG_SCHEMA, "properties", window.key, "default")
+            )
+            sharing.setdefault((window.key, window.seconds), []).append((label, place))
+        elif window:
+            other_units = window.key
+    if not sharing:
+        yield Skip(
+            f"{quoted(other_units)} gives no time in seconds." if other_units else "The config has no join window."
+        )
+    limit = manifest.episode_timeout_seconds
+    for (key, seconds), users in sharing.items():
+        label, place = users[0]
+        others = f" (as in {counted(len(users) - 1, 'other config')})" if users[1:] else ""
+        waits, location = (
+            f"{label} waits {seconds:g} s for its players, by {quoted(key)}{others}",
+            case.source.locate(*place),
+        )
+        if seconds < _SHORTEST_JOIN_SECONDS:
+            yield warn(f"{waits}; hosted ones can take {HOSTED_JOIN_SECONDS:g} s to start.", location=location)
+        elif seconds >= limit:
+            remedy = "Shorten the window, or raise episode_timeout_minutes."
+            yield warn(f"{waits}, but a hosted episode is killed after {limit} s.", remedy, location=location)
+
+
+@check(
+    "manifest.league-seed",
+    "The league variant does not pin its seed",
+    why="With a fixed seed in the first variant, every episode that is not given another has the same board, and "
+    "policies can learn it by heart. Absent, 0, a negative number, the schema's default and a number that the schema's "
+    "description names are taken to mean random. A full `certify` plays the seed instead of guessing.",
+    fix="Remove the seed, or write the value that your game takes to mean random. Keep fixed seeds for the fixture.",
+    commands=("validate", "quick"),
+)
+@on_the_case
+def league_seed(case: Case, manifest: Manifest) -> Iterator[Outcome]:
+    key = case.settings.game.seed_key
+    label, path, config = next(variant_configs(manifest))
+    seed, schema = config.get(key), property_schema(manifest.game.config_schema, key)
+    if schema is None and key not in config:
+        yield Skip(f"The config has no {quoted(key)}.")
+    elif not _is_a_number_above_zero(seed):
+        yield Seen()
+    elif schema and (seed == schema.get("default") or str(seed) in re.findall(r"\d+", str(schema.get("description")))):
+        yield Skip(f"The seed {quoted(seed)} may be this game's word for random; `certify` plays it to find out.")
+    else:
+        yield warn(f"{label} pins {quoted(key)} to {quoted(seed)}.", location=case.source.locate(*path, key))
+
+
+def _is_a_number_above_zero(seed: object) -> bool:
+    return bool(re.fullmatch(r"0*[1-9][0-9]*", seed)) if isinstance(seed, str) else type(seed) is int and seed > 0
+
+
+@check(
+    "manifest.commissioner",
+    "The game ships no commissioner",
+    why="Commissioner containers are deprecated. Leagues run on the platform's ladder, which never starts one.",
+    fix="Remove `commissioner` and its Compose service, unless an older league still runs on it.",
+    commands=EVERY_LOCAL_COMMAND,
+)
+@on_the_model
+def commissioner(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
+    if manifest.commissioner:
+        message = "The manifest declares a commissioner, which a new league will not use."
+        yield warn(message, location=source.locate("commissioner", key=True))

@@ -1,0 +1,1 @@
+"""What is generated from the declarations: `explain`, `docs/checks.md` and `schemas/`."""
