@@ -13,6 +13,7 @@ from coworld_author.workflows.limits import DEFAULT_BUDGET_SECONDS
 @click.argument("path", default=".", type=ANY_PATH)
 @click.option("--quick", is_flag=True, help="Play only the official episode, and open no browser.")
 @click.option("--online", is_flag=True, help="Also look up source_url and documentation links.")
+@click.option("--watch-to-end", is_flag=True, help="Watch the replay to its end, and see it start again.")
 @click.option("--jobs", "-j", type=int, help="Episodes to play side by side.  [default: by cores and memory]")
 @click.option(
     "--budget-seconds",

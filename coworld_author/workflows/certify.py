@@ -13,6 +13,7 @@ from coworld_author.episodes.environment import local_secret_uris
 from coworld_author.episodes.orchestrator import OUT_OF_BUDGET, Orchestrator
 from coworld_author.episodes.plan import Rehearsal, smoke_scenario
 from coworld_author.episodes.progress import Progress
+from coworld_author.episodes.runner import Visitor
 from coworld_author.episodes.scenario import Scenario
 from coworld_author.episodes.servers import ask_commissioner, serve_replay
 from coworld_author.episodes.venue import Venue, core_count
@@ -24,7 +25,7 @@ from coworld_author.manifest.source import load_source
 from coworld_author.report.record import Report
 from coworld_author.workflows.interruption import run_to_the_end
 from coworld_author.workflows.limits import DEFAULT_BUDGET_SECONDS, DEFAULT_TIMEOUT_SECONDS, require_positive
-from coworld_author.workflows.preparation import RuntimeChoice, require_playable
+from coworld_author.workflows.preparation import RuntimeChoice, require_known_runtime, require_playable
 from coworld_author.workflows.session import Session
 
 _NEEDS_NO_RUNTIME = frozenset({"links"})
@@ -33,6 +34,7 @@ _NEEDS_NO_RUNTIME = frozenset({"links"})
 @dataclass(frozen=True)
 class _Request:
     quick: bool
+    watch_to_end: bool
     jobs: int | None
     timeout: float
     budget: float
@@ -48,6 +50,7 @@ def certify(
     runtime: RuntimeChoice = "auto",
     jobs: int | None = None,
     online: bool = False,
+    watch_to_end: bool = False,
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
     budget_seconds: float | None = None,
     scenarios: Sequence[str] = (),
@@ -63,10 +66,13 @@ def certify(
     interruption is the report's `obstacle`; only wrong arguments and an unusable output folder raise.
     """
     require_positive(jobs=jobs, timeout_seconds=timeout_seconds, budget_seconds=budget_seconds)
-    if runtime not in ("auto", "docker", "process"):
-        raise UsageError(f"There is no runtime named {runtime!r}.", "Choose auto, docker or process.")
+    require_known_runtime(runtime)
+    if quick and watch_to_end:
+        raise UsageError("--watch-to-end needs a browser, and --quick opens none.", "Leave one of them out.")
     budget = budget_seconds or max(DEFAULT_BUDGET_SECONDS, 2 * timeout_seconds)
-    request = _Request(quick, jobs, timeout_seconds, budget, scenarios, progress or Progress(), secret_env or {})
+    request = _Request(
+        quick, watch_to_end, jobs, timeout_seconds, budget, scenarios, progress or Progress(), secret_env or {}
+    )
     source, selection = load_source(Path(path)), Selection(select, ignore)
     session = Session(
         "quick" if quick else "certify",
@@ -92,6 +98,7 @@ def certify(
 
 def _invocation(path: str, request: _Request, runtime: RuntimeChoice, online: bool) -> list[str]:
     arguments = ["coworld-author", "certify", path, *["--quick"] * request.quick, *["--online"] * online]
+    arguments += ["--watch-to-end"] * request.watch_to_end
     if runtime != "auto":
         arguments += ["--runtime", runtime]
     if request.timeout != DEFAULT_TIMEOUT_SECONDS:
@@ -139,8 +146,27 @@ async def _play(session: Session, venue: Venue, request: _Request) -> None:
     if scenarios:
         venue.secret_uris = local_secret_uris(venue.manifest)
     venue.deadline = time.monotonic() + request.budget
+    if "browser" not in session.needs:
+        await _play_scenarios(session, venue, request, scenarios, request.progress)
+        return
+    from coworld_author.workflows.browsing import Browsing
+
+    async with Browsing(session, venue, scenarios, request.progress, to_the_end=request.watch_to_end) as browsing:
+        await _play_scenarios(session, venue, request, browsing.in_order(scenarios), browsing, browsing.visitors)
+        if not session.evidence.run.obstacle:
+            await browsing.finish()
+
+
+async def _play_scenarios(
+    session: Session,
+    venue: Venue,
+    request: _Request,
+    scenarios: Sequence[Scenario],
+    progress: Progress,
+    visitors: Mapping[str, Visitor] | None = None,
+) -> None:
     jobs = request.jobs or (1 if len(scenarios) < 2 else _default_jobs(scenarios, venue))
-    orchestrator = Orchestrator(venue, session.output, session.evidence, request.progress, jobs)
+    orchestrator = Orchestrator(venue, session.output, session.evidence, progress, jobs, visitors)
     smoke = next((scenario for scenario in scenarios if scenario.name == "smoke"), None)
     request.progress.planned(len(scenarios))
     try:

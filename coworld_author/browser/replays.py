@@ -1,0 +1,89 @@
+"""The visits that one replay gets: what to open, at which size, and what to try when it goes wrong."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from coworld_author.browser.prefix_proxy import PrefixProxy
+from coworld_author.browser.tab import Target
+from coworld_author.browser.viewer_host import ViewerHost
+from coworld_author.browser.watching import NARROW, WIDE, Enough, Watcher, is_playing
+from coworld_author.evidence.browser import Visit, VisitName
+
+Visits = dict[VisitName, Visit]
+
+_CORRUPT = b"\x00\xfe\xff not a replay " + bytes(range(255, -1, -1))
+# Long enough that a viewer which does not wait for its replay is sure to speak first.
+_REPLAY_DELAY_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class StaticViewer:
+    bundle: Path
+    replay: Path | bytes
+    compress: bool = False
+
+
+@dataclass(frozen=True)
+class ServedViewer:
+    """The game in replay mode."""
+
+    port: int
+
+
+Viewer = StaticViewer | ServedViewer
+
+
+async def _watch(
+    watcher: Watcher,
+    viewer: Viewer,
+    size: tuple[int, int] = WIDE,
+    enough: Enough = is_playing,
+    until: float | None = None,
+) -> Visit:
+    if isinstance(viewer, ServedViewer):
+        async with PrefixProxy(viewer.port) as proxy:
+            target = Target(f"{proxy.prefix}client/replay", proxy.prefix)
+            visit = await watcher.watch(target, size, enough=enough, until=until)
+        if proxy.game_was_gone:
+            visit.trouble = "The game stopped answering while its replay was open."
+        return visit
+    host = ViewerHost(viewer.bundle, viewer.replay, compress=viewer.compress, delay=_REPLAY_DELAY_SECONDS)
+    try:
+        target = Target(host.url, host.bundle_url, embedded=True, replay_url=host.replay_url)
+        visit = await watcher.watch(target, size, enough=enough, until=until)
+    finally:
+        await asyncio.to_thread(host.close)
+    visit.compressed = viewer.compress
+    return visit
+
+
+async def watch_wide(watcher: Watcher, viewer: Viewer, until: float | None = None) -> Visits:
+    return {"replay": await _watch(watcher, viewer, until=until)}
+
+
+async def watch_and_rule_out_gzip(watcher: Watcher, viewer: Viewer, until: float | None = None) -> Visits:
+    visits = await watch_wide(watcher, viewer, until)
+    visit = visits["replay"]
+    broke = not visit.trouble and (visit.raised or not visit.advanced)
+    if broke and isinstance(viewer, StaticViewer) and viewer.compress:
+        visits["uncompressed"] = await _watch(watcher, replace(viewer, compress=False))
+    return visits
+
+
+async def watch_narrow(watcher: Watcher, viewer: Viewer, names: Sequence[str]) -> Visits:
+    def is_named(visit: Visit) -> bool:
+        return not names or visit.unreadable is not None or any(map(visit.shows, names))
+
+    narrow = await _watch(watcher, viewer, NARROW, lambda visit: is_playing(visit) and is_named(visit))
+    if is_named(narrow) or narrow.raised or not narrow.drew:
+        return {"narrow": narrow}
+    return {"narrow": narrow, "widened": await _watch(watcher, viewer, WIDE, is_named)}
+
+
+async def watch_corrupt(watcher: Watcher, bundle: Path) -> Visits:
+    def has_answered(visit: Visit) -> bool:
+        return visit.shown_error is not None
+
+    return {"corrupt": await _watch(watcher, StaticViewer(bundle, _CORRUPT), NARROW, has_answered)}

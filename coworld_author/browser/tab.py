@@ -1,0 +1,300 @@
+"""Opens a page and writes down what it does."""
+
+import asyncio
+import base64
+import contextlib
+import json
+import re
+import time
+from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from coworld_author.browser.chromium import Chromium, authority, first_line
+from coworld_author.browser.executable import NoBrowserError
+from coworld_author.evidence.browser import Miss, Posted, Shot, SocketUse, Visit
+from coworld_author.evidence.credentials import mask_credentials
+
+if TYPE_CHECKING:
+    from playwright.async_api import CDPSession, ConsoleMessage, Error, Page, Request, Response, WebSocket
+
+    from coworld_author.browser.pictures import Picture
+
+_PROBE = Path(__file__).with_name("probe.js")
+_MOST_ENTRIES = 20
+_MOST_LINES = 3000
+_FILMSTRIP = 4
+# A query may hold a seat's token or a signed URL. What follows it in a stack trace is a line and a column.
+_QUERY = re.compile(r"((?:https?|wss?)://[^\s?#'\"]*)[?#][^\s'\")]*?((?::\d+){0,2})(?=[\s'\")]|$)")
+
+
+@dataclass(frozen=True)
+class Target:
+    url: str
+    prefix: str
+    """The URL under which the page's own files and sockets are."""
+    allowed: Sequence[str] = ()
+    """Other origins that it may reach."""
+    embedded: bool = False
+    """The page of interest is the iframe in `url`."""
+    replay_url: str | None = None
+    address: str | None = None
+    secrets: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Sample:
+    text: tuple[str, ...]
+    sliders: tuple[float, ...]
+    picture: "Picture"
+
+
+class PageHungError(Exception):
+    """The page's main thread gave no answer for a whole wait."""
+
+
+class Tab:
+    def __init__(self, page: "Page", session: "CDPSession", target: Target, visit: Visit, timeout: float) -> None:
+        self._page, self._session, self._target, self.visit, self._timeout = page, session, target, visit, timeout
+        self._began = time.time()
+        self._reachable = set(map(authority, (target.url, target.prefix, *target.allowed)))
+        self._pending: set[Request] = set()
+        self._film: list[tuple[int, bytes]] = []
+        self._last: tuple[bytes, Picture] | None = None
+        self._listeners: dict[Any, Any] = {
+            "pageerror": self._on_error,
+            "console": self._on_console,
+            "request": self._on_request,
+            "response": self._on_response,
+            "requestfinished": self._on_finished,
+            "requestfailed": self._on_failure,
+            "websocket": self._on_socket,
+        }
+        visit.expects_replay = target.replay_url is not None
+
+    @property
+    def downloading(self) -> bool:
+        return bool(self._pending)
+
+    @contextlib.asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        for event, listener in self._listeners.items():
+            self._page.on(event, listener)
+        try:
+            await self._page.goto(self._target.url, wait_until="commit", timeout=1000 * self._timeout)
+            yield
+        except PageHungError:
+            self.visit.hung = True
+        finally:
+            for event, listener in self._listeners.items():
+                self._page.remove_listener(event, listener)
+            self.visit.seconds = self._since(time.time())
+            for index, jpeg in _spread(self._film):
+                self.visit.keep_picture(index, jpeg)
+
+    async def glance(self) -> bool:
+        """Note what the page has posted, and say whether it has loaded."""
+        state = await self._ask("glance()")
+        if state:
+            self._note_posted(state["posted"])
+            self.visit.has_scripts = state["scripts"] > 0
+        return bool(state and state["loaded"])
+
+    async def hurry(self) -> None:
+        await self._ask("hurry()")
+
+    async def look(self, *, measure: bool = False) -> Sample:
+        from coworld_author.browser import pictures
+
+        # The page is read second, so that the text on record is never older than the picture.
+        shot = self._session.send("Page.captureScreenshot", {"format": "jpeg", "quality": 80, "optimizeForSpeed": True})
+        jpeg = base64.b64decode((await self._in_time(shot))["data"])
+        at = self._since(time.time())
+        state = await self._ask(f"look({json.dumps(measure)})") or {}
+        if state:
+            self._note(state)
+        if self._last and self._last[0] == jpeg:
+            picture, changed = self._last[1], False
+        else:
+            picture, changed = await asyncio.to_thread(pictures.measure, jpeg, state.get("canvas")), bool(self._last)
+            self._film.append((len(self.visit.shots), jpeg))
+            if len(self._film) > 16 * _FILMSTRIP:
+                self._film = self._film[::2]
+        self._last = jpeg, picture
+        self.visit.shots.append(Shot(at=at, changed=changed, blank=picture.blank, canvas_blank=picture.canvas_blank))
+        return Sample(tuple(state.get("text", ())), tuple(state.get("sliders", ())), picture)
+
+    async def _ask(self, call: str) -> Any:
+        """None while the page is between two documents."""
+        from playwright.async_api import Error
+
+        frames = self._page.main_frame.child_frames if self._target.embedded else [self._page.main_frame]
+        if not frames or not frames[0].url.startswith("http"):
+            return None
+        try:
+            answer = await self._in_time(frames[0].evaluate(f"window.__coworldProbe?.{call}"))
+        except Error as error:
+            if re.search("closed|crashed", error.message):
+                raise
+            return None
+        return json.loads(answer) if isinstance(answer, str) else None
+
+    async def _in_time(self, question: Any) -> Any:
+        try:
+            return await asyncio.wait_for(question, self._timeout)
+        except TimeoutError:
+            raise PageHungError from None
+
+    def _note(self, state: dict[str, Any]) -> None:
+        visit = self.visit
+        self._note_posted(state["posted"])
+        visit.text = list(dict.fromkeys([*visit.text, *map(self._redacted, state["text"])]))[:_MOST_LINES]
+        visit.clipped = [self._redacted(line) for line in state["clipped"][:_MOST_LINES]]
+        visit.unreadable = visit.unreadable or state["unreadable"]
+        visit.overflow, visit.text_states, visit.webgl = state["overflow"], state["textStates"], state["webgl"]
+        visit.painted_by_ready = state["paintedByReady"]
+        for violation in state["violations"]:
+            kind = violation["directive"].partition("-src")[0]
+            _add(visit.misses, Miss(url=self._tidy(violation["url"]), kind=kind, cause="policy"))
+
+    def _note_posted(self, posted: list[dict[str, Any]]) -> None:
+        self.visit.posted = [
+            Posted(
+                type=self._tidy(entry["type"]), at=self._since(entry["at"] / 1000), message=self._tidy(entry["message"])
+            )
+            for entry in posted
+        ]
+
+    def _since(self, moment: float) -> float:
+        return round(moment - self._began, 3)
+
+    def _redacted(self, text: str) -> str:
+        for secret in self._target.secrets:
+            text = text.replace(secret, "<token>")
+        return mask_credentials(_QUERY.sub(r"\1\2", text))
+
+    def _tidy(self, text: str) -> str:
+        """With no port or prefix in it, the same fault reads the same in every run."""
+        prefix = urlsplit(self._target.prefix)
+        origin = rf"(?:http|ws)s?://{re.escape(prefix.netloc)}"
+        text = re.sub(rf"{origin}(?:{re.escape(prefix.path)}|(?=/))", "", self._redacted(text[:4000]))
+        return text.encode(errors="replace").decode()[:2000]
+
+    def _on_error(self, error: "Error") -> None:
+        headline = f"{error.name}: {error.message}" if error.name else error.message
+        frames = [line for line in (error.stack or "").splitlines() if line.lstrip().startswith("at ")]
+        _add(self.visit.errors, self._tidy("\n".join([headline, *frames[:8]])))
+
+    def _on_console(self, message: "ConsoleMessage") -> None:
+        if message.type == "error":
+            _add(self.visit.console, self._tidy(message.text))
+
+    def _on_request(self, request: "Request") -> None:
+        if request.resource_type not in ("eventsource", "media") and request.url.startswith("http"):
+            self._pending.add(request)
+
+    def _on_finished(self, request: "Request") -> None:
+        self._pending.discard(request)
+
+    def _is_replay(self, request: "Request") -> bool:
+        while request.redirected_from:
+            request = request.redirected_from
+        replay = self._target.replay_url
+        return replay is not None and urlsplit(request.url)[:3] == urlsplit(replay)[:3]
+
+    def _on_response(self, response: "Response") -> None:
+        request = response.request
+        if response.status >= 400:
+            self._pending.discard(request)
+            escaped = self._place(request.url) == "outside-prefix" and not self._is_replay(request)
+            self._miss(request, "outside-prefix" if escaped else "status", str(response.status))
+        elif self._is_replay(request) and self.visit.replay_arrived_at is None:
+            # By the browser's clock, as `ready` is: events reach us in no fixed order.
+            timing = request.timing
+            self.visit.replay_arrived_at = self._since((timing["startTime"] + max(0, timing["responseStart"])) / 1000)
+
+    def _on_failure(self, request: "Request") -> None:
+        self._pending.discard(request)
+        failure = request.failure or ""
+        # The page may cancel a request, and the probe reports what the policy blocks.
+        if request.url.startswith("http") and not re.search("ABORTED|csp", failure, re.I):
+            self._miss(request, "fenced" if self._place(request.url) == "elsewhere" else "network", failure)
+
+    def _miss(self, request: "Request", cause: Any, detail: str) -> None:
+        kind = "replay" if self._is_replay(request) else request.resource_type
+        miss = Miss(url=self._tidy(request.url), kind=kind, cause=cause, detail=detail)
+        is_icon = kind in ("other", "manifest") and re.search(r"\.(ico|png|svg|webmanifest)$|manifest\.json$", miss.url)
+        if not is_icon and all(known.url != miss.url for known in self.visit.misses):
+            _add(self.visit.misses, miss)
+
+    def _on_socket(self, socket: "WebSocket") -> None:
+        use = SocketUse(url=self._tidy(socket.url), place=self._place(socket.url))
+        if len(self.visit.sockets) < _MOST_ENTRIES:
+            self.visit.sockets.append(use)
+        socket.on("framereceived", lambda _: setattr(use, "received", use.received + 1))
+        socket.on("socketerror", lambda error: setattr(use, "error", use.error or self._tidy(error)))
+
+    def _place(self, url: str) -> Any:
+        target, path = self._target, urlsplit(url).path
+        if target.address and authority(url) == authority(target.address) and path == urlsplit(target.address).path:
+            return "address"
+        if authority(url) == authority(target.prefix):
+            return "prefix" if path.startswith(urlsplit(target.prefix).path) else "outside-prefix"
+        return "prefix" if authority(url) in self._reachable else "elsewhere"
+
+
+def _add(entries: list[Any], entry: object) -> None:
+    if entry not in entries and len(entries) < _MOST_ENTRIES:
+        entries.append(entry)
+
+
+def _spread(film: list[tuple[int, bytes]]) -> list[tuple[int, bytes]]:
+    if len(film) <= _FILMSTRIP:
+        return film
+    return [film[round(step * (len(film) - 1) / (_FILMSTRIP - 1))] for step in range(_FILMSTRIP)]
+
+
+@dataclass(frozen=True)
+class Window:
+    """One page of the browser, in which several targets may be opened in turn."""
+
+    page: "Page"
+    session: "CDPSession"
+    timeout: float
+
+    @contextlib.asynccontextmanager
+    async def visit(self, target: Target, visit: Visit) -> AsyncIterator[Tab]:
+        if self.page.url.startswith("http"):
+            # Or the last words of the page before would be put down to this one.
+            await self.page.goto("about:blank", wait_until="commit", timeout=1000 * self.timeout)
+        tab = Tab(self.page, self.session, target, visit, self.timeout)
+        async with tab.opened():
+            yield tab
+
+
+@contextlib.asynccontextmanager
+async def open_window(
+    browser: Chromium, target: Target, size: tuple[int, int], timeout: float
+) -> AsyncIterator[Window]:
+    async with browser.page((target.url, target.prefix, *target.allowed), *size) as page:
+        await page.add_init_script(path=_PROBE)
+        yield Window(page, await page.context.new_cdp_session(page), timeout)
+
+
+@contextlib.contextmanager
+def noting_trouble(*visits: Visit) -> Iterator[None]:
+    """A browser that is absent or fails leaves these visits unwatched, and stops nothing else."""
+    try:
+        yield
+    except Exception as error:  # Playwright raises a bare Exception when its driver goes away.
+        if isinstance(error, NoBrowserError):
+            trouble = f"{error.message} {error.remedy}"
+        elif type(error) is Exception or type(error).__module__.startswith("playwright"):
+            cause = mask_credentials(_QUERY.sub(r"\1", first_line(error)))
+            trouble = f"The browser could not keep the page open ({cause}); run again."
+        else:
+            raise
+        for visit in visits:
+            visit.trouble = trouble

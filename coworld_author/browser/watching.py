@@ -1,0 +1,99 @@
+"""Watches a replay viewer, left alone, for as long as it takes to know what it does.
+
+A sound viewer is left as soon as it has been seen to play. Only a doubtful one gets the whole wait, which is counted
+in our own pauses and not by the clock, so that a busy machine lengthens it.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from coworld_author.browser.chromium import Chromium
+from coworld_author.browser.looping import has_looped
+from coworld_author.browser.tab import Tab, Target, noting_trouble, open_window
+from coworld_author.evidence.browser import Visit
+
+WIDE = (960, 540)
+NARROW = (360, 640)
+
+_GLANCE_SECONDS = 0.1
+_LOOK_SECONDS = 0.55
+_CLOSE_LOOK_SECONDS = 0.3
+_FEWEST_LOOKS = 4
+_PACED_SECONDS = 2.5
+
+Enough = Callable[[Visit], bool]
+
+
+def is_playing(visit: Visit) -> bool:
+    return visit.advanced and len(visit.shots) >= _FEWEST_LOOKS and not all(shot.canvas_blank for shot in visit.shots)
+
+
+@dataclass(frozen=True)
+class Watcher:
+    browser: Chromium
+    timeout: float
+    """The longest wait for a download, or for a page that does not answer."""
+
+    @property
+    def patience(self) -> float:
+        """How long a still picture is given to move."""
+        return max(3.0, self.timeout / 4)
+
+    async def watch(
+        self, target: Target, size: tuple[int, int] = WIDE, *, enough: Enough = is_playing, until: float | None = None
+    ) -> Visit:
+        """With `until`, a moment on the monotonic clock, go on to the replay's end."""
+        visit = Visit(width=size[0], height=size[1], ending=None if until is None else "unfinished")
+        with noting_trouble(visit):
+            async with (
+                open_window(self.browser, target, size, self.timeout) as window,
+                window.visit(target, visit) as tab,
+            ):
+                await self.wait_for_load(tab)
+                await self._look_until(tab, enough, measure=size == NARROW)
+                if until is not None and visit.changes and not visit.raised:
+                    await self._look_to_the_end(tab, until)
+        return visit
+
+    async def wait_for_load(self, tab: Tab) -> None:
+        """So that the first picture is taken at `ready`, or failing that when the replay has come."""
+        visit, waited, idle = tab.visit, 0.0, 0.0
+        while waited < self.timeout and idle < _PACED_SECONDS:
+            loaded = await tab.glance()
+            if visit.first_posted("ready"):
+                return
+            quiet = loaded and not tab.downloading
+            fed = visit.replay_arrived_at is not None or not visit.expects_replay
+            if quiet and (visit.raised or (fed and not visit.owes_ready)):
+                return
+            await asyncio.sleep(_GLANCE_SECONDS)
+            waited += _GLANCE_SECONDS
+            idle = idle + _GLANCE_SECONDS if loaded and (quiet or (fed and waited > self.patience)) else 0.0
+
+    async def _look_until(self, tab: Tab, enough: Enough, *, measure: bool) -> None:
+        visit, waited = tab.visit, 0.0
+        while True:
+            await tab.look(measure=measure)
+            if visit.raised and (waited or enough(visit)):
+                return
+            if (enough(visit) and not visit.owes_ready) or waited >= self.patience * (2 if visit.owes_ready else 1):
+                return
+            if waited >= _PACED_SECONDS:
+                # It may count frames rather than time.
+                await tab.hurry()
+            pause = _LOOK_SECONDS * (1 if waited < _PACED_SECONDS else 2)
+            await asyncio.sleep(pause)
+            waited += pause
+
+    async def _look_to_the_end(self, tab: Tab, until: float) -> None:
+        await tab.hurry()
+        visit, samples, still = tab.visit, [], 0.0
+        while time.monotonic() < until and not visit.raised:
+            samples.append(await tab.look())
+            still = 0.0 if visit.shots[-1].changed else still + _CLOSE_LOOK_SECONDS
+            if has_looped(samples) or still >= self.patience:
+                visit.ending = "stopped" if still >= self.patience else "looped"
+                return
+            await asyncio.sleep(_CLOSE_LOOK_SECONDS)

@@ -1,0 +1,205 @@
+"""`browser.json`: what a browser saw of an episode's pages. Times are seconds since the page was asked for."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, PrivateAttr, ValidationError
+
+from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.episode_record import Observation
+from coworld_author.evidence.output import write_record
+
+BROWSER_RECORD = "browser.json"
+
+VisitName = Literal[
+    "replay",  # the viewer, left alone
+    "narrow",  # the same at the width of the hosted embed
+    "widened",  # wide again, when the narrow one showed no name
+    "uncompressed",  # with plain bytes, when it broke on gzip
+    "corrupt",  # with bytes that are no replay
+    "player",
+    "global",
+    "player-address",  # with the socket's URL in `address`
+    "global-address",
+]
+
+WITH_ADDRESS: dict[VisitName, VisitName] = {"player": "player-address", "global": "global-address"}
+
+BROKEN_SEAT_KINDS = ("dropped", "bad-file", "silent", "absent", "malformed")
+"""The episodes whose replay may stand for a broken seat's, best first."""
+
+# Loading and laying out change a picture too, so playback must show later than this.
+_OPENING_SECONDS = 1.5
+_ERROR_WORDS = re.compile(
+    r"error|fail|corrupt|invalid|malformed|damaged|broken|unexpected|unsupported|unrecogni|unreadable|unavailable"
+    r"|unable|incorrect|cannot|went wrong|\bbad\b"
+    r"|\b(can|could|did)n?['\u2019]t|\b(could|did|is) not\b|\bnot (a|valid)\b",
+    re.I,
+)
+
+
+class Shot(Observation):
+    """One look at the page. Only a few keep their picture."""
+
+    at: float
+    changed: bool = False
+    blank: bool = False
+    canvas_blank: bool = False
+    """There is a large canvas, and nothing shows where it is."""
+    file: str | None = None
+
+
+class Miss(Observation):
+    """Something that the page asked for and did not get."""
+
+    url: str
+    kind: str
+    cause: Literal["status", "outside-prefix", "policy", "fenced", "network"]
+    """`policy` is the Content-Security-Policy; `fenced` is a host that we kept the page from."""
+    detail: str = ""
+
+
+class SocketUse(Observation):
+    url: str
+    place: Literal["prefix", "address", "outside-prefix", "elsewhere"]
+    received: int = 0
+    error: str | None = None
+
+
+class Posted(Observation):
+    """A message of the readiness protocol."""
+
+    type: str
+    at: float
+    message: str = ""
+
+
+class Visit(Observation):
+    """One page, opened once."""
+
+    width: int = 0
+    height: int = 0
+    trouble: str | None = None
+    """What kept it from being watched, through no fault of the page."""
+    compressed: bool = False
+    seconds: float = 0.0
+    hung: bool = False
+    errors: list[str] = Field(default_factory=list)
+    """Uncaught exceptions."""
+    console: list[str] = Field(default_factory=list)
+    """Errors that it logged."""
+    misses: list[Miss] = Field(default_factory=list)
+    sockets: list[SocketUse] = Field(default_factory=list)
+    posted: list[Posted] = Field(default_factory=list)
+    expects_replay: bool = False
+    """It was handed the replay's URL."""
+    replay_arrived_at: float | None = None
+    painted_by_ready: bool | None = None
+    shots: list[Shot] = Field(default_factory=list)
+    text: list[str] = Field(default_factory=list)
+    """Every line that showed, in the DOM or on a canvas."""
+    text_states: int = 0
+    """How many different texts the DOM held, counted in the page so that none slips between two looks."""
+    unreadable: str | None = None
+    """What it draws with that may hold text we cannot read."""
+    clipped: list[str] = Field(default_factory=list)
+    overflow: int = 0
+    """Pixels by which the page is wider than its frame."""
+    has_scripts: bool = False
+    webgl: Literal["used", "refused"] | None = None
+    ending: Literal["looped", "stopped", "unfinished"] | None = None
+    """None unless it was watched to the end."""
+
+    _pictures: dict[int, bytes] = PrivateAttr(default_factory=dict)
+
+    def keep_picture(self, index: int, jpeg: bytes) -> None:
+        self._pictures[index] = jpeg
+
+    def write_pictures(self, folder: Path, name: str) -> None:
+        for number, (index, jpeg) in enumerate(sorted(self._pictures.items()), 1):
+            file = self.shots[index].file = f"screenshots/{name}-{number}.jpg"
+            (folder / file).parent.mkdir(exist_ok=True)
+            (folder / file).write_bytes(jpeg)
+
+    @property
+    def pictured(self) -> list[Shot]:
+        return [shot for shot in self.shots if shot.file]
+
+    def first_posted(self, kind: str) -> Posted | None:
+        return next((message for message in self.posted if message.type == kind), None)
+
+    @property
+    def raised(self) -> bool:
+        return bool(self.errors or self.first_posted("error"))
+
+    @property
+    def owes_ready(self) -> bool:
+        return bool(self.first_posted("loading") and not self.first_posted("ready"))
+
+    @property
+    def drew(self) -> bool:
+        return any(not shot.blank for shot in self.shots)
+
+    @property
+    def changes(self) -> list[float]:
+        return [shot.at for shot in self.shots if shot.changed]
+
+    @property
+    def changed_late(self) -> bool:
+        return any(at - self.shots[0].at >= _OPENING_SECONDS for at in self.changes)
+
+    @property
+    def advanced(self) -> bool:
+        return self.drew and len(self.changes) >= 2 and self.changed_late
+
+    @property
+    def shown_error(self) -> str | None:
+        posted = self.first_posted("error")
+        shown = next((line for line in self.text if _ERROR_WORDS.search(line)), None)
+        return shown or (posted and (posted.message or "an error message to the host")) or None
+
+    def shows(self, name: str) -> bool:
+        return any(is_name(line, name) for line in (*self.text, "".join(self.text)))
+
+
+def is_name(line: str, name: str) -> bool:
+    """Viewers shorten and restyle names, so the start of one, or of its owner, is enough."""
+    policy, _, owner = name.partition("(Owner ")
+    letters = _letters(line)
+    if any(start and start in letters for start in (_letters(policy)[:5], _letters(owner)[:6])):
+        return True
+    cut = (_letters(match[1]) for match in re.finditer(r"(\S+?)\s*(?:…|\.\.\.)", line))
+    return any(len(stem) >= 2 and _letters(policy).startswith(stem) for stem in cut)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+class BrowserRecord(Observation):
+    format: Literal[1] = 1
+    browser: str = ""
+    """Its version."""
+    visits: dict[str, Visit] = Field(default_factory=dict)
+
+
+def save_visits(folder: Path, browser: str, visits: Mapping[VisitName, Visit]) -> BrowserRecord:
+    for name, visit in visits.items():
+        visit.write_pictures(folder, name)
+    record = BrowserRecord(browser=browser, visits={str(name): visit for name, visit in visits.items()})
+    write_record(folder / BROWSER_RECORD, record)
+    return record
+
+
+def browser_record(episode: Episode) -> BrowserRecord | None:
+    try:
+        return BrowserRecord.model_validate_json((episode.folder / BROWSER_RECORD).read_bytes())
+    except (OSError, ValidationError):
+        return None
+
+
+def visit_of(episode: Episode, name: VisitName) -> Visit | None:
+    record = browser_record(episode)
+    return record.visits.get(name) if record else None
