@@ -198,6 +198,7 @@ const Game = (() => {
       + "Each captain knows only some of the beds; in a replay, dots show who knew.",
     controls: "Click a marked cell or press its key. Click your boat or press Space to stay.",
     secondsPerTurn: 0.7,
+    landsAt: SAILING,
 
     // Paints a canvas 1000 units square. `scene` holds `view` and `previous` (an observation, a public view or a
     // replay view), `progress` from one to the other (0 to 1), `clock` (seconds), each seat's `names` and `colors`,

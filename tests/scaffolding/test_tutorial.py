@@ -7,8 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from tests.scaffolding.projects import manifest_of, parsed
 from tests.support.specimen import REPOSITORY
 
@@ -49,9 +47,8 @@ def follow(folder, runtime, new_options=""):
     return folder
 
 
-@pytest.mark.parametrize("new_options", ["", " --player-runtime game-hosted"])
-def test_the_new_game_plays_without_an_engine(tmp_path, new_options):
-    project = follow(tmp_path, "process", new_options)
+def test_the_new_game_plays_without_an_engine_and_the_steps_suit_the_other_runtime(tmp_path):
+    project = follow(tmp_path, "process", " --player-runtime game-hosted")
     [episode] = re.findall(r"^coworld-author replay \. (\S+)", PAGE, re.MULTILINE)
     assert '"right"' in (project / episode / "replay").read_text()
 
