@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-_LINES_KEPT = 24
+_LINES_KEPT = 14
 _STARTS = {
     "Python": r"Traceback \(most recent call last\):$",
     "Nim": r"Traceback \(most recent call last\)$|Error: unhandled exception: |SIGSEGV: Illegal storage access",

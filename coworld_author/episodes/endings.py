@@ -17,6 +17,7 @@ PLAYER_EXIT_SECONDS = 30.0
 # Long enough to see a game's own crash, which would explain its players' crashes.
 _BLAME_SECONDS = 1.0
 _SETTLE_SECONDS = 0.4
+_LAST_FRAME_SECONDS = 1.0
 _HALF_WRITTEN_SECONDS = 5.0
 _FRAMES_TO_SHOW_A_PACE = 8
 
@@ -158,7 +159,15 @@ class Referee:
                 await self._watch_until(
                     lambda: spectator.gone or {"global-frame", "global-pong"} <= probes.keys(), PONG_SECONDS + 0.5
                 )
-            spectator.leave()
+            if self._seating:
+                # Most games close it themselves; hanging up on their last frame could put an error in their log.
+                await self._watch_until(lambda: spectator.gone or self._is_ours_to_end(), _LAST_FRAME_SECONDS)
+                if not self._is_ours_to_end():
+                    spectator.leave()
+
+    def _is_ours_to_end(self) -> bool:
+        waited_for = not self._scenario.has_broken_seat and any(player.running for player in self._players)
+        return self._scenario.until != "exit" and not waited_for
 
     def _files_have_settled(self) -> bool:
         if not self._game.running:

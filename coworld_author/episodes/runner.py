@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 import uuid
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
@@ -67,6 +68,7 @@ class EpisodeRun:
         await self._turn_to_start.enter_async_context(self._venue.starts)
         self.began = True
         self._stage.restart_clock()
+        self.record.began = round(time.time(), 3)
         on_start()
         try:
             with self._blaming_the_machine():

@@ -92,11 +92,12 @@ class Stage:
         # Marked first, so that a player which dies of its game's death is not blamed.
         for actor in self.actors:
             actor.record.stopped_by_us |= actor.running
+        # What a program logs about our hanging up on it is not evidence.
+        for log in self.logs:
+            log.close()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, *(actor.kill() for actor in self.actors), return_exceptions=True)
-        for log in self.logs:
-            log.close()
         for recording in self._recordings:
             recording.close()
 

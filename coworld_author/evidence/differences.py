@@ -54,13 +54,15 @@ def path_text(path: KeyPath) -> str:
     return "$" + "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
 
 
-def difference(one: bytes, other: bytes, set_aside: set[str], *, in_lobby: bool = False) -> Difference | None:
-    """None when only noise differs; its kinds are added to `set_aside`."""
+def difference(
+    one: bytes, other: bytes, set_aside: set[str], *, now: float | None = None, in_lobby: bool = False
+) -> Difference | None:
+    """None when only noise differs; its kinds are added to `set_aside`. `now` is when they were made."""
     if one == other:
         return None
     first, second = parse(one), parse(other)
     if first is NOT_JSON or second is NOT_JSON:
-        return _byte_difference(one, other, set_aside)
+        return _byte_difference(one, other, set_aside, now)
     found = list(islice(differing_values(first, second, set_aside, in_lobby=in_lobby), _COUNTED))
     if not found:
         return None
@@ -95,8 +97,8 @@ def _holds_records(value: Any) -> bool:
     return isinstance(value, list) and any(isinstance(item, dict | list) for item in value[:1])
 
 
-def _byte_difference(one: bytes, other: bytes, set_aside: set[str]) -> Difference | None:
-    offsets = list(islice(_differing_offsets(one, other, set_aside), _COUNTED))
+def _byte_difference(one: bytes, other: bytes, set_aside: set[str], now: float | None) -> Difference | None:
+    offsets = list(islice(_differing_offsets(one, other, set_aside, now), _COUNTED))
     same_length = len(one) == len(other)
     if not offsets and same_length:
         return None
@@ -105,7 +107,7 @@ def _byte_difference(one: bytes, other: bytes, set_aside: set[str]) -> Differenc
     return Difference(f"byte {at}", _around(one, at), _around(other, at), broad, same_length, offset=at)
 
 
-def _differing_offsets(one: bytes, other: bytes, set_aside: set[str]) -> Iterator[int]:
+def _differing_offsets(one: bytes, other: bytes, set_aside: set[str], now: float | None) -> Iterator[int]:
     length, clock_ends = min(len(one), len(other)), 0
     for start in range(0, length, _BLOCK):
         if one[start : start + _BLOCK] == other[start : start + _BLOCK]:
@@ -113,7 +115,7 @@ def _differing_offsets(one: bytes, other: bytes, set_aside: set[str]) -> Iterato
         for index in range(start, min(start + _BLOCK, length)):
             if index < clock_ends or one[index] == other[index]:
                 continue
-            if end := covers_binary_clock(one, other, index):
+            if now and (end := covers_binary_clock(one, other, index, now)):
                 clock_ends = end
                 set_aside.add("clock times")
             else:

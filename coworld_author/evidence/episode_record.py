@@ -128,6 +128,8 @@ class EpisodeRecord(Observation):
     """A first attempt that was played again; checks leave it out."""
     ending: Ending = "interrupted"
     detail: str = ""
+    began: float | None = None
+    """Seconds since 1970."""
     seconds: float = 0.0
     healthy_at: float | None = None
     seated_at: float | None = None

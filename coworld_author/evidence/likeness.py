@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.differences import Difference, difference
@@ -61,7 +61,7 @@ class Trace:
         return next((at for at, _ in self.actions if at >= seated), math.inf)
 
     def opening(self, slot: int) -> list[Frame]:
-        frames = []
+        frames: list[Frame] = []
         for frame in self.frames(slot, "game"):
             if frame.at > self.opening_ends or len(frames) >= 50:
                 break
@@ -74,6 +74,7 @@ class Likeness:
         self.traces = (Trace(one), Trace(other))
         self._slots = [slot for slot in self.traces[0].slots if slot in self.traces[1].slots]
         self._by_key: set[str] = set()
+        self._compare = partial(difference, set_aside=self._by_key, now=one.record.began)
 
     @property
     def has_frames(self) -> bool:
@@ -95,7 +96,7 @@ class Likeness:
         for slot in self._slots:
             one, other = (trace.opening(slot) for trace in self.traces)
             for number, (mine, theirs) in enumerate(zip(one, other, strict=False), 1):
-                if differs := difference(mine.data, theirs.data, self._by_key, in_lobby=True):
+                if differs := self._compare(mine.data, theirs.data, in_lobby=True):
                     if number > 1 and len(one) != len(other) and not differs.same_shape:
                         break  # One seat waited longer, so these are not the same moment.
                     if abs(len(one) - len(other)) > 1:
@@ -110,7 +111,7 @@ class Likeness:
             pairs = zip(*(trace.frames(slot, sender) for trace in self.traces), strict=False)
             for number, (mine, theirs) in enumerate(pairs, 1):
                 in_lobby = mine.at <= ends[0] and theirs.at <= ends[1]
-                if differs := difference(mine.data, theirs.data, self._by_key, in_lobby=in_lobby):
+                if differs := self._compare(mine.data, theirs.data, in_lobby=in_lobby):
                     found.append(Divergence(label.format(number=number, slot=slot), differs, (mine.at, theirs.at)))
                     break
         return min(found, key=lambda divergence: divergence.times, default=None)
@@ -124,7 +125,7 @@ class Likeness:
         return self._first("seat", "action {number} of seat {slot}")
 
     def _in_file(self, name: str, label: str) -> Divergence | None:
-        differs = difference(self.traces[0].file(name), self.traces[1].file(name), self._by_key)
+        differs = self._compare(self.traces[0].file(name), self.traces[1].file(name))
         return Divergence(label, differs) if differs else None
 
     @cached_property

@@ -14,8 +14,8 @@ _SHORTEST_NAME = 4
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _NOISY_WORDS = {
     "clock times": re.compile(
-        r"\b(time(s|stamps?|ings?|out)?|elapsed|durations?|latenc(y|ies)|deadline|wall|clock|perf|uptime|date|now|ts"
-        r"|seconds?|secs?|millis|[mun]s|fps|expires|\w+ed at)\b|\w s$"
+        r"\b(time(s|stamps?|out)?|timings?|elapsed|durations?|latenc(y|ies)|deadline|wall|clock|perf|uptime|date|now|ts"
+        r"|seconds?|secs?|millis|[mun]s|fps|expires|(\w+ed|sent|ends|starts) at)\b|\w s$"
     ),
     "episode ids": re.compile(r"\b((episode|game|match|session|run|request|trace|replay|job) id|uuid|nonce)\b"),
     "tokens": re.compile(r"^tokens?$"),

@@ -48,6 +48,23 @@ def test_a_game_that_is_not_root_passes_with_a_warning(tmp_path, derived_image):
     assert official(report)["smoke-episode"] == "fail"
 
 
+@pytest.mark.trips("privacy.image")
+def test_a_credential_in_an_image_is_found_and_not_repeated(tmp_path, derived_image):
+    image = derived_image("ENV SERVICE_API_KEY=9f8e7d6c5b4a39281706f5e4")
+    report = certify_specimen(tmp_path, image=image, select=["privacy.image"])
+    assert "SERVICE_API_KEY" in report.check("privacy.image").findings[0].message
+    assert "9f8e7d6c" not in report.model_dump_json()
+
+
+def test_a_player_that_needs_a_capability_passes_the_official_episode_and_fails_as_hosted(tmp_path, specimen_image):
+    report = certify_specimen(
+        tmp_path, "needs-capability", image=specimen_image, scenarios=["smoke", "seeded-1", "silent-seat"]
+    )
+    assert complaints(report) == {"players.exit": "fail"}
+    assert "capabilities" in report.check("players.exit").findings[0].remedy
+    assert official(report)["smoke-episode"] != "fail"
+
+
 @pytest.mark.trips("image.reachable")
 def test_a_missing_image_fails_and_nothing_is_played(tmp_path, docker_engine):
     report = certify_specimen(tmp_path, image="specimen:coworld-000000000000", quick=True)

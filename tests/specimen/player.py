@@ -53,6 +53,7 @@ def play():
                 return
             if not (on("never-acts") and IS_LAST):
                 pick = random.choice([frame["card"], random.randrange(250)]) if on("random-baseline") else frame["card"]
+                time.sleep(random.random() / 50 * on("jittery-baseline"))
                 socket.send(wire.encode_action(frame["turn"], pick))
 
 
@@ -65,7 +66,8 @@ if on("prints-secret"):
     print("key:", os.environ["API_KEY"])
 if "COWORLD_PLAYER_START_URL" in os.environ:
     pass_the_gate()
-play()
+if not (on("never-connects") and IS_LAST):
+    play()
 if on("artifact") or on("bad-artifact") or on("file-artifact-only"):
     leave_artifact()
 if on("player-lingers"):

@@ -11,7 +11,7 @@ class Table:
         if on("ignores-seed"):
             seed = None
         self.dice = random.Random(1 if on("one-board") else seed)
-        self.seats = len(config["tokens"])
+        self.tokens, self.seats = config["tokens"], len(config["tokens"])
         self.board = [self.dice.randrange(1, 100) for _ in range(12)]
         self.points = [0] * self.seats
         self.turn = 0
@@ -25,6 +25,8 @@ class Table:
 
     def view(self, slot, kind="turn"):
         own = {"slot": slot, "card": self.cards[slot], "code": self.codes[slot]}
+        if on("token-to-seats"):
+            own["tokens"] = self.tokens
         return {"type": kind, "turn": self.turn, "board": self.board, **own}
 
     def public_view(self):
@@ -35,6 +37,10 @@ class Table:
         for slot in range(self.seats):
             if picks.get(slot) == self.cards[slot] or on("effort-is-free"):
                 self.points[slot] += self.board[(self.turn + slot) % 12]
+        if on("first-come") and picks:
+            self.points[next(iter(picks))] += 100 * (self.turn + 1)
+        if on("effort-is-free"):
+            self.points = [max(self.points)] * self.seats
         actions = [picks.get(slot) for slot in range(self.seats)]
         self.history.append({"turn": self.turn, "cards": self.cards, "actions": actions})
         self.turn += 1

@@ -44,7 +44,7 @@ def _finding(episode: Episode, subject: str, sighting: Sighting, remedy: str = "
 @check(
     "privacy.tokens",
     "Tokens stay with their seats",
-    why="A token opens its seat. Players can reach /global, and anyone with access to an episode can read its game log.",
+    why="A token opens its seat. Players can reach /global, and anyone who can see an episode can read its log.",
     fix="Take `tokens` out of the config before any of it is sent, logged or saved.",
     commands=("certify", "run"),
     needs=("smoke", "ordinary"),
@@ -63,7 +63,7 @@ def tokens(case: Case, episode: Episode) -> Iterator[Outcome]:
 @check(
     "privacy.secrets",
     "Secret values are not shown or logged",
-    why="The game log, the results and the replay are not private, and a signed URL is as good as the secret behind it.",
+    why="The game log, the results and the replay are not private, and a signed URL is as good as its secret.",
     fix="Never print or send a secret, or the environment that holds it. Replace any that has been published.",
     commands=("certify", "run"),
     needs=("smoke", "ordinary"),

@@ -1,0 +1,27 @@
+"""Whole rehearsals of sound games, the awkward ones included."""
+
+import pytest
+
+from tests.support.specimen import certify_specimen, complaints, unchecked
+
+
+@pytest.mark.parametrize(
+    ("switches", "hosted", "may_be_unchecked"),
+    [
+        ("binary timestamps cooperative gzip", False, set()),
+        ("wall-clock timestamps random-baseline", False, {"seed.trajectory"}),
+        ("timestamps gzip", True, set()),
+    ],
+)
+def test_a_sound_game_gets_no_complaint(tmp_path, switches, hosted, may_be_unchecked):
+    report = certify_specimen(tmp_path, switches, hosted=hosted, timeout_seconds=12)
+    assert complaints(report) == {}
+    assert {name for name, reason in unchecked(report).items() if "--runtime docker" not in reason} == may_be_unchecked
+    assert {report.check(f"seed.{name}").status.value for name in ("repeats", "matters", "varies")} == {"pass"}
+    assert "clock times" in report.check("seed.repeats").notes[0]
+
+
+def test_a_private_field_that_stays_private_passes(tmp_path):
+    settings = "[game]\nprivate_fields = ['$.code', '$.card']"
+    report = certify_specimen(tmp_path, settings=settings, select=["privacy.fields"])
+    assert report.check("privacy.fields").status == "pass"
