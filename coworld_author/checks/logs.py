@@ -1,29 +1,21 @@
 """What the logs of finished episodes give away."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 
 from coworld_author.checks.case import Case
 from coworld_author.checks.crashes import find_crashes
-from coworld_author.checks.declaration import Outcome, Seen, Skip, check, warn
+from coworld_author.checks.declaration import Outcome, Seen, Skip, Unchecked, check, warn
+from coworld_author.checks.model_calls import model_calls
 from coworld_author.checks.played import PLAYING, in_each, is_ordinary
 from coworld_author.checks.player_status import read_player_status
+from coworld_author.checks.trouble import count_trouble
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.hosted_record import hosted_side
 from coworld_author.report.record import Exhibit
 
 _REPEATED = 3
-_TROUBLE = {
-    "timeout": re.compile(r"\btimed[ -]out\b|\btime-?out(?:error)?\b|\bmissed (?:the |its )?deadline\b", re.IGNORECASE),
-    "fallback": re.compile(r"\bfall(?:ing|s)?[ -]?back\b|\bfell back\b", re.IGNORECASE),
-}
-# A setting or a counter that is merely printed: `timeout=30`, `"fallback": false`.
-_MERE_FIELD = re.compile(
-    r"""time-?out["']? ?[=:] ?["']?(?:[\d.]+|none|null|false)"""
-    r"""|(?:fall-?back|timed[ -]out)["']? ?[=:] ?["']?(?:0\b|none|null|false|\[[0, ]*\])""",
-    re.IGNORECASE,
-)
 _NOTHING_LOGGED = "The game and its players logged nothing."
 
 
@@ -40,21 +32,40 @@ def _logs(episode: Episode) -> Iterator[tuple[str, int | None, str]]:
             yield f"The log of player {seat.player}", seat.slot, episode.log(names.seat_log(seat.slot))
 
 
+def _is_known_to_have_exited(episode: Episode, slot: int) -> bool:
+    status = read_player_status(episode).seats.get(slot)
+    return episode.record.seats[slot].program is not None or (status is not None and status.exit_code is not None)
+
+
+def missing_hosted_logs(episode: Episode) -> Iterator[Unchecked]:
+    """The logs that the caller may read, and that the platform did not hand over."""
+    if episode.record.origin != "hosted":
+        return
+    side = hosted_side(episode)
+    wanted = {names.GAME_STDOUT: "A game log", **{names.seat_log(slot): "A log of yours" for slot in side.owned}}
+    for name, whose in wanted.items():
+        if gap := side.gaps.get(name):
+            yield Unchecked(f"{whose} could not be had: {gap.cause}.")
+    if names.GAME_STDOUT not in side.gaps and not episode.game_log().strip():
+        yield Unchecked("A game log is empty, which shows nothing; have the game log how an episode went.")
+
+
 @check(
     "logs.exceptions",
     "Logs hold no unhandled exception or panic",
     why="A server that survives a crash in one handler can lose a seat or a viewer without failing the episode.",
     fix="Handle the case that the trace shows. If it is expected, log one line instead of a trace.",
-    commands=PLAYING,
+    commands=(*PLAYING, "verify"),
     needs=("smoke",),
 )
 @in_each()
 def exceptions(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != "finished":
         return
+    yield from missing_hosted_logs(episode)
     for whose, slot, log in _logs(episode):
         crashes = find_crashes(log)
-        if slot is not None and crashes and crashes[-1].is_last_word and not episode.record.seats[slot].program:
+        if slot is not None and crashes and crashes[-1].is_last_word and not _is_known_to_have_exited(episode, slot):
             continue
         # Digits vary between repeats of one fault.
         for crash in list({re.sub(r"\d+", "", crash.summary): crash for crash in reversed(crashes)}.values())[-3:]:
@@ -69,16 +80,20 @@ def exceptions(case: Case, episode: Episode) -> Iterator[Outcome]:
 
 @check(
     "logs.timeouts",
-    "Baselines play without repeated timeouts or fallbacks",
+    "Players play without repeated timeouts or fallbacks",
     why="A game that acts for a seat again and again still ends with scores, but they are not that player's.",
-    fix="Find why the baseline's actions are late or refused.",
-    commands=PLAYING,
+    fix="Find why the player's actions are late or refused.",
+    commands=(*PLAYING, "verify"),
     needs=("smoke",),
 )
 @in_each()
 def timeouts(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != "finished" or not is_ordinary(episode):
         return
+    if episode.record.origin == "hosted" and model_calls(episode).troubled:
+        yield Unchecked("Trouble with the model would explain timeouts and fallbacks; see hosted.model.")
+        return
+    yield from missing_hosted_logs(episode)
     for whose, slot, log in _logs(episode):
         counts, lines = count_trouble(log)
         if max(counts.values(), default=0) >= _REPEATED:
@@ -90,17 +105,3 @@ def timeouts(case: Case, episode: Episode) -> Iterator[Outcome]:
                 exhibits=[Exhibit(label=f"{tally}; the first lines", text="\n".join(lines[:5]))],
             )
         yield Seen() if log.strip() else Skip(_NOTHING_LOGGED)
-
-
-def count_trouble(log: str) -> tuple[Counter[str], list[str]]:
-    """How many lines report a timeout or a fallback, and those lines."""
-    counts: Counter[str] = Counter()
-    lines = []
-    for line in log.splitlines():
-        lowered = line[:2000].lower()
-        if "out" in lowered or "back" in lowered or "deadline" in lowered:
-            said = _MERE_FIELD.sub("", lowered)
-            if kinds := [kind for kind, pattern in _TROUBLE.items() if pattern.search(said)]:
-                counts.update(kinds)
-                lines.append(line[:300])
-    return counts, lines

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from coworld_author.errors import UsageError
 from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.hosted_record import row_of
 from coworld_author.evidence.run_record import RunRecord
 
 RUN_RECORD = "evidence.json"
@@ -26,7 +27,10 @@ class Evidence:
     def load(cls, folder: Path) -> Self:
         try:
             run = RunRecord.model_validate_json((folder / RUN_RECORD).read_bytes())
-            return cls(folder, run, [Episode(folder / EPISODES / Path(name).name) for name in run.episodes])
+            episodes = [Episode(folder / EPISODES / Path(name).name) for name in run.episodes]
+            for episode in episodes if run.hosted else ():
+                row_of(episode)
+            return cls(folder, run, episodes)
         except OSError as error:
             raise UsageError(
                 f"{folder} is not a whole evidence folder: cannot read {error.filename}.",

@@ -7,6 +7,7 @@ import re
 import shutil
 import tempfile
 import time
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -19,13 +20,16 @@ from coworld_author.evidence.folder import EPISODES, MANIFEST_COPY, RUN_RECORD
 REPORT = "report.json"
 TRANSCRIPT = "transcript.html"
 PACKAGE = "package"
+CHECKLIST = "hosted-checklist.md"
+ORDERS = "hosted-requests"
 
 _LEDGER = ".coworld-author-output"
-_TOP_FILES = (REPORT, TRANSCRIPT, RUN_RECORD, MANIFEST_COPY)
+_TOP_FILES = (REPORT, TRANSCRIPT, RUN_RECORD, MANIFEST_COPY, CHECKLIST)
 _EPISODE_FILE = re.compile(
     r"(episode|config|results|events|browser|player_failure|player_status|player_seats)\.json|replay|trajectory\.jsonl"
     r"|policy_artifact_\d+\.zip|policy_annotations_\d+\.jsonl|frames/(global|seat_\d+)\.jsonl"
     r"|logs/(game\.stdout|game\.stderr|replay-\w+|policy_agent_\d+)\.log|screenshots/[\w-]+\.(png|jpg|webp)"
+    r"|(hosted|error_info)\.json|logs/(llm-sidecar|platform)\.log|(logs/)?\.[\w.-]+\.partial"
 )
 
 
@@ -45,13 +49,20 @@ def delete_cached_runs() -> int:
     return deleted
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which becomes `path` only if the block ends well."""
     partial = path.with_name(f".{path.name}.partial")
     try:
-        partial.write_bytes(data)
+        yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(data)
 
 
 def write_record(path: Path, record: BaseModel) -> None:
@@ -77,7 +88,7 @@ class OutputFolder:
             self._ledger.close()
             raise UsageError(f"Another run is writing to {self.path}.", "Choose another --output-dir.") from None
         if not resume:
-            self._clear()
+            self.clear()
 
     @staticmethod
     def _make(path: Path | None, label: str) -> Path:
@@ -87,7 +98,7 @@ class OutputFolder:
             return Path(tempfile.mkdtemp(prefix=f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-", dir=runs_folder()))
         path.mkdir(parents=True, exist_ok=True)
         if not (path / _LEDGER).exists():
-            for name in (*_TOP_FILES, EPISODES, PACKAGE):
+            for name in (*_TOP_FILES, EPISODES, PACKAGE, ORDERS):
                 if os.path.lexists(path / name):
                     raise UsageError(
                         f"{path / name} exists, and coworld-author did not write it.",
@@ -99,10 +110,14 @@ class OutputFolder:
         self._ledger.seek(0)
         return [Path(name).name for name in self._ledger.read().split()]
 
-    def _clear(self) -> None:
+    def clear(self) -> None:
         for name in _TOP_FILES:
             (self.path / name).unlink(missing_ok=True)
-        kept = [name for name in self._ours() if not _remove_episode(self.path / EPISODES / name)]
+        self.keep_episodes(())
+
+    def keep_episodes(self, names: Collection[str]) -> None:
+        """Remove our other episodes."""
+        kept = [name for name in self._ours() if name in names or not _remove_episode(self.path / EPISODES / name)]
         self._ledger.truncate(0)
         self._ledger.writelines(f"{name}\n" for name in kept)
         self._ledger.flush()

@@ -1,10 +1,11 @@
 """`evidence.json`: what was observed outside the episodes."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from coworld_author.evidence.episode_record import Observation, Probe
+from coworld_author.evidence.hosted_record import HostedRecord
 
 Pointer = list[str | int]
 
@@ -72,6 +73,8 @@ class RunRecord(Observation):
     runtime_note: str = ""
     manifest_sha256: str = ""
     timeout_seconds: float = 60.0
+    settings: dict[str, Any] = Field(default_factory=dict)
+    """The project's settings, so that the evidence can be judged again without the project."""
     obstacle: str | None = None
     """What on this machine kept the run from finishing."""
     not_played: str | None = None
@@ -82,3 +85,4 @@ class RunRecord(Observation):
     commissioners: list[CommissionerRecord] = Field(default_factory=list)
     episodes: list[str] = Field(default_factory=list)
     unplayed: list[Unplayed] = Field(default_factory=list)
+    hosted: HostedRecord | None = None

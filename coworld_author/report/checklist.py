@@ -1,10 +1,74 @@
-"""The hosted checklist."""
+"""The hosted checklist, for a terminal and as a Markdown release note."""
 
+import re
+import shutil
+import textwrap
 from collections.abc import Iterator
+from urllib.parse import quote
 
-from coworld_author.report.record import Report
+from click import style
+
+from coworld_author.report.record import ChecklistItem, Report, Status
+from coworld_author.report.untrusted import one_line
+
+_MARKS = {
+    Status.PASS: ("[x]", "green"),
+    Status.FAIL: ("[!]", "red"),
+    Status.WARN: ("[~]", "yellow"),
+    Status.UNCHECKED: ("[ ]", "cyan"),
+    Status.WAIVED: ("[w]", "cyan"),
+    Status.SKIP: ("[-]", None),
+}
+_LINES_PER_ITEM = 6
+# Also what GitHub turns into a link, a mention or an issue number.
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$!]|(?<!\w)_|_(?!\w)")
+_AUTOMATIC_LINK = re.compile(r"(?<=@)(?=\w)|(?<=#)(?=\d)|(?<=:)(?=//)|(?<=\bwww)(?=\.)")
+_LIST_MARKER = re.compile(r"^\s*(\d*)([-+#=.)])")
 
 
 def checklist_lines(report: Report) -> Iterator[str]:
+    """What failed or is unchecked has been told above it, so only what was seen to hold is spelt out."""
+    if report.checklist:
+        yield style("Hosted checklist", bold=True)
+    width = min(120, max(60, shutil.get_terminal_size((120, 24)).columns))
     for item in report.checklist:
-        yield f"{item.status}: {item.title}"
+        mark, colour = _MARKS[item.status]
+        state = "" if item.status == Status.PASS else f": {item.status.value}"
+        yield f"  {style(mark, fg=colour, bold=True)} {one_line(item.title)}{style(state, fg=colour)}"
+        notes = [note for check in report.checks if check.id in item.checks for note in check.notes]
+        for note in _first(list(dict.fromkeys(notes))):
+            wrapped = textwrap.wrap(one_line(note), width - 6, break_long_words=False, break_on_hyphens=False)
+            yield from (style(f"      {one_line(line)}", dim=True) for line in wrapped)
+        yield from (f"      {one_line(link)}" for link in item.links)
+
+
+def release_note(report: Report) -> str:
+    facts = [f"{name} {report.provenance[name]}" for name in ("coworld-author", "started") if name in report.provenance]
+    lines = [
+        f"## Hosted verification of {_text(report.subject)}",
+        "",
+        f"Verdict: **{report.verdict}** ({_text(', '.join(facts))}).",
+        "",
+        *([f"Could not judge: {_text(report.obstacle)}", ""] if report.obstacle else []),
+        *(line for item in report.checklist for line in _item_lines(item)),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _item_lines(item: ChecklistItem) -> Iterator[str]:
+    ticked = item.status == Status.PASS
+    yield f"- [{'x' if ticked else ' '}] {_text(item.title)}" + ("" if ticked else f" (**{item.status.value}**)")
+    yield from (f"  - {_text(line)}" for line in _first(item.evidence))
+    # A private replay's address can be a grant of access, and a release note is made to be published.
+    for link in () if item.id.startswith("replay") else item.links:
+        yield f"  - <{quote(link, safe=':/?#@!$&*+,;=%')}>"
+
+
+def _first(lines: list[str]) -> list[str]:
+    more = len(lines) - _LINES_PER_ITEM
+    return lines if more < 2 else [*lines[:_LINES_PER_ITEM], f"And {more} more, in the transcript."]
+
+
+def _text(text: str) -> str:
+    escaped = _LIST_MARKER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", one_line(text).strip()))
+    return _AUTOMATIC_LINK.sub("<!-- -->", escaped)

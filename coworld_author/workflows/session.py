@@ -14,17 +14,20 @@ from coworld_author.checks.case import Case
 from coworld_author.checks.catalogue import Selection
 from coworld_author.checks.declaration import DECLARED, Command
 from coworld_author.checks.engine import judge, verdict_of
+from coworld_author.checks.hosted.checklist import add_symptoms, checklist_of
 from coworld_author.checks.official_steps import official_steps
 from coworld_author.episodes.progress import Progress
 from coworld_author.errors import CannotJudgeError
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import RUN_RECORD, Evidence
-from coworld_author.evidence.output import REPORT, TRANSCRIPT, OutputFolder, write_atomically, write_record
+from coworld_author.evidence.output import CHECKLIST, REPORT, TRANSCRIPT, OutputFolder, write_atomically, write_record
 from coworld_author.evidence.run_record import RunRecord
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.manifest.text import printable
+from coworld_author.report.checklist import release_note
 from coworld_author.report.record import CheckResult, EpisodeSummary, Report
-from coworld_author.settings import load_settings
+from coworld_author.report.standings import player_standings, seat_standings
+from coworld_author.settings import SettingsSource, load_settings
 from coworld_author.workflows.interruption import interruptible, uninterrupted
 from coworld_author.workflows.preparation import NotPlayableError, Preparation
 
@@ -44,13 +47,10 @@ class Session:
         self._command, self._selection, self._began = command, selection, time.monotonic()
         self.needs = frozenset(need for check in selection.chosen(command) for need in check.needs)
         self.output = OutputFolder(output_dir, source.manifest.game.name if source.manifest else "manifest")
-        run = RunRecord(
-            command=command,
-            invocation=[printable(part) for part in invocation],
-            started=datetime.now(UTC).isoformat(timespec="seconds"),
-        )
+        settings = load_settings(source.project)
+        run = begin_run(command, invocation, settings)
         self.evidence = Evidence(self.output.path, run)
-        self.preparation = Preparation(source, load_settings(source.project), self.output.path, run, progress)
+        self.preparation = Preparation(source, settings, self.output.path, run, progress)
 
     @property
     def case(self) -> Case:
@@ -60,18 +60,11 @@ class Session:
     @contextlib.contextmanager
     def collecting(self) -> Iterator[None]:
         """Whatever stops the work inside is noted in the evidence, and `conclude` still gives a report."""
-        run = self.evidence.run
         try:
-            with interruptible():
+            with noting_obstacles(self.evidence.run):
                 yield
-        except KeyboardInterrupt:
-            run.obstacle = INTERRUPTED
         except NotPlayableError as error:
-            run.not_played = str(error)
-        except CannotJudgeError as error:
-            run.obstacle = printable(f"{error.message} {error.remedy or ''}".strip())
-        except OSError as error:
-            run.obstacle = _disk_trouble(error)
+            self.evidence.run.not_played = str(error)
         except BaseException:
             with self.output, uninterrupted():
                 self.preparation.close()
@@ -93,20 +86,53 @@ class Session:
                 clearing_up.join()
 
 
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def begin_run(command: Command, invocation: Sequence[str], settings: SettingsSource) -> RunRecord:
+    return RunRecord(
+        command=command,
+        invocation=[printable(part) for part in invocation],
+        started=now(),
+        settings=settings.settings.model_dump(mode="json", by_alias=True, exclude_defaults=True),
+    )
+
+
+@contextlib.contextmanager
+def noting_obstacles(run: RunRecord) -> Iterator[None]:
+    """An interruption, a full disk or something that this machine lacks ends the block, and is the run's obstacle."""
+    try:
+        with interruptible():
+            yield
+    except KeyboardInterrupt:
+        run.obstacle = INTERRUPTED
+    except CannotJudgeError as error:
+        run.obstacle = printable(f"{error.message} {error.remedy or ''}".strip())
+    except OSError as error:
+        run.obstacle = _disk_trouble(error)
+
+
 def report_on(case: Case, selection: Selection) -> Report:
     """Judge a run's evidence, fresh or saved."""
     assert case.evidence
     run = case.evidence.run
     results = judge([case], selection)
     _add_reproduce_commands(results, case.evidence)
+    if run.hosted:
+        add_symptoms(results)
     certifying = case.command in ("quick", "certify")
+    episodes = [summary_of(episode) for episode in case.evidence.attempts]
     return Report(
         command="certify" if certifying else case.command,
         verdict=verdict_of(results, run.obstacle),
-        subject=case.source.manifest.game.name if case.source.manifest else case.source.name,
+        subject=_subject(case, run),
         checks=results,
-        episodes=[summary_of(episode) for episode in case.evidence.attempts],
+        episodes=episodes,
         official_steps=official_steps(results) if certifying else [],
+        by_player=player_standings(episodes) if case.command == "run" else [],
+        by_seat=seat_standings(episodes) if case.command == "run" else [],
+        checklist=checklist_of(case, results) if run.hosted else [],
         obstacle=run.obstacle,
         provenance=_provenance(case, run),
         output_dir=printable(str(case.evidence.folder)),
@@ -121,6 +147,8 @@ def write_outputs(report: Report, evidence: Evidence) -> None:
         write_record(evidence.folder / RUN_RECORD, evidence.run)
         write_record(evidence.folder / REPORT, report)
         write_atomically(evidence.folder / TRANSCRIPT, render_transcript(report, evidence).encode(errors="replace"))
+        if report.checklist:
+            write_atomically(evidence.folder / CHECKLIST, release_note(report).encode(errors="replace"))
     except OSError as error:
         report.obstacle = report.obstacle or _disk_trouble(error)
         report.verdict, report.output_dir = verdict_of(report.checks, report.obstacle), None
@@ -151,9 +179,17 @@ def _add_reproduce_commands(results: list[CheckResult], evidence: Evidence) -> N
             arguments = [*evidence.run.invocation, "--select", result.id]
             # A check that compares episodes needs all of them, and selecting it plays those.
             alone = not DECLARED[result.id].compares or needs.isdisjoint(kinds.get(finding.episode or "", ()))
-            if finding.episode and evidence.run.command == "certify" and alone:
+            if finding.episode and evidence.run.command in ("certify", "run") and alone:
                 arguments += ["--scenario", finding.episode.partition(".attempt-")[0]]
             finding.reproduce = shlex.join(arguments)
+
+
+def _subject(case: Case, run: RunRecord) -> str:
+    game = case.source.manifest.game if case.source.manifest else None
+    if run.hosted is None:
+        return game.name if game else case.source.name
+    judged = run.hosted.requests[0].id if run.hosted.request_only else run.hosted.coworld_id
+    return f"{game.name} {game.version} ({judged})" if game else judged
 
 
 def _provenance(case: Case, run: RunRecord) -> dict[str, str]:
@@ -162,6 +198,9 @@ def _provenance(case: Case, run: RunRecord) -> dict[str, str]:
         "manifest": case.source.name,
         "manifest sha256": run.manifest_sha256,
         "game version": built.game.version if built else None,
+        "server": run.hosted and run.hosted.server,
+        "release": run.hosted and run.hosted.coworld_id,
+        "requests": run.hosted and ", ".join(request.id for request in run.hosted.requests),
         "runtime": run.runtime,
         "runtime note": run.runtime_note,
         **{f"image {image.reference}": image.id for image in run.images or ()},
@@ -171,4 +210,4 @@ def _provenance(case: Case, run: RunRecord) -> dict[str, str]:
         "build time": f"{run.build.seconds:.1f} s" if run.build and run.build.ok else None,
         "total time": f"{run.seconds:.1f} s",
     }
-    return {name: value for name, value in facts.items() if value}
+    return {name: value for name, value in facts.items() if isinstance(value, str) and value}

@@ -4,9 +4,10 @@ import codecs
 from collections.abc import Iterator
 
 from coworld_author.checks.case import Case
-from coworld_author.checks.declaration import Outcome, Seen, check, fail
+from coworld_author.checks.declaration import Outcome, Seen, Unchecked, check, fail
 from coworld_author.checks.played import PLAYING, in_each, is_smoke
 from coworld_author.evidence.episode import REPLAY, Episode
+from coworld_author.evidence.hosted_record import hosted_side
 from coworld_author.evidence.unpacking import DamagedError, unpacked_chunks
 
 
@@ -15,16 +16,22 @@ from coworld_author.evidence.unpacking import DamagedError, unpacked_chunks
     "The replay is a file with something in it",
     why="The official check accepts a replay of zero bytes, which no viewer can show.",
     fix="Write the replay's bytes to a temporary file, then rename it to COGAME_SAVE_REPLAY_URI.",
-    commands=PLAYING,
+    commands=(*PLAYING, "verify"),
     needs=("smoke",),
     step="replay-present",
 )
 @in_each()
 def present(case: Case, episode: Episode) -> Iterator[Outcome]:
     file = episode.record.files.get(REPLAY)
-    if episode.record.ending != "finished" or file is None:
+    if episode.record.ending != "finished":
         return
-    if file.problem:
+    if file is None:
+        gap = hosted_side(episode).gaps.get(REPLAY) if episode.record.origin == "hosted" else None
+        if gap and gap.kind == "absent":
+            yield fail("An episode completed with no replay.", episode=episode.name)
+        elif gap:
+            yield Unchecked(f"A replay could not be had: {gap.cause}.")
+    elif file.problem:
         message = f"The replay is {file.problem}, not a regular file."
         yield fail(message, episode=episode.name, official_refuses=is_smoke(episode))
     else:
@@ -36,17 +43,17 @@ def present(case: Case, episode: Episode) -> Iterator[Outcome]:
     "The replay's encoding is whole",
     why="A gzip stream that was never closed, or text cut in the middle of a character, breaks the viewer only later.",
     fix="Close the compressor before the rename, and shorten text by characters, never by bytes.",
-    commands=PLAYING,
+    commands=(*PLAYING, "verify"),
     needs=("smoke",),
 )
 @in_each()
 def intact(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending == "finished" and episode.size(REPLAY):
-        fault = _encoding_fault(episode)
+        fault = encoding_fault(episode)
         yield fail(f"The replay is damaged: {fault}.", episode=episode.name) if fault else Seen()
 
 
-def _encoding_fault(episode: Episode) -> str | None:
+def encoding_fault(episode: Episode) -> str | None:
     decoder = codecs.getincrementaldecoder("utf-8")()
     looks_like_json, last = None, b""
     try:

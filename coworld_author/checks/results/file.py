@@ -7,6 +7,7 @@ from coworld_author.checks.case import Case
 from coworld_author.checks.declaration import Outcome, Seen, Unchecked, check, fail
 from coworld_author.checks.played import PLAYING, in_each, is_smoke, manifest_of
 from coworld_author.evidence.episode import RESULTS, Episode, is_score
+from coworld_author.evidence.hosted_record import hosted_side
 from coworld_author.manifest.game_schemas import SchemaError, schema_errors
 from coworld_author.manifest.text import dotted, printable
 from coworld_author.report.record import Exhibit
@@ -16,6 +17,15 @@ _ERRORS_SHOWN = 5
 
 def _excerpt(episode: Episode) -> Exhibit:
     return Exhibit(label=RESULTS, text=episode.head(RESULTS, 600).decode(errors="replace"))
+
+
+def _lack(case: Case, episode: Episode) -> Unchecked | None:
+    """What the platform did not hand over."""
+    if episode.record.origin != "hosted":
+        return None
+    if gap := hosted_side(episode).gaps.get(RESULTS):
+        return Unchecked(f"An episode's results could not be had: {gap.cause}.")
+    return None if case.source.manifest else Unchecked("The release's manifest could not be read.")
 
 
 def _score_fault(results: object, seats: int) -> str | None:
@@ -35,13 +45,16 @@ def _score_fault(results: object, seats: int) -> str | None:
     "The results are JSON that fits game.results_schema",
     why="The platform discards an episode whose results it cannot read or validate.",
     fix="Make the results and game.results_schema agree, for every roster size and every way that an episode can end.",
-    commands=PLAYING,
+    commands=(*PLAYING, "verify"),
     needs=("smoke",),
     step="results-conform",
 )
 @in_each()
 def schema(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != "finished":
+        return
+    if lack := _lack(case, episode):
+        yield lack
         return
     results, official = episode.results, is_smoke(episode)
     if results is None or results.error or not isinstance(results.value, dict):
@@ -73,12 +86,15 @@ def schema(case: Case, episode: Episode) -> Iterator[Outcome]:
     "There is one finite score per seat",
     why="Leagues rate players from `scores`, by slot. A loose schema lets NaN, or too few, through the official check.",
     fix="Write `scores` as an array with one finite number for each token, in slot order.",
-    commands=PLAYING,
+    commands=(*PLAYING, "verify"),
     needs=("smoke",),
 )
 @in_each()
 def scores(case: Case, episode: Episode) -> Iterator[Outcome]:
     results = episode.results
+    if episode.record.ending == "finished" and (lack := _lack(case, episode)):
+        yield lack
+        return
     if episode.record.ending != "finished" or results is None or not isinstance(results.value, dict):
         return
     fault = _score_fault(results.value, len(episode.record.seats))

@@ -1,0 +1,149 @@
+"""Whether the requested episodes completed, on this release, and whose fault it is if not."""
+
+from collections.abc import Iterator
+
+from coworld_author.checks.case import Case
+from coworld_author.checks.causes import game_log, seat_log, who
+from coworld_author.checks.crashes import find_crashes
+from coworld_author.checks.declaration import Outcome, Seen, Unchecked, as_warning, check, fail, warn
+from coworld_author.checks.hosted.common import EPISODES, VERIFYING, counted, hosted_of, of_the_release, unread
+from coworld_author.checks.hosted.symptoms import SECRETS_FAIL, blames_the_package, symptom_of
+from coworld_author.checks.model_calls import model_calls
+from coworld_author.checks.played import episodes_of
+from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.hosted_record import ERROR_INFO, Gap, HostedRecord, RequestRecord, hosted_side, row_of
+from coworld_author.evidence.hosted_shapes import CANCELLED, PLATFORM_FAULTS, TERMINAL, RequestDetail, Row
+from coworld_author.report.record import Exhibit
+
+_SEVERAL = 2
+_AGAIN = "Request it again; with --run, add --attempt and a new number."
+
+
+@check(
+    "hosted.version",
+    "The requests played this release",
+    why="A request aimed at a league plays the canonical version, and its episodes say nothing about another.",
+    fix="Request episodes with this release's `coworld_id`, or let --run do it.",
+    commands=VERIFYING,
+    needs=EPISODES,
+)
+@of_the_release
+def version(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
+    for request in hosted.requests:
+        detail = request.detail.read(RequestDetail)
+        if request.foreign and isinstance(detail, RequestDetail):
+            other = next(iter(request.foreign.values()))
+            named = (
+                f" (version {detail.coworld_version})" if detail.coworld_version and other == detail.coworld_id else ""
+            )
+            yield fail(f"{request.id} played {counted(len(request.foreign), 'episode')} on {other}{named}.")
+        elif isinstance(detail, RequestDetail) and detail.coworld_id == hosted.coworld_id:
+            yield Seen()
+        elif request.detail.value is not None:
+            yield Unchecked(f"{request.id} does not say which release it played.")
+    if not hosted.requests:
+        yield from episodes_of(case)[1][:1]
+
+
+@check(
+    "hosted.episodes",
+    "Several episodes of the main variant completed",
+    why="The fixture is short and tame; only the real variant, with uploaded policies, shows what a league will meet.",
+    fix="Read the episode's logs in the evidence folder, mend the cause, and upload a new version.",
+    commands=VERIFYING,
+    needs=EPISODES,
+)
+def episodes(case: Case) -> Iterator[Outcome]:
+    hosted = hosted_of(case)
+    found, gaps = episodes_of(case)
+    problems = [outcome for request in hosted.requests for outcome in _request_problems(request)]
+    yield from problems
+    if not found:
+        yield from () if problems else gaps[:1]
+        return
+    completed = [episode for episode in found if episode.record.ending == "finished"]
+    counting = [e for e in completed if hosted.request_only or e.record.variant == hosted.variant]
+    enough = len(counting) >= (1 if hosted.request_only else _SEVERAL)
+    for episode in found:
+        if episode.record.ending != "finished":
+            outcome = _diagnosis(episode)
+            yield Seen(outcome.reason) if enough and isinstance(outcome, Unchecked) else outcome
+    of_variant = "" if hosted.request_only or not hosted.variant else f" of variant {hosted.variant}"
+    if enough:
+        yield Seen(f"{counted(len(counting), 'episode')}{of_variant} completed.")
+    elif len(completed) == len(found):
+        yield Unchecked(
+            f"{counted(len(counting), 'episode')}{of_variant} completed, and it takes {_SEVERAL}: "
+            "request more, or name another main variant with --variant."
+        )
+
+
+def _request_problems(request: RequestRecord) -> Iterator[Outcome]:
+    detail = request.detail.read(RequestDetail)
+    if isinstance(detail, Gap):
+        if request.detail.value is not None:
+            yield unread(request.id, detail.detail)
+        return
+    for gap in request.left_out.values():
+        yield Unchecked(f"An episode of {request.id} was not judged: {gap.detail}.")
+    if request.foreign:
+        yield Unchecked("Episodes of another release were left out; see hosted.version.")
+    listed = len(request.episodes) + len(request.left_out) + len(request.foreign)
+    if listed < max(1, detail.episode_count):
+        said = f"{request.id} is {detail.status}, and lists {listed} of its {counted(detail.episode_count, 'episode')}."
+        if detail.status in TERMINAL and detail.error:
+            yield warn(
+                said, "Mend the request, and make it again.", exhibits=[Exhibit(label="Error", text=detail.error)]
+            )
+        else:
+            yield Unchecked(said)
+
+
+def _diagnosis(episode: Episode) -> Outcome:
+    """`Unchecked` is for a loss that is neither the game's fault nor a player's."""
+    side, seats = hosted_side(episode), episode.record.seats
+    row = _with_error_info(episode)
+    if row.status in CANCELLED:
+        return Unchecked("An episode was cancelled.")
+    slot = row.failed_policy_index if row.failed_policy_index is not None else row.failed_agent_index
+    seat = seats[slot] if row.error_type == "player_error" and slot is not None and 0 <= slot < len(seats) else None
+    log = seat_log(episode, seat.slot) if seat else game_log(episode)
+    crashes = find_crashes(log.text)
+    last_words = crashes[-1].summary if crashes else log.text.rpartition("\n")[2]
+    symptom = symptom_of(
+        row.error_type, f"{episode.record.detail}\n{last_words}", ran=bool(episode.record.seconds and log.text)
+    )
+    calls = model_calls(episode)
+    # The platform files a secret that it cannot resolve under its own faults.
+    if row.error_type in PLATFORM_FAULTS and not (row.error_type == "config_error" and symptom is SECRETS_FAIL):
+        return Unchecked(f"An episode was lost to {row.error_type}, a fault of the platform and not the game. {_AGAIN}")
+    if (calls.starved and row.error_type == "episode_timeout") or calls.explains(last_words):
+        return Unchecked(
+            f"An episode ended in {row.error_type} while the model was throttled: not the game's fault. {_AGAIN}"
+        )
+    culprit = (
+        f"{who(seat)} failed" if seat else "A player failed" if row.error_type == "player_error" else "The game failed"
+    )
+    if not blames_the_package(row.error_type):
+        culprit = "An episode failed"
+    finding = fail(
+        f"{culprit} when hosted: {row.error_type or 'the platform gives no cause'}.",
+        symptom.remedy if symptom else "",
+        episode=episode.name,
+        slot=seat.slot if seat else None,
+        exhibits=[Exhibit(label="The platform says", text=episode.record.detail), log],
+    )
+    if seat and seat.slot not in side.owned:
+        finding.remedy = "That policy has another owner, and only they can read its log. Request episodes without it."
+        return as_warning(finding)
+    return finding if blames_the_package(row.error_type) else as_warning(finding)
+
+
+def _with_error_info(episode: Episode) -> Row:
+    """The row, completed from the error artifact where it says nothing itself."""
+    row, info = row_of(episode), episode.json(ERROR_INFO)
+    if info and isinstance(info.value, dict):
+        for key, kind in (("error_type", str), ("failed_policy_index", int)):
+            if getattr(row, key) is None and type(info.value.get(key)) is kind:
+                setattr(row, key, info.value[key])
+    return row

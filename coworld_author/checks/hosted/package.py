@@ -1,0 +1,96 @@
+"""Whether the release is the package that was certified here."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from coworld_author.checks.case import Case
+from coworld_author.checks.declaration import Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.checks.hosted.common import VERIFYING, counted, of_the_release
+from coworld_author.evidence.hosted_record import HostedRecord, PackageRecord
+from coworld_author.evidence.hosted_shapes import Image
+from coworld_author.manifest.base import JsonPath, is_digest
+from coworld_author.manifest.model import ROLE_SECTIONS
+from coworld_author.manifest.text import dotted, shortened
+from coworld_author.report.record import Exhibit
+
+_SHOWN = 8
+_ABSENT = object()
+_BUILT_TAG = re.compile(r":coworld-([0-9a-f]{12})$")
+
+
+@check(
+    "hosted.package",
+    "The release is the package that was certified here",
+    why="A package that was rebuilt, or patched after upload, is not the one that passed certification.",
+    fix="Give the dist/coworld_manifest.json that was uploaded. If it changed since, certify and upload a new version.",
+    commands=VERIFYING,
+    needs=("package",),
+)
+@of_the_release
+def package(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
+    if hosted.manifest_path is None:
+        yield Skip("No --manifest was given.")
+    if hosted.package is None:
+        return
+    if case.source.manifest is None:
+        yield Unchecked("The release's manifest has a shape that this version cannot read.")
+        return
+    here, released = hosted.package, case.source.manifest.model_dump(mode="json", exclude_none=True)
+    lines: dict[bool | None, list[str]] = {True: [], False: [], None: []}
+    repacked = []
+    for path, ours, theirs in _differences(here.document, released, ()):
+        same = _same_after_upload(here, path, ours, theirs)
+        if same is False and ours in here.folders:
+            repacked.append(ours)
+        else:
+            lines[same].append(
+                f"{dotted(path)}: {_shown(ours)} here, {_shown(theirs)} hosted" if same is False else dotted(path)
+            )
+    if lines[False]:
+        exhibit = Exhibit(label="The first differences", text="\n".join(lines[False][:_SHOWN]))
+        yield fail(
+            f"The release differs from {here.name} in {counted(len(lines[False]), 'place')}.", exhibits=[exhibit]
+        )
+        return
+    for folder in dict.fromkeys(repacked):
+        yield warn(f"{folder} packs to another digest than the release has: its files differ, or the zlib used does.")
+    unseen = f" Not compared, because upload rewrites them: {', '.join(lines[None])}." if lines[None] else ""
+    yield Seen(
+        f"The manifest matches {here.name}, with {counted(len(lines[True]), 'image or file reference')} traced.{unseen}"
+    )
+
+
+def _differences(ours: Any, theirs: Any, path: JsonPath) -> Iterator[tuple[JsonPath, Any, Any]]:
+    rewritten_whole = path[:1] == ("reporter",) and len(path) == 2
+    if isinstance(ours, dict) and isinstance(theirs, dict) and not rewritten_whole:
+        for key in ours | theirs:
+            if path or key not in ("$schema", "apiVersion"):
+                yield from _differences(ours.get(key, _ABSENT), theirs.get(key, _ABSENT), (*path, key))
+    elif isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
+        for index, pair in enumerate(zip(ours, theirs, strict=True)):
+            yield from _differences(*pair, (*path, index))
+    elif ours != theirs:
+        yield path, ours, theirs
+
+
+def _same_after_upload(here: PackageRecord, path: JsonPath, ours: Any, theirs: Any) -> bool | None:
+    """None when upload rewrites the value, and what it became cannot be traced back."""
+    if path[0] == "reporter" and isinstance(ours, dict) and "wasm" in ours:
+        return None
+    if not (isinstance(ours, str) and isinstance(theirs, str)):
+        return False
+    in_a_role = path[:2] in (("game", "runnable"), ("game", "task_environments")) or path[0] in ROLE_SECTIONS
+    if path[-1] == "image" and in_a_role:
+        image, tag = here.images[theirs].read(Image) if theirs in here.images else None, _BUILT_TAG.search(ours)
+        if isinstance(image, Image) and tag and image.client_hash.startswith("sha256:"):
+            return image.client_hash.startswith(f"sha256:{tag[1]}")
+        return None
+    if (path[::2] == ("player", "file") or path == ("game", "replay_viewer", "bundle")) and not is_digest(ours):
+        return here.digests[ours] == theirs if ours in here.digests and is_digest(theirs) else None
+    return False
+
+
+def _shown(value: Any) -> str:
+    return "absent" if value is _ABSENT else shortened(json.dumps(value, ensure_ascii=False), 80)

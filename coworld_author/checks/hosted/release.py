@@ -1,0 +1,172 @@
+"""The caller, the upload's own checks, and the league."""
+
+from collections.abc import Iterator
+
+from coworld_author.checks.case import Case
+from coworld_author.checks.declaration import Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.checks.hosted.common import VERIFYING, counted, hosted_of, of_the_release, release_of, unread
+from coworld_author.checks.hosted.symptoms import symptom_of
+from coworld_author.checks.played import why_nothing
+from coworld_author.evidence.hosted_record import Gap, HostedRecord
+from coworld_author.evidence.hosted_shapes import (
+    CANCELLED,
+    PLATFORM_FAULTS,
+    TERMINAL,
+    Certification,
+    CertificationFailure,
+    Identity,
+    League,
+    OwnerStatus,
+    RowStatus,
+)
+from coworld_author.report.record import Exhibit
+
+_NO_LEAGUE = Skip("No --league was given.")
+
+
+@check(
+    "hosted.identity",
+    "The platform knows who is asking",
+    why="The platform answers an unknown token as an anonymous visitor, to whom private evidence looks absent.",
+    fix="Run `softmax login`, or put a current token in COWORLD_AUTHOR_TOKEN.",
+    commands=VERIFYING,
+)
+def identity(case: Case) -> Iterator[Outcome]:
+    hosted = hosted_of(case)
+    who = hosted.identity.read(Identity) if hosted.identity else None
+    if who is None or (hosted.identity and hosted.identity.gap):
+        yield why_nothing(case)
+    elif isinstance(who, Gap):
+        yield unread("The caller's identity", who.detail)
+    elif who.is_anonymous:
+        yield warn(f"{hosted.server} takes the token for an anonymous visitor's.")
+    else:
+        yield Seen(f"Signed in as {who.label} ({who.subject_type}).")
+
+
+@check(
+    "hosted.smoke",
+    "Upload smoke passed",
+    why="Upload plays the certification fixture on the platform; a release that fails there never becomes canonical.",
+    fix="Read the failed episode with `coworld episode-logs EREQ --game`, mend the game, and upload a new version.",
+    commands=VERIFYING,
+    needs=("upload-smoke",),
+)
+@of_the_release
+def smoke(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
+    if hosted.smoke is None:
+        return
+    if isinstance(rows := hosted.smoke.read(list[RowStatus]), Gap):
+        yield unread("The smoke episodes", rows.detail)
+        return
+    if not rows:
+        yield Unchecked("The platform lists no smoke episode for this release yet.")
+    failed: dict[str, list[RowStatus]] = {}
+    for row in rows:
+        if row.status not in TERMINAL:
+            yield Unchecked("Upload smoke is still running.")
+        elif row.status in CANCELLED:
+            yield Unchecked("A smoke episode was cancelled.")
+        elif row.error_type in PLATFORM_FAULTS:
+            yield Unchecked(f"A smoke episode was lost to {row.error_type}, a fault of the platform and not the game.")
+        elif row.status == "failed":
+            failed.setdefault(row.error_type or "no stated cause", []).append(row)
+    for cause, (first, *others) in failed.items():
+        symptom = symptom_of(first.error_type, first.error or "")
+        yield fail(
+            f"{1 + len(others)} of {counted(len(rows), 'smoke episode')} failed with {cause}.",
+            symptom.remedy if symptom else "",
+            exhibits=[Exhibit(label=first.id, text=first.error or cause)],
+        )
+    if rows and all(row.status == "completed" for row in rows):
+        yield Seen(f"{counted(len(rows), 'smoke episode')} completed.")
+
+
+@check(
+    "hosted.certification",
+    "Hosted certification passed",
+    why="The platform repeats the ten official steps itself, and promotes only a release that passes them.",
+    fix="Mend what the step names, then build and upload a new version.",
+    commands=VERIFYING,
+    needs=("upload-certification",),
+)
+@of_the_release
+def certification(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
+    if hosted.certification is None:
+        return
+    state, release = hosted.certification.read(Certification), release_of(hosted)
+    if isinstance(state, Gap):
+        yield unread("The certification's state", state.detail)
+    elif state.passed:
+        lagging = release is not None and release.canonical is False
+        when = f" at {state.completed_at}" if state.completed_at else ""
+        yield Seen(f"Certified{when}." + " It is not the canonical version now." * lagging)
+    elif state.is_pending:
+        yield Unchecked(f"Hosted certification has not ended: it is {state.state}.")
+    elif state.state != "failed":
+        yield Unchecked(f"Hosted certification is in the unknown state {state.state!r}.")
+    elif state.failure and state.failed_on_the_platform:
+        said = f"{state.failure.kind}: {state.failure.detail}"
+        yield Unchecked(f"Certification was lost to a fault of the platform, not the game ({said}); it can be retried.")
+    else:
+        failure = state.failure or CertificationFailure()
+        symptom = symptom_of(failure.kind, failure.detail)
+        yield fail(
+            f"Hosted certification failed at {state.failed_step or 'a step that it does not name'}.",
+            f"{failure.remediation} {symptom.remedy if symptom else ''}".strip(),
+            exhibits=[Exhibit(label=failure.kind or "Failure", text=failure.detail)],
+        )
+
+
+@check(
+    "hosted.funding",
+    "The league has credits",
+    why="A league whose pool is empty skips its rounds without a word.",
+    fix="This is the league's budget, not the game. A new league's first credits come within a minute; "
+    "if the pool stays empty, ask Softmax to look at its drip.",
+    commands=VERIFYING,
+    needs=("league",),
+)
+@of_the_release
+def funding(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
+    if hosted.league_id is None:
+        yield _NO_LEAGUE
+    elif hosted.league:
+        if isinstance(status := hosted.league.owner_status.read(OwnerStatus), Gap):
+            yield unread("The league's balance, which only its owner may read,", status.detail)
+        elif status.credits.pool_credits > 0:
+            yield Seen(f"The pool holds {status.credits.pool_credits:g} credits.")
+        else:
+            yield fail(f"The credit pool of {hosted.league_id} is empty.")
+
+
+@check(
+    "hosted.league",
+    "The league plays this release",
+    why="A league plays the canonical version, and promotion settles after smoke and certification do.",
+    fix="This is the league's state, not the game. Once both upload checks have passed, give promotion a few minutes.",
+    commands=VERIFYING,
+    needs=("league",),
+)
+@of_the_release
+def league(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
+    if hosted.league_id is None:
+        yield _NO_LEAGUE
+    if hosted.league is None:
+        return
+    read, release = hosted.league.league.read(League), release_of(hosted)
+    if isinstance(read, Gap):
+        yield unread("The league", read.detail)
+        return
+    game = read.game
+    same_game = release is not None and (game.coworld_name or "").replace("-", "_") == release.name.replace("-", "_")
+    if read.disabled_at:
+        yield fail(f"League {read.name} has been disabled since {read.disabled_at}.", "Ask Softmax to enable it.")
+    elif game.coworld_id == hosted.coworld_id or (same_game and not game.coworld_id and release and release.canonical):
+        yield Seen(f"League {read.name} plays this release.")
+    elif release and game.coworld_name and not same_game:
+        yield fail(f"League {read.name} plays {game.coworld_name}, another game.", "Check the id given to --league.")
+    elif game.coworld_id or (same_game and release and release.canonical is False):
+        yield fail(f"League {read.name} plays {game.coworld_id or 'the canonical version'}, not this release.")
+    else:
+        yield Unchecked(f"League {read.name} does not say which release it plays.")

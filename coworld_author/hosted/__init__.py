@@ -1,0 +1,1 @@
+"""The Observatory API: credentials, the client, and the collection of hosted evidence."""

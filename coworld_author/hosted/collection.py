@@ -1,0 +1,188 @@
+"""Gathers a release's evidence, step by step, so that whatever stops it leaves a record of the steps before."""
+
+from dataclasses import dataclass, field
+
+from coworld_author.checks.replay.files import encoding_fault
+from coworld_author.episodes.progress import Progress
+from coworld_author.errors import CannotJudgeError, UsageError
+from coworld_author.evidence import episode as names
+from coworld_author.evidence.folder import Evidence
+from coworld_author.evidence.hosted_record import (
+    ERROR_INFO,
+    HOSTED_EPISODE,
+    Gap,
+    HostedRecord,
+    RequestRecord,
+    hosted_side,
+    row_of,
+)
+from coworld_author.evidence.hosted_shapes import Credits, Identity, Release, ReplaySession, RequestDetail
+from coworld_author.evidence.output import OutputFolder, write_record
+from coworld_author.hosted import release
+from coworld_author.hosted.client import Client, route
+from coworld_author.hosted.episodes import public_replay_url
+from coworld_author.hosted.following import Following
+from coworld_author.hosted.labels import label_episodes
+from coworld_author.hosted.manifests import hosted_source
+from coworld_author.hosted.orders import Order, Wish, draw_up, place, plan_text
+from coworld_author.hosted.package import describe_package, fetch_images
+from coworld_author.hosted.patience import Patience
+from coworld_author.hosted.upload import CERTIFICATION, SMOKE, UploadChecks, fetch_upload_checks
+from coworld_author.manifest.model import Variant
+from coworld_author.manifest.source import ManifestSource, source_from_bytes
+from coworld_author.settings import Settings
+
+
+@dataclass
+class Collection:
+    output: OutputFolder
+    evidence: Evidence
+    hosted: HostedRecord
+    settings: Settings
+    needs: frozenset[str]
+    progress: Progress
+    jobs: int
+    timeout_seconds: float
+    wait: bool
+    wish: Wish | None
+    built: ManifestSource | None
+    token: str = field(default="", repr=False)
+    source: ManifestSource = field(default_factory=lambda: source_from_bytes(b"", "the release's manifest"))
+    orders: list[Order] = field(default_factory=list)
+
+    def _client(self) -> Client:
+        return Client(self.hosted.server, self.token, self.jobs)
+
+    async def survey(self) -> str | None:
+        """Read the release. Return the plan, if there are requests to pay for."""
+        hosted = self.hosted
+        async with self._client() as client:
+            await release.identify(client, hosted)
+            if hosted.request_only:
+                await self._find_release(client, hosted.requests[0].id)
+            if hosted.coworld_id and (manifest := await release.fetch_release(client, hosted)):
+                self.source = hosted_source(manifest, hosted.coworld_id)
+            if hosted.request_only:
+                return None
+            variant = self._main_variant()
+            if self.built and "package" in self.needs:
+                hosted.package = describe_package(self.built)
+                if self.source.manifest:
+                    await fetch_images(client, hosted.package, self.source.manifest)
+            await self._await_upload_checks(client)
+            if hosted.league_id and "league" in self.needs:
+                hosted.league = await release.fetch_league(client, hosted.league_id)
+            return await self._plan(client, self.wish, variant) if self.wish and self._wants_episodes else None
+
+    @property
+    def _wants_episodes(self) -> bool:
+        return bool(self.needs - {SMOKE, CERTIFICATION, "league", "package"})
+
+    async def _find_release(self, client: Client, request_id: str) -> None:
+        reply = await client.get(route("v2", "experience-requests", request_id))
+        if isinstance(detail := reply.read(RequestDetail), RequestDetail):
+            self.hosted.coworld_id = detail.coworld_id or ""
+
+    def _main_variant(self) -> Variant | None:
+        if self.source.manifest is None:
+            return None
+        variants = {variant.id: variant for variant in self.source.manifest.variants}
+        self.hosted.variant = self.hosted.variant or next(iter(variants))
+        if self.hosted.variant not in variants:
+            raise UsageError(f"The release has no variant {self.hosted.variant!r}.", f"It has: {', '.join(variants)}.")
+        return variants[self.hosted.variant]
+
+    async def _await_upload_checks(self, client: Client) -> None:
+        patience, said = Patience(self.timeout_seconds * self.wait), None
+        while pending := (await fetch_upload_checks(client, self.hosted, self.needs)).pending:
+            if not patience.lasts:
+                raise CannotJudgeError(f"The platform has not finished {pending}.", patience.advice)
+            if said != pending:
+                said = pending
+                self.progress.say(f"Waiting for {pending}")
+            await patience.pause()
+        if said:
+            await release.fetch_release(client, self.hosted)  # It may have become canonical meanwhile.
+
+    async def _plan(self, client: Client, wish: Wish, variant: Variant | None) -> str | None:
+        assert self.hosted.release and self.hosted.identity
+        if not UploadChecks(self.hosted).passed:
+            raise CannotJudgeError("No episode was requested, because the upload's own checks have not passed.")
+        summary, who = self.hosted.release.read(Release), self.hosted.identity.read(Identity)
+        if isinstance(summary, Gap) or isinstance(who, Gap) or variant is None or self.source.manifest is None:
+            raise CannotJudgeError(
+                "No episode was requested, because the release or your identity has a shape that is not known.",
+                "Upgrade coworld-author, or use `coworld xp-request create` and pass --request.",
+            )
+        drawn = draw_up(wish, summary, self.source.manifest, variant, self.settings.game, who)
+        self.orders = [order.as_saved(self.output.path) for order in drawn]
+        if not (unpaid := [order for order in self.orders if order.request_id is None]):
+            return None
+        credits = (await client.get("/usage/me/credits")).read(Credits)
+        return plan_text(unpaid, summary, None if isinstance(credits, Gap) else credits.status.balance_credits)
+
+    async def gather(self) -> None:
+        """Place the orders, then wait for the episodes and download them."""
+        if not self._wants_episodes:
+            return
+        patience = Patience(self.timeout_seconds * (self.wait or bool(self.orders)))
+        async with self._client() as client:
+            created = {await self._place(client, order) for order in self.orders}
+            following = Following(client, self.output, self.evidence, self.hosted, self.progress, patience, self.jobs)
+            try:
+                pending = await following.follow(created)
+            finally:
+                label_episodes(self.evidence, self.hosted, self.source.manifest, self.settings.game)
+            if pending:
+                raise CannotJudgeError(f"The platform has not finished {pending} of the episodes.", patience.advice)
+            if self.hosted.requests:
+                self.output.keep_episodes({episode.name for episode in self.evidence.attempts})
+            if not self.needs.isdisjoint(("browser", "viewer-link")):
+                await self._ask_for_a_viewer(client)
+
+    async def _place(self, client: Client, order: Order) -> str:
+        if order.request_id is None:
+            order = await place(client, order, self.output.path)
+            price = "" if order.estimated_credits is None else f", estimated at {order.estimated_credits:.3g} credits"
+            self.progress.say(f"Requested {order.request_id}{price}")
+        assert order.request_id
+        others = [request for request in self.hosted.requests if request.id != order.request_id]
+        seeded = "game_config_overrides" in order.body
+        self.hosted.requests = [*others, RequestRecord(id=order.request_id, seeded=seeded, seed=order.seed)]
+        return order.request_id
+
+    async def _ask_for_a_viewer(self, client: Client) -> None:
+        for episode in self.evidence.attempts:
+            side, row = hosted_side(episode), row_of(episode)
+            if row.replay_url and episode.size(names.REPLAY) and not encoding_fault(episode):
+                body = {
+                    "coworld_id": self.hosted.coworld_id,
+                    "episode_id": row.episode_id,
+                    "replay_uri": row.replay_url,
+                }
+                side.viewer = await client.post(route("v2", "coworlds", "replays", "session"), body)
+                write_record(episode.folder / HOSTED_EPISODE, side)
+                return
+
+    def watch(self) -> None:
+        """Open the hosted viewer. The page may reach its own host and the replay's."""
+        for episode in self.evidence.attempts if "browser" in self.needs else ():
+            reply = hosted_side(episode).viewer
+            if reply and isinstance(session := reply.read(ReplaySession), ReplaySession):
+                from coworld_author.browser.hosted_viewer import watch_hosted_viewer
+
+                self.progress.say(f"Watching the replay of {episode.name}")
+                allow = [url for url in (public_replay_url(row_of(episode).replay_url), *session.replay_urls) if url]
+                executable = self.settings.browser.executable
+                watch_hosted_viewer(session.viewer_url, episode.folder, allow=allow, executable=executable)
+
+    def obstacle(self) -> str | None:
+        """What running the command again could still settle."""
+        if obstacle := UploadChecks(self.hosted).obstacle:
+            return obstacle
+        for episode in self.evidence.attempts:
+            for name, gap in hosted_side(episode).gaps.items():
+                optional = name in (names.PLAYER_STATUS, ERROR_INFO) and gap.kind == "pending"
+                if gap.is_passing and not optional:
+                    return f"{episode.name} lacks {name}: {gap.detail}. Run this again to fetch what is missing."
+        return None

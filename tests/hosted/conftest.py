@@ -1,0 +1,68 @@
+import fcntl
+import os
+import shutil
+
+import pytest
+
+from coworld_author.hosted import client, patience
+from coworld_author.workflows.verify import verify
+from tests.hosted.observatory import COW, TOKEN, Observatory
+from tests.hosted.played import Played
+
+
+@pytest.fixture(scope="session")
+def played(tmp_path_factory):
+    """Played once, however many workers ask."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "hosted-episodes"
+    with folder.with_suffix(".lock").open("w") as lock, pytest.MonkeyPatch.context() as patch:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        patch.setenv("XDG_CACHE_HOME", str(base / "cache"))
+        if not Played(folder).built.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            Played.play(folder)
+    return Played(folder)
+
+
+@pytest.fixture(autouse=True)
+def own_credentials(tmp_path, monkeypatch):
+    """No test reads the real credential file, or a project's settings."""
+    monkeypatch.setenv("SOFTMAX_CONFIG_DIR", str(tmp_path / "softmax"))
+    monkeypatch.setenv("COWORLD_AUTHOR_TOKEN", TOKEN)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(client, "FIRST_BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr(patience, "FIRST_POLL_SECONDS", 0.001)
+
+
+@pytest.fixture
+def observatory(played):
+    stand_in = Observatory(played)
+    yield stand_in
+    stand_in.close()
+
+
+@pytest.fixture
+def ordinary(observatory):
+    return observatory.add_request()
+
+
+@pytest.fixture
+def seeded(observatory):
+    return observatory.add_request(seeded=True)
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def verified(observatory, out):
+    """Runs `verify` against the stand-in, with no browser unless `ignore` says otherwise."""
+
+    def run(*requests, seeded=None, target=COW, **options):
+        options = {"ignore": ["hosted.viewer"], "output_dir": out, "server": observatory.url, **options}
+        ids = [request.id for request in requests]
+        return verify(target, requests=ids, seeded_requests=[seeded.id] if seeded else [], **options)
+
+    return run
