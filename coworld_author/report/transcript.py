@@ -1,21 +1,163 @@
-"""The report as one HTML page."""
+"""The report as one HTML page that needs nothing beside it."""
+
+import base64
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
 
-from coworld_author.evidence.folder import Evidence
-from coworld_author.report.record import Report
-from coworld_author.report.text import counts_text, official_text
+from coworld_author.checks.engine import NOT_SELECTED
+from coworld_author.evidence.folder import EPISODES, Evidence
+from coworld_author.report.record import CheckResult, Finding, Report, Status
+from coworld_author.report.standings import figure_text, standings_remarks
+from coworld_author.report.text import official_text
+from coworld_author.report.transcript_episodes import MOST_SEATS, EpisodeView
+from coworld_author.report.transcript_pictures import Embedder, gallery_of
 from coworld_author.report.untrusted import inert
 from coworld_author.resources import resource_folder
 
+LARGEST_BYTES = 5_000_000
+
+_ORDER = (Status.FAIL, Status.WARN, Status.UNCHECKED, Status.WAIVED, Status.PASS, Status.SKIP)
+
+
+@dataclass(frozen=True)
+class _Room:
+    """How much of each kind of thing the page holds."""
+
+    text: int
+    per_check: int
+    listed_episodes: int
+    opened_episodes: int
+    log_bytes: int
+    picture_bytes: int
+
+
+# Escaping can multiply a text's size, so the page is measured, and made again with less if need be.
+_ROOMS = (
+    _Room(
+        text=24_000, per_check=20, listed_episodes=1000, opened_episodes=40, log_bytes=24_000, picture_bytes=2_800_000
+    ),
+    _Room(text=3000, per_check=4, listed_episodes=300, opened_episodes=20, log_bytes=6000, picture_bytes=1_500_000),
+    _Room(text=200, per_check=1, listed_episodes=50, opened_episodes=2, log_bytes=1000, picture_bytes=300_000),
+)
+
+
+@dataclass(frozen=True)
+class _Entry:
+    anchor: str
+    status: str
+    check: CheckResult
+    finding: Finding
+    left_out: int
+    """How many findings of its check follow it only in report.json."""
+
 
 def render_transcript(report: Report, evidence: Evidence) -> str:
+    for room in _ROOMS:
+        page = _render(report, evidence, room)
+        if len(page.encode(errors="replace")) < LARGEST_BYTES:
+            break
+    return page
+
+
+def _render(report: Report, evidence: Evidence, room: _Room) -> str:
+    folder = resource_folder("templates") / "transcript"
+    plain = partial(_plain, limit=room.text)
     environment = Environment(
-        loader=FileSystemLoader(resource_folder("templates") / "transcript"),
+        loader=FileSystemLoader(folder),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=lambda value: inert(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: plain(value) if type(value) is str else value,
     )
+    environment.filters |= {"prose": lambda text: _with_code(plain(text)), "figure": figure_text}
+    style, script = (Markup((folder / f"transcript.{kind}").read_text(encoding="utf-8")) for kind in ("css", "js"))
+    entries = _entries(report, room)
+    concerns = Counter(name for entry in entries for name in (entry.finding.episode, *entry.finding.also_in))
+    # Those with something wrong are the ones that will be opened.
+    ranked = sorted(evidence.attempts, key=lambda one: (not concerns[one.name], one.record.ending == "finished"))
+    listed = {episode.name for episode in ranked[: room.listed_episodes]}
     return environment.get_template("transcript.html.j2").render(
-        report=report, episodes=evidence.attempts, counts=counts_text(report), official=official_text(report)
+        report=report,
+        counts=[(status.value, count) for status in _ORDER if (count := report.counts()[status])],
+        official=official_text(report),
+        entries=entries,
+        unchecked=_by_reason(report),
+        unasked=list(_not_asked_for(report, evidence)),
+        families=_by_family(report),
+        remarks=list(standings_remarks(report)) if report.by_player else [],
+        episodes=[episode for episode in evidence.attempts if episode.name in listed],
+        listed=listed,
+        unlisted=len(evidence.attempts) - len(listed),
+        views={episode.name: EpisodeView(episode, room.log_bytes) for episode in ranked[: room.opened_episodes]},
+        concerns=concerns,
+        unplayed=[entry for entry in evidence.run.unplayed if entry.applies],
+        gallery=gallery_of(evidence.episodes),
+        embed=partial(_embedded, Embedder(evidence.folder, room.picture_bytes)),
+        link=lambda episode, file="": quote(f"{EPISODES}/{episode.folder.name}/{file}", errors="replace"),
+        room=room,
+        most_seats=MOST_SEATS,
+        style=style,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def _plain(text: str, limit: int) -> str:
+    return inert(text if len(text) <= limit else f"{text[: limit // 2]} […] {text[-limit // 2 :]}")
+
+
+def _with_code(text: str) -> Markup:
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def _embedded(embedder: Embedder, name: str) -> Markup | None:
+    url = embedder.data_url(name)
+    return Markup(url) if url else None
+
+
+def _entries(report: Report, room: _Room) -> list[_Entry]:
+    """In the order in which to mend them: failures first, and of those the ones that would stop an upload."""
+    entries = []
+    for check in report.checks:
+        shown = sorted(check.findings, key=lambda finding: finding.severity)[: room.per_check]
+        for number, finding in enumerate(shown, 1):
+            status = "waived" if check.status == Status.WAIVED else finding.severity
+            left_out = len(check.findings) - len(shown) if number == len(shown) else 0
+            entries.append(_Entry(f"finding-{check.id}-{number}", status, check, finding, left_out))
+    return sorted(entries, key=lambda entry: (_ORDER.index(Status(entry.status)), not entry.finding.official_refuses))
+
+
+def _by_reason(report: Report) -> dict[str, list[CheckResult]]:
+    groups: dict[str, list[CheckResult]] = {}
+    for check in report.checks:
+        if check.status == Status.UNCHECKED:
+            groups.setdefault(check.reason or "", []).append(check)
+    return groups
+
+
+def _not_asked_for(report: Report, evidence: Evidence) -> Iterator[str]:
+    """A pass must not read as more than it is."""
+    if evidence.run.command == "quick":
+        yield "`--quick` plays only the official episode, and opens no browser."
+    if left_out := sum(check.reason == NOT_SELECTED for check in report.checks):
+        yield f"Left out by `--select` or `--ignore`: {left_out} of {len(report.checks)} checks."
+
+
+def _by_family(report: Report) -> list[tuple[str, str, list[CheckResult]]]:
+    """Each family with its worst status."""
+    families: dict[str, list[CheckResult]] = {}
+    for check in report.checks:
+        families.setdefault(check.id.partition(".")[0], []).append(check)
+    return [
+        (name, min((check.status for check in checks), key=_ORDER.index).value, checks)
+        for name, checks in families.items()
+    ]
