@@ -51,7 +51,10 @@ def _standings(episodes: Iterable[_Scores]) -> list[Standing]:
 def _standing(name: str, episodes: Sequence[Sequence[float]]) -> Standing:
     # The seats of one episode depend on each other, so an episode is one sample however many of them a player holds.
     means = [statistics.mean(scores) for scores in episodes]
-    deviation = statistics.stdev(means) if len(means) > 1 else None
+    try:
+        deviation = statistics.stdev(means)
+    except (statistics.StatisticsError, OverflowError):  # One episode, or scores near the largest float.
+        deviation = None
     return Standing(
         name=name,
         episodes=len(means),
@@ -67,7 +70,8 @@ def standings_lines(report: Report) -> Iterator[str]:
     if not report.by_player:
         return
     tables = {"Player": report.by_player, "Seat": report.by_seat}
-    rows = {title: [(title, *_HEADINGS), *map(_cells, standings)] for title, standings in tables.items()}
+    scale = _scale(report)
+    rows = {title: [(title, *_HEADINGS), *(_cells(row, scale) for row in table)] for title, table in tables.items()}
     widths = [max(map(len, column)) for column in zip(*rows["Player"], *rows["Seat"], strict=True)]
     for heading, *body in rows.values():
         yield style(_aligned(heading, widths), bold=True)
@@ -77,15 +81,22 @@ def standings_lines(report: Report) -> Iterator[str]:
     yield from _where_the_files_are(report)
 
 
-def _cells(standing: Standing) -> tuple[str, ...]:
+def _scale(report: Report) -> float:
+    return max(max(abs(standing.lowest), abs(standing.highest)) for standing in report.by_player)
+
+
+def _cells(standing: Standing, scale: float) -> tuple[str, ...]:
     figures = (standing.mean, standing.standard_error, standing.deviation, standing.lowest, standing.highest)
-    return (one_line(standing.name), str(standing.episodes), *map(figure_text, figures))
+    return (one_line(standing.name), str(standing.episodes), *(figure_text(figure, scale) for figure in figures))
 
 
-def figure_text(value: float | None) -> str:
+def figure_text(value: float | None, scale: float | None = None) -> str:
+    """With `scale`, the largest figure beside it, every figure gets the same number of decimals."""
     if value is None:
         return "-"
-    return f"{value:.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0.0:.4g}"
+    if scale is None or not 1e-3 <= scale < 1e12:
+        return f"{value:z.0f}" if 1000 <= abs(value) < 1e12 else f"{value:z.4g}"
+    return f"{value:z.{max(0, 3 - math.floor(math.log10(scale)))}f}"
 
 
 def _aligned(row: Sequence[str], widths: Sequence[int]) -> str:
@@ -104,7 +115,7 @@ def standings_remarks(report: Report) -> Iterator[str]:
     gaps = [statistics.mean(scores[first]) - statistics.mean(scores[second]) for scores in map(_by_player, scored)]
     if all(abs(gap) < 1e307 for gap in gaps):
         lead = _standing("", [[gap] for gap in gaps])
-        figures = f"{figure_text(lead.mean)} ± {figure_text(lead.standard_error)}"
+        figures = " ± ".join(figure_text(figure, _scale(report)) for figure in (lead.mean, lead.standard_error))
         yield one_line(f"{first} minus {second}, episode by episode: {figures}.")
     if len({tuple(episode.players) for episode in scored}) == 1:
         yield "Nobody changed seats, so a good seat looks like a good player; --rotate tells them apart."

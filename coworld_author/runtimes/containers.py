@@ -34,6 +34,7 @@ from coworld_author.runtimes.leftovers import labels_for, remove_run
 
 _T = TypeVar("_T")
 _CPU_PERIOD = 100_000
+_ENGINE_GONE = "the Docker engine stopped answering. When it is back, `coworld-author clean` removes what was left"
 _AUTHOR_FAULTS = ("exec:", "exec format", "executable file", "no command specified", "unable to find user")
 
 
@@ -167,7 +168,7 @@ class Container:
         except NotFound:
             return removed
         except (*ENGINE_ERRORS, ValueError):
-            return Exit(None, lost="the Docker engine stopped answering")
+            return Exit(None, lost=_ENGINE_GONE)
         return removed if state["Status"] in ("removing", "dead") else Exit(code, state["OOMKilled"])
 
     async def terminate(self) -> None:

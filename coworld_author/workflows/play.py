@@ -114,7 +114,7 @@ def _at_a_persons_pace(manifest: Manifest, lineup: Lineup, config: Config, progr
         if "." in key or not _TURN_TIMEOUT.search(key) or not 0 < seconds < _TURN_SECONDS:
             continue
         schema = property_schema(manifest.game.config_schema, key) or {}
-        wanted = round(_TURN_SECONDS * config.get(key, schema.get("default", 0)) / seconds)
+        wanted = round(_TURN_SECONDS * (config.get(key) or schema["default"]) / seconds)
         most = schema.get("maximum", wanted)
         longer = {**paced, key: min(wanted, most) if isinstance(most, int | float) else wanted}
         paced = longer if editor.fits(longer, lineup.size) else paced

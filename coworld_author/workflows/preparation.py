@@ -44,6 +44,8 @@ _PRECONDITIONS = (
     "manifest.resources",
     "manifest.player-files",
     "manifest.compose",
+    "manifest.placeholders",
+    "manifest.run",
     "manifest.settings",
 )
 
