@@ -122,7 +122,7 @@ def _seat_state(seat: SeatRecord) -> str:
     parts: list[str] = [] if seat.role == "baseline" else [seat.role]
     if traffic := seat.traffic:
         joined = traffic.connected_at is not None
-        parts.append(f"received {traffic.received} frames and sent {traffic.sent}" if joined else "never connected")
+        parts.append(f"frames received {traffic.received}, sent {traffic.sent}" if joined else "never connected")
     if program := seat.program:
         parts.append("still running" if program.stopped_by_us else exit_text(program))
     return ", ".join(parts) or "run by the game"

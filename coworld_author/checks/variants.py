@@ -92,7 +92,7 @@ def league(case: Case, episode: Episode) -> Iterator[Outcome]:
 def rosters(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record
     if record.ending == "finished":
-        yield Seen(f"{len(record.seats)} seats played.")
+        yield Seen(f"A roster of {len(record.seats)} played.")
         return
     peers = [other for other in episodes_of(case, "variant", "roster")[0] if _explains(other, episode)]
     if peers:

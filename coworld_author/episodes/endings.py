@@ -110,8 +110,9 @@ class Referee:
         if self._seating and not self._seating.done:
             patience += scenario.late_by
         quiet_since = stage.last_progress
-        if any(seat.role == "absent" for seat in scenario.seats):
-            quiet_since = max(quiet_since, (self._record.healthy_at or 0) + (scenario.join_window or 0))
+        if scenario.has_broken_seat and self._seating:
+            window_ends = (self._record.healthy_at or 0) + (scenario.join_window or 0)
+            quiet_since = max(quiet_since, window_ends)
         return "stalled" if stage.now() - quiet_since > patience else None
 
     def _note_other_progress(self) -> None:

@@ -217,4 +217,5 @@ def _timed_out(record: EpisodeRecord) -> bool:
         return True
     # A baseline that started too slowly for a shortened join window.
     missed = any(seat.traffic and seat.traffic.connected_at is None for seat in record.seats if seat.program)
-    return "absent" in record.kinds and missed and record.ending != "out-of-time"
+    shortened = any(seat.role not in ("baseline", "late") for seat in record.seats)
+    return shortened and missed and record.ending not in ("out-of-time", "player-crashed")

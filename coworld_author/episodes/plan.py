@@ -106,8 +106,8 @@ class Rehearsal:
         seats[slot] = replace(seats[slot], role=role)
         return replace(scenario, seats=tuple(seats))
 
-    def _broken(self, role: Role, name: str, kinds: str) -> Scenario:
-        return self._with_role(self._scenario(name, kinds, _BROKEN_SEATS[role]), role, self._size - 1)
+    def _broken(self, role: Role, name: str, kinds: str, config: Config | None = None) -> Scenario:
+        return self._with_role(self._scenario(name, kinds, _BROKEN_SEATS[role], config), role, self._size - 1)
 
     def _broken_files(self) -> Iterator[Planned]:
         yield self._broken("empty-file", "empty-file", "bad-file")
@@ -125,8 +125,10 @@ class Rehearsal:
         absent = self._scenario("absent-seat", "absent", "One seat never connects", short)
         window = absent.join_window if absent.join_window is not None else 3 * self._timeout
         yield self._with_role(replace(absent, join_window=window), "absent", self._size - 1)
+        # In some games the join window is also the deadline for a seat's first action.
+        shorter = self._editor.with_window(self._fixture, self._size, min(20.0, 2 * self._timeout) + self._size / 2)
         for role in ("silent", "malformed", "dropped"):
-            yield self._broken(role, f"{role}-seat", role)
+            yield self._broken(role, f"{role}-seat", role, shorter)
 
     def _seeds(self) -> Iterator[Planned]:
         editor, fixture = self._editor, self._fixture

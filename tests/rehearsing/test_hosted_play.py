@@ -118,11 +118,12 @@ def test_one_fault_gives_one_complaint(tmp_path, check_id, status, switches, say
     ("switches", "scenario", "check_id", "note"),
     [
         ("declares-absence", "absent-seat", "seats.absent", "declared that seat's failure"),
+        ("one-deadline", "silent-seat", "seats.silent", "ended with results"),
         ("calls-model", "model-outage", "contract.model-outage", "the game (1)"),
     ],
 )
 def test_a_sound_way_to_cope_passes(tmp_path, switches, scenario, check_id, note):
-    report = certify_specimen(tmp_path, switches, scenarios=[scenario], timeout_seconds=6)
+    report = certify_specimen(tmp_path, switches, scenarios=[scenario], timeout_seconds=4)
     assert complaints(report) == {}
     assert note in report.check(check_id).notes[0]
 

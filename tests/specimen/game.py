@@ -132,7 +132,8 @@ async def play_turn():
     if on("wall-clock"):
         await asyncio.sleep(CONFIG.get("tick_seconds", 0.15))
     else:
-        patience = None if on("waits-for-ever") else CONFIG["turn_timeout_seconds"]
+        deadline = "player_connect_timeout_seconds" if on("one-deadline") else "turn_timeout_seconds"
+        patience = None if on("waits-for-ever") else CONFIG[deadline]
         await until(lambda: set(seats) - given_up <= set(picks), patience)
         if not on("never-gives-up"):
             given_up.update(set(seats) - set(picks))

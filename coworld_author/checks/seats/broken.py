@@ -64,7 +64,8 @@ def _survival(case: Case, episode: Episode, remedy: str, *same_cause_as: str) ->
 
 
 def _cause(episode: Episode) -> tuple[str, list[str]]:
-    return ending_text(episode), [crash.summary for crash in find_crashes(episode.game_log())[-1:]]
+    crashes = find_crashes(episode.game_log()) if episode.record.game.crashed else []
+    return ending_text(episode), [crash.summary for crash in crashes[-1:]]
 
 
 _ABSENT = f"Start without the seat once the join window has passed. {_DECLARE}"
