@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ class Backend:
 
     def __init__(self, seats: Seats, viewers: Viewers) -> None:
         if not os.environ.get("COGAME_PLAYER_SEATS_URI"):
-            raise artifacts.TransferError("Set COGAME_PLAYER_SEATS_URI.")
+            sys.exit("Set COGAME_PLAYER_SEATS_URI.")
         self._seats = seats
         self._viewers = viewers
         self._roster: dict[str, Any] = json.loads(artifacts.read(os.environ["COGAME_PLAYER_SEATS_URI"]))

@@ -33,11 +33,12 @@ def isolate(folders: Mapping[int, Path], private_uris: Iterable[str]) -> dict[in
         folder.parent.chmod(0o711)
         for path in (folder, *folder.iterdir()):
             os.chown(path, *accounts[slot])
+    # A folder that also holds Python, the game or the seats' own files cannot be shut.
     needed = [Path(sys.prefix).resolve(), Path(__file__).resolve(), *(folder.resolve() for folder in folders.values())]
-    local = {Path(artifacts.local_path(uri)).resolve().parent for uri in private_uris if not artifacts.is_http(uri)}
+    files = (artifacts.local_path(uri) for uri in private_uris if uri.startswith(("file:", "/")))
     exposed = [
         folder
-        for folder in sorted(local)
+        for folder in sorted({Path(file).resolve().parent for file in files})
         if any(path.is_relative_to(folder) for path in needed) or not _shut_out(group, folder)
     ]
     log(f"seats are NOT isolated from {exposed[0]}" if exposed else "seats are isolated, each as a user of its own")

@@ -1,0 +1,18 @@
+"""A page in the machine's real browser."""
+
+import contextlib
+
+from playwright.sync_api import sync_playwright
+
+from coworld_author.browser.executable import NoBrowserError, find_browser
+from tests.support.needs import missing
+
+
+@contextlib.contextmanager
+def browser_page():
+    try:
+        executable = find_browser()
+    except NoBrowserError as error:
+        missing(error.message)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=executable) as browser:
+        yield browser.new_page()
