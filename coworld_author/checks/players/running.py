@@ -13,9 +13,9 @@ from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import ARTIFACT_LIMIT, Episode
 from coworld_author.evidence.episode_record import SeatRecord
 
-_MISSING_LOG_MARKER = b"No player log was written by the game-hosted runtime."
+MISSING_LOG_MARKER = b"No player log was written by the game-hosted runtime."
 # SIGKILL and SIGTERM, as a parent and as a shell report them: how a game may end its players.
-_ENDED_BY_THE_GAME = (-9, -15, 137, 143)
+ENDED_BY_THE_GAME = (-9, -15, 137, 143)
 
 
 @check(
@@ -82,7 +82,7 @@ def _in_game_exit(episode: Episode, seat: SeatRecord, status: SeatStatus | None)
         problem = "ended its log with a crash"
     elif status.state == "not_started":
         problem = "was never started"
-    elif status.state == "exited" and status.exit_code not in (0, None, *_ENDED_BY_THE_GAME):
+    elif status.state == "exited" and status.exit_code not in (0, None, *ENDED_BY_THE_GAME):
         problem = f"exited with status {status.exit_code}"
     else:
         yield Seen()
@@ -108,7 +108,7 @@ def logs(case: Case, episode: Episode) -> Iterator[Outcome]:
     lacking = [
         slot
         for slot, head in heads.items()
-        if episode.size(names.seat_log(slot)) is None or head.startswith(_MISSING_LOG_MARKER)
+        if episode.size(names.seat_log(slot)) is None or head.startswith(MISSING_LOG_MARKER)
     ]
     if lacking:
         message = f"The game wrote no log for seat {', '.join(map(str, lacking))}."
