@@ -3,41 +3,25 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
-from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from coworld_author.manifest.base import JsonObject, JsonPath
 from coworld_author.manifest.deadline import OutOfTime, within_cpu_seconds
 from coworld_author.manifest.schema_keywords import subschemas
-from coworld_author.manifest.spelling import closest, near_miss
+from coworld_author.manifest.schema_messages import SchemaError as SchemaError
+from coworld_author.manifest.schema_messages import in_our_words
 from coworld_author.manifest.text import dotted, printable, quoted, shortened
 
 if TYPE_CHECKING:
-    from jsonschema import ValidationError
-
     from coworld_author.manifest.model import Manifest
 
 MAX_CPU_SECONDS = 5.0
-MAX_ERRORS = 100
+MAX_CONFIG_CPU_SECONDS = 2.0
 MAX_SEATS = 100_000
 _MAX_REFERENCE_HOPS = 32
-
-
-@dataclass(frozen=True)
-class SchemaError:
-    """One way in which a value does not fit its schema, or the reason that this cannot be told."""
-
-    path: JsonPath
-    message: str
-    kind: Literal["value", "schema", "undecided"] = "value"
-    """`value`: the instance is wrong. `schema`: the schema is. `undecided`: a limit, or a remote `$ref`."""
-    at_key: bool = False
-    """Whether the key at `path` is at fault, and not its value."""
-    meant: str | None = None
-    """What was probably meant, for a mistyped key or choice."""
 
 
 def schema_errors(schema: JsonObject, instance: Any, *, seconds: float = MAX_CPU_SECONDS) -> list[SchemaError]:
@@ -64,9 +48,9 @@ def config_errors(manifest: "Manifest", config: JsonObject, seats: int) -> list[
 def errors_in_configs(manifest: "Manifest", configs: Sequence[tuple[JsonObject, int]]) -> list[list[SchemaError]]:
     """`config_errors` for each config and its seats, all under one time limit."""
     try:
-        return within_cpu_seconds(MAX_CPU_SECONDS, _config_errors, manifest.game.config_schema, configs)
+        return within_cpu_seconds(MAX_CONFIG_CPU_SECONDS, _config_errors, manifest.game.config_schema, configs)
     except OutOfTime:
-        return [[_out_of_time(MAX_CPU_SECONDS)] for _ in configs]
+        return [[_out_of_time(MAX_CONFIG_CPU_SECONDS)] for _ in configs]
 
 
 def _config_errors(schema: JsonObject, configs: Sequence[tuple[JsonObject, int]]) -> list[list[SchemaError]]:
@@ -129,7 +113,7 @@ def _target(root: JsonObject, reference: object) -> object:
 
 def _out_of_time(seconds: float) -> SchemaError:
     message = f"the schema was still being applied after {seconds:g} s; a `pattern` may be backtracking"
-    return SchemaError((), message, "undecided")
+    return SchemaError((), message, "undecided", out_of_time=True)
 
 
 @lru_cache(maxsize=16)
@@ -140,7 +124,7 @@ def _faults(schema_json: str) -> tuple[SchemaError, ...]:
 
     meta = Validator(Validator.META_SCHEMA, format_checker=Validator.FORMAT_CHECKER, registry=Registry())
     try:
-        errors = _collected(meta.iter_errors(json.loads(schema_json)))
+        errors = in_our_words(meta.iter_errors(json.loads(schema_json)))
     except Exception as error:  # `re.compile` and deep nesting raise more than jsonschema expects.
         return (SchemaError((), f"it cannot be compiled: {shortened(str(error), 200)}", "schema"),)
     # The metaschema's branches can each refuse the same keyword.
@@ -158,7 +142,7 @@ def _instance_errors(schema: JsonObject, schema_json: str, instance: Any) -> lis
             return [SchemaError((), f"the schema is invalid{where}: {fault.message}", "schema")]
         # An empty registry, because the default one fetches http:// and file:// references.
         validator = Draft202012Validator(schema, format_checker=FormatChecker(), registry=Registry())
-        return _collected(validator.iter_errors(instance))
+        return in_our_words(validator.iter_errors(instance))
     except Unresolvable as error:
         reference = quoted(error.ref)
         if re.match(r"(https?|file|ftp):", error.ref) and getattr(error, "resource", None) is None:
@@ -168,55 +152,3 @@ def _instance_errors(schema: JsonObject, schema_json: str, instance: Any) -> lis
         return [SchemaError((), "the schema refers to itself without end, or the value is nested too deep", "schema")]
     except Exception as error:  # Such as a `$ref` to something that is not a schema, or NaN under `multipleOf`.
         return [SchemaError((), f"the schema cannot be applied: {printable(shortened(str(error), 200))}", "schema")]
-
-
-def _collected(errors: Iterator["ValidationError"]) -> list[SchemaError]:
-    from jsonschema.exceptions import best_match
-
-    found: dict[SchemaError, None] = {}
-    for error in errors:
-        found.update(dict.fromkeys(islice(_described(best_match([error])), MAX_ERRORS)))
-        if len(found) >= MAX_ERRORS:
-            break
-    return list(found)[:MAX_ERRORS]
-
-
-def _described(error: "ValidationError") -> Iterator[SchemaError]:
-    path, schema, instance = tuple(error.absolute_path), error.schema, error.instance
-    if error.validator in ("additionalProperties", "required") and isinstance(schema, dict):
-        assert isinstance(instance, dict)
-        yield from _key_errors(path, schema, instance)
-        return
-    # jsonschema starts with the whole value, in Python's spelling.
-    message, python_spelling = error.message, repr(instance)
-    if message.startswith(python_spelling):
-        message = quoted(instance) + message.removeprefix(python_spelling)
-    meant = None
-    if error.validator == "enum" and isinstance(instance, str) and isinstance(error.validator_value, list):
-        meant = closest(instance, (choice for choice in error.validator_value if isinstance(choice, str)))
-    yield SchemaError(path, printable(shortened(message, 300)), meant=meant)
-
-
-def _key_errors(path: JsonPath, schema: JsonObject, instance: JsonObject) -> Iterator[SchemaError]:
-    """An object's unknown and missing keys, judged together so that a misspelt key is one error and not two."""
-    declared, patterns = schema.get("properties", {}), schema.get("patternProperties", {})
-    required = dict.fromkeys(schema.get("required", ()))
-    missing = [key for key in required if key not in instance]
-    is_closed = schema.get("additionalProperties") is False
-    for key in instance:
-        if key in declared or any(re.search(pattern, key) for pattern in patterns):
-            continue
-        if is_closed:
-            meant = closest(key, (name for name in declared if name not in instance))
-        else:
-            meant = None if key in required else near_miss(key, missing)
-        if meant in missing:
-            missing.remove(meant)
-        if is_closed or meant:
-            verb = "allows" if is_closed else "declares"
-            message = f"{quoted(key)} is not a property that the schema {verb}"
-            if meant in required:
-                message += f", and {quoted(meant)} is required"
-            yield SchemaError((*path, key), message, at_key=True, meant=meant)
-    for key in missing:
-        yield SchemaError(path, f"{quoted(key)} is a required property")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import lru_cache
 from itertools import islice
 
 from coworld_author.manifest.text import quoted
@@ -33,6 +34,7 @@ def did_you_mean(meant: str | None) -> str:
     return f" Did you mean {quoted(meant)}?" if meant else ""
 
 
+@lru_cache(maxsize=4096)
 def _bare(name: str) -> str:
     return re.sub(r"[\s_-]", "", name).lower()
 

@@ -1,7 +1,7 @@
 """Reads a game's waits from its config. No convention names them, so this goes by what real games call them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeGuard
 
@@ -31,9 +31,26 @@ class JoinWindow:
 
 def join_window(manifest: Manifest, config: Mapping[str, Any], hint: str | None = None) -> JoinWindow | None:
     """How long the game waits for its seats, if its config or schema has a key for that."""
-    values = _with_defaults(manifest, config)
-    guesses = [key for key in values if _JOINING.search(key) and _WAITING.search(key) and not _OUTBOUND.search(key)]
-    key = hint or (JOIN_WINDOW_KEY if JOIN_WINDOW_KEY in values else guesses[0] if guesses else None)
+    return next(join_windows(manifest, [config], hint))
+
+
+def join_windows(
+    manifest: Manifest, configs: Iterable[Mapping[str, Any]], hint: str | None = None
+) -> Iterator[JoinWindow | None]:
+    """`join_window` for each config, reading the schema once."""
+    defaults = _candidates(_with_defaults(manifest, {}), hint)
+    return (_window(defaults | _candidates(config, hint), hint) for config in configs)
+
+
+def _candidates(values: Mapping[str, Any], hint: str | None) -> dict[str, Any]:
+    if hint:
+        return {hint: values[hint]} if hint in values else {}
+    named = (key for key in values if _JOINING.search(key) and _WAITING.search(key) and not _OUTBOUND.search(key))
+    return {key: values[key] for key in named}
+
+
+def _window(values: Mapping[str, Any], hint: str | None) -> JoinWindow | None:
+    key = hint or (JOIN_WINDOW_KEY if JOIN_WINDOW_KEY in values else next(iter(values), None))
     if key is None:
         return None
     value, per_second = values.get(key), _per_second(key)

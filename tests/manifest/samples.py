@@ -78,7 +78,7 @@ def everything():
     task |= {"network": "no-network", "network_transitions": []}
     badge = {"name": "First", "description": "Win.", "points": 1}
     panels = [{"title": "Moves", "kinds": ["move"]}]
-    page = {"id": "faq", "title": "FAQ", "content": {"type": "uri", "value": "https://example.com/faq"}}
+    page = {"id": "faq", "title": "FAQ", "content": {"type": "uri", "value": "https://tiny.games/faq"}}
     supporting = ("commissioner", "grader", "diagnoser", "optimizer")
     return edited(
         built(),
@@ -119,6 +119,19 @@ def edited(document, changes):
         else:
             holder[key] = copy.deepcopy(value)
     return document
+
+
+def places(value, path=()):
+    """Every value inside a document, with its path."""
+    children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for key, child in children:
+        yield (*path, key), child
+        yield from places(child, (*path, key))
+
+
+def renamed(document, path, key):
+    """The changes that give the value at `path` another key."""
+    return {path: REMOVED, (*path[:-1], key): reduce(getitem, path, document)}
 
 
 def write(folder, files):

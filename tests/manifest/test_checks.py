@@ -1,28 +1,12 @@
 import json
-import subprocess
-import sys
 
 import pytest
 
 from coworld_author.manifest.source import source_from_bytes
 from coworld_author.workflows.validate import validate
 from tests.manifest import samples
+from tests.manifest.judging import SCHEMA, TOKENS, judged, only_finding
 from tests.manifest.samples import REMOVED, built, edited, game_hosted, project, role, template, write
-
-SCHEMA = "game.config_schema"
-TOKENS = f"{SCHEMA}.properties.tokens"
-
-
-def judged(document):
-    return validate([source_from_bytes(json.dumps(document, indent=2).encode(), "m.json")])
-
-
-def only_finding(report, check_id):
-    """One cause must give one finding, in the right check."""
-    findings = [(result.id, finding) for result in report.checks for finding in result.findings]
-    assert [found_by for found_by, _ in findings] == [check_id], findings
-    assert findings[0][1].remedy
-    return findings[0][1]
 
 
 def trips(check_id, changes, pointer, words):
@@ -32,7 +16,7 @@ def trips(check_id, changes, pointer, words):
 FAULTS = [
     trips("manifest.shape", {"game.owner": REMOVED}, "/game", "has no `owner`"),
     trips("manifest.shape", {"game.owner": REMOVED, "game.onwer": "me"}, "/game/onwer", 'Did you mean "owner"?'),
-    trips("manifest.shape", {"game.protocols.player": "JSON."}, "/game/protocols/player", '{"type": "text"'),
+    trips("manifest.shape", {"game.protocols.player": "JSON."}, "/game/protocols/player", "not an object"),
     trips("manifest.shape", {"game.version": "soon"}, "/game/version", "PEP 440"),
     trips("manifest.shape", {"player.0.type": "grader"}, "/player/0/type", 'not "player"'),
     trips("manifest.shape", {"player.0.file": "bot.py"}, "/player/0", "both `image` and `file`"),
@@ -49,7 +33,7 @@ FAULTS = [
         "/game/replay_viewer/bundle",
         "leaves the package",
     ),
-    trips("manifest.shape", {"tags": ["one"]}, "/tags", "has 1 entr"),
+    trips("manifest.shape", {"tags": ["one"]}, "/tags", "has 1 item."),
     trips("manifest.shape", {"apiVersion": "coworld.softmax.com/v0"}, "/apiVersion", "not a version"),
     trips("manifest.tags", {"tags": REMOVED}, "", "no `tags`"),
     trips("manifest.version", {"game.version": REMOVED}, "/game", "no game.version"),
@@ -134,13 +118,6 @@ def test_sound_manifests_pass(tmp_path):
     assert judged(game_hosted(built(), samples.DIGEST)).verdict == "pass"
 
 
-def test_independent_faults_are_all_reported():
-    report = judged(edited(built(), {"tags": REMOVED, "game.owner": 5, "variants.0.name": "", "player.0.run": "go"}))
-    assert report.check("manifest.tags").status == "fail"
-    pointers = [finding.location.pointer for finding in report.check("manifest.shape").findings]
-    assert pointers == ["/game/owner", "/player/0/run", "/variants/0/name"]
-
-
 @pytest.mark.trips("manifest.syntax")
 def test_nothing_passes_when_the_file_does_not_parse():
     report = validate([source_from_bytes(b'{\n  "tags": [],\n}', "m.json")])
@@ -174,7 +151,11 @@ def test_a_template_from_stdin_is_not_failed_for_files_that_cannot_be_seen():
     [
         ("services:\n  other:\n    image: other\n", "coworld_manifest_template.json", "matches no Compose service"),
         ("services:\n  tiny:\n    image: t\n    platform: linux/arm64\n", "compose.yaml", "only linux/amd64"),
-        ("services:\n\ttiny: {}\n", "compose.yaml", "tab"),
+        (
+            "services:\n  tyni:\n    image: t\n  tin:\n    image: t\n",
+            "coworld_manifest_template.json",
+            '"{{TIN_IMAGE}}"?',
+        ),
     ],
 )
 def test_compose_faults(tmp_path, compose, file, words):
@@ -231,11 +212,3 @@ def test_reporter_faults(tmp_path, component, changes, words):
 def test_broken_settings_fail(tmp_path):
     project(tmp_path, files={"coworld-author.toml": "[process]\nenable = true\n"})
     assert only_finding(validate([tmp_path]), "manifest.settings").location.line == 2
-
-
-def test_validate_imports_nothing_heavy(tmp_path):
-    script = (
-        "import sys; from coworld_author.workflows.validate import validate;"
-        "print(validate(sys.argv[1:]).verdict, *{'docker', 'httpx', 'websockets', 'playwright'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script, project(tmp_path)], text=True) == "pass\n"

@@ -61,7 +61,8 @@ def test_interpolation(text, expected):
     [
         ("", "empty", 1),
         ("a: 1\nservices: [a]", "no mapping of `services`", 2),
-        ("services:\n  a: [\n", "not valid YAML", 3),
+        ("services:\n  a: [\n", "truncated", 2),
+        ("services:\n  a: b: c\n", "not valid YAML", 2),
         ("services:\n<<<<<<< HEAD\n  a: {}\n=======\n  b: {}\n>>>>>>> other\n", "merge conflict", 2),
         ("services:\n  a:\n    image: {{A_IMAGE}}\n", "key is not text", 3),
         ("services:\n  a: \x01\n", "character", 2),

@@ -1,10 +1,12 @@
 import json
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from coworld_author.manifest.game_schemas import MAX_ERRORS, config_errors, property_schema, schema_errors
+from coworld_author.manifest.game_schemas import config_errors, property_schema, schema_errors
 from coworld_author.manifest.model import Manifest
+from coworld_author.manifest.text import MAX_PROBLEMS
 from tests.manifest.samples import built
 
 BACKTRACKING = {"pattern": "^(a+)+$"}, "a" * 60 + "!"
@@ -17,9 +19,19 @@ def test_errors_lead_into_the_instance_and_show_the_closest_branch():
     assert "minimum" in error.message
 
 
+def test_a_tag_picks_the_branch_and_a_value_of_no_branch_hears_their_types():
+    walk, wait = ({"type": "object", "properties": {"do": {"const": verb}}} for verb in ("walk", "wait"))
+    union = {"oneOf": [wait, walk | {"required": ["x", "y"]}, {"type": "null"}]}
+    assert [error.message for error in schema_errors(union, {"do": "walk"})] == [
+        '"x" is a required property',
+        '"y" is a required property',
+    ]
+    assert [error.message for error in schema_errors(union, 5)] == ['5 is not of type "object" or "null"']
+
+
 def test_messages_and_their_number_are_bounded():
     errors = schema_errors({"items": {"type": "integer"}}, ["x" * 9000] * 500)
-    assert len(errors) == MAX_ERRORS
+    assert len(errors) == MAX_PROBLEMS
     assert errors[0].message.endswith("is not of type 'integer'")
     assert len(errors[0].message) < 200
 
@@ -27,6 +39,15 @@ def test_messages_and_their_number_are_bounded():
 def test_a_reference_is_not_read_from_disk(tmp_path):
     (tmp_path / "other.json").write_text(json.dumps({"type": "string"}))
     (error,) = schema_errors({"$ref": (tmp_path / "other.json").as_uri()}, 5)
+    assert error.kind == "undecided"
+
+
+def test_a_reference_is_not_fetched():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        (error,) = schema_errors({"$ref": f"http://127.0.0.1:{server.getsockname()[1]}/schema"}, 5)
+        with pytest.raises(BlockingIOError):
+            server.accept()
     assert error.kind == "undecided"
 
 

@@ -59,8 +59,10 @@ def test_every_key_is_read_and_can_be_located(tmp_path, content):
         ('[[waiver]]\ncheck = "a.b"\nreason = " "', "is blank", 3),
         ('[game]\nprivate_fields = ["hand"]', "not a JSON path", 2),
         ("[game]\nseed_key = \u201cseed\u201d", "smart quotes", 2),
-        ("[game]\nseed_key = seed\n", "not valid TOML", 2),
-        ('[game]\nseed_key = "se', "not valid TOML", 2),
+        ("[game]\nseed_key = seed\n", "no quotes", 2),
+        ('[game]\nseed_key = "se', "truncated", 2),
+        ("[game]\nseed_key: 1\n", "not valid TOML", 2),
+        ('[game]\nprivate_fields = ["$.a[?"]', "not a JSON path", 2),
     ],
 )
 def test_a_broken_file_gives_its_problem_and_the_defaults(tmp_path, content, words, line):

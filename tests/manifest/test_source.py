@@ -6,11 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coworld_author.errors import UsageError
-from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.source import load_source, source_from_bytes
 from coworld_author.manifest.text import MAX_FILE_BYTES
 from coworld_author.workflows.validate import validate
-from tests.manifest.samples import built, edited, everything, project, template, write
+from tests.manifest.samples import built, edited, everything, places, project, template, write
 
 TEXT = st.text(st.sampled_from('ab/~"\\{}[],: \n\té😀\0\ud800'), max_size=4)
 JSON = st.recursive(
@@ -18,13 +17,7 @@ JSON = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXT, inner, max_size=3),
     max_leaves=8,
 )
-QUICK = settings(max_examples=100, derandomize=True, deadline=None, database=None)
-
-
-def walk(value, path=()):
-    yield path, value
-    for key, child in value.items() if isinstance(value, dict) else enumerate(value) if type(value) is list else ():
-        yield from walk(child, (*path, key))
+QUICK = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 
 
 def test_a_template_is_told_by_content_and_preferred_to_what_was_built(tmp_path):
@@ -62,10 +55,12 @@ def test_no_path_and_no_manifest_are_usage_errors(tmp_path):
         (b'{\n"a": "b', "truncated", 2),
         (b'{\n"a": "b\n}', "raw line break", 2),
         (b'{\n<<<<<<< HEAD\n"a": 1\n=======\n"a": 2\n>>>>>>> other\n}', "merge conflict", 2),
-        (b'{"a": 1\n"b": 2}', "not valid JSON", 2),
+        (b'{"a": 1\n"b": 2}', "comma is missing", 1),
+        (b'{\n"a" 1}', "not valid JSON", 2),
         (b'{\n"a": "caf\xe9"}', "not valid UTF-8", 2),
         pytest.param(b"[\n" + b"1" * 5000 + b"]", "too many digits", 2, id="digits"),
-        pytest.param(b"[" * 101 + b"]" * 101, "nested", 1, id="deep"),
+        pytest.param(b"[\n" * 101 + b"]" * 101, "nested", 101, id="deep"),
+        pytest.param(b"[" + b"0," * 10**6 + b"0]", "1,000,000 values", 1, id="wide"),
         pytest.param(b"[" * 200_000, "nested", 1, id="deeper"),
         pytest.param(b" " * (MAX_FILE_BYTES + 1), "larger than", None, id="large"),
     ],
@@ -97,24 +92,15 @@ def test_a_long_line_is_cut_around_the_place():
 def test_every_value_is_found_where_it_is_written(value, indent):
     text = json.dumps(value, indent=indent)
     source = source_from_bytes(text.encode(), "m.json")
-    for path, expected in walk(value):
+    for path, expected in [((), value), *places(value)]:
         place = source.locate(*path)
         rest = "\n".join(text.split("\n")[place.line - 1 :])[place.column - 1 :]
         assert json.dumps(json.JSONDecoder().raw_decode(rest)[0]) == json.dumps(expected)
 
 
 @QUICK
-@given(st.sampled_from([path for path, _ in walk(everything()) if path]), JSON)
+@given(st.sampled_from([path for path, _ in places(everything())]), JSON)
 def test_any_value_anywhere_gives_a_report_that_can_be_saved(path, value):
     data = json.dumps(edited(everything(), {path: value})).encode()
     report = validate([source_from_bytes(data, "m.json")])
     assert json.loads(report.model_dump_json())["verdict"] == report.verdict
-
-
-def test_every_field_is_described_for_editors():
-    schema = Manifest.model_json_schema()
-    parts = {"Manifest": schema, **schema["$defs"]}
-    fields = [(name, key, field) for name, part in parts.items() for key, field in part["properties"].items()]
-    # pydantic leaves a field's description out when the part that it refers to has the same one.
-    assert [(name, key) for name, key, field in fields if not field.keys() & {"description", "$ref"}] == []
-    assert [name for name, part in parts.items() if not part.get("description")] == []

@@ -1,9 +1,10 @@
 """The variants and the fixture, which must fit the config schema."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
-from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Unchecked, check, warn
+from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Unchecked, check, fail, warn
 from coworld_author.checks.manifest.common import (
     CONFIG_SCHEMA,
     FIXTURE,
@@ -108,7 +109,14 @@ def _config_outcomes(
                 yield refused(message, source.locate(*path, *error.path, key=error.at_key))
             elif error.message not in blamed_on_the_schema:
                 blamed_on_the_schema.add(error.message)
-                if error.kind == "undecided":
+                if error.out_of_time:
+                    yield fail(
+                        f"`{path[0]}` cannot be validated: {error.message}.",
+                        "Simplify the patterns in game.config_schema. A repeat inside a repeat, as in (a+)+, is the "
+                        "usual cause.",
+                        location=source.locate(*CONFIG_SCHEMA),
+                    )
+                elif error.kind == "undecided":
                     yield Unchecked(f"The configs in {source.name} could not all be judged: {error.message}.")
                 else:
                     message = f"{label} cannot be validated: {error.message}."
@@ -126,19 +134,20 @@ def _config_outcomes(
 @on_the_model
 def config_keys(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     root = manifest.game.config_schema
-    guesses: dict[tuple[tuple[str, ...], str], str | None] = {}
-    for label, at, config in every_config(manifest):
-        for path, key, unset in _undeclared(root, root, config, at):
-            if (unset, key) not in guesses and len(guesses) < _MOST_GUESSES:
-                guesses[unset, key] = near_miss(key, unset)
-            if meant := guesses.get((unset, key)):
-                message = f"{label} sets {quoted(key)}, which the config schema does not declare.{did_you_mean(meant)}"
-                yield warn(message, location=source.locate(*path, key, key=True))
+    undeclared = (
+        (label, *found) for label, at, config in every_config(manifest) for found in _undeclared(root, root, config, at)
+    )
+    for label, path, key, unset in islice(undeclared, _MOST_GUESSES):
+        if meant := near_miss(key, unset):
+            message = f"{label} sets {quoted(key)}, which the config schema does not declare.{did_you_mean(meant)}"
+            yield warn(message, location=source.locate(*path, key, key=True))
+    if next(undeclared, None):
+        yield Unchecked(f"Only the first {_MOST_GUESSES:,} undeclared keys in {source.name} were looked at.")
 
 
 def _undeclared(
     root: JsonObject, schema: Any, value: Any, path: JsonPath
-) -> Iterator[tuple[JsonPath, str, tuple[str, ...]]]:
+) -> Iterator[tuple[JsonPath, str, Iterator[str]]]:
     """Each key that the schema lets through undeclared, with the optional keys that were left unset beside it."""
     if not isinstance(schema, dict) or not isinstance(value, dict | list):
         return
@@ -150,10 +159,9 @@ def _undeclared(
     elif isinstance(properties, dict):
         # A closed schema, or a missing required key, is already a failure that makes the same guess.
         is_open = schema.get("additionalProperties") is not False and "patternProperties" not in schema
-        taken = {*value, *(filter(lambda name: isinstance(name, str), required) if isinstance(required, list) else ())}
-        unset = tuple(name for name in properties if name not in taken) if value.keys() - properties.keys() else ()
+        needed = required if isinstance(required, list) else ()
         for key, child in value.items():
             if key in properties:
                 yield from _undeclared(root, properties[key], child, (*path, key))
             elif is_open:
-                yield path, key, unset
+                yield path, key, (name for name in properties if name not in value and name not in needed)

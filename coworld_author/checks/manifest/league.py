@@ -20,7 +20,7 @@ from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.seats import seat_bounds, seat_count, token_faults
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.manifest.text import counted, quoted
-from coworld_author.manifest.waits import HOSTED_JOIN_SECONDS, JOIN_WINDOW_KEY, join_window
+from coworld_author.manifest.waits import HOSTED_JOIN_SECONDS, JOIN_WINDOW_KEY, join_windows
 
 _SHORTEST_JOIN_SECONDS = 60
 _COUNTS_SEATS = re.compile(r"(num|n)_?(agents|players|seats)|seats|(player|seat)_?count", re.IGNORECASE)
@@ -78,14 +78,15 @@ def _other_counts(
     commands=EVERY_LOCAL_COMMAND,
 )
 @on_the_case
-def join_windows(case: Case, manifest: Manifest) -> Iterator[Outcome]:
+def join_window(case: Case, manifest: Manifest) -> Iterator[Outcome]:
     if manifest.game_hosted:
         yield Skip("The game runs its players itself.")
         return
     sharing: dict[tuple[str, float], list[tuple[str, JsonPath]]] = {}
     other_units = None
-    for label, path, config in every_config(manifest):
-        window = join_window(manifest, config, case.settings.game.join_window_key)
+    configs = list(every_config(manifest))
+    windows = join_windows(manifest, (config for *_, config in configs), case.settings.game.join_window_key)
+    for (label, path, config), window in zip(configs, windows, strict=True):
         # Under any name but the platform's own, zero commonly means no limit.
         if window and window.seconds is not None and (window.seconds > 0 or window.key == JOIN_WINDOW_KEY):
             place = (
