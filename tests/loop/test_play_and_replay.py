@@ -11,13 +11,12 @@ import httpx
 import psutil
 import pytest
 from click.testing import CliRunner
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from websockets.sync.client import connect
 
-from coworld_author.browser.executable import NoBrowserError, find_browser
 from coworld_author.cli import main
+from tests.support.chromium import browser_page
 from tests.support.command_line import start
-from tests.support.needs import missing
 from tests.support.specimen import REPOSITORY, write_project
 
 PATIENCE_MS = 60_000
@@ -25,14 +24,8 @@ PATIENCE_MS = 60_000
 
 @pytest.fixture
 def page():
-    try:
-        executable = find_browser()
-    except NoBrowserError as error:
-        missing(error.message)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable)
-        yield browser.new_page()
-        browser.close()
+    with browser_page() as opened:
+        yield opened
 
 
 @contextlib.contextmanager

@@ -1,0 +1,82 @@
+"""Every case ends in a clear verdict. Leaving a `Rig` asserts that nothing was left running."""
+
+import pytest
+
+from tests.stress import cases
+from tests.stress.cases import MIB
+from tests.stress.rig import Rig
+from tests.support.needs import missing
+
+
+@pytest.fixture
+def processes(tmp_path):
+    with Rig(tmp_path) as rig:
+        yield rig
+
+
+@pytest.fixture
+def containers(tmp_path, docker_engine, specimen_image):
+    with Rig(tmp_path, docker_engine, specimen_image) as rig:
+        yield rig
+
+
+def test_a_flood_of_logs_is_capped_and_keeps_its_end(processes):
+    cases.flood_of_logs(processes, 16 * MIB)
+
+
+def test_a_huge_replay_is_kept_whole(processes):
+    cases.huge_replay(processes, 20 * MIB)
+
+
+def test_a_flood_of_frames_is_counted_whole_and_recorded_in_part(processes):
+    cases.flood_of_frames(processes, 2000)
+
+
+def test_many_seats(processes):
+    cases.many_seats(processes, 12)
+
+
+def test_a_container_that_ignores_sigterm_is_killed(containers):
+    cases.ignored_sigterm(containers)
+
+
+@pytest.mark.parametrize("label", ["game", "seat-1"])
+def test_a_container_removed_under_us_is_nobodys_failure(containers, label):
+    cases.removed_container(containers, label)
+
+
+def test_the_engines_socket_goes_away(containers):
+    cases.vanished_engine(containers)
+
+
+@pytest.mark.parametrize(("switch", "room"), [("floods-log", "1m"), ("huge-replay", "1m"), ("", "4k")])
+def test_a_full_output_disk_is_nobodys_failure(processes, switch, room):
+    if not cases.small_disk(processes.out, room):
+        missing("this user cannot mount a small disk with unshare")
+    cases.full_disk(processes, switch, room)
+
+
+def test_two_runs_at_once_in_one_project(processes):
+    cases.two_runs_at_once(processes)
+
+
+def test_a_second_run_may_not_take_the_first_ones_output_folder(processes):
+    processes.start_hanging()
+    second = processes.start("run", processes.folder / "game").wait()
+    assert second.code == 2
+    assert "Another run is writing" in second.errors
+    assert (processes.episode / "config.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("switch", "check_id", "says"),
+    [("linked-replay", "replay.present", "symbolic link"), ("piped-results", "results.schema", "pipe")],
+)
+def test_a_link_or_a_pipe_is_not_read(processes, switch, check_id, says):
+    cases.not_a_file(processes, switch, check_id, says)
+
+
+def test_containers_publish_on_loopback_only(containers):
+    containers.start_hanging()
+    published = [port for container in containers.containers() for port in container["Ports"] if "PublicPort" in port]
+    assert {port["IP"] for port in published} == {"127.0.0.1"}
