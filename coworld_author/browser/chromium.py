@@ -32,7 +32,7 @@ _FEATURES_OFF = (
     "OptimizationHints",
     "PaintHolding",
 )
-_FLAGS = (
+FLAGS = (
     f"--disable-features={','.join(_FEATURES_OFF)}",
     "--enable-unsafe-swiftshader",  # WebGL with no GPU
     "--autoplay-policy=no-user-gesture-required",
@@ -78,7 +78,7 @@ class Chromium:
             playwright = await self._closing.enter_async_context(async_playwright())
             browser = await playwright.chromium.launch(
                 executable_path=executable,
-                args=_FLAGS,
+                args=FLAGS,
                 proxy=self._fence(()),
                 handle_sigint=False,
                 timeout=1000 * _START_SECONDS,

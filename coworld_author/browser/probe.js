@@ -5,7 +5,7 @@
   const MAX_TEXT_STATES = 20;
   const FRAME_GAP_MS = 120;
   const LARGE_SHARE = 0.15;
-  const { setTimeout: later, requestAnimationFrame: nextFrame, Date: { now } } = window;
+  const { setTimeout: later, requestAnimationFrame: nextFrame } = window;
 
   const posted = [], violations = [], textStates = new Set();
   const canvasText = new Set(), clippedOnCanvas = new Set(), contexts = new WeakMap();
@@ -80,7 +80,7 @@
   addEventListener("message", (event) => {
     const { data } = event;
     if (data?.src === "coworld-replay" && window === top && event.source === frames[0]) {
-      const message = { type: String(data.type), message: String(data.message ?? ""), at: now() };
+      const message = { type: String(data.type), message: String(data.message ?? ""), at: performance.timeOrigin + event.timeStamp };
       event.source.postMessage({ coworldProbe: message }, "*");
     } else if (data?.coworldProbe && event.source === parent) {
       event.stopImmediatePropagation();

@@ -53,7 +53,7 @@ class Watcher:
             ):
                 await self.wait_for_load(tab)
                 await self._look_until(tab, enough, measure=size == NARROW)
-                if until is not None and visit.changes and not visit.raised:
+                if until is not None and visit.drew and not visit.raised:
                     await self._look_to_the_end(tab, until)
         return visit
 

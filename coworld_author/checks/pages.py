@@ -6,7 +6,7 @@ from coworld_author.checks import visits
 from coworld_author.checks.case import Case
 from coworld_author.checks.declaration import Judge, Outcome, Seen, Skip, Unchecked, as_warning, check, fail, warn
 from coworld_author.checks.played import REHEARSING, in_each, is_game_hosted
-from coworld_author.evidence.browser import WITH_ADDRESS, Visit, VisitName
+from coworld_author.evidence.browser import WITH_ADDRESS, Visit, VisitName, browser_record
 from coworld_author.evidence.episode import Episode
 from coworld_author.report.record import Finding
 
@@ -19,6 +19,9 @@ _PageJudge = Callable[[Episode, VisitName, Visit], Outcome]
 def _on_each_page(judge: _PageJudge) -> Judge:
     @in_each("doors")
     def judged(case: Case, episode: Episode) -> Iterator[Outcome]:
+        if browser_record(episode) is None:
+            yield Unchecked("With no player seated, the game was not up for long enough to open its pages.")
+            return
         routes: tuple[VisitName, ...] = ("global",) if is_game_hosted(case) else ("global", "player")
         for route in routes:
             visit = visits.watched(episode, route)

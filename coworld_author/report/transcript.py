@@ -6,13 +6,15 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from urllib.parse import quote
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template, pass_context
+from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
 from coworld_author.checks.engine import NOT_SELECTED
+from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import EPISODES, Evidence
 from coworld_author.report.record import CheckResult, Finding, Report, Status
 from coworld_author.report.standings import figure_text, standings_remarks
@@ -24,6 +26,7 @@ from coworld_author.resources import resource_folder
 
 LARGEST_BYTES = 5_000_000
 
+_FOLDER = resource_folder("templates") / "transcript"
 _ORDER = (Status.FAIL, Status.WARN, Status.UNCHECKED, Status.WAIVED, Status.PASS, Status.SKIP)
 
 
@@ -58,6 +61,11 @@ class _Entry:
     left_out: int
     """How many findings of its check follow it only in report.json."""
 
+    @property
+    def waiver(self) -> str:
+        noted = (note.removeprefix("Waived: ") for note in self.check.notes if note.startswith("Waived: "))
+        return (self.check.reason or "") if self.check.status == Status.WAIVED else " ".join(noted)
+
 
 def render_transcript(report: Report, evidence: Evidence) -> str:
     for room in _ROOMS:
@@ -67,25 +75,29 @@ def render_transcript(report: Report, evidence: Evidence) -> str:
     return page
 
 
-def _render(report: Report, evidence: Evidence, room: _Room) -> str:
-    folder = resource_folder("templates") / "transcript"
-    plain = partial(_plain, limit=room.text)
+@cache
+def load_template() -> Template:
+    """Compiling is most of the cost of a small page, so a caller with time to spare may do this early."""
     environment = Environment(
-        loader=FileSystemLoader(folder),
+        loader=FileSystemLoader(_FOLDER),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: plain(value) if type(value) is str else value,
+        finalize=_plain,
     )
-    environment.filters |= {"prose": lambda text: _with_code(plain(text)), "figure": figure_text}
-    style, script = (Markup((folder / f"transcript.{kind}").read_text(encoding="utf-8")) for kind in ("css", "js"))
+    environment.filters |= {"prose": _prose, "figure": figure_text}
+    environment.get_template("parts.html.j2")
+    return environment.get_template("transcript.html.j2")
+
+
+def _render(report: Report, evidence: Evidence, room: _Room) -> str:
+    style, script = (Markup((_FOLDER / f"transcript.{kind}").read_text(encoding="utf-8")) for kind in ("css", "js"))
     entries = _entries(report, room)
     concerns = Counter(name for entry in entries for name in (entry.finding.episode, *entry.finding.also_in))
-    # Those with something wrong are the ones that will be opened.
-    ranked = sorted(evidence.attempts, key=lambda one: (not concerns[one.name], one.record.ending == "finished"))
+    ranked = sorted(evidence.attempts, key=lambda episode: (not concerns[episode.name], *_dullness(episode)))
     listed = {episode.name for episode in ranked[: room.listed_episodes]}
-    return environment.get_template("transcript.html.j2").render(
+    return load_template().render(
         report=report,
         counts=[(status.value, count) for status in _ORDER if (count := report.counts()[status])],
         official=official_text(report),
@@ -111,12 +123,24 @@ def _render(report: Report, evidence: Evidence, room: _Room) -> str:
     )
 
 
-def _plain(text: str, limit: int) -> str:
-    return inert(text if len(text) <= limit else f"{text[: limit // 2]} […] {text[-limit // 2 :]}")
+@pass_context
+def _plain(context: Context, value: object) -> object:
+    """Every text on the page passes through here, and is then escaped."""
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    half = context["room"].text // 2
+    return inert(value if len(value) <= 2 * half else f"{value[:half]} […] {value[-half:]}")
 
 
-def _with_code(text: str) -> Markup:
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
+@pass_context
+def _prose(context: Context, text: str) -> Markup:
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(_plain(context, text)))))
+
+
+def _dullness(episode: Episode) -> tuple[bool, ...]:
+    """Where there is room for only some, those that went wrong are shown, and then those with a whole timeline."""
+    record = episode.record
+    return record.superseded, record.ending in ("finished", "opened"), record.ending == "opened", not record.relayed
 
 
 def _embedded(embedder: Embedder, name: str) -> Markup | None:
@@ -128,10 +152,14 @@ def _entries(report: Report, room: _Room) -> list[_Entry]:
     """In the order in which to mend them: failures first, and of those the ones that would stop an upload."""
     entries = []
     for check in report.checks:
-        shown = sorted(check.findings, key=lambda finding: finding.severity)[: room.per_check]
-        for number, finding in enumerate(shown, 1):
-            status = "waived" if check.status == Status.WAIVED else finding.severity
-            left_out = len(check.findings) - len(shown) if number == len(shown) else 0
+        found: list[tuple[str, Finding]] = [(finding.severity, finding) for finding in check.findings]
+        found = sorted(
+            found + [("waived", finding) for finding in getattr(check, "waived", [])],
+            key=lambda pair: _ORDER.index(Status(pair[0])),
+        )
+        shown = found[: room.per_check]
+        for number, (status, finding) in enumerate(shown, 1):
+            left_out = len(found) - len(shown) if number == len(shown) else 0
             entries.append(_Entry(f"finding-{check.id}-{number}", status, check, finding, left_out))
     return sorted(entries, key=lambda entry: (_ORDER.index(Status(entry.status)), not entry.finding.official_refuses))
 

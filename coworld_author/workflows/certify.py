@@ -3,6 +3,7 @@
 import asyncio
 import difflib
 import os
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -92,8 +93,16 @@ def certify(
             require_playable(session.case)
             manifest, chosen = session.preparation.prepare(runtime, needs=session.needs)
             venue = Venue(manifest, chosen, timeout_seconds, secret_env=request.secret_env)
+            threading.Thread(target=_prepare_the_transcript, daemon=True).start()
             run_to_the_end(_play(session, venue, request))
     return session.conclude()
+
+
+def _prepare_the_transcript() -> None:
+    """Done while the game starts, when this process only waits."""
+    from coworld_author.report.transcript import load_template
+
+    load_template()
 
 
 def _invocation(path: str, request: _Request, runtime: RuntimeChoice, online: bool) -> list[str]:

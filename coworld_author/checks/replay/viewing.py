@@ -5,8 +5,9 @@ from functools import wraps
 
 from coworld_author.checks import visits
 from coworld_author.checks.case import Case
-from coworld_author.checks.declaration import Judge, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.checks.declaration import Judge, Outcome, Seen, Skip, Unchecked, as_warning, check, fail, warn
 from coworld_author.checks.played import REHEARSING, did_not_finish, episodes_of
+from coworld_author.checks.replay.files import encoding_fault
 from coworld_author.checks.replay.watching import FIXES, Stage, first_stop, judge_stage
 from coworld_author.evidence.browser import BROKEN_SEAT_KINDS, Visit, VisitName, is_name, visit_of
 from coworld_author.evidence.episode import Episode
@@ -15,6 +16,7 @@ from coworld_author.report.record import Exhibit, Finding
 _WATCHED = ("smoke", "browser", "viewer")
 _NARROWED = ("roster", "browser", "viewer-narrow")
 _SCROLL_TOLERANCE = 8
+_ANY_NAME = "Treat a name as text of any length and script, and let the layout shrink to any width."
 
 _VisitJudge = Callable[[Case, Episode, Visit], Iterator[Outcome]]
 
@@ -31,9 +33,11 @@ def _in_the_visit(name: VisitName, *kinds: str, static: bool = False) -> Callabl
             episodes, gaps = episodes_of(case, *kinds)
             episode = next((episode for episode in episodes if visit_of(episode, name)), None)
             if episode is None:
-                yield from gaps or [_why_unvisited(episodes)]
+                yield from gaps or [_why_unvisited(case, episodes)]
             elif isinstance(visit := visits.watched(episode, name), Unchecked):
                 yield visit
+            elif first_stop(episode, visit) and episode.size(REPLAY) and encoding_fault(episode):
+                yield Unchecked("The replay must be mended first; see replay.intact.")
             else:
                 yield from judge(case, episode, visit)
 
@@ -42,7 +46,9 @@ def _in_the_visit(name: VisitName, *kinds: str, static: bool = False) -> Callabl
     return adapt
 
 
-def _why_unvisited(episodes: list[Episode]) -> Outcome:
+def _why_unvisited(case: Case, episodes: list[Episode]) -> Outcome:
+    if case.evidence and case.evidence.run.obstacle:
+        return Unchecked(case.evidence.run.obstacle)
     if all(episode.record.ending == "declared-failure" for episode in episodes):
         return Skip("The game declared a failure, which leaves no replay.")
     if any(episode.record.ending == "finished" for episode in episodes):
@@ -150,13 +156,14 @@ def ready(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
         yield Seen()
 
 
-def _broke(episode: Episode, visit: Visit, circumstance: str) -> Outcome | None:
+def _broke(episode: Episode, visit: Visit, circumstance: str, remedy: str = "") -> Outcome | None:
     """What is wrong with a viewer that played the smoke episode's replay, and not this one."""
     stop = first_stop(episode, visit)
-    if stop and isinstance(finding := stop[1], Finding):
-        finding.message = f"{circumstance}, {finding.message[0].lower()}{finding.message[1:]}"
-        finding.remedy = ""
-    return stop[1] if stop else None
+    if stop is None or isinstance(finding := stop[1], Unchecked):
+        return stop[1] if stop else None
+    finding.message, finding.remedy = f"{circumstance}, {finding.message[0].lower()}{finding.message[1:]}", remedy
+    # A forfeit, or a game of one seat, may leave a replay of one frame.
+    return as_warning(finding) if stop[0] == "advances" else finding
 
 
 def _names(episode: Episode) -> dict[int, str]:
@@ -181,10 +188,10 @@ def names(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
     ]
     if not (named and episode.record.hosted_names):
         yield Skip("The game's config takes no `players[].name`, so the platform gives it no names.")
-    elif problem := _blocked_by_smoke(case) or _broke(episode, visit, "With hosted names at 360 px"):
+    elif problem := _blocked_by_smoke(case) or _broke(episode, visit, "With hosted names at 360 px", _ANY_NAME):
         yield problem
     elif not missing:
-        yield Seen(f"All {len(named)} names show at {visit.width} px.")
+        yield Seen(f"Every seat's name shows at {visit.width} px.")
     elif visit.unreadable:
         yield Unchecked(f"The viewer draws with {visit.unreadable}, whose text cannot be read; see the screenshots.")
     elif len(missing) < len(named):

@@ -19,7 +19,7 @@ FIXES: dict[Stage, str] = {
 }
 
 # Loading alone goes through a few texts.
-_TEXTS_OF_A_PLAYED_REPLAY = 6
+_TEXTS_OF_A_PLAYED_REPLAY = 5
 
 
 def viewer_outcomes(episode: Episode) -> Iterator[Outcome]:
@@ -34,7 +34,7 @@ def viewer_outcomes(episode: Episode) -> Iterator[Outcome]:
 
 
 def judge_stage(stage: Stage, episode: Episode, visit: Visit) -> Outcome:
-    outcome = _JUDGES[stage](episode, visit)
+    outcome = _JUDGES[stage](visit)
     if not isinstance(outcome, Finding):
         return outcome
     outcome.episode, outcome.remedy = episode.name, outcome.remedy or FIXES[stage]
@@ -43,8 +43,8 @@ def judge_stage(stage: Stage, episode: Episode, visit: Visit) -> Outcome:
 
 
 def first_stop(episode: Episode, visit: Visit) -> tuple[Stage, Finding | Unchecked] | None:
-    """The first stage that fails, or that leaves the later ones in doubt."""
-    for stage in FIXES:
+    """The first stage that leaves the later ones in doubt. A lost asset does not, if the viewer plays without it."""
+    for stage in () if _works(visit) and visit.advanced else FIXES:
         outcome = judge_stage(stage, episode, visit)
         if isinstance(outcome, Unchecked) or (isinstance(outcome, Finding) and outcome.severity == "fail"):
             return stage, outcome
@@ -55,8 +55,12 @@ def _moved(visit: Visit) -> bool:
     return len(visit.changes) >= 2 or visit.text_states >= _TEXTS_OF_A_PLAYED_REPLAY
 
 
-def _assets(episode: Episode, visit: Visit) -> Outcome:
-    works = visit.drew and _moved(visit) and not visit.raised and not visit.hung
+def _works(visit: Visit) -> bool:
+    return visit.drew and _moved(visit) and not visit.raised and not visit.hung
+
+
+def _assets(visit: Visit) -> Outcome:
+    works = _works(visit)
     misses = sorted(visit.misses, key=lambda miss: not visits.is_essential(miss))
     if not works and (socket := next(visits.stray_sockets(visit), None)):
         return fail(f"The viewer opens its socket at {socket}.")
@@ -73,7 +77,7 @@ def _assets(episode: Episode, visit: Visit) -> Outcome:
     return finding if essential or not (works or cosmetic) else as_warning(finding)
 
 
-def _errors(episode: Episode, visit: Visit) -> Outcome:
+def _errors(visit: Visit) -> Outcome:
     if visit.errors:
         return fail(f"The viewer raised an error: {visits.first_error(visit)}.", exhibits=[visits.console(visit)])
     if posted := visit.first_posted("error"):
@@ -84,7 +88,7 @@ def _errors(episode: Episode, visit: Visit) -> Outcome:
     return Seen()
 
 
-def _draws(episode: Episode, visit: Visit) -> Outcome:
+def _draws(visit: Visit) -> Outcome:
     if not visit.drew:
         return fail("The viewer stayed blank.", exhibits=[visits.console(visit)])
     if visit.expects_replay and visit.replay_arrived_at is None and not visit.advanced:
@@ -94,9 +98,11 @@ def _draws(episode: Episode, visit: Visit) -> Outcome:
     return Seen()
 
 
-def _advances(episode: Episode, visit: Visit) -> Outcome:
+def _advances(visit: Visit) -> Outcome:
     if visit.advanced:
         return Seen(f"The picture changed {len(visit.changes)} times in {visit.seconds:.1f} s, with no input.")
+    if _moved(visit) and visit.ending == "stopped":
+        return Seen()  # That it stopped is for replay.viewer-loops to say.
     if _moved(visit):
         return warn("The viewer played for a moment, then stood still: it froze, or it ended and did not start again.")
     if visit.changed_late:
@@ -106,7 +112,7 @@ def _advances(episode: Episode, visit: Visit) -> Outcome:
     return fail(f"Left alone, the viewer stays on one picture.{showing}", remedy, exhibits=[visits.console(visit)])
 
 
-_JUDGES: dict[Stage, Callable[[Episode, Visit], Outcome]] = {
+_JUDGES: dict[Stage, Callable[[Visit], Outcome]] = {
     "assets": _assets,
     "errors": _errors,
     "draws": _draws,

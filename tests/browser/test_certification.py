@@ -1,0 +1,89 @@
+"""The browser as `certify` drives it, on the specimen's own servers."""
+
+import pytest
+
+from coworld_author.browser.executable import VARIABLE, NoBrowserError, find_browser, install_command
+from coworld_author.checks.catalogue import checks_for
+from coworld_author.errors import UsageError
+from coworld_author.report.record import Report
+from tests.support.specimen import certify_specimen, complaints, unchecked
+
+IN_A_BROWSER = [check.id for check in checks_for("certify") if "browser" in check.needs]
+PAGE_FAULTS = "global-page-leaves-prefix global-page-root-asset player-page-ignores-address player-page-throws"
+
+
+def certified(made_once, name, switches, **options):
+    folder = made_once(name, lambda to: certify_specimen(to, switches, browser=True, timeout_seconds=60, **options))
+    return Report.model_validate_json((folder / "out/report.json").read_bytes()), folder / "out"
+
+
+def test_the_sound_specimen_passes_through_its_own_replay_server(made_once):
+    report, out = certified(made_once, "sound", "", select=IN_A_BROWSER)
+    assert (complaints(report), unchecked(report)) == ({}, {})
+    skipped = {name.removeprefix("replay.viewer-") for name in IN_A_BROWSER if report.check(name).status == "skip"}
+    assert skipped == {"gzip", "ready", "corrupt", "loops"}
+    page = (out / "transcript.html").read_text()
+    assert all(title in page for title in ("Left alone", "In the hosted embed", "With a broken seat", "The live view"))
+
+
+@pytest.mark.parametrize(
+    ("check_id", "status", "says"),
+    [
+        pytest.param(
+            "pages.socket",
+            "fail",
+            "/client/global opens its socket at /global, outside the path prefix.",
+            marks=pytest.mark.trips("pages.socket"),
+        ),
+        pytest.param(
+            "pages.assets",
+            "fail",
+            "/client/global lacks an asset: /client/page.css is outside the path prefix",
+            marks=pytest.mark.trips("pages.assets"),
+        ),
+        pytest.param(
+            "pages.address",
+            "warn",
+            "Given its socket's URL in `address`, /client/player opens player instead.",
+            marks=pytest.mark.trips("pages.address"),
+        ),
+        pytest.param(
+            "pages.errors",
+            "fail",
+            "/client/player raised an error: Error: no handler for client/player.",
+            marks=pytest.mark.trips("pages.errors"),
+        ),
+    ],
+)
+def test_each_fault_of_a_live_page_is_put_down_to_that_page(made_once, check_id, status, says):
+    report, out = certified(made_once, "faulty-pages", PAGE_FAULTS, select=["pages"])
+    [finding] = report.check(check_id).findings
+    assert (finding.severity, finding.message[: len(says)]) == (status, says)
+    assert "token=" not in (out / "episodes/doors/browser.json").read_text()
+
+
+def test_with_no_browser_the_checks_are_unchecked_with_the_way_to_get_one(tmp_path, monkeypatch):
+    monkeypatch.delenv(VARIABLE, raising=False)
+    settings = "[browser]\nexecutable = 'tools/chrome'\n"
+    report = certify_specimen(tmp_path, browser=True, settings=settings, select=["pages.socket", "replay.viewer-draws"])
+    assert (report.verdict, report.exit_code()) == ("partial", 0)
+    assert set(unchecked(report)) == {"pages.socket", "replay.viewer-draws"}
+    assert all("tools/chrome" in reason and install_command() in reason for reason in unchecked(report).values())
+
+
+def test_the_browser_is_looked_for_by_variable_then_setting_then_path(tmp_path, monkeypatch):
+    for name in ("chromium", "set", "exported"):
+        (tmp_path / name).touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv(VARIABLE, "exported")
+    assert find_browser("./set", tmp_path) == tmp_path / "exported"
+    monkeypatch.delenv(VARIABLE)
+    assert find_browser("./set", tmp_path) == tmp_path / "set"
+    assert find_browser() == tmp_path / "chromium"
+    with pytest.raises(NoBrowserError, match="names absent, which is not a program"):
+        find_browser("absent")
+
+
+def test_quick_cannot_watch_to_the_end(tmp_path):
+    with pytest.raises(UsageError, match="--quick opens none"):
+        certify_specimen(tmp_path, quick=True, watch_to_end=True)

@@ -1,0 +1,176 @@
+"""One browser watches every kind of viewer once; each test judges what it saw of one."""
+
+import asyncio
+
+import pytest
+from PIL import Image
+
+from coworld_author.browser.chromium import Chromium
+from coworld_author.browser.watching import Watcher
+from coworld_author.evidence.browser import Miss, Shot, Visit, is_name, save_visits, visit_of
+from tests.browser.viewers import NAMES, episode_in, judged, watch
+
+
+def trips(check_id, status, switches, how, says):
+    return pytest.param(check_id, status, switches, how, says, id=switches, marks=pytest.mark.trips(check_id))
+
+
+FAULTS = [
+    trips("replay.viewer-assets", "fail", "root-asset", "wide", "/app.js is outside the path prefix"),
+    trips("replay.viewer-errors", "fail", "throws", "wide", "TypeError: Cannot read properties of undefined"),
+    trips("replay.viewer-draws", "fail", "blank", "wide", "stayed blank"),
+    trips("replay.viewer-advances", "fail", "freezes", "wide", "stays on one picture"),
+    trips("replay.viewer-gzip", "fail", "ignores-gzip", "gzip", "not the gzip copy"),
+    trips("replay.viewer-ready", "fail", "ready-at-once", "wide", "before its replay had arrived"),
+    trips("replay.viewer-ready", "fail", "never-ready", "wide", "never `ready`"),
+    trips("replay.viewer-names", "fail", "omits-names", "narrow", "shows no seat's name"),
+    trips("replay.viewer-narrow", "warn", "too-wide", "narrow", "is 708 px wide"),
+    trips("replay.viewer-narrow", "warn", "canvas-names", "narrow", "a name is cut off"),
+    trips("replay.viewer-corrupt", "warn", "hides-errors", "corrupt", "shows no error"),
+    trips("replay.viewer-broken-seat", "fail", "needs-actions", "gap", "With a broken seat in the replay, the viewer"),
+    trips("replay.viewer-loops", "warn", "never-loops", "to-end", "did not start again"),
+]
+SOUND = [("reads-query blocked-style", "to-end"), ("worker", "gzip"), ("webgl", "narrow"), ("", "corrupt")]
+
+
+class ImpatientWatcher(Watcher):
+    """The faulty viewers wait out the whole patience; the long timeout is for a loaded machine."""
+
+    patience = 3.0
+
+
+@pytest.fixture(scope="module")
+def seen(made_once):
+    async def watch_all(folder):
+        async with Chromium() as browser:
+            room = asyncio.Semaphore(4)
+
+            async def one(switches, how):
+                async with room:
+                    await watch(ImpatientWatcher(browser, 120), folder / f"{switches}-{how}", switches, how)
+
+            await asyncio.gather(*(one(*case) for case in (*SOUND, *(fault.values[2:4] for fault in FAULTS))))
+
+    folder = made_once("viewers", lambda folder: asyncio.run(watch_all(folder)))
+    return lambda switches, how: folder / f"{switches}-{how}"
+
+
+def complaints(results):
+    return {name: result.status.value for name, result in results.items() if result.findings}
+
+
+def statuses(results, *names):
+    return [results[f"replay.viewer-{name}"].status.value for name in names]
+
+
+@pytest.mark.parametrize(("check_id", "status", "switches", "how", "says"), FAULTS)
+def test_one_fault_is_one_finding(seen, tmp_path, check_id, status, switches, how, says):
+    results = judged(seen(switches, how), how, tmp_path)
+    assert complaints(results) == {check_id: status}
+    [finding] = results[check_id].findings
+    assert says in finding.message
+    assert "127.0.0.1" not in finding.model_dump_json()
+
+
+def test_what_follows_a_failure_is_unchecked_and_the_failure_has_its_picture(seen, tmp_path):
+    results = judged(seen("blank", "wide"), "wide", tmp_path)
+    assert statuses(results, "errors", "advances", "ready") == ["pass", "unchecked", "unchecked"]
+    [picture] = results["replay.viewer-draws"].findings[0].exhibits
+    with Image.open(seen("blank", "wide") / picture.image) as image:
+        assert (image.size, image.getcolors()) == ((960, 540), [(960 * 540, (255, 255, 255))])
+
+
+def test_a_lost_asset_leaves_the_rest_to_be_judged_when_the_viewer_plays(seen, tmp_path):
+    assert statuses(judged(seen("root-asset", "wide"), "wide", tmp_path), "draws", "advances") == ["pass", "pass"]
+
+
+def test_a_damaged_replay_is_not_put_down_to_the_viewer(tmp_path):
+    episode = episode_in(tmp_path)
+    episode.folder.mkdir(parents=True)
+    (episode.folder / "replay").write_bytes(b'{"turns": [1, 2')
+    save_visits(episode.folder, "", {"replay": Visit(errors=["SyntaxError"])})
+    assert "see replay.intact" in judged(tmp_path, "wide", tmp_path)["replay.viewer-errors"].reason
+
+
+def test_a_viewer_that_reads_only_the_query_plays_and_loops_and_a_blocked_style_only_warns(seen, tmp_path):
+    results = judged(seen(*SOUND[0]), "to-end", tmp_path)
+    assert complaints(results) == {"replay.viewer-assets": "warn"}
+    assert "Content-Security-Policy" in results["replay.viewer-assets"].findings[0].message
+    assert statuses(results, "errors", "draws", "advances", "ready", "loops") == ["pass"] * 5
+
+
+def test_webassembly_in_a_worker_is_no_false_alarm(seen, tmp_path):
+    results = judged(seen("worker", "gzip"), "gzip", tmp_path)
+    assert statuses(results, "assets", "errors", "draws", "advances", "gzip", "ready") == ["pass"] * 6
+
+
+def test_names_that_webgl_may_be_drawing_are_unchecked(seen, tmp_path):
+    results = judged(seen("webgl", "narrow"), "narrow", tmp_path)
+    assert statuses(results, "names", "narrow") == ["unchecked", "pass"]
+    assert "webgl canvas" in results["replay.viewer-names"].reason
+    assert not visit_of(episode_in(seen("webgl", "narrow")), "narrow").shots[-1].canvas_blank
+
+
+@pytest.mark.parametrize("switches", ["too-wide", "canvas-names"])
+def test_names_are_read_from_the_dom_and_from_a_canvas(seen, tmp_path, switches):
+    assert statuses(judged(seen(switches, "narrow"), "narrow", tmp_path), "names") == ["pass"]
+
+
+def test_an_error_for_corrupt_bytes_is_recognised(seen, tmp_path):
+    result = judged(seen("", "corrupt"), "corrupt", tmp_path)["replay.viewer-corrupt"]
+    assert (result.status, result.notes[0][:33]) == ("pass", "It shows: Cannot show this replay")
+
+
+PLAYING = [Shot(at=at, changed=at > 0) for at in range(4)]
+STILL = [Shot(at=at) for at in range(4)]
+READY = [{"type": "ready", "at": 0.5}]
+
+
+@pytest.mark.parametrize(
+    ("seen_so", "expected"),
+    [
+        ({"shots": STILL, "text_states": 10}, {"advances": "warn"}),
+        ({"shots": [*STILL, Shot(at=12, changed=True)]}, {"advances": "unchecked"}),
+        ({"shots": STILL, "expects_replay": True}, {"draws": "fail", "advances": "unchecked"}),
+        ({"shots": STILL, "errors": ["Error: no WebGL"], "webgl": "refused"}, {"errors": "unchecked"}),
+        ({"hung": True}, {"errors": "fail", "draws": "unchecked"}),
+        ({"hung": True, "webgl": "used"}, {"errors": "unchecked"}),
+        (
+            {"shots": STILL, "misses": [Miss(url="https://a.test/x", kind="fetch", cause="fenced")]},
+            {"advances": "unchecked"},
+        ),
+        (
+            {"shots": STILL, "misses": [Miss(url="r", kind="replay", cause="status", detail="404")]},
+            {"assets": "unchecked"},
+        ),
+        ({"shots": STILL, "misses": [Miss(url="https://a.test/x", kind="script", cause="policy")]}, {"assets": "fail"}),
+        ({"shots": PLAYING, "misses": [Miss(url="eval", kind="script", cause="policy")]}, {"assets": "pass"}),
+        (
+            {"shots": PLAYING, "misses": [Miss(url="x.json", kind="fetch", cause="status", detail="404")]},
+            {"assets": "warn"},
+        ),
+        ({"shots": STILL, "sockets": [{"url": "/replay", "place": "outside-prefix"}]}, {"assets": "fail"}),
+        ({"shots": [Shot(at=-1, blank=True), *PLAYING], "posted": READY, "painted_by_ready": False}, {"ready": "fail"}),
+        ({"shots": [Shot(at=-1, blank=True), *PLAYING], "posted": READY, "painted_by_ready": True}, {"ready": "pass"}),
+        ({"trouble": "No browser."}, {"assets": "unchecked", "draws": "unchecked"}),
+    ],
+)
+def test_only_what_is_the_viewers_own_doing_fails_it(tmp_path, seen_so, expected):
+    episode = episode_in(tmp_path)
+    episode.folder.mkdir(parents=True)
+    save_visits(episode.folder, "", {"replay": Visit(**seen_so)})
+    assert statuses(judged(tmp_path, "wide", tmp_path), *expected) == list(expected.values())
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "expected"),
+    [
+        ('IT\'S-A "BOT"', NAMES[1], True),
+        ("1. 潮騒の… 40", NAMES[0], True),
+        ("Very-Long-Team", NAMES[1], True),
+        ("Player 1 (Owner)", NAMES[1], False),
+        ("Loading…", NAMES[0], False),
+    ],
+)
+def test_a_shortened_name_is_still_the_name(line, name, expected):
+    assert is_name(line, name) == expected
