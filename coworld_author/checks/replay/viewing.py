@@ -10,7 +10,7 @@ from coworld_author.checks.played import REHEARSING, did_not_finish, episodes_of
 from coworld_author.checks.replay.files import encoding_fault
 from coworld_author.checks.replay.watching import FIXES, Stage, first_stop, judge_stage
 from coworld_author.evidence.browser import BROKEN_SEAT_KINDS, Visit, VisitName, is_name, visit_of
-from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.episode import REPLAY, Episode
 from coworld_author.report.record import Exhibit, Finding
 
 _WATCHED = ("smoke", "browser", "viewer")
