@@ -22,3 +22,7 @@ class CannotJudgeError(CoworldAuthorError):
     """This machine lacks something that the work needs: an engine, a credential, disk space."""
 
     exit_code = 3
+
+
+class ManifestError(CoworldAuthorError):
+    """A manifest cannot be read into the model."""

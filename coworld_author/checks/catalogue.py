@@ -28,6 +28,8 @@ FAMILIES = (
 def all_checks(families: Sequence[str] = FAMILIES) -> list[Check]:
     for family in families:
         importlib.import_module(f"coworld_author.checks.{family}")
+        if family == "manifest":
+            importlib.import_module("coworld_author.checks.waivers")
     return [check for family in families for check in DECLARED.values() if check.family == family]
 
 

@@ -36,6 +36,14 @@ class Skip:
     reason: str
 
 
+@dataclass(frozen=True)
+class Waived:
+    """A finding, or a gap in the evidence, that the project's settings accept. Checks never yield this."""
+
+    reason: str
+    finding: Finding | None
+
+
 Outcome = Finding | Seen | Unchecked | Skip
 Judge = Callable[["Case"], Iterable[Outcome]]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from coworld_author.checks.case import Case
 from coworld_author.checks.catalogue import Selection, checks_for
-from coworld_author.checks.declaration import Check, Outcome, Seen, Skip, Unchecked
+from coworld_author.checks.declaration import Check, Outcome, Seen, Skip, Unchecked, Waived
 from coworld_author.report.record import CheckResult, Finding, Status, Verdict
 
 NOT_SELECTED = "Not selected."
@@ -12,13 +12,18 @@ NOT_SELECTED = "Not selected."
 
 def judge(cases: Sequence[Case], selection: Selection) -> list[CheckResult]:
     """Judge one or more cases of the same command; each check gets one result."""
-    results = []
-    for check in checks_for(cases[0].command):
-        if selection.includes(check):
-            results.append(_fold(check, [outcome for case in cases for outcome in check.judge(case)]))
-        else:
-            results.append(_fold(check, [Skip(NOT_SELECTED)]))
-    return results
+    checks = checks_for(cases[0].command)
+    # Imported once the families are, because the order of declaration is the order in reports.
+    from coworld_author.checks.waivers import WAIVERS, WaiverBook
+
+    outcomes: dict[str, list[Outcome | Waived]] = {check.id: [] for check in checks if selection.includes(check)}
+    for case in cases:
+        book = WaiverBook(case)
+        for check in checks:
+            if check.id in outcomes:
+                outcomes[check.id] += book.apply(check, check.judge(case))
+        outcomes.get(WAIVERS, []).extend(book.stale())
+    return [_fold(check, outcomes.get(check.id, [Skip(NOT_SELECTED)])) for check in checks]
 
 
 def verdict_of(results: Iterable[CheckResult], obstacle: str | None = None) -> Verdict:
@@ -28,9 +33,11 @@ def verdict_of(results: Iterable[CheckResult], obstacle: str | None = None) -> V
     return "partial" if Status.UNCHECKED in statuses or obstacle else "pass"
 
 
-def _fold(check: Check, outcomes: list[Outcome]) -> CheckResult:
+def _fold(check: Check, outcomes: list[Outcome | Waived]) -> CheckResult:
     findings = _one_per_cause(outcome for outcome in outcomes if isinstance(outcome, Finding))
-    for finding in findings:
+    waivers = [outcome for outcome in outcomes if isinstance(outcome, Waived)]
+    waived = _one_per_cause(waiver.finding for waiver in waivers if waiver.finding)
+    for finding in (*findings, *waived):
         finding.remedy = finding.remedy or check.fix
     unchecked = _joined(outcome.reason for outcome in outcomes if isinstance(outcome, Unchecked))
     skipped = _joined(outcome.reason for outcome in outcomes if isinstance(outcome, Skip))
@@ -40,18 +47,23 @@ def _fold(check: Check, outcomes: list[Outcome]) -> CheckResult:
         status = Status.FAIL if any(finding.severity == "fail" for finding in findings) else Status.WARN
     elif unchecked:
         status = Status.UNCHECKED
+    elif waivers:
+        status, reason = Status.WAIVED, _joined(waiver.reason for waiver in waivers)
     elif seen:
         status = Status.PASS
     elif skipped:
         status, reason = Status.SKIP, skipped
     else:
         status, reason = Status.UNCHECKED, "No evidence for this check was collected."
+    if status != Status.WAIVED:
+        seen += [f"Waived: {waiver.reason}" for waiver in waivers]
     return CheckResult(
         id=check.id,
         title=check.title,
         status=status,
         reason=reason,
         findings=findings,
+        waived=waived,
         notes=list(dict.fromkeys(filter(None, seen))),
         official_step=check.step,
     )

@@ -30,13 +30,14 @@ def official_steps(results: Sequence[CheckResult]) -> list[OfficialStep]:
         own = [result for result in results if result.official_step == step]
         needed = [result for result in results if result.id == _ALSO_NEEDS.get(step)]
         status: Literal["pass", "fail", "unchecked"] = "pass"
-        if any(finding.official_refuses for result in own for finding in result.findings):
+        if any(finding.official_refuses for result in own for finding in (*result.findings, *result.waived)):
             status = "fail"
-        elif step != _NEVER_FAILS and (any(map(_is_open, own + needed)) or any(r.findings for r in needed)):
+        elif step != _NEVER_FAILS and (any(map(_is_open, own + needed)) or any(r.findings or r.waived for r in needed)):
             status = "unchecked"
         steps.append(OfficialStep(id=step, status=status, checks=[result.id for result in own]))
     return steps
 
 
 def _is_open(result: CheckResult) -> bool:
-    return result.status == Status.UNCHECKED or result.reason == NOT_SELECTED
+    waived_a_gap = result.status == Status.WAIVED and not result.waived
+    return result.status == Status.UNCHECKED or waived_a_gap or result.reason == NOT_SELECTED

@@ -10,8 +10,7 @@ import click
 from coworld_author._version import __version__
 from coworld_author.errors import CoworldAuthorError
 
-_NAMES = ("new", "validate", "build", "certify", "run", "play", "replay", "verify", "explain", "doctor", "clean")
-_COMMANDS = [name for name in _NAMES if os.path.exists(f"{__path__[0]}/{name}.py")]
+_COMMANDS = ("new", "validate", "build", "certify", "run", "play", "replay", "verify", "explain", "doctor", "clean")
 
 
 class _Commands(click.Group):

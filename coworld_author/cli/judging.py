@@ -4,19 +4,20 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 import click
 
 from coworld_author.errors import UsageError
+from coworld_author.report.formats import FORMATS, render
 from coworld_author.workflows.limits import DEFAULT_TIMEOUT_SECONDS
 
 if TYPE_CHECKING:
+    from coworld_author.report.formats import Format
     from coworld_author.report.record import Report
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
-FORMATS = ("text", "json")
 ANY_PATH = click.Path(path_type=Path, readable=False)
 
 
@@ -29,10 +30,28 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[_F], _F]:
     return decorate
 
 
+def complete_check(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    from coworld_author.checks.catalogue import FAMILIES, all_checks
+
+    return [name for name in (*FAMILIES, *(check.id for check in all_checks())) if name.startswith(typed)]
+
+
 def judging_options(command: _F) -> _F:
     return _together(
-        click.option("--select", multiple=True, metavar="CHECK", help="Run only this check or family. Repeatable."),
-        click.option("--ignore", multiple=True, metavar="CHECK", help="Leave out this check or family. Repeatable."),
+        click.option(
+            "--select",
+            multiple=True,
+            metavar="CHECK",
+            shell_complete=complete_check,
+            help="Run only this check or family. Repeatable.",
+        ),
+        click.option(
+            "--ignore",
+            multiple=True,
+            metavar="CHECK",
+            shell_complete=complete_check,
+            help="Leave out this check or family. Repeatable.",
+        ),
         click.option("--strict", is_flag=True, help="Exit 1 on a warning, and 3 on anything unchecked."),
         click.option(
             "--format", "format_name", type=click.Choice(FORMATS), default="text", help="What to print on stdout."
@@ -97,7 +116,9 @@ def _secret_env(given: tuple[str, ...]) -> dict[str, str]:
 
 def finish(report: "Report", format_name: str, strict: bool, open_report: bool | None = False) -> NoReturn:
     """Print the report and exit with its code."""
-    click.echo(_render(report, format_name), nl=False)
+    click.echo(render(report, cast("Format", format_name), strict=strict, colour=True), nl=False)
+    if format_name == "github" and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+        _add_to_job_summary(report, summary)
     code = report.exit_code(strict=strict)
     if format_name == "text" and code != report.exit_code():
         click.echo(f"--strict: exiting with {code}, because of the {'warnings' if code == 1 else 'unchecked'} above.")
@@ -108,12 +129,14 @@ def finish(report: "Report", format_name: str, strict: bool, open_report: bool |
     click.get_current_context().exit(code)
 
 
-def _render(report: "Report", format_name: str) -> str:
-    if format_name == "json":
-        return report.model_dump_json(indent=2) + "\n"
-    from coworld_author.report.text import render_text
+def _add_to_job_summary(report: "Report", path: str) -> None:
+    from coworld_author.report.github import job_summary
 
-    return render_text(report)
+    try:
+        with open(path, "a", encoding="utf-8") as summary:
+            summary.write(job_summary(report))
+    except OSError as error:
+        click.echo(f"The job summary could not be written to {path}: {error.strerror}.", err=True)
 
 
 def on_a_desktop() -> bool:

@@ -173,7 +173,9 @@ class Referee:
     def _files_have_settled(self) -> bool:
         if not self._game.running:
             return True
-        quiet = self._stage.now() - self._workspace.last_change > _SETTLE_SECONDS
+        # The official episode takes the files as they are; the others watch for a late write.
+        brief = self._scenario.until == "exit" and self._workspace.has_seat_logs
+        quiet = self._stage.now() - self._workspace.last_change > _SETTLE_SECONDS / (4 if brief else 1)
         return quiet and not self._workspace.looks_half_written()
 
     async def _watch_until(self, condition: Callable[[], object], seconds: float) -> None:

@@ -110,6 +110,10 @@ class Workspace:
     def complete(self) -> bool:
         return self.has(names.RESULTS) and self.has(names.REPLAY)
 
+    @property
+    def has_seat_logs(self) -> bool:
+        return all(map(self.has, self._seat_logs))
+
     def looks_half_written(self) -> bool:
         """Whether an artifact is still empty, or a JSON one has not been closed."""
         for name in (names.RESULTS, names.REPLAY, names.FAILURE):

@@ -46,7 +46,7 @@ def player_ping(case: Case, episode: Episode) -> Iterator[Outcome]:
     why="The platform takes both files as soon as both exist, however much of them has been written.",
     fix="Write each file under another name in the same folder, then rename it.",
     commands=("certify", "run"),
-    needs=("smoke",),
+    needs=("ordinary",),
 )
 @in_each()
 def whole_files(case: Case, episode: Episode) -> Iterator[Outcome]:

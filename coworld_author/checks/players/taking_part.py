@@ -90,7 +90,7 @@ def _others_played_on(episode: Episode, since: float) -> bool:
     why="The platform collects the seats' files when the results appear, and loses what comes later.",
     fix="Stop the players and close their files, then write the replay, and the results last.",
     commands=("certify", "run"),
-    needs=("smoke",),
+    needs=("ordinary",),
 )
 @in_each(runtime="game-hosted")
 def files_first(case: Case, episode: Episode) -> Iterator[Outcome]:

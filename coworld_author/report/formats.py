@@ -1,0 +1,36 @@
+"""Picks a renderer by name."""
+
+from typing import TYPE_CHECKING, Literal, get_args
+
+from coworld_author.errors import UsageError
+
+if TYPE_CHECKING:
+    from coworld_author.report.record import Report
+
+Format = Literal["text", "json", "junit", "sarif", "github"]
+FORMATS: tuple[Format, ...] = get_args(Format)
+
+
+def render(report: "Report", format: Format = "text", *, strict: bool = False, colour: bool = False) -> str:
+    """Return the report as `--format` prints it. With `strict`, what would fail `--strict` is marked as a failure."""
+    if format == "json":
+        return report.model_dump_json(indent=2) + "\n"
+    if format == "text":
+        from click import unstyle
+
+        from coworld_author.report.text import render_text
+
+        return render_text(report) if colour else unstyle(render_text(report))
+    if format == "junit":
+        from coworld_author.report.junit import render_junit
+
+        return render_junit(report, strict=strict)
+    if format == "sarif":
+        from coworld_author.report.sarif import render_sarif
+
+        return render_sarif(report, strict=strict)
+    if format == "github":
+        from coworld_author.report.github import annotations
+
+        return render(report) + annotations(report, strict=strict)
+    raise UsageError(f"There is no format named {format!r}.", f"Choose from {', '.join(FORMATS)}.")
