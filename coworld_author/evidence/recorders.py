@@ -38,6 +38,10 @@ class _CappedFile:
         except OSError as error:
             self.error = error
 
+    @property
+    def closed(self) -> bool:
+        return self._stream.closed
+
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self._stream.close()
@@ -63,6 +67,8 @@ class LogRecorder:
 
     def write(self, chunk: bytes) -> None:
         with self._lock:
+            if self._file.closed:
+                return
             self.size += len(chunk)
             data = self._pending + chunk
             cut = 0 if self._watchlist.spans_lines else data.rfind(b"\n") + 1
