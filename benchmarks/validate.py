@@ -19,8 +19,8 @@ def measure(folder: Path) -> Iterator[Figure]:
         for name, path in (("the example game", REPOSITORY / "example_game"), ("a 332 kB manifest", large)):
             ours = [OURS, "validate", path]
             yield compare(f"`validate` / `coworld --help`, {name}", 0.30, ours, official("--help"), folder, pairs=9)[0]
-        pair = ([OURS, "validate", path] for path in (tenfold, large))
-        yield compare("`validate` of 3.3 MB / of 332 kB", 10, *pair, folder)[0]
+        slow, quick = ([OURS, "validate", path] for path in (tenfold, large))
+        yield compare("`validate` of 3.3 MB / of 332 kB", 10, slow, quick, folder)[0]
 
 
 def _grown(folder: Path, size: int) -> Path:

@@ -36,7 +36,7 @@ def token_faults(config_schema: JsonObject) -> Iterator[tuple[JsonPath, str]]:
         yield (*TOKENS, "items", "type"), 'The items of `tokens` are not declared with "type": "string".'
     unbounded = [key for key in ("minItems", "maxItems") if not isinstance(tokens.get(key), int)]
     if unbounded:
-        yield (*TOKENS, unbounded[0]), f"`tokens` has no whole number for {' or '.join(unbounded)}."
+        yield (*TOKENS, unbounded[0]), f"`tokens` needs a whole number, with no point, for {' and '.join(unbounded)}."
     elif tokens["minItems"] > tokens["maxItems"]:
         yield (*TOKENS, "minItems"), "`tokens` has a minItems above its maxItems, so no roster fits."
 

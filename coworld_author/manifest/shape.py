@@ -130,7 +130,7 @@ class Misfit:
         message, remedy = f"{subject} is {quoted(value)}, not {expected}.", f"Write {expected}."
         if context.get("class_name") == "Doc":
             remedy = _as_a_doc(value)
-        elif kind == "literal_error" and isinstance(value, str):
+        elif kind == "literal_error" and isinstance(value, str) and " or " in expected:
             message += did_you_mean(closest(value, re.findall(r'"(.*?)"', expected)))
         elif kind == "list_type" and path[-1:] == ("run",):
             remedy = 'Write a list with one argument in each item, such as ["python", "-m", "game"].'

@@ -76,6 +76,8 @@ def yaml_cause(text: str, complaint: str, at: int, opened_at: int) -> Cause:
         return slashed_comment("YAML", comment.start())
     if curled := re.compile(f"[{''.join(SMART_QUOTES)}]").search(text, line_start, at + 1):
         return smart_quotes("YAML", curled.start())
+    if invisible := re.compile(f"[{''.join(_INVISIBLE)}]").search(text, nearby, at + 1):
+        at = invisible.start()
     return _pasted("YAML", text, at) or _unnamed("YAML", complaint, at)
 
 
@@ -124,6 +126,8 @@ def _backslash(at: int) -> Cause:
 def _pasted(language: str, text: str, at: int) -> Cause | None:
     if text.startswith(SMART_QUOTES, at):
         return smart_quotes(language, at)
+    if text.startswith("```", at):
+        return Cause("This is a Markdown code fence.", "Delete the lines that start with ```.", at)
     if text.startswith(_INVISIBLE, at):
         return Cause(f"There is an invisible character here, U+{ord(text[at]):04X}.", "Delete it, or type a space.", at)
     return None

@@ -91,7 +91,9 @@ class CheckResult(_Record):
     reason: str | None = None
     """Why the check is unchecked, skipped or waived."""
     findings: list[Finding] = Field(default_factory=list)
-    """The problems found."""
+    """The problems to act on."""
+    waived: list[Finding] = Field(default_factory=list)
+    """The problems that the project's settings accept; `reason` says why."""
     notes: list[str] = Field(default_factory=list)
     """What was seen to hold, and what was set aside."""
     official_step: str | None = None

@@ -29,13 +29,20 @@ def render_text(report: Report) -> str:
     by_status = {status: [result for result in report.checks if result.status == status] for status in Status}
     blocks = [
         *(
-            _finding(result, finding)
+            finding_lines(result, finding)
             for status in (Status.FAIL, Status.WARN)
             for result in by_status[status]
             for finding in result.findings
         ),
         *_grouped_by_reason(by_status[Status.UNCHECKED], "unchecked"),
         *_grouped_by_reason(by_status[Status.WAIVED], "waived"),
+        *(
+            _group("waived", note.removeprefix("Waived: "), [result.id])
+            for result in report.checks
+            if result.waived and result.status != Status.WAIVED
+            for note in result.notes
+            if note.startswith("Waived: ")
+        ),
         standings_lines(report),
         checklist_lines(report),
         _summary(report),
@@ -73,7 +80,7 @@ def wrapped(text: str, first: str = "  ", rest: str = "  ") -> Iterator[str]:
         yield from map(inert, pieces)
 
 
-def _finding(result: CheckResult, finding: Finding) -> Iterator[str]:
+def finding_lines(result: CheckResult, finding: Finding) -> Iterator[str]:
     label = style(f"{finding.severity}[{result.id}]", fg=_COLOURS[finding.severity], bold=True)
     headline, _, more = inert(finding.message).partition("\n")
     yield f"{label}: {style(headline, bold=True)}"

@@ -67,6 +67,8 @@ REQUIRED = {f"{SCHEMA}.required": ["tokens", "rounds"], f"{LEAGUE}.ronuds": 1}
         ({**REQUIRED, f"{SCHEMA}.additionalProperties": True}, "manifest.variants", 'Did you mean "rounds"?'),
         ({f"{SCHEMA}.properties.map": {"enum": ["coast"]}, f"{LEAGUE}.map": "cost"}, "manifest.variants", '"coast"?'),
         ({f"{TOKENS}.minItems": REMOVED, f"{TOKENS}.minitems": 2}, "manifest.tokens", 'Rename it to "minItems"'),
+        ({f"{TOKENS}.minItems": float("nan")}, "manifest.config-schema", "NaN is not"),
+        ({"episode_timeout_minutes": float("inf")}, "manifest.shape", "finite"),
         ({"game.player_runtime": "game_hosted"}, "manifest.shape", 'Did you mean "game-hosted"?'),
         ({"tags": REMOVED, "game.tags": ["a", "b", "c"]}, "manifest.shape", "Move it to the top level."),
         ({"game.resources": {}}, "manifest.shape", "Move it into `game.runnable`."),

@@ -67,6 +67,8 @@ def test_a_build_writes_clean_utf8_whatever_the_template_was(tmp_path):
         (TEMPLATE, '{\n\u00a0"a": 1}', "U+00A0", 2),
         (TEMPLATE, "{}\n}", "more text", 2),
         (TEMPLATE, "game:\n  name: tiny\n", "not a JSON file", 1),
+        *((name, "```\n", "code fence", 1) for name in FAULTY),
+        (YAML, COMPOSE.replace("image: ", "image:\u00a0"), "U+00A0", 3),
         (YAML, "", "empty", 1),
         (YAML, "// images\n" + COMPOSE, "comments start with #", 1),
         (YAML, COMPOSE.replace("    build", "    // why\n    build"), "comment", 5),

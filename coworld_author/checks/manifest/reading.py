@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from coworld_author.checks.case import Case
 from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Seen, check, fail, warn
 from coworld_author.checks.manifest.common import capped, failing, on_the_model, refused, waiting_for
+from coworld_author.manifest.game_schemas import schema_faults
+from coworld_author.manifest.json_document import JsonDocument
 from coworld_author.manifest.model import Manifest
+from coworld_author.manifest.seats import declared
 from coworld_author.manifest.source import ManifestSource, is_placeholder
-from coworld_author.manifest.text import dotted, quoted
+from coworld_author.manifest.text import dotted, pointer, quoted
 
 
 @check(
@@ -80,15 +83,26 @@ def numbers(case: Case) -> Iterator[Outcome]:
     if source.parsed is None:
         yield waiting_for(source, "manifest.syntax")
         return
-    misshapen = {problem.location.pointer for problem in source.shape_problems}
-    places = ((path, source.locate(*path)) for path in source.parsed.non_finite_numbers())
-    faults = (
-        waiting_for(source, "manifest.shape")
-        if location.pointer in misshapen
-        else fail(f"`{dotted(path)}` is not a finite number.", location=location)
-        for path, location in places
-    )
-    yield from capped(faults, source)
+    yield from capped(_non_finite(source, source.parsed), source)
+
+
+def _non_finite(source: ManifestSource, parsed: JsonDocument) -> Iterator[Outcome]:
+    told: dict[str | None, str] | None = None
+    for path in parsed.non_finite_numbers():
+        told = _told_elsewhere(source) if told is None else told
+        if check_id := told.get(pointer(path)):
+            yield waiting_for(source, check_id)
+        else:
+            yield fail(f"`{dotted(path)}` is not a finite number.", location=source.locate(*path))
+
+
+def _told_elsewhere(source: ManifestSource) -> dict[str | None, str]:
+    """The check that already refuses a value, by the value's pointer."""
+    told = {problem.location.pointer: "manifest.shape" for problem in source.shape_problems}
+    for name, check_id in (("config_schema", "manifest.config-schema"), ("results_schema", "manifest.results-schema")):
+        if isinstance(schema := declared(source.document, "game", name), dict):
+            told |= {pointer(("game", name, *fault.path)): check_id for fault in schema_faults(schema)}
+    return told
 
 
 @check(

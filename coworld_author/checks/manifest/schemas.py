@@ -18,13 +18,15 @@ _AS_DRAFT_2020 = "Correct the keyword as draft 2020-12 defines it."
 
 
 def _invalid_parts(source: ManifestSource, at: JsonPath, schema: JsonObject) -> Iterator[Outcome]:
-    for fault in schema_faults(schema):
+    # jsonschema finds them in an order that changes from run to run.
+    places = ((source.locate(*at, *fault.path), fault) for fault in schema_faults(schema))
+    for location, fault in sorted(places, key=lambda found: (found[0].line, found[0].column)):
         path = (*at, *fault.path)
         if fault.kind == "undecided":
             yield Unchecked(f"In {source.name}, {fault.message}.")
         else:
             message = f"`{dotted(path)}` is not valid JSON Schema: {fault.message}.{did_you_mean(fault.meant)}"
-            yield refused(message, source.locate(*path), _AS_DRAFT_2020)
+            yield refused(message, location, _AS_DRAFT_2020)
 
 
 @check(
