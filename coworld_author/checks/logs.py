@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from coworld_author.checks.case import Case
-from coworld_author.checks.crashes import find_crashes
+from coworld_author.checks.crashes import Crash, find_crashes
 from coworld_author.checks.declaration import Outcome, Seen, Skip, Unchecked, check, warn
 from coworld_author.checks.model_calls import model_calls
 from coworld_author.checks.played import PLAYING, in_each, is_ordinary
@@ -68,12 +68,18 @@ def exceptions(case: Case, episode: Episode) -> Iterator[Outcome]:
         if slot is not None and crashes and crashes[-1].is_last_word and not _is_known_to_have_exited(episode, slot):
             continue
         # Digits vary between repeats of one fault.
-        for crash in list({re.sub(r"\d+", "", crash.summary): crash for crash in reversed(crashes)}.values())[-3:]:
+        kinds: dict[str, Crash] = {}
+        for crash in crashes:
+            kinds.setdefault(re.sub(r"\d+", "", crash.summary), crash)
+        # A broken seat tries one handler in several ways, which is one fault.
+        shown = list(kinds.values())[: 3 if is_ordinary(episode) else 1]
+        label = whose + (f", which has {len(kinds)} kinds of crash" if len(kinds) > len(shown) else "")
+        for crash in shown:
             yield warn(
                 f"{whose} has a {crash.runtime} crash: {crash.summary}",
                 episode=episode.name,
                 slot=slot,
-                exhibits=[Exhibit(label=whose, text=crash.text)],
+                exhibits=[Exhibit(label=label, text=crash.text)],
             )
         yield Seen() if log.strip() else Skip(_NOTHING_LOGGED)
 

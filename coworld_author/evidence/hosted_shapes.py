@@ -1,11 +1,10 @@
 """The few fields of the platform's replies that are read. A reply may hold any others."""
 
 import re
-from datetime import datetime
 from typing import Any
 from urllib.parse import parse_qs
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 ACTIVE = ("pending", "submitted", "running")
 CANCELLED = ("cancelled", "canceled")
@@ -120,8 +119,9 @@ class Row(RowStatus):
 
 
 class RowTimes(_Shape):
-    running_at: datetime
-    completed_at: datetime
+    created_at: AwareDatetime
+    running_at: AwareDatetime | None = None
+    completed_at: AwareDatetime | None = None
 
 
 class SeatScore(_Shape):

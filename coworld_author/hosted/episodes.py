@@ -1,6 +1,5 @@
 """Downloads one hosted episode into the folder format of local ones."""
 
-import contextlib
 import hashlib
 import json
 import re
@@ -85,10 +84,13 @@ class Download:
             origin="hosted",
             ending="finished" if row.status == "completed" else "failed-hosted",
             detail=row.error or row.error_type or ("" if row.status == "completed" else row.status),
-            seconds=_seconds(reply),
             seats=_seats(row),
             watched=["secret"],
         )
+        if isinstance(times := reply.read(RowTimes), RowTimes):
+            self._record.began = (times.running_at or times.created_at).timestamp()
+            if times.running_at and times.completed_at:
+                self._record.seconds = max(0.0, (times.completed_at - times.running_at).total_seconds())
 
     async def run(self) -> Episode:
         (self._folder / "logs").mkdir(exist_ok=True)
@@ -179,10 +181,3 @@ def _seats(row: Row) -> list[SeatRecord]:
         if participant.kind == "human":
             seats[slot].role = "person"
     return seats
-
-
-def _seconds(row: Reply) -> float:
-    with contextlib.suppress(TypeError):  # One time with a zone, and one without.
-        if isinstance(times := row.read(RowTimes), RowTimes):
-            return max(0.0, (times.completed_at - times.running_at).total_seconds())
-    return 0.0

@@ -30,7 +30,7 @@ def label_episodes(evidence: Evidence, hosted: HostedRecord, manifest: Manifest 
         episodes = [on_disk.pop(name) for name in request.episodes if name in on_disk]
         detail = request.detail.read(RequestDetail)
         variant = (detail.variant_id if isinstance(detail, RequestDetail) else None) or next(iter(configs), None)
-        _choose_seeds(request, episodes, configs.get(variant or ""), hints.seed_key)
+        _choose_seeds(request, episodes, configs.get(variant or "") if has_seed else None, hints.seed_key)
         for episode in episodes:
             record, side = episode.record, hosted_side(episode)
             fixed = side.seed_source == "request"

@@ -81,7 +81,9 @@ def draw_up(
     }
     orders = [Order(body=_keyed({**common, "num_episodes": wish.episodes}, who))]
     editor = ConfigEditor(manifest, hints)
-    if seeded := editor.with_seed(variant.game_config, seats, _SEEDS if wish.seed is None else [wish.seed]):
+    # Seeds are tried on the fixture, which unlike a variant is sure to fit the schema before it has a roster.
+    fixture, seeds = manifest.certification, _SEEDS if wish.seed is None else [wish.seed]
+    if seeded := editor.with_seed(fixture.game_config, len(fixture.players), seeds):
         body = {**common, "num_episodes": 2, "game_config_overrides": {editor.seed_key: seeded[editor.seed_key]}}
         orders.append(Order(body=_keyed(body, who), seed=editor.seed_of(seeded)))
     elif wish.seed is not None:

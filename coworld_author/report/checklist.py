@@ -1,6 +1,5 @@
 """The hosted checklist, for a terminal and as a Markdown release note."""
 
-import re
 import shutil
 import textwrap
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from urllib.parse import quote
 from click import style
 
 from coworld_author.report.record import ChecklistItem, Report, Status
-from coworld_author.report.untrusted import one_line
+from coworld_author.report.untrusted import markdown_text, one_line
 
 _MARKS = {
     Status.PASS: ("[x]", "green"),
@@ -20,10 +19,6 @@ _MARKS = {
     Status.SKIP: ("[-]", None),
 }
 _LINES_PER_ITEM = 6
-# Also what GitHub turns into a link, a mention or an issue number.
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&$!]|(?<!\w)_|_(?!\w)")
-_AUTOMATIC_LINK = re.compile(r"(?<=@)(?=\w)|(?<=#)(?=\d)|(?<=:)(?=//)|(?<=\bwww)(?=\.)")
-_LIST_MARKER = re.compile(r"^\s*(\d*)([-+#=.)])")
 
 
 def checklist_lines(report: Report) -> Iterator[str]:
@@ -45,11 +40,11 @@ def checklist_lines(report: Report) -> Iterator[str]:
 def release_note(report: Report) -> str:
     facts = [f"{name} {report.provenance[name]}" for name in ("coworld-author", "started") if name in report.provenance]
     lines = [
-        f"## Hosted verification of {_text(report.subject)}",
+        f"## Hosted verification of {markdown_text(report.subject)}",
         "",
-        f"Verdict: **{report.verdict}** ({_text(', '.join(facts))}).",
+        f"Verdict: **{report.verdict}** ({markdown_text(', '.join(facts))}).",
         "",
-        *([f"Could not judge: {_text(report.obstacle)}", ""] if report.obstacle else []),
+        *([f"Could not judge: {markdown_text(report.obstacle)}", ""] if report.obstacle else []),
         *(line for item in report.checklist for line in _item_lines(item)),
     ]
     return "\n".join(lines) + "\n"
@@ -57,8 +52,10 @@ def release_note(report: Report) -> str:
 
 def _item_lines(item: ChecklistItem) -> Iterator[str]:
     ticked = item.status == Status.PASS
-    yield f"- [{'x' if ticked else ' '}] {_text(item.title)}" + ("" if ticked else f" (**{item.status.value}**)")
-    yield from (f"  - {_text(line)}" for line in _first(item.evidence))
+    yield f"- [{'x' if ticked else ' '}] {markdown_text(item.title)}" + (
+        "" if ticked else f" (**{item.status.value}**)"
+    )
+    yield from (f"  - {markdown_text(line)}" for line in _first(item.evidence))
     # A private replay's address can be a grant of access, and a release note is made to be published.
     for link in () if item.id.startswith("replay") else item.links:
         yield f"  - <{quote(link, safe=':/?#@!$&*+,;=%')}>"
@@ -67,8 +64,3 @@ def _item_lines(item: ChecklistItem) -> Iterator[str]:
 def _first(lines: list[str]) -> list[str]:
     more = len(lines) - _LINES_PER_ITEM
     return lines if more < 2 else [*lines[:_LINES_PER_ITEM], f"And {more} more, in the transcript."]
-
-
-def _text(text: str) -> str:
-    escaped = _LIST_MARKER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", one_line(text).strip()))
-    return _AUTOMATIC_LINK.sub("<!-- -->", escaped)

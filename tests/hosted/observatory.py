@@ -175,7 +175,7 @@ class Observatory:
                 try:
                     return respond(*map(unquote, match.groups()))
                 except KeyError as error:
-                    return refusal(404, f"No {error.args[0]} found for job {next(self._ids)}")
+                    return refusal(404, f"No {error.args[0]} found for {match[1] if match.groups() else path}")
         return refusal(404, "Not Found")
 
     def _create(self, body):

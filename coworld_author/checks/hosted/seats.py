@@ -11,15 +11,13 @@ from coworld_author.checks.hosted.common import EPISODES, VERIFYING, unread
 from coworld_author.checks.hosted.symptoms import NEVER_STARTS, SEATS_TIME_OUT
 from coworld_author.checks.played import in_each
 from coworld_author.checks.player_status import SeatStatus, read_player_status
+from coworld_author.checks.players.running import ENDED_BY_THE_GAME, MISSING_LOG_MARKER
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import SeatRecord
 from coworld_author.evidence.hosted_record import OWNED_SEATS, hosted_side
 from coworld_author.report.record import Exhibit
 
-_NO_SEAT_LOG = "No player log was written by the game-hosted runtime."
-# How the platform, or a game that runs its players, ends them after an episode.
-_ENDED_FROM_OUTSIDE = (-9, -15, 137, 143)
 _NEVER_JOINED = re.compile(
     r"\b(?:seat|slot|player|agent)[ _=#-]?(\d{1,4})\b[^\n\d]{0,40}"
     r"\b(?:never|did not|didn't|failed to) (?:connect|join|act)",
@@ -71,9 +69,9 @@ def _fault(episode: Episode, seat: SeatRecord, status: SeatStatus | None) -> tup
         return "was never started", NEVER_STARTS.remedy
     if status and status.reason == "OOMKilled":
         return "ran out of memory", "Use less memory, or declare more in the player's resources."
-    if status and status.state == "exited" and status.exit_code not in (0, None, *_ENDED_FROM_OUTSIDE):
+    if status and status.state == "exited" and status.exit_code not in (0, None, *ENDED_BY_THE_GAME):
         return f"exited with status {status.exit_code}", ""
-    if log.startswith(_NO_SEAT_LOG):
+    if log.startswith(MISSING_LOG_MARKER.decode()):
         return "was given no log by the game", "Have the game create each seat's log_uri before it writes results."
     crashes = find_crashes(log)
     if crashes and crashes[-1].is_last_word and not (status and status.exit_code is not None):
