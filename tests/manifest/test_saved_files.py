@@ -106,7 +106,7 @@ def test_the_cause_is_named_at_its_line(tmp_path, name, text, words, line):
 
 
 def test_single_quotes_are_sound_in_yaml_and_toml(tmp_path):
-    files = {YAML: COMPOSE.replace("tiny:latest", "'tiny:latest'"), TOML: SETTINGS.replace('"', "'")}
+    files = {YAML: COMPOSE.replace("tiny:latest", "'tiny:latest'"), TOML: "[game]\nseed_key = 'rounds'\n"}
     assert findings(validate([project(tmp_path, files=files)])) == []
 
 
