@@ -86,7 +86,7 @@ class Chromium:
         except Exception as error:  # A driver that dies raises a bare Exception.
             raise NoBrowserError(
                 f"The browser at {executable} did not start ({first_line(error)}).",
-                f"Try it with --headless, or run `{install_command()}`.",
+                f"See what `{executable} --headless` says, or get another with `{install_command()}`.",
             ) from None
         self._closing.push_async_callback(browser.close)
         self.version = browser.version

@@ -66,7 +66,9 @@ async def _observe(watcher: Watcher, tab: Tab, *, pictured: bool) -> None:
             if condition() or visit.errors:
                 return
             await asyncio.sleep(_POLL_SECONDS)
-            await tab.glance()
+            if not condition():
+                # A page that is starved of CPU answers slowly, and so is given longer.
+                await tab.glance()
 
     if not pictured:
         return await wait_for(lambda: visit.sockets, watcher.patience)

@@ -18,7 +18,7 @@ from coworld_author.evidence.browser import Miss, Posted, Shot, SocketUse, Visit
 from coworld_author.evidence.credentials import mask_credentials
 
 if TYPE_CHECKING:
-    from playwright.async_api import CDPSession, ConsoleMessage, Error, Page, Request, Response, WebSocket
+    from playwright.async_api import CDPSession, ConsoleMessage, Error, Frame, Page, Request, Response, WebSocket
 
     from coworld_author.browser.pictures import Picture
 
@@ -63,7 +63,9 @@ class Tab:
         self._pending: set[Request] = set()
         self._film: list[tuple[int, bytes]] = []
         self._last: tuple[bytes, Picture] | None = None
+        self._arrived = False
         self._listeners: dict[Any, Any] = {
+            "framenavigated": self._on_navigation,
             "pageerror": self._on_error,
             "console": self._on_console,
             "request": self._on_request,
@@ -93,6 +95,13 @@ class Tab:
             self.visit.seconds = self._since(time.time())
             for index, jpeg in _spread(self._film):
                 self.visit.keep_picture(index, jpeg)
+
+    async def load(self) -> None:
+        """Wait for the load event, which a page with an endless download never fires."""
+        from playwright.async_api import TimeoutError as LoadTimeoutError
+
+        with contextlib.suppress(LoadTimeoutError):
+            await self._page.wait_for_load_state(timeout=1000 * self._timeout / 4)
 
     async def glance(self) -> bool:
         """Note what the page has posted, and say whether it has loaded."""
@@ -182,6 +191,14 @@ class Tab:
         text = re.sub(rf"{origin}(?:{re.escape(prefix.path)}|(?=/))", "", self._redacted(text[:4000]))
         return text.encode(errors="replace").decode()[:2000]
 
+    def _on_navigation(self, frame: "Frame") -> None:
+        if frame is self._page.main_frame and not self._arrived:
+            # Until now, the page before this one was still speaking.
+            visit, self._arrived = self.visit, True
+            visit.errors, visit.console, visit.sockets = [], [], []
+            visit.misses = [miss for miss in visit.misses if miss.kind == "document"]
+            self._pending.clear()
+
     def _on_error(self, error: "Error") -> None:
         headline = f"{error.name}: {error.message}" if error.name else error.message
         frames = [line for line in (error.stack or "").splitlines() if line.lstrip().startswith("at ")]
@@ -266,9 +283,6 @@ class Window:
 
     @contextlib.asynccontextmanager
     async def visit(self, target: Target, visit: Visit) -> AsyncIterator[Tab]:
-        if self.page.url.startswith("http"):
-            # Or the last words of the page before would be put down to this one.
-            await self.page.goto("about:blank", wait_until="commit", timeout=1000 * self.timeout)
         tab = Tab(self.page, self.session, target, visit, self.timeout)
         async with tab.opened():
             yield tab

@@ -60,6 +60,7 @@ class Watcher:
     async def wait_for_load(self, tab: Tab) -> None:
         """So that the first picture is taken at `ready`, or failing that when the replay has come."""
         visit, waited, idle = tab.visit, 0.0, 0.0
+        await tab.load()
         while waited < self.timeout and idle < _PACED_SECONDS:
             loaded = await tab.glance()
             if visit.first_posted("ready"):

@@ -67,7 +67,8 @@ def _socket(episode: Episode, route: VisitName, visit: Visit) -> Outcome:
     if not visit.sockets:
         return _why_no_socket(route, visit)
     if stray := next(visits.stray_sockets(visit), None):
-        return fail(f"/client/{route} opens its socket at {stray}.")
+        remedy = f"Derive it from the page's own URL: `new URL('../{route}' + location.search, location.href)`, as ws."
+        return fail(f"/client/{route} opens its socket at {stray}.", remedy)
     own = [use for use in visit.sockets if use.place == "prefix"]
     if own and all(use.error and not use.received for use in own):
         # Our probes came before it, and may have used up the seat.
@@ -118,7 +119,7 @@ check(
     "pages.socket",
     "The live pages open their sockets under the prefix",
     why="Behind the platform's proxy, `/player` and `/global` at the root are not the game's.",
-    fix='Derive the URL from the page\'s own: new URL("../global" + location.search, location.href), with ws for http.',
+    fix="Derive the socket's URL from the page's own, keeping whatever comes before /client/.",
     commands=REHEARSING,
     needs=_NEEDS,
 )(_on_each_page(_socket))

@@ -154,7 +154,7 @@ def _entries(report: Report, room: _Room) -> list[_Entry]:
     for check in report.checks:
         found: list[tuple[str, Finding]] = [(finding.severity, finding) for finding in check.findings]
         found = sorted(
-            found + [("waived", finding) for finding in getattr(check, "waived", [])],
+            found + [("waived", finding) for finding in check.waived],
             key=lambda pair: _ORDER.index(Status(pair[0])),
         )
         shown = found[: room.per_check]
