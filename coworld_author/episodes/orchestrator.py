@@ -9,7 +9,7 @@ from coworld_author.episodes.runner import EpisodeRun, Visitor
 from coworld_author.episodes.scenario import Scenario
 from coworld_author.episodes.venue import Venue
 from coworld_author.evidence.episode import RECORD, Episode
-from coworld_author.evidence.episode_record import EpisodeRecord
+from coworld_author.evidence.episode_record import OFFICIAL_WAIT_SECONDS, EpisodeRecord
 from coworld_author.evidence.folder import Evidence
 from coworld_author.evidence.likeness import Likeness
 from coworld_author.evidence.output import OutputFolder, write_record
@@ -215,7 +215,13 @@ def _timed_out(record: EpisodeRecord) -> bool:
     unanswered = {name for name, probe in record.probes.items() if probe.ok is False}
     if unanswered & ({"global-frame", "global-pong"} if "smoke" in record.kinds else {"global-lobby", "player-pong"}):
         return True
-    # A baseline that started too slowly for a shortened join window.
-    missed = any(seat.traffic and seat.traffic.connected_at is None for seat in record.seats if seat.program)
-    shortened = any(seat.role not in ("baseline", "late") for seat in record.seats)
-    return shortened and missed and record.ending not in ("out-of-time", "player-crashed")
+    if "smoke" in record.kinds:
+        return _may_have_been_slowed(record)
+    return record.missed_the_window and record.ending not in ("out-of-time", "player-crashed")
+
+
+def _may_have_been_slowed(smoke: EpisodeRecord) -> bool:
+    """Whether the official wait was overrun, with enough of it spent in play for our own load to be the cause."""
+    seated, played_until = smoke.seated_at or 0, smoke.ended_at or 0
+    ended = (smoke.game.exited_at or 0) if smoke.seats[0].program else played_until
+    return ended - seated > OFFICIAL_WAIT_SECONDS and played_until - seated > OFFICIAL_WAIT_SECONDS / 6

@@ -121,12 +121,12 @@ class Rehearsal:
             # A window in units that we cannot read may be a short one.
             late_by = min(self._timeout / 5, 1.0 if self._editor.has_window(self._fixture) else HOSTED_JOIN_SECONDS)
         yield self._with_role(replace(late, late_by=late_by), "late", 0)
-        short = self._editor.with_window(self._fixture, self._size, min(6.0, self._timeout / 2) + self._size / 4)
+        short = self._editor.with_window(self._fixture, self._size, min(6.0, self._timeout) + self._size)
         absent = self._scenario("absent-seat", "absent", "One seat never connects", short)
         window = absent.join_window if absent.join_window is not None else 3 * self._timeout
         yield self._with_role(replace(absent, join_window=window), "absent", self._size - 1)
         # In some games the join window is also the deadline for a seat's first action.
-        shorter = self._editor.with_window(self._fixture, self._size, min(20.0, 2 * self._timeout) + self._size / 2)
+        shorter = self._editor.with_window(self._fixture, self._size, min(20.0, 2 * self._timeout) + self._size)
         for role in ("silent", "malformed", "dropped"):
             yield self._broken(role, f"{role}-seat", role, shorter)
 

@@ -1,8 +1,11 @@
 """`episode.json`: what was observed in one episode. Times are seconds since the episode began."""
 
+import math
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+
+OFFICIAL_WAIT_SECONDS = 60
 
 Role = Literal["baseline", "absent", "silent", "malformed", "dropped", "late", "empty-file", "garbage-file", "person"]
 
@@ -148,3 +151,10 @@ class EpisodeRecord(Observation):
     """Calls to the stand-in model endpoint, by caller; None when there was no endpoint."""
     waits_for_actions: bool | None = None
     """Whether the game stood still while one action was held back."""
+
+    @property
+    def missed_the_window(self) -> bool:
+        """Whether a player that should have been on time started too slowly for the join window."""
+        closes = (self.healthy_at or 0) + self.join_window if self.join_window else math.inf
+        on_time = [seat for seat in self.seats if seat.program and not seat.program.crashed and seat.role != "late"]
+        return any((seat.traffic.connected_at or self.seconds) > closes for seat in on_time if seat.traffic)

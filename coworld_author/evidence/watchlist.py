@@ -78,7 +78,8 @@ class Watchlist:
     def _excerpt(self, data: bytes, index: int, watched: Watched) -> str:
         # Redacted with a wide margin first, so that the cut cannot leave half of a secret.
         margin, end = _CONTEXT + self.longest, index + len(watched.needle)
-        before = self.redact(data[max(0, index - margin) : index])[-_CONTEXT:].rpartition(b"\n")[2]
+        line = self.redact(data[max(0, index - margin) : index]).rpartition(b"\n")[2]
+        before = line if len(line) <= _CONTEXT else b"..." + line[-_CONTEXT:]
         after = self.redact(data[end : end + margin])[:_CONTEXT].partition(b"\n")[0]
         return (before + self.redact(watched.needle) + after).decode(errors="replace")
 

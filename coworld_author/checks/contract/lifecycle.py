@@ -16,9 +16,8 @@ from coworld_author.checks.played import (
     is_smoke,
 )
 from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
-from coworld_author.evidence.episode_record import SeatRecord
+from coworld_author.evidence.episode_record import OFFICIAL_WAIT_SECONDS, SeatRecord
 
-OFFICIAL_WAIT_SECONDS = 60
 OFFICIAL_REFUSAL = "That is sound, but the official certify and upload will time out."
 
 # Their endings are judged by the checks that they were played for.

@@ -23,6 +23,7 @@ _IDLE_KINDS = ("silent", "absent", "bad-file")
 def meaningful(case: Case) -> Iterator[Outcome]:
     episodes, gaps = episodes_of(case)
     scored = [episode for episode in episodes if episode.record.ending == "finished" and episode.scores]
+    scored = [episode for episode in scored if not episode.record.missed_the_window]
     if len(scored) < 2:
         yield from gaps or [Unchecked("It needs the scores of two episodes.")]
         return

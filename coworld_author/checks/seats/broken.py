@@ -41,6 +41,8 @@ def odd_seat(episode: Episode) -> SeatRecord:
 
 def _survival(case: Case, episode: Episode, remedy: str, *same_cause_as: str) -> Outcome:
     record, seat = episode.record, odd_seat(episode)
+    if record.missed_the_window:
+        return Unchecked("The other players started too slowly for the shortened join window; lower --jobs.")
     if record.ending == "finished":
         return Seen("The episode ended with results.")
     if record.ending == "declared-failure":
@@ -131,7 +133,9 @@ def dropped(case: Case, episode: Episode) -> Iterator[Outcome]:
     traffic = odd_seat(episode).traffic
     if traffic is None:
         yield Unchecked(NO_RELAY)
-    elif episode.record.ending == "finished" and traffic.closed_by != "harness":
+    elif (
+        episode.record.ending == "finished" and traffic.closed_by != "harness" and not episode.record.missed_the_window
+    ):
         yield Skip("The seat acts too few times to be cut off in mid-game.")
     else:
         yield _survival(case, episode, _DROPPED, "silent")
