@@ -56,11 +56,10 @@ def test_an_obstacle_is_an_error_in_every_format(report):
 
 def test_sarif_has_levels_places_and_suppressions(report):
     (run,) = Sarif.model_validate_json(render(report, "sarif")).runs
-    assert [(result.rule_id, result.level.value, bool(result.suppressions)) for result in run.results] == [
-        ("seed.a", "warning", False),
-        ("seed.b", "error", False),
-        ("logs.d", "warning", True),
-    ]
+    levels = [(result.rule_id, result.level.value) for result in run.results]
+    assert levels == [("seed.a", "warning"), ("seed.b", "error"), ("logs.d", "warning")]
+    suppressions = [result.get("suppressions") for result in json.loads(render(report, "sarif"))["runs"][0]["results"]]
+    assert suppressions == [None, None, [{"kind": "external", "justification": "Known."}]]
     place = run.results[1].locations[0].physical_location
     assert place.artifact_location.uri == "a%20game%2C%20v2/coworld_manifest.json"
     assert (place.region.start_line, place.region.start_column) == (12, 5)
@@ -92,7 +91,7 @@ def test_the_command_annotates_the_manifests_line_and_appends_its_summary(tmp_pa
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(summary))
     done = CliRunner().invoke(main, ["validate", str(project), "--format", "github"])
     assert done.exit_code == 1
-    assert "::error title=manifest.tags,file=game/coworld_manifest_template.json,line=2," in done.stdout
+    assert "::error title=manifest.shape,file=game/coworld_manifest_template.json,line=2," in done.stdout
     assert summary.read_text().startswith("Earlier.\n## FAIL")
     sarif = json.loads(CliRunner().invoke(main, ["validate", str(project), "--format", "sarif"]).stdout)
     assert sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"]["region"]["startLine"] == 2

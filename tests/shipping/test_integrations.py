@@ -52,7 +52,7 @@ def test_the_actions_script_gates_on_a_warning_and_gives_its_outputs(tmp_path):
 
 def test_the_hook_watches_a_projects_files_and_fails_on_a_bad_manifest(tmp_path):
     (hook,) = yaml.safe_load((REPOSITORY / ".pre-commit-hooks.yaml").read_text())
-    write_project(tmp_path, edit=lambda manifest: manifest.update(tags=[]))
+    write_project(tmp_path, edit=lambda manifest: manifest.pop("tags"))
     watched = {path.name for path in tmp_path.iterdir() if re.search(hook["files"], f"games/{path.name}")}
     assert watched == {"coworld_manifest_template.json", "compose.yaml", "coworld-author.toml"}
     done = subprocess.run(shlex.split(hook["entry"]), cwd=tmp_path, env=WITH_OUR_COMMAND, capture_output=True)

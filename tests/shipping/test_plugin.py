@@ -18,7 +18,7 @@ def run_suite(folder, source, *arguments):
 
 
 def test_each_check_is_a_test_and_an_episode_can_be_played(tmp_path):
-    write_project(tmp_path / "game", "exits-badly logs-fallbacks")
+    write_project(tmp_path / "game", "no-pages logs-fallbacks")
     source = """
 def test_certifies(coworld_check):
     coworld_check.require()
@@ -31,17 +31,17 @@ def test_play(coworld_episode):
 def test_no_such_variant(coworld_episode):
     coworld_episode(variant="legaue")
 """
-    chosen = "contract.exits or results.scores or logs.timeouts or image.platform or test_play or test_no"
+    chosen = "contract.pages or results.scores or logs.timeouts or image.platform or test_play or test_no"
     outcomes, output = run_suite(tmp_path, source, "-k", chosen)
     assert outcomes == {
         "test_certifies[image.platform]": "Skipped",
-        "test_certifies[contract.exits]": "Failure",
+        "test_certifies[contract.pages]": "Failure",
         "test_certifies[results.scores]": "Passed",
         "test_certifies[logs.timeouts]": "Passed",
         "test_play": "Passed",
         "test_no_such_variant": "Failure",
     }
-    assert "then exited with status 3" in output
+    assert "/client/global answered 404" in output
     assert "CoworldWarning: warn[logs.timeouts]" in output
     assert [path.name for path in (tmp_path / "tmp/coworld-certification/episodes").iterdir()] == ["smoke"]
 

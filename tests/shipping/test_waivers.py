@@ -9,26 +9,26 @@ def waiver(check, **fields):
     return "\n".join(["[[waiver]]", *lines, ""])
 
 
-def one_tag(manifest):
-    manifest["tags"] = ["one"]
+def no_tags(manifest):
+    del manifest["tags"]
 
 
 def test_a_waived_finding_keeps_its_reason_and_passes_a_strict_gate(tmp_path):
-    report = validate([write_project(tmp_path, edit=one_tag, settings=waiver("manifest.tags"))])
+    report = validate([write_project(tmp_path, edit=no_tags, settings=waiver("manifest.tags"))])
     result = report.check("manifest.tags")
     assert (result.status, result.reason, result.findings, len(result.waived)) == ("waived", "Accepted.", [], 1)
     assert (report.exit_code(strict=True), report.check("manifest.waivers").status) == (0, "pass")
 
 
 def test_a_waiver_covers_only_its_own_project(tmp_path):
-    waiving = write_project(tmp_path / "a", edit=one_tag, settings=waiver("manifest.tags"))
-    (finding,) = validate([waiving, write_project(tmp_path / "b", edit=one_tag)]).check("manifest.tags").findings
+    waiving = write_project(tmp_path / "a", edit=no_tags, settings=waiver("manifest.tags"))
+    (finding,) = validate([waiving, write_project(tmp_path / "b", edit=no_tags)]).check("manifest.tags").findings
     assert finding.location.file.startswith(str(tmp_path / "b"))
 
 
 @pytest.mark.parametrize("settings", ["[[waiver]]\ncheck = 'manifest.tags'", waiver("manifest.tags", reason=" ")])
 def test_a_waiver_with_no_reason_waives_nothing(tmp_path, settings):
-    report = validate([write_project(tmp_path, edit=one_tag, settings=settings)])
+    report = validate([write_project(tmp_path, edit=no_tags, settings=settings)])
     assert complaints(report) == {"manifest.tags": "fail", "manifest.settings": "fail"}
 
 
