@@ -9,7 +9,7 @@
 
   const posted = [], violations = [], textStates = new Set();
   const canvasText = new Set(), clippedOnCanvas = new Set(), contexts = new WeakMap();
-  let painted = false, paintedByReady = null, webgl = null, bitmaps = false, frameGap = FRAME_GAP_MS;
+  let painted = false, atReady = null, webgl = null, bitmaps = false, frameGap = FRAME_GAP_MS;
 
   // Drawing 60 frames a second with no GPU takes a whole core, so pages are paced like a slow phone until `hurry()`.
   let callbacks = new Map(), due = new Map(), lastId = 0, lastFrameAt = -Infinity, scheduled = false;
@@ -85,7 +85,7 @@
     } else if (data?.coworldProbe && event.source === parent) {
       event.stopImmediatePropagation();
       if (data.coworldProbe.type !== "phase" && posted.length < 20) posted.push(data.coworldProbe);
-      if (data.coworldProbe.type === "ready") requestAnimationFrame(() => later(() => (paintedByReady ??= hasPainted())));
+      if (data.coworldProbe.type === "ready") requestAnimationFrame(() => later(() => (atReady ??= drawing())));
     }
   }, true);
 
@@ -134,11 +134,12 @@
     return element;
   }
 
-  function hasPainted() {
+  function drawing() {
     const { texts, surfaces, canvas } = survey();
-    if (painted) return true;
-    if (canvas) return !/^(2d|webgl2?|undefined)$/.test(contexts.get(canvas.node));
-    return Boolean(texts.length || surfaces.length || document.querySelector("svg, div[style]"));
+    const isWatched = ({ node }) => node.localName === "canvas" && /^(2d|webgl2?|undefined)$/.test(contexts.get(node));
+    if (painted) return "drawn";
+    if (!texts.length && surfaces.every(isWatched) && !document.querySelector("svg, div[style]")) return "empty";
+    return canvas && isWatched(canvas) ? "canvas-untouched" : "drawn";
   }
 
   function unreadable(surfaces) {
@@ -181,7 +182,7 @@
         const lines = (found) => found.map((node) => node.data.trim().slice(0, 300).toWellFormed());
         const drawn = (found) => [...found].map((text) => text.slice(0, 300).toWellFormed());
         const look = {
-          posted, violations, paintedByReady, webgl,
+          posted, violations, atReady, webgl,
           text: [...lines(texts), ...drawn(canvasText)],
           clipped: measure ? [...lines(texts.filter(isClipped)), ...drawn(clippedOnCanvas)] : [],
           overflow: Math.max(0, document.documentElement.scrollWidth - innerWidth),

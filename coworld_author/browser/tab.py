@@ -163,7 +163,7 @@ class Tab:
         visit.clipped = [self._redacted(line) for line in state["clipped"][:_MOST_LINES]]
         visit.unreadable = visit.unreadable or state["unreadable"]
         visit.overflow, visit.text_states, visit.webgl = state["overflow"], state["textStates"], state["webgl"]
-        visit.painted_by_ready = state["paintedByReady"]
+        visit.at_ready = state["atReady"]
         for violation in state["violations"]:
             kind = violation["directive"].partition("-src")[0]
             _add(visit.misses, Miss(url=self._tidy(violation["url"]), kind=kind, cause="policy"))

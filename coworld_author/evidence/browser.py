@@ -96,7 +96,8 @@ class Visit(Observation):
     expects_replay: bool = False
     """It was handed the replay's URL."""
     replay_arrived_at: float | None = None
-    painted_by_ready: bool | None = None
+    at_ready: Literal["drawn", "canvas-untouched", "empty"] | None = None
+    """What the page held one frame after it posted `ready`. A screenshot can come too late to tell."""
     shots: list[Shot] = Field(default_factory=list)
     text: list[str] = Field(default_factory=list)
     """Every line that showed, in the DOM or on a canvas."""

@@ -27,6 +27,7 @@ from coworld_author.resources import resource_folder
 LARGEST_BYTES = 5_000_000
 
 _FOLDER = resource_folder("templates") / "transcript"
+_CODE = re.compile(r"`([^`\n]+)`|(?<!\S)(--[a-z][a-z-]*)")
 _ORDER = (Status.FAIL, Status.WARN, Status.UNCHECKED, Status.WAIVED, Status.PASS, Status.SKIP)
 
 
@@ -134,7 +135,8 @@ def _plain(context: Context, value: object) -> object:
 
 @pass_context
 def _prose(context: Context, text: str) -> Markup:
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(_plain(context, text)))))
+    escaped = str(escape(_plain(context, text)))
+    return Markup(_CODE.sub(lambda code: f"<code>{code[1] or code[2]}</code>", escaped))
 
 
 def _dullness(episode: Episode) -> tuple[bool, ...]:

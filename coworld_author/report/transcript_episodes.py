@@ -52,7 +52,7 @@ class EpisodeView:
         self.axis = list(self._axis()) if self.timed else []
         self.files = [name for name in _FILES if episode.size(name) is not None]
         titles = {names.GAME_STDOUT: "Game output", names.GAME_STDERR: "Game errors"}
-        titles |= {names.seat_log(seat.slot): f"Seat {seat.slot}" for seat in seats}
+        titles |= {names.seat_log(seat.slot): f"Seat {seat.slot} output" for seat in seats}
         titles |= {names.replay_server_log(source): f"Replay mode ({source})" for source in ("file", "http")}
         written = {file: size for file in titles if (size := episode.size(file))}
         self.logs = [self._log(titles[file], file, size, log_bytes // len(written)) for file, size in written.items()]

@@ -22,6 +22,7 @@ FAULTS = [
     trips("replay.viewer-advances", "fail", "freezes", "wide", "stays on one picture"),
     trips("replay.viewer-gzip", "fail", "ignores-gzip", "gzip", "not the gzip copy"),
     trips("replay.viewer-ready", "fail", "ready-at-once", "wide", "before its replay had arrived"),
+    trips("replay.viewer-ready", "fail", "draws-late", "wide", "before it had drawn anything"),
     trips("replay.viewer-ready", "fail", "never-ready", "wide", "never `ready`"),
     trips("replay.viewer-names", "fail", "omits-names", "narrow", "shows no seat's name"),
     trips("replay.viewer-narrow", "warn", "too-wide", "narrow", "is 708 px wide"),
@@ -123,7 +124,7 @@ def test_an_error_for_corrupt_bytes_is_recognised(seen, tmp_path):
 
 PLAYING = [Shot(at=at, changed=at > 0) for at in range(4)]
 STILL = [Shot(at=at) for at in range(4)]
-READY = [{"type": "ready", "at": 0.5}]
+UNTOUCHED = {"posted": [{"type": "ready", "at": 0.5}], "at_ready": "canvas-untouched"}
 
 
 @pytest.mark.parametrize(
@@ -150,8 +151,8 @@ READY = [{"type": "ready", "at": 0.5}]
             {"assets": "warn"},
         ),
         ({"shots": STILL, "sockets": [{"url": "/replay", "place": "outside-prefix"}]}, {"assets": "fail"}),
-        ({"shots": [Shot(at=-1, blank=True), *PLAYING], "posted": READY, "painted_by_ready": False}, {"ready": "fail"}),
-        ({"shots": [Shot(at=-1, blank=True), *PLAYING], "posted": READY, "painted_by_ready": True}, {"ready": "pass"}),
+        ({"shots": [Shot(at=-1, canvas_blank=True), *PLAYING], **UNTOUCHED}, {"ready": "fail"}),
+        ({"shots": PLAYING, **UNTOUCHED}, {"ready": "pass"}),
         ({"trouble": "No browser."}, {"assets": "unchecked", "draws": "unchecked"}),
     ],
 )

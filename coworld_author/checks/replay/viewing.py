@@ -149,8 +149,8 @@ def ready(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
         yield Skip("The viewer does not post `ready`, which is optional.")
     elif posted.at < (visit.replay_arrived_at or 0):
         yield fail("The viewer posted `ready` before its replay had arrived.", episode=episode.name)
-    elif visit.painted_by_ready is False and (first.blank or first.canvas_blank):
-        exhibits = visits.screenshot(episode, visit, first)
+    elif (visit.at_ready == "empty" and visit.text) or (visit.at_ready == "canvas-untouched" and first.canvas_blank):
+        exhibits = visits.screenshot(episode, visit, first) if first.canvas_blank or first.blank else []
         yield fail("The viewer posted `ready` before it had drawn anything.", episode=episode.name, exhibits=exhibits)
     else:
         yield Seen()
