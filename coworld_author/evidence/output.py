@@ -87,6 +87,8 @@ class OutputFolder:
         except BlockingIOError:
             self._ledger.close()
             raise UsageError(f"Another run is writing to {self.path}.", "Choose another --output-dir.") from None
+        self._ledger.seek(0)
+        self._ours = {Path(name).name for name in self._ledger.read().split()}
         if not resume:
             self.clear()
 
@@ -106,10 +108,6 @@ class OutputFolder:
                     )
         return path
 
-    def _ours(self) -> list[str]:
-        self._ledger.seek(0)
-        return [Path(name).name for name in self._ledger.read().split()]
-
     def clear(self) -> None:
         for name in _TOP_FILES:
             (self.path / name).unlink(missing_ok=True)
@@ -117,16 +115,17 @@ class OutputFolder:
 
     def keep_episodes(self, names: Collection[str]) -> None:
         """Remove our other episodes."""
-        kept = [name for name in self._ours() if name in names or not _remove_episode(self.path / EPISODES / name)]
+        self._ours = {name for name in self._ours if name in names or not _remove_episode(self.path / EPISODES / name)}
         self._ledger.truncate(0)
-        self._ledger.writelines(f"{name}\n" for name in kept)
+        self._ledger.writelines(f"{name}\n" for name in sorted(self._ours))
         self._ledger.flush()
 
     def episode_folder(self, name: str) -> Path:
         folder = self.path / EPISODES / name
-        if name not in self._ours():
+        if name not in self._ours:
             if os.path.lexists(folder):
                 raise UsageError(f"{folder} exists, and coworld-author did not write it.", "Move it away.")
+            self._ours.add(name)
             self._ledger.write(f"{name}\n")
             self._ledger.flush()
         folder.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import io
-import ipaddress
 import random
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -15,11 +14,11 @@ from urllib.parse import quote
 
 import httpx
 
-from coworld_author._version import __version__
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.evidence.hosted_record import Gap, GapKind, Reply
 from coworld_author.evidence.output import replacing
 from coworld_author.hosted.bodies import UnusableBodyError, parse_json, pour, without_token
+from coworld_author.hosted.connections import Connections
 from coworld_author.hosted.credentials import LOG_IN
 from coworld_author.manifest.text import shortened
 
@@ -71,14 +70,9 @@ def route(*segments: str | int) -> str:
 
 
 class Client:
-    def __init__(self, server: str, token: str, connections: int) -> None:
+    def __init__(self, server: str, token: str) -> None:
         self.server, self._token, self._origin = server, token.encode(), _origin(httpx.URL(server))
-        self._http = httpx.AsyncClient(
-            headers={"User-Agent": f"coworld-author/{__version__}", "Accept-Encoding": "gzip"},
-            timeout=httpx.Timeout(120, connect=15, pool=None),
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=connections),
-            trust_env=not _is_loopback(httpx.URL(server).host),
-        )
+        self._connections = Connections(server)
         self._quiet_until = 0.0
         self._answers = self._lost = 0
 
@@ -86,7 +80,7 @@ class Client:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._http.aclose()
+        await self._connections.close()
 
     def url(self, path: str) -> str:
         return f"{self.server}/observatory{path}"
@@ -207,7 +201,7 @@ class Client:
             if target.scheme not in ("https", self._origin[0]):
                 raise UnusableBodyError("its address is not an https URL")
             headers = {b"Authorization": b"Bearer " + self._token} if _origin(target) == self._origin else {}
-            async with self._http.stream(method, target, json=body, headers=headers) as response:
+            async with self._connections.stream(method, target, body, headers) as response:
                 if method != "GET" or response.next_request is None:
                     yield response
                     return
@@ -229,13 +223,6 @@ class Client:
 
 def _origin(url: httpx.URL) -> tuple[str, str, int | None]:
     return url.scheme, url.host, url.port
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def _explanation(body: bytes) -> str:

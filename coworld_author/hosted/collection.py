@@ -51,7 +51,7 @@ class Collection:
     orders: list[Order] = field(default_factory=list)
 
     def _client(self) -> Client:
-        return Client(self.hosted.server, self.token, self.jobs)
+        return Client(self.hosted.server, self.token)
 
     async def survey(self) -> str | None:
         """Read the release. Return the plan, if there are requests to pay for."""

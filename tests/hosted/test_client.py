@@ -34,7 +34,7 @@ def api(servers):
 @pytest.fixture
 def ask(api):
     async def with_client(work):
-        async with Client(api.origin, TOKEN, 4) as opened:
+        async with Client(api.origin, TOKEN) as opened:
             return await work(opened)
 
     return lambda work: asyncio.run(with_client(work))

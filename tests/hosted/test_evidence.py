@@ -1,6 +1,7 @@
 """The output folder: what it keeps, what it never holds, and judging it again."""
 
 import copy
+import hashlib
 import json
 import random
 
@@ -15,9 +16,10 @@ from coworld_author.report.checklist import release_note
 from coworld_author.report.record import ChecklistItem, Report
 from coworld_author.workflows.verify_saved import verify_evidence
 from tests.hosted.observatory import COW, LEAGUE, OTHER_COW, TOKEN, combined_log
+from tests.hosted.played import IMAGE
 from tests.hosted.wire import Answer, refusal
 from tests.support.needs import missing
-from tests.support.specimen import complaints, unchecked
+from tests.support.specimen import complaints, unchecked, write_project
 
 NO_BROWSER = ["hosted.viewer"]
 
@@ -229,6 +231,10 @@ def test_a_log_comes_out_of_its_bytes_literal_unchanged(text):
     assert files == {"logs/game.stdout.log": text, "logs/llm-sidecar.log": "calls\n"}
 
 
+def test_a_literal_that_was_printed_over_several_lines_is_read_too():
+    assert split_game_log("===== container: game =====\nb'one\ntwo'\n") == {"logs/game.stdout.log": "one\ntwo\n"}
+
+
 def test_notices_are_told_from_logs():
     assert placeholder_in("Error type: game_unhealthy\n\nIt exited") == "Error type: game_unhealthy"
     assert placeholder_in("turn 1\nError type: none") is None
@@ -255,3 +261,18 @@ def test_the_release_note_keeps_untrusted_text_as_text():
         "  - <http://127.0.0.1/a%3E%20%3Cb>",
         "- [x] Watched",
     ]
+
+
+def test_a_game_hosted_player_file_is_traced_by_its_digest(observatory, verified, tmp_path):
+    built = write_project(tmp_path / "project", hosted=True, image="specimen:1")
+    uploaded = json.loads(built.read_text())
+    uploaded["player"][0]["file"] = f"sha256:{hashlib.sha256((built.parent / 'seat_file.py').read_bytes()).hexdigest()}"
+    uploaded["game"]["runnable"]["image"] = IMAGE
+    observatory.release["manifest"] = uploaded
+    (note,) = verified(manifest=built).check("hosted.package").notes
+    assert note.endswith(
+        "1 image or file reference traced. Not compared, because upload rewrites them: game.runnable.image."
+    )
+
+    (built.parent / "seat_file.py").write_text("changed")
+    assert complaints(verified(manifest=built)) == {"hosted.package": "fail"}

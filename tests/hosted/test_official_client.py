@@ -14,17 +14,17 @@ def answer(arguments):
     done = CliRunner().invoke(app, arguments, catch_exceptions=False)
     return done.exit_code, done.stdout
 """
-_VIEWER_DIGEST = """
-import json
+_AS_UPLOADED = """
 from pathlib import Path
 from types import SimpleNamespace
+from coworld.certifier import load_coworld_package
 from coworld.upload import _submit_replay_viewer_bundle
 
 def answer(path):
     upload = lambda content_hash, size_bytes: SimpleNamespace(upload_url=None, bundle=f"sha256:{content_hash}")
     client = SimpleNamespace(request_replay_viewer_bundle_upload=upload)
-    manifest = _submit_replay_viewer_bundle(client, json.loads(Path(path).read_text()), Path(path).parent)
-    return manifest["game"]["replay_viewer"]["bundle"]
+    manifest = load_coworld_package(Path(path)).manifest.model_dump(exclude_none=True)
+    return _submit_replay_viewer_bundle(client, manifest, Path(path).parent)
 """
 _LOG_IN = """
 from softmax_client.credentials import save_user_token
@@ -64,6 +64,11 @@ def test_the_official_commands_work_against_the_stand_in(observatory, verified, 
     assert answers[6][1].strip() == (out / "episodes" / episode / "logs/policy_agent_1.log").read_text().strip()
 
 
-def test_the_viewers_digest_is_the_one_that_upload_works_out(played):
-    ours = played.uploaded_manifest()["game"]["replay_viewer"]["bundle"]
-    assert ask_oracle(_VIEWER_DIGEST, [str(played.built)]) == [ours]
+def test_a_package_matches_what_the_official_upload_makes_of_it(observatory, played, verified):
+    (observatory.release["manifest"],) = ask_oracle(_AS_UPLOADED, [str(played.built)])
+    result = verified(manifest=played.built).check("hosted.package")
+
+    assert (result.status, result.notes) == (
+        "pass",
+        [f"The manifest matches {played.built}, with 1 image or file reference traced."],
+    )
