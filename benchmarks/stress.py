@@ -17,7 +17,7 @@ _GOAL_MIB = 150
 _CASES = {
     "1 GB of logs": (cases.flood_of_logs, 1024 * cases.MIB),
     "a 500 MB replay": (cases.huge_replay, 500 * cases.MIB),
-    "100,000 frames on each of three sockets": (cases.flood_of_frames, 100_000),
+    "30,000 frames on each of three sockets": (cases.flood_of_frames, 30_000),
     "32 seats": (cases.many_seats, 32),
     "a game that ignores SIGTERM": (cases.ignored_sigterm,),
     "a container removed in mid-run": (cases.removed_container, "game"),

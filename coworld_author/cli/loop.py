@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from coworld_author.cli.judging import _on_a_desktop
+from coworld_author.cli.judging import on_a_desktop
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -35,7 +35,7 @@ def open_browser_option(command: _F) -> _F:
 
 
 def open_in_browser(url: str, wanted: bool | None) -> None:
-    if wanted or (wanted is None and _on_a_desktop()):
+    if wanted or (wanted is None and on_a_desktop()):
         import webbrowser
 
         # Some browsers do not return until they are closed, and the game has to be served meanwhile.

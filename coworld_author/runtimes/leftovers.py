@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     import docker
 
 RUN_LABEL = "coworld-author.run"
+RUN_VARIABLE = "_COWORLD_AUTHOR_RUN"
+"""Inherited by whatever a local process starts, so that a child which leaves its process group is still found."""
 _HOST_LABEL = "coworld-author.host"
 _SCRATCH_LABEL = "coworld-author.scratch"
 _PROCESS_LIST = "processes"
@@ -32,6 +34,33 @@ def remember_process(lease: Lease, pid: int) -> None:
 
     with contextlib.suppress(psutil.Error), (lease.folder / _PROCESS_LIST).open("a") as listing:
         listing.write(f"{pid} {psutil.Process(pid).create_time()}\n")
+
+
+def end_process_tree(pid: int) -> None:
+    """As in a container, children end with the main process, even those in a process group of their own."""
+    import psutil
+
+    children = []
+    with contextlib.suppress(psutil.Error):
+        children = psutil.Process(pid).children(recursive=True)
+    with contextlib.suppress(OSError):
+        os.killpg(pid, signal.SIGKILL)
+    for child in children:
+        with contextlib.suppress(psutil.Error):
+            child.kill()
+
+
+def end_strays(folder: Path) -> int:
+    """End the processes of the run with this scratch folder that have outlived their parents, and count them."""
+    import psutil
+
+    ended = 0
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if process.uids().real == os.getuid() and process.environ().get(RUN_VARIABLE) == folder.name:
+                process.kill()
+                ended += 1
+    return ended
 
 
 def remove_run(api: "docker.APIClient", run_id: str) -> Counter[str]:
@@ -95,6 +124,6 @@ def _end_processes(folder: Path) -> int:
     for pid, started in (entry for entry in entries if len(entry) == 2):
         with contextlib.suppress(psutil.Error, OSError):
             if abs(psutil.Process(int(pid)).create_time() - float(started)) < 1:
-                os.killpg(int(pid), signal.SIGKILL)
+                end_process_tree(int(pid))
                 ended += 1
-    return ended
+    return ended + end_strays(folder)

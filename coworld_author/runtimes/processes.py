@@ -27,7 +27,7 @@ from coworld_author.runtimes.interface import (
     settle,
 )
 from coworld_author.runtimes.lease import Lease
-from coworld_author.runtimes.leftovers import remember_process
+from coworld_author.runtimes.leftovers import RUN_VARIABLE, end_process_tree, end_strays, remember_process
 
 _PYTHON = re.compile(r"python(3(\.\d+)?)?")
 # A container sees none of the author's environment, and neither should these.
@@ -44,7 +44,7 @@ class ProcessRuntime:
         self._workdir = workdir
         self._lease = Lease()
         self._env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        self._env |= {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+        self._env |= {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1", RUN_VARIABLE: self._lease.folder.name}
         if pythonpath:
             self._env["PYTHONPATH"] = os.pathsep.join(map(str, pythonpath))
         self._claims: dict[int, socket.socket] = {}
@@ -96,7 +96,9 @@ class ProcessRuntime:
 
     def close(self) -> None:
         for process in self._processes:
-            process.send(signal.SIGKILL)
+            process.end()
+        if self._processes:
+            end_strays(self._lease.folder)
         for claim in self._claims.values():
             claim.close()
         self._lease.release()
@@ -133,16 +135,17 @@ class LocalProcess:
             self._claim.close()
         settle(self._loop, self.exit, Exit(code if code >= 0 else 128 - code))
 
-    def send(self, number: signal.Signals) -> None:
+    def end(self) -> None:
         if self._popen.returncode is None:
-            with contextlib.suppress(OSError):
-                (os.killpg if number == signal.SIGKILL else os.kill)(self._popen.pid, number)
+            end_process_tree(self._popen.pid)
 
     async def terminate(self) -> None:
-        self.send(signal.SIGTERM)
+        if self._popen.returncode is None:
+            with contextlib.suppress(OSError):
+                os.kill(self._popen.pid, signal.SIGTERM)
 
     async def kill(self) -> None:
-        self.send(signal.SIGKILL)
+        self.end()
 
     def copy_out(self, name: str, target: Path) -> None:
         assert self._folder

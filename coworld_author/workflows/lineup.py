@@ -3,6 +3,7 @@
 import difflib
 import os
 import shlex
+import shutil
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
@@ -151,7 +152,10 @@ class Lineup:
             elif entry.file:
                 # Packed once, so that editing a player during a long batch does not change it halfway.
                 packed = runtime.shared_folder("/player").host / "file"
-                packed.write_bytes(pack_player(entry.file))
+                if entry.file.is_dir():
+                    packed.write_bytes(pack_player(entry.file))
+                else:
+                    shutil.copyfile(entry.file, packed)
                 seats[entry] = Seat(player.model_copy(update={"id": printable(str(entry.file))}), packed)
             else:
                 seats[entry] = bundled_seat(player, preparation.built.folder)

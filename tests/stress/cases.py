@@ -55,6 +55,7 @@ def flood_of_frames(rig, count):
     record = rig.record()
     assert all(seat["traffic"]["received"] > count for seat in record["seats"])
     assert record["spectator"]["received"] > count
+    assert all(score > 0 for score in ended.report.episodes[0].scores)
     assert _size(rig.out) < 32 * MIB
     return ended
 

@@ -12,12 +12,13 @@ play_turn = game.play_turn
 async def flood_then_play():
     for number in range(0 if game.TABLE.turn else int(os.environ["FLOOD_FRAMES"])):
         # Most are small, which costs time; a few are large, which costs memory.
-        pad = "" if number % 500 else os.urandom(400_000).hex()
+        pad = "" if number % 250 else os.urandom(200_000).hex()
         for slot, socket in game.seats.items():
             await game.send(socket, game.wire.encode_frame({**game.TABLE.view(slot), "turn": -1, "pad": pad}))
         for viewer in list(game.viewers):
             await game.send(viewer, json.dumps({"number": number, "pad": pad}))
-        await asyncio.sleep(0)
+        if pad:  # No faster than the far ends can read, or their keepalives would time out behind the backlog.
+            await asyncio.gather(*[await socket.ping() for socket in (*game.seats.values(), *game.viewers)])
     await play_turn()
 
 

@@ -55,7 +55,8 @@ class Rig:
         self.folder, self.engine, self.image = folder, engine, image
         self.out, self._cache = folder / "out", folder / "cache"
         self.episode = self.out / "episodes/episode-0001"
-        self.env = {**os.environ, "XDG_CACHE_HOME": str(self._cache)}
+        # Local processes inherit TMPDIR and little else, so it marks them.
+        self.env = {**os.environ, "XDG_CACHE_HOME": str(self._cache), "TMPDIR": str(folder)}
         self._started = []
 
     def project(self, switches="", *, env=None, edit=None, **options):
@@ -102,9 +103,7 @@ class Rig:
             return False
 
     def __enter__(self):
-        # Local processes inherit this variable and few others, so it marks them.
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.env["TMPDIR"] = str(self.folder)
         return self
 
     def __exit__(self, kind, *_):

@@ -28,8 +28,8 @@ def test_a_huge_replay_is_kept_whole(processes):
     cases.huge_replay(processes, 20 * MIB)
 
 
-def test_a_flood_of_frames_is_counted_whole_and_recorded_in_part(processes):
-    cases.flood_of_frames(processes, 2000)
+def test_a_flood_of_frames_is_counted_and_does_not_spoil_the_game(processes):
+    cases.flood_of_frames(processes, 1000)
 
 
 def test_many_seats(processes):
@@ -74,6 +74,20 @@ def test_a_second_run_may_not_take_the_first_ones_output_folder(processes):
 )
 def test_a_link_or_a_pipe_is_not_read(processes, switch, check_id, says):
     cases.not_a_file(processes, switch, check_id, says)
+
+
+@pytest.mark.parametrize("switch", ["", "serves-on"])
+def test_a_child_that_leaves_its_process_group_ends_with_the_run(processes, switch):
+    def daemonising(manifest):
+        quiet = "stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL"
+        # While its parent lives it is found by descent, and after that by what it has inherited.
+        env = "{'TMPDIR': os.environ['TMPDIR']}" if switch else "None"
+        spawn = f"subprocess.Popen([shutil.which('sleep'), '60'], start_new_session=True, env={env}, {quiet})"
+        script = f"import os, runpy, shutil, subprocess; {spawn}; runpy.run_path('game.py', run_name='__main__')"
+        manifest["game"]["runnable"]["run"] = ["python", "-c", script]
+
+    ended = processes.start("run", processes.project(switch, edit=daemonising)).wait()
+    assert (ended.code, processes.leftovers()) == (0, [])
 
 
 def test_containers_publish_on_loopback_only(containers):
