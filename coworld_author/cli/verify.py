@@ -89,4 +89,5 @@ def _ask(plan: str) -> bool:
     try:
         return click.confirm("Create them?", err=True)
     except click.Abort:
+        click.echo(err=True)
         return False

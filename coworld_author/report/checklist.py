@@ -1,5 +1,6 @@
 """The hosted checklist, for a terminal and as a Markdown release note."""
 
+import re
 import shutil
 import textwrap
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ _MARKS = {
     Status.SKIP: ("[-]", None),
 }
 _LINES_PER_ITEM = 6
+_ADDRESS = re.compile(r"https?://\S+|\S+\?\w\S*")
 
 
 def checklist_lines(report: Report) -> Iterator[str]:
@@ -55,9 +57,11 @@ def _item_lines(item: ChecklistItem) -> Iterator[str]:
     yield f"- [{'x' if ticked else ' '}] {markdown_text(item.title)}" + (
         "" if ticked else f" (**{item.status.value}**)"
     )
-    yield from (f"  - {markdown_text(line)}" for line in _first(item.evidence))
     # A private replay's address can be a grant of access, and a release note is made to be published.
-    for link in () if item.id.startswith("replay") else item.links:
+    of_a_replay = item.id.startswith("replay")
+    for line in _first(item.evidence):
+        yield f"  - {markdown_text(_ADDRESS.sub('(an address)', line) if of_a_replay else line)}"
+    for link in () if of_a_replay else item.links:
         yield f"  - <{quote(link, safe=':/?#@!$&*+,;=%')}>"
 
 

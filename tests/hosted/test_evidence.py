@@ -247,10 +247,13 @@ def test_a_private_key_is_masked_whole_and_ordinary_values_are_left():
 
 
 def test_the_release_note_keeps_untrusted_text_as_text():
+    private = "http://127.0.0.1/replay?grant=1"
     evidence = ["- [x] <img src=x> [a](b) *c* @d #1 http://e\n# f", "1. g"]
     items = [
         ChecklistItem(id="logs", title="Logs", status="warn", evidence=evidence, links=["http://127.0.0.1/a> <b"]),
-        ChecklistItem(id="replay-watched", title="Watched", status="pass", links=["http://127.0.0.1/?grant=1"]),
+        ChecklistItem(
+            id="replay-watched", title="Watched", status="pass", evidence=[f"Saw {private}"], links=[private]
+        ),
     ]
     note = release_note(Report(command="verify", verdict="pass", checks=[], checklist=items))
 
@@ -260,6 +263,7 @@ def test_the_release_note_keeps_untrusted_text_as_text():
         r"  - 1\. g",
         "  - <http://127.0.0.1/a%3E%20%3Cb>",
         "- [x] Watched",
+        "  - Saw (an address)",
     ]
 
 

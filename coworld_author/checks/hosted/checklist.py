@@ -39,7 +39,8 @@ def checklist_of(case: Case, results: Sequence[CheckResult]) -> list[ChecklistIt
     links, items = _links(case), []
     for item, title, members in _ITEMS:
         own = [result for result in results if result.id in members or result.id.partition(".")[0] in members]
-        status = min((result.status for result in own), key=_WORST_FIRST.index)
+        own.sort(key=lambda result: _WORST_FIRST.index(result.status))
+        status = own[0].status
         if status == Status.SKIP and any(result.reason == REQUEST_ONLY.reason for result in own):
             continue
         evidence = [line for result in own for line in _evidence(result, whole_item_skipped=status == Status.SKIP)]
