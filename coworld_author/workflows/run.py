@@ -15,7 +15,8 @@ from coworld_author.episodes.progress import Progress
 from coworld_author.episodes.scenario import Scenario, Seat
 from coworld_author.episodes.venue import Venue, core_count
 from coworld_author.errors import UsageError
-from coworld_author.evidence.episode import Episode, seat_log
+from coworld_author.evidence.episode import RECORD, Episode, seat_log
+from coworld_author.evidence.output import write_record
 from coworld_author.manifest.source import load_source
 from coworld_author.report.record import Report
 from coworld_author.settings import load_settings
@@ -173,7 +174,8 @@ async def _play(session: Session, venue: Venue, batch: list[Scenario], jobs: int
     try:
         await orchestrator.certify(None, opening)
         rest = batch[len(opening) :]
-        if venue.runtime.name == "docker" and all(map(_may_be_firewalled, session.evidence.episodes)):
+        suspect = not orchestrator.machine_fault and all(map(_may_be_firewalled, session.evidence.episodes))
+        if suspect and venue.runtime.name == "docker":
             rest = await _try_without_the_relay(session, orchestrator, opening, rest, progress)
         if any(episode.record.ending == "finished" for episode in session.evidence.episodes):
             await orchestrator.certify(None, rest)
@@ -190,7 +192,8 @@ def _may_be_firewalled(episode: Episode) -> bool:
     started = [seat for seat in record.seats if seat.program and seat.traffic]
     if not started or any(seat.traffic and seat.traffic.reached for seat in started):
         return False
-    return record.ending == "stalled" or any(_NO_ROUTE.search(episode.log(seat_log(seat.slot))) for seat in started)
+    still_trying = record.ending == "stalled" and any(seat.program and seat.program.stopped_by_us for seat in started)
+    return still_trying or any(_NO_ROUTE.search(episode.log(seat_log(seat.slot))) for seat in started)
 
 
 async def _try_without_the_relay(
@@ -198,8 +201,14 @@ async def _try_without_the_relay(
 ) -> list[Scenario]:
     """Only an episode that finishes without the relay tells this machine's firewall from a broken player."""
     progress.say("No player reached the relay on this machine; trying without it")
-    await orchestrator.again(played[0].name, relayed=False)
-    if not any(not e.record.relayed and e.record.ending == "finished" for e in session.evidence.episodes):
+    relayed = next(episode for episode in session.evidence.episodes if episode.name == played[0].name)
+    await orchestrator.again(relayed.name, relayed=False)
+    direct = session.evidence.attempts[-1]
+    if direct.record.ending != "finished":
+        # The relayed attempt is the one to judge: it saw which player never connected.
+        for episode in (relayed, direct):
+            episode.record.superseded = episode is direct
+            write_record(episode.folder / RECORD, episode.record)
         return rest
     for scenario in played[1:]:
         await orchestrator.again(scenario.name, relayed=False)

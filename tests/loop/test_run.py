@@ -1,5 +1,6 @@
 """`run`: its arguments, its batches and its verdicts."""
 
+import asyncio
 import json
 import shlex
 import signal
@@ -8,6 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 from coworld_author.cli import main
+from coworld_author.episodes.stage import Stage
+from coworld_author.runtimes import containers
 from coworld_author.workflows.run import run
 from tests.support.command_line import start, wait_for
 from tests.support.specimen import complaints, write_project
@@ -153,8 +156,22 @@ def test_an_interrupted_batch_keeps_its_finished_episodes(tmp_path):
     assert "baseline" in shown
     report = json.loads((out / "report.json").read_text())
     finished = [episode["name"] for episode in report["episodes"] if episode["ending"] == "finished"]
+    assert report["verdict"] == "partial"
     assert report["by_seat"][0]["episodes"] == len(finished) >= 1
     assert all((out / "episodes" / name / "replay").exists() for name in finished)
+
+
+def test_an_interruption_while_an_episode_is_collected_does_not_spoil_it(tmp_path, monkeypatch):
+    stop = Stage.stop
+
+    async def interrupted(stage):
+        signal.raise_signal(signal.SIGINT)
+        await asyncio.sleep(0.1)
+        await stop(stage)
+
+    monkeypatch.setattr(Stage, "stop", interrupted)
+    report = run(write_project(tmp_path), episodes=2, jobs=1, runtime="process", output_dir=tmp_path / "out")
+    assert (report.exit_code(), complaints(report), report.by_seat[0].episodes) == (3, {}, 1)
 
 
 @pytest.fixture
@@ -193,9 +210,14 @@ def test_a_missing_image_is_named(tmp_path, specimen_image):
     assert gone in report.check("image.reachable").findings[0].message
 
 
-def test_a_relay_that_containers_cannot_reach_is_left_out(tmp_path, specimen_image, monkeypatch):
-    from coworld_author.runtimes import containers
+def test_a_player_that_never_connects_is_blamed_and_not_the_game_or_the_firewall(tmp_path, specimen_image):
+    options = {"command": ["python", "-c", "print('connection refused'); exit(1)"], "output_dir": tmp_path / "out"}
+    report = run(write_project(tmp_path, image=specimen_image), [specimen_image], **options)
+    assert complaints(report) == {"players.exit": "fail"}
+    assert report.check("players.exit").findings[0].episode == "episode-0001.attempt-1"
 
+
+def test_a_relay_that_containers_cannot_reach_is_left_out(tmp_path, specimen_image, monkeypatch):
     opened = containers.DockerRuntime.__init__
 
     def behind_a_firewall(runtime, api):
