@@ -21,7 +21,7 @@ _CASES = {
     "32 seats": (cases.many_seats, 32),
     "a game that ignores SIGTERM": (cases.ignored_sigterm,),
     "a container removed in mid-run": (cases.removed_container, "game"),
-    "the engine's socket gone in mid-run": (cases.vanished_engine,),
+    "the engine's socket gone in mid-run, then `clean`": (cases.vanished_engine,),
     "a full output disk": (cases.full_disk, "floods-log", "1m"),
     "two runs at once": (cases.two_runs_at_once,),
     "a symbolic link as the replay": (cases.not_a_file, "linked-replay", "replay.present", "symbolic link"),

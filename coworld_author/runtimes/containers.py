@@ -27,6 +27,7 @@ from coworld_author.runtimes.interface import (
     MachineError,
     SharedFolder,
     StartError,
+    exit_of,
     settle,
 )
 from coworld_author.runtimes.lease import Lease
@@ -169,7 +170,9 @@ class Container:
             return removed
         except (*ENGINE_ERRORS, ValueError):
             return Exit(None, lost=_ENGINE_GONE)
-        return removed if state["Status"] in ("removing", "dead") else Exit(code, state["OOMKilled"])
+        if state["Status"] in ("removing", "dead"):
+            return removed
+        return exit_of(code, self.launch.folder, out_of_memory=state["OOMKilled"])
 
     async def terminate(self) -> None:
         await self._signal("SIGTERM")

@@ -1,6 +1,8 @@
 """What an episode needs from a runtime."""
 
 import asyncio
+import contextlib
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -9,6 +11,8 @@ from typing import Protocol
 from coworld_author.errors import CannotJudgeError
 
 LOOPBACK = "127.0.0.1"
+
+_NEXT_TO_NO_SPACE = 2**20
 
 LogWriter = Callable[[bytes], None]
 
@@ -69,6 +73,14 @@ class Exit:
     out_of_memory: bool = False
     lost: str | None = None
     """Why the program vanished, when the machine is at fault."""
+
+
+def exit_of(code: int, folder: SharedFolder | None, *, out_of_memory: bool = False) -> Exit:
+    """A program that fails while the folder that we gave it is full has not been given a fair try."""
+    with contextlib.suppress(OSError):
+        if code and folder and shutil.disk_usage(folder.host).free < _NEXT_TO_NO_SPACE:
+            return Exit(code, lost=f"its scratch folder, {folder.host}, is on a full disk. Free some space")
+    return Exit(code, out_of_memory)
 
 
 class Program(Protocol):

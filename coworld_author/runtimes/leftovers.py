@@ -32,7 +32,7 @@ def remember_process(lease: Lease, pid: int) -> None:
     """The start time goes with the id, because ids are reused."""
     import psutil
 
-    with contextlib.suppress(psutil.Error), (lease.folder / _PROCESS_LIST).open("a") as listing:
+    with contextlib.suppress(psutil.Error, OSError), (lease.folder / _PROCESS_LIST).open("a") as listing:
         listing.write(f"{pid} {psutil.Process(pid).create_time()}\n")
 
 

@@ -24,6 +24,7 @@ from coworld_author.runtimes.interface import (
     MachineError,
     SharedFolder,
     StartError,
+    exit_of,
     settle,
 )
 from coworld_author.runtimes.lease import Lease
@@ -133,7 +134,7 @@ class LocalProcess:
             pump.join(timeout=2)
         if self._claim:
             self._claim.close()
-        settle(self._loop, self.exit, Exit(code if code >= 0 else 128 - code))
+        settle(self._loop, self.exit, exit_of(code if code >= 0 else 128 - code, self._folder))
 
     def end(self) -> None:
         if self._popen.returncode is None:

@@ -110,6 +110,18 @@ def full_disk(rig, switch, room):
     return _cannot_judge(rig.start("run", project, "-n", 3, prefix=small_disk(rig.out, room)).wait(), "No space left")
 
 
+def full_scratch_disk(rig):
+    project = rig.project(edit=_writing_every_byte)
+    return _cannot_judge(rig.start("run", project, prefix=small_disk(rig.cache, "64k")).wait(), "on a full disk")
+
+
+def _writing_every_byte(manifest):
+    script = (
+        "import os; open(os.environ['COGAME_SAVE_REPLAY_URI'][len('file://'):] + '.part', 'wb').write(bytes(2**20))"
+    )
+    manifest["game"]["runnable"]["run"] = ["python", "-c", script]
+
+
 def two_runs_at_once(rig):
     project = rig.project()
     both = [rig.start("run", project, "-n", 2, "-j", 1, out=False) for _ in range(2)]

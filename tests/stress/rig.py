@@ -53,10 +53,10 @@ class Rig:
 
     def __init__(self, folder: Path, engine=None, image=None):
         self.folder, self.engine, self.image = folder, engine, image
-        self.out, self._cache = folder / "out", folder / "cache"
+        self.out, self.cache = folder / "out", folder / "cache"
         self.episode = self.out / "episodes/episode-0001"
         # Local processes inherit TMPDIR and little else, so it marks them.
-        self.env = {**os.environ, "XDG_CACHE_HOME": str(self._cache), "TMPDIR": str(folder)}
+        self.env = {**os.environ, "XDG_CACHE_HOME": str(self.cache), "TMPDIR": str(folder)}
         self._started = []
 
     def project(self, switches="", *, env=None, edit=None, **options):
@@ -87,10 +87,10 @@ class Rig:
         return self._ours(self.engine.api.containers(all=True, filters={"label": _SCRATCH_LABEL}))
 
     def _ours(self, found):
-        return [item for item in found if Path(item["Labels"][_SCRATCH_LABEL]).is_relative_to(self._cache.resolve())]
+        return [item for item in found if Path(item["Labels"][_SCRATCH_LABEL]).is_relative_to(self.cache.resolve())]
 
     def leftovers(self):
-        left = [str(path) for path in self._cache.glob("coworld-author/scratch/*")]
+        left = [str(path) for path in self.cache.glob("coworld-author/scratch/*")]
         if self.engine:
             networks = self._ours(self.engine.api.networks(filters={"label": _SCRATCH_LABEL}))
             return left + [item["Id"] for item in (*self.containers(), *networks)]

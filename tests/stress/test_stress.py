@@ -20,6 +20,12 @@ def containers(tmp_path, docker_engine, specimen_image):
         yield rig
 
 
+@pytest.fixture
+def may_mount(tmp_path):
+    if not cases.small_disk(tmp_path / "trial", "4k"):
+        missing("this user cannot mount a small disk with unshare")
+
+
 def test_a_flood_of_logs_is_capped_and_keeps_its_end(processes):
     cases.flood_of_logs(processes, 16 * MIB)
 
@@ -50,10 +56,12 @@ def test_the_engines_socket_goes_away(containers):
 
 
 @pytest.mark.parametrize(("switch", "room"), [("floods-log", "1m"), ("huge-replay", "1m"), ("", "4k")])
-def test_a_full_output_disk_is_nobodys_failure(processes, switch, room):
-    if not cases.small_disk(processes.out, room):
-        missing("this user cannot mount a small disk with unshare")
+def test_a_full_output_disk_is_nobodys_failure(processes, may_mount, switch, room):
     cases.full_disk(processes, switch, room)
+
+
+def test_a_game_is_not_blamed_for_a_full_scratch_disk(processes, may_mount):
+    cases.full_scratch_disk(processes)
 
 
 def test_two_runs_at_once_in_one_project(processes):
