@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from urllib.parse import urlencode
 
 from coworld_author.browser.prefix_proxy import PrefixProxy
 from coworld_author.browser.tab import Tab, Target, Window, noting_trouble, open_window
-from coworld_author.browser.watching import WIDE, Watcher
+from coworld_author.browser.watching import WIDE, Watcher, undisturbed
 from coworld_author.evidence.browser import WITH_ADDRESS, Visit, VisitName
 
 _POLL_SECONDS = 0.1
@@ -45,13 +46,19 @@ async def _visit_route(
     for name, query in ((route, seat), (WITH_ADDRESS[route], {**seat, "address": address})):
         url = _with_query(f"{proxy.prefix}client/{route}", query)
         target = Target(url, proxy.prefix, address=address, secrets=[token] if token else [])
-        visit = Visit(width=WIDE[0], height=WIDE[1])
-        async with window.visit(target, visit) as tab:
-            await _observe(watcher, tab, pictured=name == route)
-        visit.trouble = "The game stopped answering while its page was open." if proxy.game_was_gone else None
-        visits[name] = visit
+        visit = visits[name] = await undisturbed(partial(_visit_page, watcher, window, target, pictured=name == route))
+        if proxy.game_was_gone:
+            visit.trouble = "The game stopped answering while its page was open."
         if visit.hung or not visit.sockets:
             return
+
+
+async def _visit_page(watcher: Watcher, window: Window, target: Target, *, pictured: bool) -> Visit:
+    visit = Visit(width=WIDE[0], height=WIDE[1])
+    with noting_trouble(visit):
+        async with window.visit(target, visit) as tab:
+            await _observe(watcher, tab, pictured=pictured)
+    return visit
 
 
 def _with_query(url: str, query: dict[str, str]) -> str:
@@ -63,7 +70,7 @@ async def _observe(watcher: Watcher, tab: Tab, *, pictured: bool) -> None:
 
     async def wait_for(condition: Callable[[], object], seconds: float) -> None:
         for _ in range(round(seconds / _POLL_SECONDS)):
-            if condition() or visit.errors:
+            if condition() or visit.errors or visit.network_changed:
                 return
             await asyncio.sleep(_POLL_SECONDS)
             if not condition():

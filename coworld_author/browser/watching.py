@@ -6,7 +6,7 @@ in our own pauses and not by the clock, so that a busy machine lengthens it.
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from coworld_author.browser.chromium import Chromium
@@ -22,12 +22,21 @@ _LOOK_SECONDS = 0.55
 _CLOSE_LOOK_SECONDS = 0.3
 _FEWEST_LOOKS = 4
 _PACED_SECONDS = 2.5
+_ATTEMPTS = 10
 
 Enough = Callable[[Visit], bool]
 
 
 def is_playing(visit: Visit) -> bool:
     return visit.advanced and len(visit.shots) >= _FEWEST_LOOKS and not all(shot.canvas_blank for shot in visit.shots)
+
+
+async def undisturbed(attempt: Callable[[], Awaitable[Visit]]) -> Visit:
+    """Every container that starts or stops changes the machine's network, and may so spoil a visit."""
+    for _ in range(_ATTEMPTS):
+        if not (visit := await attempt()).network_changed:
+            return visit
+    return Visit(trouble="This machine's network kept changing while the page loaded; run again with fewer --jobs.")
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,9 @@ class Watcher:
         self, target: Target, size: tuple[int, int] = WIDE, *, enough: Enough = is_playing, until: float | None = None
     ) -> Visit:
         """With `until`, a moment on the monotonic clock, go on to the replay's end."""
+        return await undisturbed(lambda: self._watch_once(target, size, enough, until))
+
+    async def _watch_once(self, target: Target, size: tuple[int, int], enough: Enough, until: float | None) -> Visit:
         visit = Visit(width=size[0], height=size[1], ending=None if until is None else "unfinished")
         with noting_trouble(visit):
             async with (
@@ -53,7 +65,7 @@ class Watcher:
             ):
                 await self.wait_for_load(tab)
                 await self._look_until(tab, enough, measure=size == NARROW)
-                if until is not None and visit.drew and not visit.raised:
+                if until is not None and visit.drew and not (visit.raised or visit.network_changed):
                     await self._look_to_the_end(tab, until)
         return visit
 
@@ -63,7 +75,7 @@ class Watcher:
         await tab.load()
         while waited < self.timeout and idle < _PACED_SECONDS:
             loaded = await tab.glance()
-            if visit.first_posted("ready"):
+            if visit.first_posted("ready") or visit.network_changed:
                 return
             quiet = loaded and not tab.downloading
             fed = visit.replay_arrived_at is not None or not visit.expects_replay
@@ -77,7 +89,7 @@ class Watcher:
         visit, waited = tab.visit, 0.0
         while True:
             await tab.look(measure=measure)
-            if visit.raised and (waited or enough(visit)):
+            if visit.network_changed or (visit.raised and (waited or enough(visit))):
                 return
             if (enough(visit) and not visit.owes_ready) or waited >= self.patience * (2 if visit.owes_ready else 1):
                 return

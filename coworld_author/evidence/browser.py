@@ -136,6 +136,12 @@ class Visit(Observation):
         return bool(self.errors or self.first_posted("error"))
 
     @property
+    def network_changed(self) -> bool:
+        """Chromium drops what it is connecting, even to loopback, when an interface comes or goes."""
+        failures = [self.trouble, *(miss.detail for miss in self.misses), *(use.error for use in self.sockets)]
+        return any("ERR_NETWORK_CHANGED" in (failure or "") for failure in (*failures, *self.console))
+
+    @property
     def owes_ready(self) -> bool:
         return bool(self.first_posted("loading") and not self.first_posted("ready"))
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from coworld_author.browser.chromium import Chromium
-from coworld_author.browser.watching import Watcher
+from coworld_author.browser.watching import Watcher, undisturbed
 from coworld_author.evidence.browser import Miss, Shot, Visit, is_name, save_visits, visit_of
 from tests.browser.viewers import NAMES, episode_in, judged, watch
 
@@ -161,6 +161,21 @@ def test_only_what_is_the_viewers_own_doing_fails_it(tmp_path, seen_so, expected
     episode.folder.mkdir(parents=True)
     save_visits(episode.folder, "", {"replay": Visit(**seen_so)})
     assert statuses(judged(tmp_path, "wide", tmp_path), *expected) == list(expected.values())
+
+
+def test_a_visit_that_a_change_of_network_spoiled_is_made_again():
+    changed = "net::ERR_NETWORK_CHANGED"
+    spoiled = [
+        Visit(misses=[Miss(url="r", kind="replay", cause="network", detail=changed)]),
+        Visit(sockets=[{"url": "global", "place": "prefix", "error": changed}]),
+        Visit(trouble=f"Page.goto: {changed}"),
+    ]
+
+    def outcome_of(visits):
+        return asyncio.run(undisturbed(lambda: asyncio.sleep(0, visits.pop(0))))
+
+    assert outcome_of([*spoiled, Visit(shots=PLAYING)]).advanced
+    assert "network kept changing" in outcome_of(spoiled * 9).trouble
 
 
 @pytest.mark.parametrize(
