@@ -8,11 +8,15 @@ from coworld_author.browser.executable import NoBrowserError, find_browser
 from tests.support.needs import missing
 
 
+def require_browser():
+    try:
+        return find_browser()
+    except NoBrowserError as error:
+        return missing(error.message)
+
+
 @contextlib.contextmanager
 def browser_page():
-    try:
-        executable = find_browser()
-    except NoBrowserError as error:
-        missing(error.message)
+    executable = require_browser()
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=executable) as browser:
         yield browser.new_page()
