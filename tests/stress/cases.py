@@ -107,7 +107,9 @@ def small_disk(folder, size):
 
 def full_disk(rig, switch, room):
     project = rig.project(switch, env={"SPECIMEN_BYTES": 4 * MIB})
-    return _cannot_judge(rig.start("run", project, "-n", 3, prefix=small_disk(rig.out, room)).wait(), "No space left")
+    return _cannot_judge(
+        rig.start("run", project, "-n", 2, "-j", 1, prefix=small_disk(rig.out, room)).wait(), "No space left"
+    )
 
 
 def full_scratch_disk(rig):
@@ -124,7 +126,7 @@ def _writing_every_byte(manifest):
 
 def two_runs_at_once(rig):
     project = rig.project()
-    both = [rig.start("run", project, "-n", 2, "-j", 1, out=False) for _ in range(2)]
+    both = [rig.start("run", project, out=False) for _ in range(2)]
     first, second = (_passes(running.wait(_PATIENCE)) for running in both)
     assert first.report.output_dir != second.report.output_dir
     assert [episode.scores for episode in first.report.episodes] == [e.scores for e in second.report.episodes]

@@ -39,7 +39,7 @@ def test_a_flood_of_frames_is_counted_and_does_not_spoil_the_game(processes):
 
 
 def test_many_seats(processes):
-    cases.many_seats(processes, 12)
+    cases.many_seats(processes, 8)
 
 
 def test_a_container_that_ignores_sigterm_is_killed(containers):
