@@ -12,7 +12,7 @@ from coworld_author.checks.player_status import read_player_status
 from coworld_author.checks.trouble import count_trouble
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.hosted_record import hosted_side
+from coworld_author.evidence.hosted_record import OWNED_SEATS, hosted_side
 from coworld_author.report.record import Exhibit
 
 _REPEATED = 3
@@ -46,6 +46,8 @@ def missing_hosted_logs(episode: Episode) -> Iterator[Unchecked]:
     for name, whose in wanted.items():
         if gap := side.gaps.get(name):
             yield Unchecked(f"{whose} could not be had: {gap.cause}.")
+    if gap := side.gaps.get(OWNED_SEATS):
+        yield Unchecked(f"The list of your seats' logs could not be had: {gap.cause}.")
     if names.GAME_STDOUT not in side.gaps and not episode.game_log().strip():
         yield Unchecked("A game log is empty, which shows nothing; have the game log how an episode went.")
 

@@ -141,6 +141,8 @@ class HostedEpisode(Observation):
     """`hosted.json`: the platform's side of one episode."""
 
     row: Reply
+    sealed: bool = True
+    """False when the platform was still collecting its evidence, so that what is missing may yet come."""
     owned: list[int] = Field(default_factory=list)
     """The slots whose logs and artifacts the caller may read."""
     gaps: dict[str, Gap] = Field(default_factory=dict)
@@ -148,6 +150,10 @@ class HostedEpisode(Observation):
     seed_source: Literal["request", "platform", "game"] = "game"
     viewer: Reply | None = None
     """The replay session, for the episode whose viewer was asked for."""
+
+    @property
+    def has_scores(self) -> bool:
+        return bool(self.row.value.get("participant_scores") or self.row.value.get("scores"))
 
 
 def row_of(episode: "Episode") -> Row:

@@ -1,10 +1,10 @@
 """The few fields of the platform's replies that are read. A reply may hold any others."""
 
 import re
-from typing import Any
+from typing import Any, Self
 from urllib.parse import parse_qs
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
 ACTIVE = ("pending", "submitted", "running")
 CANCELLED = ("cancelled", "canceled")
@@ -29,13 +29,25 @@ PLATFORM_FAULTS = frozenset(
 class _Shape(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, reply: Any) -> Any:
+        """A null in a detail must not hide the rest, such as the word `failed`."""
+        return {key: value for key, value in reply.items() if value is not None} if isinstance(reply, dict) else reply
+
 
 class Identity(_Shape):
     subject_type: str = "user"
-    user_email: str | None
+    user_email: str | None = None
     name: str | None = None
     subject_id: str | None = None
     owner_user_id: str | None = None
+
+    @model_validator(mode="after")
+    def _names_someone(self) -> Self:
+        if not (self.user_email or "subject_type" in self.model_fields_set):
+            raise ValueError("it has neither user_email nor subject_type")
+        return self
 
     @property
     def is_anonymous(self) -> bool:
@@ -111,6 +123,7 @@ class RowStatus(_Shape):
 
 class Row(RowStatus):
     participants: list[Participant]
+    policy_version_ids: list[Any] = Field(default_factory=list)
     game_config: dict[str, Any] | None = None
     episode_id: str | None = None
     replay_url: str | None = None
@@ -126,12 +139,12 @@ class RowTimes(_Shape):
 
 class SeatScore(_Shape):
     position: int
-    score: float | None
+    score: float | None = None
 
 
 class PolicyScore(_Shape):
     policy_version_id: str
-    score: float | None
+    score: float | None = None
 
 
 class RowScores(_Shape):
@@ -165,6 +178,10 @@ class OwnedSeat(_Shape):
 class LeagueGame(_Shape):
     coworld_name: str | None = None
     coworld_id: str | None = None
+
+
+class Identified(_Shape):
+    id: str
 
 
 class League(_Shape):

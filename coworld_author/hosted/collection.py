@@ -27,7 +27,7 @@ from coworld_author.hosted.manifests import hosted_source
 from coworld_author.hosted.orders import Order, Wish, draw_up, place, plan_text
 from coworld_author.hosted.package import describe_package, fetch_images
 from coworld_author.hosted.patience import Patience
-from coworld_author.hosted.upload import CERTIFICATION, SMOKE, UploadChecks, fetch_upload_checks
+from coworld_author.hosted.upload import UPLOAD_CHECKS, UploadChecks, fetch_upload_checks
 from coworld_author.manifest.model import Variant
 from coworld_author.manifest.source import ManifestSource, source_from_bytes
 from coworld_author.settings import Settings
@@ -76,7 +76,7 @@ class Collection:
 
     @property
     def _wants_episodes(self) -> bool:
-        return bool(self.needs - {SMOKE, CERTIFICATION, "league", "package"})
+        return bool(self.needs - UPLOAD_CHECKS - {"league", "package"})
 
     async def _find_release(self, client: Client, request_id: str) -> None:
         reply = await client.get(route("v2", "experience-requests", request_id))
@@ -107,7 +107,10 @@ class Collection:
     async def _plan(self, client: Client, wish: Wish, variant: Variant | None) -> str | None:
         assert self.hosted.release and self.hosted.identity
         if not UploadChecks(self.hosted).passed:
-            raise CannotJudgeError("No episode was requested, because the upload's own checks have not passed.")
+            raise CannotJudgeError(
+                "No episode was requested, because the upload's own checks have not passed.",
+                "See hosted.smoke and hosted.certification; --ignore the one at fault to spend all the same.",
+            )
         summary, who = self.hosted.release.read(Release), self.hosted.identity.read(Identity)
         if isinstance(summary, Gap) or isinstance(who, Gap) or variant is None or self.source.manifest is None:
             raise CannotJudgeError(
@@ -115,7 +118,8 @@ class Collection:
                 "Upgrade coworld-author, or use `coworld xp-request create` and pass --request.",
             )
         drawn = draw_up(wish, summary, self.source.manifest, variant, self.settings.game, who)
-        self.orders = [order.as_saved(self.output.path) for order in drawn]
+        wanted = [order for order in drawn if not order.is_seeded or "seeded" in self.needs]
+        self.orders = [order.as_saved(self.output.path) for order in wanted]
         if not (unpaid := [order for order in self.orders if order.request_id is None]):
             return None
         credits = (await client.get("/usage/me/credits")).read(Credits)
@@ -147,8 +151,7 @@ class Collection:
             self.progress.say(f"Requested {order.request_id}{price}")
         assert order.request_id
         others = [request for request in self.hosted.requests if request.id != order.request_id]
-        seeded = "game_config_overrides" in order.body
-        self.hosted.requests = [*others, RequestRecord(id=order.request_id, seeded=seeded, seed=order.seed)]
+        self.hosted.requests = [*others, RequestRecord(id=order.request_id, seeded=order.is_seeded, seed=order.seed)]
         return order.request_id
 
     async def _ask_for_a_viewer(self, client: Client) -> None:
@@ -180,8 +183,15 @@ class Collection:
         """What running the command again could still settle."""
         if obstacle := UploadChecks(self.hosted).obstacle:
             return obstacle
+        league = self.hosted.league
+        for reply in (league.league, league.owner_status) if league else ():
+            if reply.gap and reply.gap.is_passing:
+                return f"The league could not be read: {reply.gap.detail}. Try again later."
         for episode in self.evidence.attempts:
-            for name, gap in hosted_side(episode).gaps.items():
+            side = hosted_side(episode)
+            if not side.sealed and episode.record.ending == "finished" and not side.has_scores:
+                return f"The platform has not recorded the scores of {episode.name} yet. Run this again later."
+            for name, gap in side.gaps.items():
                 optional = name in (names.PLAYER_STATUS, ERROR_INFO) and gap.kind == "pending"
                 if gap.is_passing and not optional:
                     return f"{episode.name} lacks {name}: {gap.detail}. Run this again to fetch what is missing."

@@ -23,7 +23,7 @@ from coworld_author.evidence.hosted_record import (
 from coworld_author.evidence.hosted_shapes import OwnedSeat, Row, RowTimes
 from coworld_author.evidence.output import OutputFolder, write_atomically, write_record
 from coworld_author.hosted.client import Client, route
-from coworld_author.hosted.logs import masked, placeholder_in, split_game_log, unwrapped
+from coworld_author.hosted.logs import masked, placeholder_in, seat_log_text, split_game_log
 
 LOG_LIMIT = 32 * 2**20
 REPLAY_LIMIT = 2**30
@@ -57,7 +57,7 @@ def already_here(output: OutputFolder, row: Row, reply: Reply) -> Episode | None
     side.row = reply  # The replay's address may have been renewed.
     # Another login may be allowed more, and what was absent may have come since.
     lacks = any(gap.kind != "placeholder" and not _may_be_absent(path, gap, row) for path, gap in side.gaps.items())
-    return None if lacks else episode
+    return None if lacks or not side.sealed else episode
 
 
 def _may_be_absent(name: str, gap: Gap, row: Row) -> bool:
@@ -76,9 +76,9 @@ class Download:
 
     def __init__(self, client: Client, output: OutputFolder, row: Row, reply: Reply, *, sealed: bool) -> None:
         name = episode_name(row.id)
-        self._client, self._row, self._sealed = client, row, sealed
+        self._client, self._row = client, row
         self._folder = output.episode_folder(name)
-        self._side = HostedEpisode(row=reply)
+        self._side = HostedEpisode(row=reply, sealed=sealed)
         self._record = EpisodeRecord(
             name=name,
             origin="hosted",
@@ -116,7 +116,7 @@ class Download:
     async def _fetch(self, name: str, url: str, target: Path, limit: int) -> bool:
         self._side.gaps.pop(name, None)
         if gap := await self._client.download(url, target, limit):
-            self._side.gaps[name] = _NOT_SEALED if gap.kind == "absent" and not self._sealed else gap
+            self._side.gaps[name] = _NOT_SEALED if gap.kind == "absent" and not self._side.sealed else gap
         return gap is None
 
     async def _file(self, name: str, url: str, limit: int) -> None:
@@ -143,7 +143,7 @@ class Download:
         text, secrets = masked(text)
         if notice := placeholder_in(text):
             gap = Gap(kind="placeholder", detail=f"the platform sent a notice instead ({notice})")
-            self._side.gaps[name] = gap if self._sealed else _NOT_SEALED
+            self._side.gaps[name] = gap if self._side.sealed else _NOT_SEALED
             return
         write_atomically(self._folder / name, text.encode())
         if slot is not None or name == names.GAME_STDOUT:
@@ -158,6 +158,8 @@ class Download:
         if isinstance(owned := listing.read(list[OwnedSeat]), Gap):
             self._side.gaps[OWNED_SEATS] = owned
             return
+        if not owned and not self._side.sealed:
+            self._side.gaps[OWNED_SEATS] = _NOT_SEALED
         for slot, seat in {
             seat.position: seat for seat in owned if 0 <= seat.position < len(self._record.seats)
         }.items():
@@ -165,9 +167,9 @@ class Download:
             name = names.seat_log(slot)
             if not seat.has_log:
                 absent = Gap(kind="absent", detail="the platform kept none")
-                self._side.gaps[name] = absent if self._sealed else _NOT_SEALED
+                self._side.gaps[name] = absent if self._side.sealed else _NOT_SEALED
             elif (log := await self._log(name, self._url(seat.policy_version_id, "policy-logs", slot))) is not None:
-                self._keep_log(name, unwrapped(log), slot)
+                self._keep_log(name, seat_log_text(log), slot)
             if seat.has_artifact:
                 url = self._url(seat.policy_version_id, "policy-artifact", slot)
                 await self._file(names.seat_artifact(slot), url, names.ARTIFACT_LIMIT)
@@ -175,7 +177,8 @@ class Download:
 
 def _seats(row: Row) -> list[SeatRecord]:
     seated = {participant.position: participant for participant in row.participants}
-    seats = [SeatRecord(slot=slot, player="unknown") for slot in range(max(seated, default=-1) + 1)]
+    count = max(max(seated, default=-1) + 1, len(row.policy_version_ids))
+    seats = [SeatRecord(slot=slot, player="unknown") for slot in range(count)]
     for slot, participant in seated.items():
         seats[slot].player, seats[slot].name = participant.label, participant.player_name or participant.name
         if participant.kind == "human":

@@ -8,6 +8,7 @@ from typing import Any
 
 from coworld_author.episodes.progress import Progress
 from coworld_author.errors import CannotJudgeError
+from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import Evidence
 from coworld_author.evidence.hosted_record import Gap, HostedRecord, Reply, RequestRecord
 from coworld_author.evidence.hosted_shapes import ACTIVE, TERMINAL, EvidenceState, RequestDetail, Row
@@ -75,13 +76,15 @@ class Following:
         if reply.gap:
             raise not_found(request.id, reply.gap, "`coworld xp-request list` shows your requests and their ids.")
         rows = reply.value.pop("episodes", None) if isinstance(reply.value, dict) else None
-        request.detail = reply
+        request.detail = reply = Reply(value=with_masked_error(reply.value))
         if isinstance(detail := reply.read(RequestDetail), Gap):
             return []
         rows = rows if isinstance(rows, list) else []
         if len(rows) < max(detail.episode_count, 1) or isinstance(Reply(value=rows).read(list[Row]), Gap):
-            listed = (await self.client.get_all(f"{path}/episodes")).value
-            rows = listed if isinstance(listed, list) and len(listed) >= len(rows) else rows
+            listed = await self.client.get_all(f"{path}/episodes")
+            if listed.gap and listed.gap.is_passing:
+                raise CannotJudgeError(f"The episodes of {request.id} cannot be listed: {listed.gap.detail}.", _RESUME)
+            rows = listed.value if isinstance(listed.value, list) and len(listed.value) >= len(rows) else rows
         return rows
 
     def _sort(
@@ -122,17 +125,19 @@ class Following:
 
     async def _unsealed(self, request: RequestRecord, ended: set[str]) -> set[str]:
         """The episodes whose files may still be arriving."""
-        if not ended or not (await self._still_collecting(request)) & ended:
+        if not ended or not await self._still_collecting(request, ended):
             return set()
         # The official client asks for this before it waits, which may be what starts the sealing.
         query: Query = {"ids": request.id, "include": "results", "limit": 200}
         await self.client.get_all(route("v2", "episode-requests", "download-manifest"), query)
-        return await self._still_collecting(request)
+        return await self._still_collecting(request, ended)
 
-    async def _still_collecting(self, request: RequestRecord) -> set[str]:
+    async def _still_collecting(self, request: RequestRecord, ended: set[str]) -> set[str]:
         query: Query = {"ids": request.id, "view": "progress", "limit": 200}
         states = (await self.client.get_all(route("v2", "episode-requests"), query)).read(list[EvidenceState])
-        return set() if isinstance(states, Gap) else {state.id for state in states if state.evidence_state == "pending"}
+        if isinstance(states, Gap):
+            return ended if states.is_passing else set()
+        return ended & {state.id for state in states if state.evidence_state == "pending"}
 
     def _worth_waiting_for(self, row: Row) -> bool:
         ended_at = self._ended_at.setdefault(row.id, time.monotonic())
@@ -143,10 +148,7 @@ class Following:
 
         async def work() -> None:
             for row, reply in queue:
-                episode = already_here(self.output, row, reply)
-                episode = (
-                    episode or await Download(self.client, self.output, row, reply, sealed=row.id not in unsealed).run()
-                )
+                episode = await self._fetch(*await self._with_scores(row, reply), sealed=row.id not in unsealed)
                 self._taken.add(row.id)
                 self.evidence.attempts.append(episode)
                 self.progress.ended(episode)
@@ -157,3 +159,16 @@ class Following:
                     workers.create_task(work())
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
+
+    async def _with_scores(self, row: Row, reply: Reply) -> tuple[Row, Reply]:
+        """A list's row may be a short one, or have been read just before its scores were recorded."""
+        if row.status != "completed" or reply.value.get("participant_scores"):
+            return row, reply
+        fresh = Reply(value=with_masked_error((await self.client.get(route("v2", "episode-requests", row.id))).value))
+        if isinstance(again := fresh.read(Row), Row) and (again.id, again.status) == (row.id, row.status):
+            return again, fresh
+        return row, reply
+
+    async def _fetch(self, row: Row, reply: Reply, *, sealed: bool) -> Episode:
+        episode = already_here(self.output, row, reply)
+        return episode or await Download(self.client, self.output, row, reply, sealed=sealed).run()

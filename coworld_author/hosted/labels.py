@@ -49,14 +49,16 @@ def label_episodes(evidence: Evidence, hosted: HostedRecord, manifest: Manifest 
 def _choose_seeds(
     request: RequestRecord, episodes: Sequence[Episode], variant: dict[str, Any] | None, key: str
 ) -> None:
-    fixed = request.seed if request.seed is not None else _overridden_seed(episodes, variant, key)
     echoes = [_echoed_seed(episode, key) for episode in episodes]
+    played = {echo for echo in echoes if echo is not None}
+    fixed = request.seed if request.seed is not None else _overridden_seed(episodes, variant, key, played)
     for episode, echo in zip(episodes, echoes, strict=True):
         side, config = hosted_side(episode), episode.config or variant or {}
         if request.seeded or fixed is not None:
             side.seed_source = "request"
-            told = echo if echo is not None else next((seed for seed in echoes if seed is not None), None)
-            episode.record.seed = told if fixed is None else fixed
+            # What was asked for stands, unless the episodes' own files show that they did not share a seed.
+            told = echo if echo is not None else min(played, default=None)
+            episode.record.seed = told if fixed is None or len(played) > 1 else fixed
         else:
             # At dispatch the platform overwrites an integer `seed`, and nothing else.
             chosen = key == _PLATFORM_KEY and type(config.get(key)) is int
@@ -65,12 +67,14 @@ def _choose_seeds(
             episode.record.seed = None if not chosen else row_seed if echo is None and type(row_seed) is int else echo
 
 
-def _overridden_seed(episodes: Sequence[Episode], variant: dict[str, Any] | None, key: str) -> int | None:
-    """A row's config usually keeps the variant's placeholder, so only another value, in every row, tells anything."""
+def _overridden_seed(
+    episodes: Sequence[Episode], variant: dict[str, Any] | None, key: str, played: set[int]
+) -> int | None:
+    """A row's config usually keeps a placeholder, so it counts only if it cannot be one and no file gainsays it."""
     seeds = [episode.config.get(key) for episode in episodes]
-    if variant is None or not seeds or type(seeds[0]) is not int or seeds[0] == variant.get(key):
+    if variant is None or not seeds or type(seeds[0]) is not int or seeds[0] in (variant.get(key), 0, -1):
         return None
-    return seeds[0] if seeds.count(seeds[0]) == len(seeds) else None
+    return seeds[0] if seeds.count(seeds[0]) == len(seeds) and played <= {seeds[0]} else None
 
 
 def _echoed_seed(episode: Episode, key: str) -> int | None:

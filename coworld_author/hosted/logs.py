@@ -29,16 +29,21 @@ def split_game_log(text: str) -> dict[str, str]:
     """The text of each file. A log with no sections is taken to be the game's own."""
     before, *parts = _SECTION.split(text)
     if not parts:
-        return {GAME_STDOUT: unwrapped(text)}
+        return {GAME_STDOUT: _unwrapped(text)}
     files: defaultdict[str, str] = defaultdict(str, {PLATFORM_LOG: before})
     for container, body in zip(parts[::2], parts[1::2], strict=True):
-        if content := unwrapped(body).rstrip("\n"):
+        if content := _unwrapped(body).rstrip("\n"):
             name = GAME_STDOUT if container == "game" else SIDECAR_LOG if "sidecar" in container else PLATFORM_LOG
             files[name] += f"[{container}]\n" * (name == PLATFORM_LOG) + f"{content}\n"
     return {GAME_STDOUT: "", **{name: content for name, content in files.items() if content}}
 
 
-def unwrapped(body: str) -> str:
+def seat_log_text(text: str) -> str:
+    """A player's log is plain, unless it comes wrapped as the game's does."""
+    return "".join(map(_unwrapped, _SECTION.split(text)[::2]))
+
+
+def _unwrapped(body: str) -> str:
     """The text inside a Python bytes literal; any other text as it is."""
     literal = body.strip()
     if len(literal) < 3 or literal[:2] not in ("b'", 'b"') or literal[-1] != literal[1]:

@@ -56,6 +56,10 @@ class Order(Observation):
     request_id: str | None = None
     estimated_credits: float | None = None
 
+    @property
+    def is_seeded(self) -> bool:
+        return "game_config_overrides" in self.body
+
     def path(self, folder: Path) -> Path:
         return folder / ORDERS / f"{self.body['idempotency_key']}.json"
 
@@ -127,7 +131,7 @@ async def place(client: Client, order: Order, folder: Path) -> Order:
     reply = await client.post(route("v2", "experience-requests"), order.body)
     created = reply.read(RequestDetail)
     if isinstance(created, Gap):
-        raise _not_created(created)
+        raise _not_created(order, created)
     price = reply.read(Priced)
     credits = None if isinstance(price, Gap) else price.cost_preview.estimated_cost_credits
     placed = order.model_copy(update={"request_id": created.id, "estimated_credits": credits})
@@ -135,11 +139,14 @@ async def place(client: Client, order: Order, folder: Path) -> Order:
     return placed
 
 
-def _not_created(gap: Gap) -> Exception:
+def _not_created(order: Order, gap: Gap) -> Exception:
     if gap.status in (400, 404, 409, 422):
         return UsageError(
-            f"The platform refused the request: {gap.detail}.",
-            "Each --policy must be uploaded, be yours to select, and suit the game's player runtime.",
+            f"The platform refused the request{' with a fixed seed' * order.is_seeded}: {gap.detail}.",
+            # That one is sent second, with a roster that has just been accepted.
+            "Give a --seed that the variant takes; the request that was accepted is not paid for again."
+            if order.is_seeded
+            else "Each --policy must be uploaded, be yours to select, and suit the game's player runtime.",
         )
     if gap.status in (402, 403):
         remedy = "Wait for your credits to refill, then run this again." if gap.status == 402 else None

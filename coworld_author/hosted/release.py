@@ -3,8 +3,8 @@
 import json
 
 from coworld_author.errors import CannotJudgeError, UsageError
-from coworld_author.evidence.hosted_record import Gap, HostedRecord, LeagueRecord
-from coworld_author.evidence.hosted_shapes import Identity
+from coworld_author.evidence.hosted_record import Gap, HostedRecord, LeagueRecord, Reply
+from coworld_author.evidence.hosted_shapes import Identified, Identity
 from coworld_author.hosted.client import Client, route
 from coworld_author.hosted.credentials import LOG_IN
 
@@ -37,6 +37,16 @@ def not_found(name: str, gap: Gap, remedy: str) -> Exception:
 async def fetch_league(client: Client, league_id: str) -> LeagueRecord:
     base = route("v2", "leagues", league_id)
     league = await client.get(base)
+    if league.gap and not league.gap.is_passing:
+        league = await _from_the_list(client, league_id) or league
     if league.gap and league.gap.status in (404, 422):
         raise not_found(league_id, league.gap, "`coworld leagues` shows the leagues and their ids.")
     return LeagueRecord(id=league_id, league=league, owner_status=await client.get(f"{base}/owner-status"))
+
+
+async def _from_the_list(client: Client, league_id: str) -> Reply | None:
+    listing = await client.get_all(route("v2", "leagues"))
+    if isinstance(leagues := listing.read(list[Identified]), Gap):
+        return listing if leagues.is_passing else None
+    ids = [league.id for league in leagues]
+    return Reply(value=listing.value[ids.index(league_id)]) if league_id in ids else None

@@ -8,6 +8,7 @@ from coworld_author.hosted.client import Client, route
 from coworld_author.hosted.logs import with_masked_error
 
 SMOKE, CERTIFICATION = "upload-smoke", "upload-certification"
+UPLOAD_CHECKS = frozenset({SMOKE, CERTIFICATION})
 
 
 async def fetch_upload_checks(client: Client, hosted: HostedRecord, needs: frozenset[str]) -> "UploadChecks":

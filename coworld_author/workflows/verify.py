@@ -25,6 +25,7 @@ from coworld_author.hosted.credentials import find_token
 from coworld_author.hosted.defaults import DEFAULT_EPISODES, DEFAULT_JOBS, DEFAULT_SERVER, DEFAULT_WAIT_SECONDS
 from coworld_author.hosted.orders import Wish
 from coworld_author.hosted.package import load_built
+from coworld_author.hosted.upload import UPLOAD_CHECKS
 from coworld_author.report.record import Report
 from coworld_author.settings import SettingsSource, load_settings
 from coworld_author.workflows.interruption import run_to_the_end, uninterrupted
@@ -78,7 +79,10 @@ def verify(
     built = None if manifest is None else load_built(Path(manifest))
     hosted.manifest_path = built.name if built else None
     settings = _settings(built.project if built else Path())
-    needs = frozenset(need for check in selection.chosen("verify") for need in check.needs)
+    needs = _needs_of(selection)
+    if run:
+        # Looking at one check must not lift the guard on spending; only ignoring the guard's own checks does.
+        needs |= _needs_of(Selection(ignore=ignore)) & UPLOAD_CHECKS
 
     folder = Path(output_dir) if output_dir else _folder_to_resume_in(hosted, wish) if wish else None
     with OutputFolder(folder, target, resume=True) as output:
@@ -113,6 +117,10 @@ def verify(
             return _conclude(
                 collection, Case("verify", collection.source, settings, collection.source, evidence), selection, earlier
             )
+
+
+def _needs_of(selection: Selection) -> frozenset[str]:
+    return frozenset(need for check in selection.chosen("verify") for need in check.needs)
 
 
 def _collect(collection: Collection, confirm: bool | Callable[[str], bool]) -> None:

@@ -2,12 +2,15 @@ import fcntl
 import os
 import shutil
 
+import httpx
 import pytest
 
 from coworld_author.hosted import client, patience
+from coworld_author.hosted.connections import Connections
 from coworld_author.workflows.verify import verify
 from tests.hosted.observatory import COW, TOKEN, Observatory
 from tests.hosted.played import Played
+from tests.hosted.wire import shortcut_to
 
 
 @pytest.fixture(scope="session")
@@ -39,6 +42,13 @@ def observatory(played):
     stand_in = Observatory(played)
     yield stand_in
     stand_in.close()
+
+
+@pytest.fixture
+def no_sockets(observatory, monkeypatch):
+    """Sockets are half the cost of a run."""
+    transport = shortcut_to(observatory.api, observatory.storage)
+    monkeypatch.setattr(Connections, "_new_pool", lambda _: httpx.AsyncClient(transport=transport))
 
 
 @pytest.fixture

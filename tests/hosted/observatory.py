@@ -158,6 +158,7 @@ class Observatory:
             f"GET /v2/coworlds/{COW}/episode-requests": lambda: _page(call, list(map(_summary, self.smoke))),
             "POST /v2/coworlds/replays/session": lambda: self._session(call.body),
             f"GET /v2/container_images/{IMAGE}": lambda: self.image,
+            "GET /v2/leagues": lambda: [self.league],
             f"GET /v2/leagues/{LEAGUE}": lambda: self.league,
             f"GET /v2/leagues/{LEAGUE}/owner-status": lambda: self.owner_status,
             "POST /v2/experience-requests": lambda: self._create(call.body),

@@ -1,5 +1,6 @@
 """One sound release, with one fault planted per case. Only the check that owns the fault may complain."""
 
+import copy
 import gzip
 import json
 import re
@@ -11,6 +12,8 @@ from coworld_author.report.record import Status
 from tests.hosted.observatory import COW, LEAGUE, OTHER_COW
 from tests.hosted.wire import Answer, refusal
 from tests.support.specimen import complaints, unchecked
+
+pytestmark = pytest.mark.usefixtures("no_sockets")
 
 PEOPLE = {"hosted.replay-watched", "hosted.docs-read"}
 TRACE = "Traceback (most recent call last):\n  File \"x.py\", line 1\nKeyError: 'move'\n"
@@ -38,6 +41,15 @@ class Scene:
 
     def edit_replay(self, episode, **changes):
         episode.artifacts["replay"] = json.dumps({**json.loads(episode.artifacts["replay"]), **changes}).encode()
+
+    def seat_a_rival(self):
+        self.first.row["participants"][1]["policy_name"] = "rival"
+        del self.first.seat_logs[1]
+
+    def list_a_row_without_scores(self):
+        shown = copy.deepcopy(self.request.shown())
+        shown["episodes"][0] |= {"scores": [], "participant_scores": []}
+        self.api.fault(f"{self.request.id}$", Answer(shown))
 
     def lose_replay(self):
         del self.first.artifacts["replay"]
@@ -101,6 +113,7 @@ def test_a_sound_release_leaves_only_the_people_to_ask(judged, scene):
 FAULTS = [
     trips("hosted.smoke", "fail", "Image never starts", lambda s: s.platform.smoke[4].fail("game_unhealthy")),
     trips("hosted.certification", "fail", "replay-loadable. Serve /replay.", lambda s: s.fail_certification()),
+    trips("hosted.certification", "fail", "failed at", lambda s: s.fail_certification(remediation=None, kind=None)),
     trips("hosted.funding", "fail", "is empty", lambda s: s.platform.owner_status.update(credits={"pool_credits": 0})),
     trips("hosted.league", "fail", OTHER_COW, lambda s: s.platform.league["game"].update(coworld_id=OTHER_COW)),
     trips("hosted.league", "fail", "another game", lambda s: s.platform.league.update(game={"coworld_name": "go"})),
@@ -139,8 +152,16 @@ FAULTS = [
         "hosted.episodes",
         "warn",
         "has another owner",
-        lambda s: (s.first.seat_logs.pop(1), s.first.fail("player_error", failed_policy_index=1)),
+        lambda s: (s.seat_a_rival(), s.first.fail("player_error", failed_policy_index=1)),
     ),
+    trips(
+        "hosted.episodes",
+        "fail",
+        "Seat 0 (steady:v1) failed",
+        lambda s: (s.first.seat_logs.clear(), s.first.fail("player_error", failed_policy_index=0)),
+    ),
+    trips("hosted.episodes", "warn", "A player failed", lambda s: (s.seat_a_rival(), s.first.fail("player_error"))),
+    trips("hosted.episodes", "fail", "An episode failed when hosted: crash", lambda s: s.first.fail("crash")),
     trips("hosted.episodes", "warn", "An episode failed when hosted: novel", lambda s: s.first.fail("novel")),
     trips(
         "hosted.episodes",
@@ -242,6 +263,7 @@ UNDECIDED = [
     undecided("hosted.certification", "not the game", lambda s: s.fail_certification(retryable=True), 3),
     undecided("hosted.certification", "unknown state", lambda s: s.platform.certification.update(state="paused")),
     undecided("hosted.funding", "only its owner", lambda s: s.api.fault("owner-status", refusal(403))),
+    undecided("hosted.funding", "answered 503", lambda s: s.api.fault("owner-status", refusal(503)), 3),
     undecided("hosted.episodes", "fault of the platform", lambda s: [e.fail("worker_oom") for e in s.all]),
     undecided("hosted.episodes", "cancelled", lambda s: [e.row.update(status="canceled") for e in s.all]),
     undecided(
@@ -259,6 +281,24 @@ UNDECIDED = [
     undecided("hosted.scores", "answered 403", lambda s: s.api.fault("artifacts/results", refusal(403))),
     undecided("hosted.scores", "several seats", lambda s: s.first.row.pop("participant_scores")),
     undecided("hosted.scores", "unknown shape", lambda s: s.first.row.update(participant_scores={"0": 1})),
+    undecided(
+        "hosted.scores",
+        "not recorded an episode's scores yet",
+        lambda s: (s.first.row.update(scores=[], participant_scores=[]), setattr(s.first, "sealed", False)),
+        3,
+    ),
+    undecided(
+        "results.scores",
+        "who played",
+        lambda s: (s.first.seat_logs.clear(), s.first.row.update(participants=[], policy_version_ids=[])),
+    ),
+    undecided("hosted.seats", "exits are not known", lambda s: s.first.status(0, state="evicted")),
+    undecided(
+        "hosted.seats",
+        "sent a notice",
+        lambda s: s.first.seat_logs.update({1: b"===== container: player =====\nb'No logs collected for pod x'"}),
+    ),
+    undecided("logs.exceptions", "list of your seats", lambda s: s.api.fault("policy-artifacts", refusal(403))),
     undecided("hosted.seats", "its log is private", lambda s: s.first.seat_logs.pop(1)),
     undecided("hosted.seats", "kept none", lambda s: s.first.seat_logs.update({1: None})),
     undecided("hosted.seats", "a notice", lambda s: s.first.seat_logs.update({1: b"No logs collected for pod x"})),
@@ -278,6 +318,12 @@ UNDECIDED = [
     undecided("results.schema", "manifest could not be read", lambda s: s.manifest().update(game=[])),
     undecided("hosted.package", "cannot read", lambda s: s.platform.release.pop("manifest")),
     undecided("replay.present", "still collecting", lambda s: (s.lose_replay(), setattr(s.first, "sealed", False)), 3),
+    undecided(
+        "replay.present",
+        "platform is still collecting",
+        lambda s: (s.lose_replay(), s.api.fault("v2/episode-requests$", refusal(503))),
+        3,
+    ),
 ]
 
 
@@ -307,6 +353,9 @@ SOUND = {
     "a manifest key from the future": lambda s: s.manifest("game").update(novelty=1, promo=None),
     "another release's smoke episode": lambda s: s.platform.smoke[2].fail("crash", coworld_id=OTHER_COW),
     "a league that names only the game": lambda s: s.platform.league["game"].pop("coworld_id"),
+    "a league that is only in the list": lambda s: s.api.fault(f"{LEAGUE}$", refusal(404)),
+    "a row that was listed before its scores came": lambda s: s.list_a_row_without_scores(),
+    "a row that leaves a participant out": lambda s: s.first.row["participants"].pop(),
     "no route for evidence states": lambda s: s.api.fault("v2/episode-requests$", refusal(404)),
     "files that are there but not sealed": lambda s: setattr(s.first, "sealed", False),
     "a request that lists no rows itself": lambda s: s.api.fault(
@@ -350,8 +399,22 @@ def test_a_variant_with_no_integer_seed_leaves_the_choice_to_the_game(scene, jud
     assert "the game chose for itself" in said(judged().check("hosted.seeds"))
 
 
+@pytest.mark.parametrize("placeholder", [-1, 77])
+def test_a_rows_placeholder_is_not_taken_for_a_fixed_seed(scene, verified, placeholder):
+    for episode in scene.all:
+        episode.row["game_config"]["seed"] = placeholder
+    assert verified(scene.request).check("seed.varies").status == Status.PASS
+
+
+def test_a_seed_that_was_asked_for_is_not_believed_against_the_replays(scene, verified):
+    scene.edit_replay(scene.seeded.episodes[1], seed=5)
+    assert complaints(verified(seeded=scene.seeded, seed=11)) == {"hosted.seeds": "warn"}
+
+
 @pytest.mark.trips("hosted.identity")
-def test_an_unknown_token_is_not_taken_for_a_login(observatory, verified, monkeypatch):
+@pytest.mark.parametrize("reply", [None, Answer({"subject_type": "anonymous"})])
+def test_an_unknown_token_is_not_taken_for_a_login(observatory, verified, monkeypatch, reply):
+    observatory.api.fault("whoami", reply)
     monkeypatch.setenv("COWORLD_AUTHOR_TOKEN", "usr_expired_long_ago")
     report = verified()
 

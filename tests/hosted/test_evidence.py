@@ -149,6 +149,7 @@ def test_a_rerun_that_gets_nowhere_keeps_the_earlier_verdict(observatory, ordina
     assert (report.exit_code(), report.output_dir, files_in(out)) == (3, None, before)
 
 
+@pytest.mark.usefixtures("no_sockets")
 @pytest.mark.parametrize("seed", range(6))
 def test_no_shape_of_reply_is_a_traceback(observatory, ordinary, seeded, verified, out, played, seed):
     dice, respond = random.Random(seed), observatory.api.respond
@@ -170,6 +171,7 @@ def test_no_shape_of_reply_is_a_traceback(observatory, ordinary, seeded, verifie
     assert verify_evidence(out, ignore=NO_BROWSER).checks == report.checks
 
 
+@pytest.mark.usefixtures("no_sockets")
 @pytest.mark.parametrize(
     ("damage", "says"),
     [

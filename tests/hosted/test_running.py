@@ -62,6 +62,25 @@ def test_nothing_is_spent_on_a_release_that_is_not_certified(observatory, ran, s
     assert len(observatory.api.called("/certification")) == 1
 
 
+def test_only_ignoring_an_upload_check_lifts_the_guard_and_only_what_is_needed_is_bought(observatory, ran):
+    observatory.smoke[0].fail("game_unhealthy")
+    assert "hosted.smoke" in ran(select=["logs"]).obstacle
+    assert not observatory.api.called("^POST")
+
+    assert ran(select=["logs"], ignore=["hosted.smoke"]).exit_code() == 0
+    assert [call.body["num_episodes"] for call in observatory.api.called(CREATE)] == [3]
+
+
+def test_a_refused_seed_does_not_cost_the_other_request(observatory, ran):
+    observatory.api.fault(CREATE, times=1)
+    observatory.api.fault(CREATE, refusal(400, "seed is too large"), times=1)
+    with pytest.raises(UsageError, match="with a fixed seed") as refused:
+        ran()
+
+    assert "--seed" in refused.value.remedy
+    assert (len(ran(seed=3).episodes), len(observatory.requests)) == (5, 2)
+
+
 def test_wait_sits_out_the_upload_checks(observatory, verified):
     observatory.api.fault("/certification", Answer({"state": "certifying"}), times=2)
     observatory.api.fault("cow_.*/episode-requests", Answer({"entries": [], "next_cursor": None}), times=3)
@@ -178,6 +197,15 @@ def test_files_that_arrive_after_the_status_are_waited_for(observatory, ordinary
     observatory.api.faults.clear()
     monkeypatch.setattr(following, "SEALING_SECONDS", 0.01)
     assert verified(ordinary, wait=True).obstacle is None
+
+
+def test_a_rerun_looks_again_at_an_episode_that_was_not_sealed(ordinary, verified):
+    late = ordinary.episodes[0]
+    late.sealed, log = False, late.seat_logs.pop(1)
+    verified(ordinary)
+
+    late.sealed, late.seat_logs[1] = True, log
+    assert verified(ordinary).check("hosted.seats").status == "pass"
 
 
 def test_a_variant_that_states_no_seat_count_gets_the_fixtures(observatory, ran):

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
+import httpx
+
 
 @dataclass
 class Call:
@@ -31,6 +33,13 @@ class Answer:
     body: object = None
     status: int = 200
     headers: dict = field(default_factory=dict)
+
+    def encoded(self):
+        raw = isinstance(self.body, bytes)
+        body = self.body if raw else json.dumps(self.body).encode()
+        kind = "application/octet-stream" if raw else "application/json"
+        headers = {"Content-Type": kind, "Content-Length": len(body), **self.headers}
+        return {name: str(value) for name, value in headers.items()}, body
 
 
 def refusal(status, detail="Refused", **headers):
@@ -83,6 +92,21 @@ class Server(ThreadingHTTPServer):
         return fault.answer or (answer if isinstance(answer, Answer) else Answer(answer)), fault.cut
 
 
+def shortcut_to(*servers):
+    """A transport that calls these servers with no socket between, for tests that are not about the wire."""
+
+    def answer(request):
+        server = next(server for server in servers if str(request.url).startswith(f"{server.origin}/"))
+        sent = {name.decode(): value.decode() for name, value in request.headers.raw}
+        call = Call(request.method, request.url.raw_path.decode(), sent, json.loads(request.content or "null"))
+        reply, cut = server.answer(call)
+        assert not cut, "Only a socket can be cut."
+        headers, body = reply.encoded()
+        return httpx.Response(reply.status, headers=headers, stream=httpx.ByteStream(body))
+
+    return httpx.MockTransport(answer)
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -92,12 +116,10 @@ class _Handler(BaseHTTPRequestHandler):
         call = Call(self.command, self.path, dict(self.headers), json.loads(sent) if sent else None)
         answer, cut = self.server.answer(call)
         time.sleep(self.server.delay)
-        raw = isinstance(answer.body, bytes)
-        body = answer.body if raw else json.dumps(answer.body).encode()
+        headers, body = answer.encoded()
         self.send_response(answer.status)
-        kind = "application/octet-stream" if raw else "application/json"
-        for name, value in {"Content-Type": kind, "Content-Length": len(body), **answer.headers}.items():
-            self.send_header(name, str(value))
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body[: len(body) // 2] if cut else body)
         self.close_connection = cut

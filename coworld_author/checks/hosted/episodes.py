@@ -11,7 +11,15 @@ from coworld_author.checks.hosted.symptoms import SECRETS_FAIL, blames_the_packa
 from coworld_author.checks.model_calls import model_calls
 from coworld_author.checks.played import episodes_of
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.hosted_record import ERROR_INFO, Gap, HostedRecord, RequestRecord, hosted_side, row_of
+from coworld_author.evidence.hosted_record import (
+    ERROR_INFO,
+    OWNED_SEATS,
+    Gap,
+    HostedRecord,
+    RequestRecord,
+    hosted_side,
+    row_of,
+)
 from coworld_author.evidence.hosted_shapes import CANCELLED, PLATFORM_FAULTS, TERMINAL, RequestDetail, Row
 from coworld_author.report.record import Exhibit
 
@@ -64,9 +72,10 @@ def episodes(case: Case) -> Iterator[Outcome]:
     completed = [episode for episode in found if episode.record.ending == "finished"]
     counting = [e for e in completed if hosted.request_only or e.record.variant == hosted.variant]
     enough = len(counting) >= (1 if hosted.request_only else _SEVERAL)
+    owned = {e.record.seats[slot].player for e in found for slot in hosted_side(e).owned} - {"unknown"}
     for episode in found:
         if episode.record.ending != "finished":
-            outcome = _diagnosis(episode)
+            outcome = _diagnosis(episode, owned)
             yield Seen(outcome.reason) if enough and isinstance(outcome, Unchecked) else outcome
     of_variant = "" if hosted.request_only or not hosted.variant else f" of variant {hosted.variant}"
     if enough:
@@ -99,8 +108,8 @@ def _request_problems(request: RequestRecord) -> Iterator[Outcome]:
             yield Unchecked(said)
 
 
-def _diagnosis(episode: Episode) -> Outcome:
-    """`Unchecked` is for a loss that is neither the game's fault nor a player's."""
+def _diagnosis(episode: Episode, owned: set[str]) -> Outcome:
+    """`owned` names the caller's policies. `Unchecked` is for a loss that is neither the game's nor a player's."""
     side, seats = hosted_side(episode), episode.record.seats
     row = _with_error_info(episode)
     if row.status in CANCELLED:
@@ -124,7 +133,7 @@ def _diagnosis(episode: Episode) -> Outcome:
     culprit = (
         f"{who(seat)} failed" if seat else "A player failed" if row.error_type == "player_error" else "The game failed"
     )
-    if not blames_the_package(row.error_type):
+    if not blames_the_package(row.error_type) or row.error_type == "crash":  # The runner's word for "anything else".
         culprit = "An episode failed"
     finding = fail(
         f"{culprit} when hosted: {row.error_type or 'the platform gives no cause'}.",
@@ -133,8 +142,12 @@ def _diagnosis(episode: Episode) -> Outcome:
         slot=seat.slot if seat else None,
         exhibits=[Exhibit(label="The platform says", text=episode.record.detail), log],
     )
-    if seat and seat.slot not in side.owned:
-        finding.remedy = "That policy has another owner, and only they can read its log. Request episodes without it."
+    suspects = [seat] if seat else seats if row.error_type == "player_error" else []
+    if any(suspect.slot not in side.owned and suspect.player not in owned for suspect in suspects):
+        if seat and OWNED_SEATS not in side.gaps:
+            finding.remedy = (
+                "That policy has another owner, and only they can read its log. Request episodes without it."
+            )
         return as_warning(finding)
     return finding if blames_the_package(row.error_type) else as_warning(finding)
 

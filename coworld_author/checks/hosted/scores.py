@@ -34,11 +34,13 @@ def scores(case: Case, episode: Episode) -> Iterator[Outcome]:
     gap, recorded = side.gaps.get(RESULTS), side.row.read(RowScores)
     if isinstance(recorded, Gap):
         yield unread("The recorded scores", recorded.detail)
-    elif gap is None and episode.scores is None:
+    elif not episode.record.seats or (gap is None and episode.scores is None):
         yield Unchecked("The results hold no usable scores; see results.schema and results.scores.")
-    elif not recorded.participant_scores and not recorded.scores:
+    elif not side.has_scores:
         if gap and gap.is_passing:
             yield unread("The results", gap.cause)
+        elif not side.sealed:
+            yield Unchecked("The platform has not recorded an episode's scores yet.")
         else:
             yield fail("An episode completed with no scores.", NO_RESULTS.remedy, episode=episode.name)
     elif recorded.participant_scores and _by_seat(episode) is None:

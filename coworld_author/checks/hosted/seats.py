@@ -37,11 +37,13 @@ _NEVER_JOINED = re.compile(
 def seats(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != "finished":
         return
-    statuses, owned = read_player_status(episode).seats, hosted_side(episode).owned
+    document, owned = read_player_status(episode), hosted_side(episode).owned
+    if document.fault and episode.size(names.PLAYER_STATUS) is not None:
+        yield Unchecked(f"The seats' exits are not known: {names.PLAYER_STATUS} {document.fault}.")
     log = episode.game_log()
     absences = {int(match[1]): match[0] for match in _NEVER_JOINED.finditer(log)}
     for seat in episode.record.seats:
-        if fault := _fault(episode, seat, statuses.get(seat.slot)):
+        if fault := _fault(episode, seat, document.seats.get(seat.slot)):
             finding = fail(
                 f"{who(seat)} {fault[0]}.",
                 fault[1],

@@ -44,7 +44,10 @@ def seeds(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
 def _fixed(request: str, episodes: list[Episode]) -> Outcome:
     played = list(dict.fromkeys(episode.record.seed for episode in episodes))
     if len(played) > 1:
-        return warn(f"The episodes of {request} record different seeds: {', '.join(map(str, played[:5]))}.")
+        return warn(
+            f"The episodes of {request} record different seeds: {', '.join(map(str, played[:5]))}.",
+            'If the request has "game_config_overrides": {"seed": N}, as with --run, the game ignores its seed.',
+        )
     seatings = {tuple(seat.player for seat in episode.record.seats) for episode in episodes}
     if len(seatings) == len(episodes) > 1:
         return warn(f"The seats of {request} rotate, so no two of its episodes can be compared.")

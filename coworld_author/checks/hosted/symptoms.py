@@ -49,6 +49,7 @@ _BY_ERROR_TYPE = {
     "game_contract_violation": SEATS_TIME_OUT,
     "episode_timeout": SEATS_TIME_OUT,
     "player_error": SEATS_TIME_OUT,
+    "crash": NO_RESULTS,
     "game_error": NO_RESULTS,
     "oom": NO_RESULTS,
     "results_missing": NO_RESULTS,

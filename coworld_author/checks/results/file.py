@@ -25,6 +25,8 @@ def _lack(case: Case, episode: Episode) -> Unchecked | None:
         return None
     if gap := hosted_side(episode).gaps.get(RESULTS):
         return Unchecked(f"An episode's results could not be had: {gap.cause}.")
+    if not episode.record.seats:
+        return Unchecked("The platform does not say who played an episode.")
     return None if case.source.manifest else Unchecked("The release's manifest could not be read.")
 
 
