@@ -1,15 +1,19 @@
 """What is on disk at the paths that a manifest names."""
 
 import os
+import tempfile
+import zipfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import IO, Literal
 
 from coworld_author.manifest.text import printable
 
 VIEWER_HOOK = "tools/build_replay_viewer.sh"
 MAX_VIEWER_FILES = 4096
 MAX_VIEWER_BYTES = 512 * 2**20
+MAX_PACKED_VIEWER_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,16 @@ def _raise(error: OSError) -> None:
     raise error
 
 
+def write_zip(folder: PathFacts, stream: IO[bytes]) -> None:
+    """Zip a folder as upload does: the same bytes for the same names and contents."""
+    with zipfile.ZipFile(stream, "w") as archive:
+        for file in folder.files:
+            # The platform's hash rests on all of these: ZipInfo's 1980 date, mode 644 and zlib's default level.
+            entry = zipfile.ZipInfo(file.relative_to(folder.path).as_posix())
+            entry.external_attr = 0o644 << 16
+            archive.writestr(entry, file.read_bytes(), zipfile.ZIP_DEFLATED)
+
+
 def viewer_fault(bundle: PathFacts) -> str | None:
     """Why the platform would refuse this viewer bundle, as the end of a sentence."""
     if absence := bundle.absence():
@@ -82,6 +96,20 @@ def viewer_fault(bundle: PathFacts) -> str | None:
         return f"holds {len(bundle.files):,} files, over the limit of {MAX_VIEWER_FILES:,}"
     if bundle.size > MAX_VIEWER_BYTES:
         return f"holds {bundle.size:,} bytes, over the limit of {MAX_VIEWER_BYTES // 2**20} MiB"
+    # Zipping is slow, and adds far less than a hundredth to what it cannot shrink.
+    return _packing_fault(bundle) if bundle.size > 0.99 * MAX_PACKED_VIEWER_BYTES else None
+
+
+@cache
+def _packing_fault(bundle: PathFacts) -> str | None:
+    try:
+        with tempfile.TemporaryFile() as packed:
+            write_zip(bundle, packed)
+            size = packed.tell()
+    except (OSError, UnicodeError) as error:
+        return f"cannot be zipped ({printable(str(error))})"
+    if size > MAX_PACKED_VIEWER_BYTES:
+        return f"zips to {size:,} bytes, over the limit of {MAX_PACKED_VIEWER_BYTES // 2**20} MiB"
     return None
 
 

@@ -1,11 +1,10 @@
 """Packs a game-hosted player into the bytes that the platform stores and hashes."""
 
 import io
-import zipfile
 from pathlib import Path
 
 from coworld_author.errors import UsageError
-from coworld_author.manifest.package_files import PathFacts, inspect_path
+from coworld_author.manifest.package_files import PathFacts, inspect_path, write_zip
 
 MAX_PLAYER_BYTES = 100 * 2**20
 PLAYER_REMEDY = "A player is a regular file, or a folder of them, with no symbolic links and at most 100 MiB."
@@ -40,10 +39,5 @@ def pack_player(path: Path) -> bytes:
 
 def _zipped(folder: PathFacts) -> bytes:
     buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for file in folder.files:
-            # The platform's hash rests on all of these: ZipInfo's 1980 date, mode 644 and zlib's default level.
-            entry = zipfile.ZipInfo(file.relative_to(folder.path).as_posix())
-            entry.external_attr = 0o644 << 16
-            archive.writestr(entry, file.read_bytes(), zipfile.ZIP_DEFLATED)
+    write_zip(folder, buffer)
     return buffer.getvalue()

@@ -1,8 +1,11 @@
 import os
+import random
 
 import pytest
 
 from coworld_author.errors import UsageError
+from coworld_author.manifest import package_files
+from coworld_author.manifest.package_files import inspect_path, viewer_fault
 from coworld_author.manifest.player_files import MAX_PLAYER_BYTES, pack_player
 from tests.manifest.samples import write
 from tests.support.oracle import ask_oracle
@@ -39,3 +42,12 @@ def test_links_absent_players_and_large_players_are_refused(tmp_path):
     for name, words in refusals.items():
         with pytest.raises(UsageError, match=words):
             pack_player(tmp_path / name)
+
+
+def test_a_viewer_is_held_to_its_size_once_zipped(tmp_path, monkeypatch):
+    monkeypatch.setattr(package_files, "MAX_PACKED_VIEWER_BYTES", 2**20)
+    write(tmp_path, {"index.html": " " * 2**21})
+    assert viewer_fault(inspect_path(tmp_path)) is None
+
+    (tmp_path / "noise").write_bytes(random.Random(0).randbytes(2**20))
+    assert viewer_fault(inspect_path(tmp_path)).endswith("over the limit of 1 MiB")

@@ -73,7 +73,8 @@ def player_files(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome
     "manifest.viewer-bundle",
     "The replay viewer's bundle is there, or can be built",
     why="A build runs tools/build_replay_viewer.sh to fill the bundle's folder, and upload sends that folder.",
-    fix="Build again. The bundle needs an index.html at its root, no symbolic links, and at most 4,096 files.",
+    fix="Build again. The bundle needs an index.html at its root, no symbolic links, and at most 4,096 files "
+    "that zip to 256 MiB.",
     commands=EVERY_LOCAL_COMMAND,
     step="replay-loadable",
 )
