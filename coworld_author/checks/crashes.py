@@ -10,7 +10,7 @@ _STARTS = {
     "Rust": r"thread '[^'\n]*'(?: \(\d+\))? (?:panicked at|has overflowed)",
     "Go": r"^panic: |^fatal error: |http: panic serving",
     "JVM": r'Exception in thread "',
-    "Node": r"^(?:Uncaught )?\w*(?:Error|Rejection)\b.*\n {4}at \S",
+    "Node": r"^(?:Uncaught )?\w*(?:Error|Rejection|Exception)\b.*\n {4}at \S|\[UnhandledPromiseRejection: ",
 }
 _START = re.compile("|".join(f"(?P<{runtime}>{pattern})" for runtime, pattern in _STARTS.items()), re.MULTILINE)
 # Cheap to look for, and one of them is in every match of the pattern above.
@@ -23,8 +23,10 @@ _HINTS = (
     "fatal error",
     "Exception",
     "  at ",
+    "UnhandledPromise",
 )
 _PYTHON_CHAIN = ("During handling of the above", "The above exception was the direct cause")
+_GROUP_MEMBER = re.compile(r" *\| [\w.]+(?::|$)")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -60,6 +62,9 @@ def _extent(runtime: str, lines: list[str]) -> tuple[int, str]:
     """How many lines the crash takes, and the one that says what happened."""
     if runtime == "Python":
         end = next((n for n, line in enumerate(lines) if n and line and not line[0].isspace()), len(lines) - 1)
+        if "Exception Group" in lines[0]:
+            members = [line.lstrip(" |") for line in lines[: end + 1] if _GROUP_MEMBER.match(line)]
+            return max(1, end), members[-1] if members else lines[0]
         return end + 1, lines[end]
     if runtime == "Nim":
         end = next((n for n, line in enumerate(lines[:60]) if line.startswith(("Error:", "SIG"))), 0)

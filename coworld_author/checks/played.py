@@ -6,7 +6,12 @@ from functools import wraps
 from coworld_author.checks.case import Case
 from coworld_author.checks.declaration import Command, Judge, Outcome, Skip, Unchecked
 from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.episode_record import SeatRecord
+from coworld_author.evidence.likeness import MOST_GREETINGS, action_times
 from coworld_author.manifest.model import Manifest
+from coworld_author.report.record import Finding
+
+EpisodeJudge = Callable[[Case, Episode], Iterable[Outcome]]
 
 CERTIFYING: tuple[Command, ...] = ("quick", "certify")
 PLAYING: tuple[Command, ...] = ("quick", "certify", "run")
@@ -55,10 +60,10 @@ def episodes_of(case: Case, *kinds: str) -> tuple[list[Episode], list[Outcome]]:
     return found, gaps if found or gaps else [why_nothing(case)]
 
 
-def in_each(*kinds: str, runtime: str | None = None) -> Callable[[Callable[[Case, Episode], Iterable[Outcome]]], Judge]:
+def in_each(*kinds: str, runtime: str | None = None) -> Callable[[EpisodeJudge], Judge]:
     """Judge each episode of these kinds. With `runtime`, games of the other player runtime are skipped."""
 
-    def adapt(judge: Callable[[Case, Episode], Iterable[Outcome]]) -> Judge:
+    def adapt(judge: EpisodeJudge) -> Judge:
         @wraps(judge)
         def judged(case: Case) -> Iterator[Outcome]:
             manifest = case.source.manifest
@@ -76,6 +81,23 @@ def in_each(*kinds: str, runtime: str | None = None) -> Callable[[Callable[[Case
     return adapt
 
 
+def once_per_player(judge: EpisodeJudge) -> EpisodeJudge:
+    """A player that fills several seats has one fault, and its first seat stands for the rest."""
+
+    @wraps(judge)
+    def judged(case: Case, episode: Episode) -> Iterator[Outcome]:
+        blamed = set()
+        for outcome in judge(case, episode):
+            if isinstance(outcome, Finding) and outcome.slot is not None:
+                player = episode.record.seats[outcome.slot].player
+                if (player, outcome.severity) in blamed:
+                    continue
+                blamed.add((player, outcome.severity))
+            yield outcome
+
+    return judged
+
+
 def is_smoke(episode: Episode) -> bool:
     """Whether the official certifier plays this episode too, and so would meet the same fault."""
     return "smoke" in episode.record.kinds
@@ -86,6 +108,14 @@ def is_ordinary(episode: Episode) -> bool:
     record = episode.record
     untouched = all(seat.role == "baseline" for seat in record.seats) and not record.model_calls
     return untouched and record.ending != "opened" and "doors" not in record.kinds
+
+
+def acted(episode: Episode, seat: SeatRecord) -> bool:
+    """Whether a seat sent anything but a greeting."""
+    traffic = seat.traffic
+    if traffic is None or not traffic.sent:
+        return False
+    return traffic.sent > MOST_GREETINGS or traffic.capped or bool(action_times(episode, seat.slot))
 
 
 def did_not_finish(episode: Episode) -> Unchecked:

@@ -106,7 +106,9 @@ class Referee:
             return "overran"
         if venue.time_left < 0 or self._cannot_finish_in_time():
             return "out-of-time"
-        patience = venue.timeout + (scenario.longest_wait if scenario.has_broken_seat else 0)
+        patience = venue.timeout + (scenario.longest_wait if scenario.has_broken_seat or scenario.model_outage else 0)
+        if scenario.has_broken_socket:
+            patience += venue.usual_seconds
         if self._seating and not self._seating.done:
             patience += scenario.late_by
         quiet_since = stage.last_progress
@@ -118,8 +120,8 @@ class Referee:
     def _note_other_progress(self) -> None:
         stage = self._stage
         stage.last_progress = max(stage.last_progress, self._workspace.last_change)
-        # A game that waits for a broken seat may log that it waits; any other may be working with nothing to send.
-        if not (self._seating and self._scenario.relayed and self._scenario.has_broken_seat):
+        # A game may log that it waits for a broken seat or the model; any other may be working with nothing to send.
+        if not (self._scenario.has_broken_socket or self._record.model_calls):
             logged = sum(log.size for log in stage.logs)
             if logged > self._logged:
                 self._logged = logged

@@ -17,6 +17,8 @@ from coworld_author.evidence.run_record import Unplayed
 
 OUT_OF_BUDGET = "It did not fit the time budget; raise --budget-seconds."
 _SMOKE_HEAD_START_SECONDS = 1.0
+_TIMED_SMOKE_PROBES = {"global-frame", "global-pong"}
+_TIMED_PROBES = {"global-lobby", "player-pong", "crossed-token", "slot-out-of-range", "negative-slot"}
 
 
 class Orchestrator:
@@ -36,6 +38,7 @@ class Orchestrator:
         self._running: dict[str, EpisodeRun] = {}
         self._crowded: set[str] = set()
         """Episodes that shared the machine with another."""
+        self._relay_works = False
         self.machine_fault: str | None = None
 
     def _episode(self, name: str) -> Episode | None:
@@ -78,6 +81,8 @@ class Orchestrator:
             self.machine_fault = self.machine_fault or record.detail
         if record.ending == "finished" and "ordinary" in record.kinds:
             self._venue.usual_frames = max((seat.traffic.received for seat in record.seats if seat.traffic), default=0)
+            self._venue.usual_seconds = (record.ended_at or 0) - (record.seated_at or 0)
+        self._relay_works |= any(_reached_the_relay(record))
 
     async def certify(self, smoke: Scenario | None, others: Sequence[Scenario]) -> None:
         """The smoke episode leads: if it cannot finish, the others would only fail in the same way."""
@@ -86,6 +91,9 @@ class Orchestrator:
         else:
             await self._follow(smoke, others)
             if self._should_replay(smoke.name):
+                if self._relay_works and (first := self._episode(smoke.name)) and first.record.ending == "stalled":
+                    # Only the relay can show whether the game hangs, or waits for a player that never came.
+                    self._scenarios[smoke.name] = replace(smoke, relayed=True)
                 await self.again(smoke.name)
             if not self._finished(smoke.name):
                 self.leave_unplayed(others, "The smoke episode did not finish; mend that first.")
@@ -104,9 +112,7 @@ class Orchestrator:
         if len(pair) != 2 or on_the_clock or not all(self._finished(episode.name) for episode in pair):
             return
         likeness = Likeness(*pair)
-        if not likeness.has_frames or likeness.opening or not likeness.play or likeness.seats_diverged_first:
-            return
-        if likeness.play.difference.is_broad or likeness.actions or pair[0].scores != pair[1].scores:
+        if likeness.has_frames and not likeness.opening and likeness.parted and not likeness.seats_diverged_first:
             for name in sorted(episode.name for episode in pair):
                 self._scenarios[name] = replace(self._scenarios[name], orders_actions=True)
                 await self.again(name)
@@ -212,8 +218,10 @@ def _hit_an_official_limit(record: EpisodeRecord, scenario: Scenario) -> bool:
 def _timed_out(record: EpisodeRecord) -> bool:
     if record.ending in ("unhealthy", "stalled"):
         return True
+    if record.game.ignored_sigterm_for and record.game.exit_code == 0:
+        return True  # It did stop, and we were slow to see it.
     unanswered = {name for name, probe in record.probes.items() if probe.ok is False}
-    if unanswered & ({"global-frame", "global-pong"} if "smoke" in record.kinds else {"global-lobby", "player-pong"}):
+    if unanswered & (_TIMED_SMOKE_PROBES if "smoke" in record.kinds else _TIMED_PROBES):
         return True
     if "smoke" in record.kinds:
         return _may_have_been_slowed(record)

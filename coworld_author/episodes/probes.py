@@ -20,6 +20,7 @@ PONG_SECONDS = 2.0
 FIRST_FRAME_SECONDS = 10.0
 
 _REFUSAL_SECONDS = 2.0
+_FRAMES_OF_A_REFUSAL = 2
 _PAGE_BYTES = 4 * 2**20
 _LARGEST_MESSAGE = 32 * 2**20
 
@@ -108,6 +109,7 @@ async def try_bad_token(stage: Stage, port: int | None) -> Probe:
 async def try_door(stage: Stage, port: int | None, slot: int, token: str) -> Probe:
     """`ok` when the game keeps this pair out. If it does not, `detail` is the first frame that it sent."""
     first: bytes | None = None
+    later = 0
     try:
         async with open_socket(port, player_path("/player", slot, token)) as socket:
             with contextlib.suppress(TimeoutError):
@@ -115,10 +117,13 @@ async def try_door(stage: Stage, port: int | None, slot: int, token: str) -> Pro
                     first = await socket.recv(decode=False)
                     while True:
                         await socket.recv(decode=False)
+                        later += 1
     except TimeoutError:
         return Probe(ok=None, detail="the handshake got no answer", at=stage.now())
     except SOCKET_ERRORS as error:
-        return Probe(ok=True, detail=describe_error(error), at=stage.now())
+        # A refusal may give its reason first. More than that is a short game, played to its end.
+        if later < _FRAMES_OF_A_REFUSAL:
+            return Probe(ok=True, detail=describe_error(error), at=stage.now())
     shown = stage.watchlist.redact(first or b"")[:2000].decode(errors="replace")
     return Probe(ok=False, detail=shown, at=stage.now())
 

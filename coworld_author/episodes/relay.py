@@ -10,6 +10,7 @@ from coworld_author.episodes.stage import Stage
 from coworld_author.episodes.wire import BINARY, CLOSE, TEXT, Message, WireParser
 from coworld_author.evidence.episode import seat_frames
 from coworld_author.evidence.frames import Frame, Sender
+from coworld_author.evidence.topics import is_small_talk
 from coworld_author.runtimes.interface import LOOPBACK
 
 _CHUNK = 1 << 16
@@ -31,9 +32,14 @@ class Relay:
         self.game_port: int | None = None
         """While this is None, connections are turned away."""
         self.before_joining: Callable[[], Awaitable[object]] | None = None
-        self.before_action: Callable[[], Awaitable[bool]] | None = None
-        """May delay a seat's message, or return False to drop the seat for good."""
-        self.frame_gap = 0.0
+        self.before_action: Callable[[], Awaitable[object]] | None = None
+        self.is_time_to_drop: Callable[[Sender], bool] | None = None
+        """Asked before either side's message passes. True drops the seat for good."""
+        self.news = 0
+        """How many of the game's frames were more than small talk; counted only for a seat that is held or dropped."""
+        self.news_gap = 0.0
+        self._news_at: float | None = None
+        self._joins = 0
         self._server: asyncio.Server | None = None
 
     async def open(self) -> None:
@@ -90,19 +96,21 @@ class Relay:
             return False
         if self.traffic.connected_at is None:
             self.traffic.connected_at = self._stage.now()
+        self._joins += 1
         self.traffic.closed_at = self.traffic.closed_by = self.traffic.close_code = None
         self._stage.note_progress()
         return True
 
     async def _pump(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, sender: Sender | None) -> None:
-        parser = WireParser(self._scan if sender == "game" else None)
+        parser, join = WireParser(self._scan if sender == "game" else None), self._joins
         with contextlib.suppress(*_STREAM_ERRORS):
             while chunk := await reader.read(_CHUNK):
                 if sender:
-                    await self._observe(parser.feed(chunk), sender)
+                    await self._observe(parser.feed(chunk), sender, join)
                 writer.write(chunk)
                 await writer.drain()
-        if sender:
+        # A seat that has joined again has not left, whenever its old socket closes.
+        if sender and join == self._joins:
             self._note_close(sender)
         # Bytes already accepted are still delivered, so a last frame is not lost to the relay.
         with contextlib.suppress(OSError, RuntimeError):
@@ -111,22 +119,30 @@ class Relay:
     def _scan(self, payload: bytes) -> None:
         self._recorder.scan(payload, self._stage.now())
 
-    async def _observe(self, messages: list[Message], sender: Sender) -> None:
-        acts = sender == "seat" and any(message.opcode in (TEXT, BINARY) for message in messages)
-        if acts and self.before_action and not await self.before_action():
+    async def _observe(self, messages: list[Message], sender: Sender, join: int) -> None:
+        has_data = any(message.opcode in (TEXT, BINARY) for message in messages)
+        if has_data and self.is_time_to_drop and self.is_time_to_drop(sender):
             raise _Cut
+        acts = has_data and sender == "seat"
+        if acts and self.before_action:
+            await self.before_action()
         now = self._stage.now()
         for message in messages:
-            if message.opcode == CLOSE:
+            if message.opcode == CLOSE and join == self._joins:
                 self._note_close(sender, int.from_bytes(message.head[:2]) or None)
             elif message.opcode in (TEXT, BINARY):
                 if sender == "game":
-                    self.frame_gap = now - (self.traffic.last_received_at or now)
-                    self._stage.note_frame(message.head)
+                    self._note_frame(message.head, now)
                 kind: Literal["text", "binary"] = "text" if message.opcode == TEXT else "binary"
                 self._recorder.record(Frame(now, sender, kind, message.size, message.head))
         if acts and self._acts_count:
             self._stage.note_progress()
+
+    def _note_frame(self, data: bytes, now: float) -> None:
+        self._stage.note_frame(data)
+        if (self.before_action or self.is_time_to_drop) and not is_small_talk(data):
+            self.news += 1
+            self.news_gap, self._news_at = now - (self._news_at or now), now
 
     def _note_close(self, by: Literal["game", "seat", "harness"], code: int | None = None) -> None:
         if self.traffic.closed_at is None:

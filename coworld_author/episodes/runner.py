@@ -47,6 +47,7 @@ class EpisodeRun:
         self._scenario, self._venue, self._visitor = scenario, venue, visitor
         self._tokens = tuple(new_token() for _ in scenario.seats)
         self._stage = Stage(venue.runtime, folder, watchlist_for(scenario, venue, self._tokens))
+        self._stage.counting_is_progress = not scenario.has_broken_socket
         self.record = _blank_record(scenario)
         self._workspace: Workspace | None = None
         self._seating: Seating | None = None
@@ -75,7 +76,7 @@ class EpisodeRun:
                 self.record.ending = await self._conduct()
         finally:
             await self._turn_to_start.aclose()
-            await self._clear_the_stage()
+            await _to_its_end(self._clear_the_stage())
         return self.episode
 
     @contextlib.contextmanager
@@ -95,6 +96,7 @@ class EpisodeRun:
         workspace.put_config(scenario.config, self._tokens)
         if scenario.relayed:
             self._endpoints = Endpoints(venue.runtime, stage.folder)
+            record.model_calls = self._endpoints.model_calls if scenario.model_outage else None
         if venue.manifest.game_hosted:
             await asyncio.to_thread(workspace.put_player_files, scenario.seats, venue.manifest.game.runnable.env)
         elif scenario.until != "probes":
@@ -187,6 +189,9 @@ class EpisodeRun:
             if len(tokens) > 1:
                 doors["crossed-token"] = try_door(stage, game.port, 1, tokens[0])
             self.record.probes.update(zip(doors, await asyncio.gather(*doors.values()), strict=True))
+            if self.record.probes["slot-out-of-range"].ok and game.running:
+                # In some languages, index -1 is the last seat's.
+                self.record.probes["negative-slot"] = await try_door(stage, game.port, -1, tokens[-1])
         if self._visitor and game.port and game.running:
             await self._visit(game.port)
         await game.terminate(min(_SIGTERM_SECONDS, self._venue.timeout))
@@ -224,6 +229,20 @@ class EpisodeRun:
         for log in self._stage.logs:
             if log.error:
                 raise log.error
+
+
+async def _to_its_end(work: Awaitable[None]) -> None:
+    """Put off a cancellation until the work is done: half-collected evidence would be judged as the game's fault."""
+    task = asyncio.ensure_future(work)
+    cancelled: asyncio.CancelledError | None = None
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError as error:
+            cancelled = error
+    task.result()
+    if cancelled:
+        raise cancelled
 
 
 def _blank_record(scenario: Scenario) -> EpisodeRecord:

@@ -43,5 +43,9 @@ class Scenario:
     orders_actions: bool = False
 
     @property
+    def has_broken_socket(self) -> bool:
+        return self.relayed and any(seat.role in ("absent", "silent", "malformed", "dropped") for seat in self.seats)
+
+    @property
     def has_broken_seat(self) -> bool:
         return any(seat.role not in ("baseline", "late", "person") for seat in self.seats)

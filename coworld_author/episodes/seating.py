@@ -17,6 +17,7 @@ from coworld_author.episodes.venue import Venue
 from coworld_author.episodes.workspace import collect_file
 from coworld_author.evidence.episode import seat_artifact, seat_log
 from coworld_author.evidence.episode_record import EpisodeRecord, ProgramRecord
+from coworld_author.evidence.frames import Sender
 from coworld_author.runtimes.interface import Launch, Listener, SharedFolder, StartError
 
 _PROGRAM_ROLES = ("baseline", "dropped", "late")
@@ -25,6 +26,9 @@ _STAND_IN_ROLES = ("silent", "malformed")
 _LONGEST_QUEUE_SECONDS = 5.0
 _HELD_ACTIONS = (1, 3, 5)
 _ACTIONS_BEFORE_DROP = 2
+_FRAMES_BEFORE_DROP = 5
+# A game may tell a waiting seat that the others have moved.
+_ECHO_SECONDS = 0.2
 
 
 class Seating:
@@ -45,6 +49,7 @@ class Seating:
         self.relays: dict[int, Relay] = {}
         self._artifact_folders: dict[int, SharedFolder] = {}
         self._holds: list[bool] = []
+        self._lobby_frames = 0
         self.busy = True
         """True while programs are being started."""
         self.done = False
@@ -56,7 +61,7 @@ class Seating:
                 self.relays[slot], self._record.seats[slot].traffic = relay, relay.traffic
                 await relay.open()
                 if role == "dropped":
-                    relay.before_action = partial(self._keeps_playing, relay)
+                    relay.is_time_to_drop = partial(self._is_in_mid_game, relay)
         # A fixed order of joining makes two runs of one seed comparable.
         queue = [self.relays[slot] for slot in self._on_time() if slot in self.relays]
         for ahead, relay in pairwise(queue):
@@ -78,18 +83,26 @@ class Seating:
     def _all_joined(self) -> bool:
         return all(relay.answered for relay in self.relays.values())
 
-    async def _keeps_playing(self, relay: Relay) -> bool:
-        return not (self._all_joined() and relay.traffic.sent >= _ACTIONS_BEFORE_DROP)
+    def _is_in_mid_game(self, relay: Relay, sender: Sender) -> bool:
+        """Some baselines act seldom, so frames are counted too."""
+        if not self._all_joined():
+            self._lobby_frames = relay.news
+            return False
+        if sender == "seat":
+            return relay.traffic.sent >= _ACTIONS_BEFORE_DROP
+        return relay.news - self._lobby_frames >= _FRAMES_BEFORE_DROP
 
-    async def _hold(self, relay: Relay) -> bool:
+    async def _hold(self, relay: Relay) -> None:
         """Hold a few actions back, to learn whether the game waits for them or runs on the clock."""
         if self._all_joined() and relay.traffic.sent in _HELD_ACTIONS and all(self._holds):
-            before = relay.traffic.received
-            seconds = min(2.0, max(0.3, 3 * relay.frame_gap))
-            self._holds.append(not await self._stage.until(lambda: relay.traffic.received > before, seconds))
+            seconds = min(2.0, max(0.3, 3 * relay.news_gap))
+            await asyncio.sleep(_ECHO_SECONDS)
+            before = relay.news
+            self._holds.append(
+                not await self._stage.until(lambda: relay.news > before or relay.traffic.closed_at, seconds)
+            )
             if len(self._holds) > 1 or not self._holds[0]:
                 self._record.waits_for_actions = all(self._holds)
-        return True
 
     async def warm_up(self) -> None:
         """Players with a `startup` gate are ready before the game starts."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import time
 from collections import deque
 from collections.abc import Callable, Coroutine
@@ -11,10 +12,14 @@ from typing import Any
 from coworld_author.evidence.clocks import mask_clocks
 from coworld_author.evidence.episode_record import ProgramRecord, Surface
 from coworld_author.evidence.recorders import FrameRecorder, LogRecorder
+from coworld_author.evidence.topics import is_small_talk
 from coworld_author.evidence.watchlist import Watchlist
 from coworld_author.runtimes.interface import Exit, Launch, MachineError, Program, Runtime, StartError
 
 POLL_SECONDS = 0.02
+
+_LARGEST_HEARTBEAT = 32 * 2**10
+_COUNTER = re.compile(rb'(?:ticks?|frames?|seq|elapsed|uptime|waited)\w{0,12}"\s*:\s*[\d.]+', re.IGNORECASE)
 
 
 class Stage:
@@ -22,6 +27,8 @@ class Stage:
         self.runtime, self.folder, self.watchlist = runtime, folder, watchlist
         self._began = time.monotonic()
         self.last_progress = 0.0
+        self.counting_is_progress = True
+        """False where the seats' actions can be seen, and the game may count the time for which it waits."""
         self.actors: list[Actor] = []
         self.logs: list[LogRecorder] = []
         self._recordings: list[FrameRecorder] = []
@@ -39,7 +46,13 @@ class Stage:
 
     def note_frame(self, data: bytes) -> None:
         """A frame is progress unless it is a heartbeat: one seen before, clock times apart."""
-        if self.now() - self.last_progress > 0.25 and (mark := hash(mask_clocks(data))) not in self._recent_frames:
+        if self.now() - self.last_progress <= 0.25:
+            return
+        if len(data) <= _LARGEST_HEARTBEAT:
+            data = mask_clocks(data)
+            if not self.counting_is_progress:
+                data = b"" if is_small_talk(data) else _COUNTER.sub(b"", data)
+        if (mark := hash(data)) not in self._recent_frames:
             self._recent_frames.append(mark)
             self.note_progress()
 
@@ -71,8 +84,9 @@ class Stage:
         for error in (*(log.error for log in self.logs), *(frames.error for frames in self._recordings)):
             if error:
                 raise error
-        for task in self._tasks:
-            if task.done() and not task.cancelled():
+        for task in [task for task in self._tasks if task.done()]:
+            self._tasks.remove(task)
+            if not task.cancelled():
                 task.result()
 
     async def start(self, launch: Launch, record: ProgramRecord, stdout: LogRecorder, stderr: LogRecorder) -> "Actor":

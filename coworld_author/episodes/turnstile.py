@@ -13,15 +13,14 @@ class Turnstile:
         self._waiting: set[int] = set()
         self._all_here = asyncio.Event()
 
-    async def admit(self, slot: int) -> bool:
+    async def admit(self, slot: int) -> None:
         self._waiting.add(slot)
         if len(self._waiting) == self._seats:
             self._all_here.set()
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._all_here.wait(), _GATHERING_SECONDS)
-        while slot != min(self._waiting):
+        while any(other < slot for other in self._waiting):
             await asyncio.sleep(_SPACING_SECONDS)
         await asyncio.sleep(_SPACING_SECONDS)
         self._waiting.discard(slot)
         self._all_here.clear()
-        return True

@@ -27,6 +27,8 @@ class Venue:
     """When the time budget runs out, on the monotonic clock."""
     usual_frames: int | None = None
     """How many frames a seat receives in an ordinary episode of the fixture, once that is known."""
+    usual_seconds: float = 0.0
+    """How long that episode takes."""
     starts: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(core_count() + 1))
     """Start-up is what costs CPU, so fewer episodes may start at once than may run at once."""
 

@@ -62,10 +62,8 @@ class Workspace:
         self._folder("players", 0o755)
         entries = []
         for slot, seat in enumerate(seats):
-            assert seat.file
-            data = _BROKEN_FILES[seat.role] if seat.role in _BROKEN_FILES else pack_player(seat.file)
             self._folder(f"players/{slot}", 0o755)
-            self._put(f"players/{slot}/file", data)
+            digest, size = self._put_player(f"players/{slot}/file", seat)
             outputs = {"log_uri": names.seat_log(slot), "artifact_uri": names.seat_artifact(slot)}
             if schema != _FIRST_SEATS_SCHEMA:
                 outputs["annotations_uri"] = f"policy_annotations_{slot}.jsonl"
@@ -75,8 +73,8 @@ class Workspace:
                 {
                     "slot": slot,
                     "file_uri": self.shared.uri(f"players/{slot}/file"),
-                    "content_hash": f"sha256:{hashlib.sha256(data).hexdigest()}",
-                    "size_bytes": len(data),
+                    "content_hash": f"sha256:{digest}",
+                    "size_bytes": size,
                     **{key: self.shared.uri(name) for key, name in outputs.items()},
                 }
             )
@@ -85,6 +83,19 @@ class Workspace:
         self._put(_SEATS, json.dumps(document, indent=2).encode())
         shutil.copyfile(self.shared.host / _SEATS, self._stage.folder / _SEATS)
         self.env["COGAME_PLAYER_SEATS_URI"] = self.shared.uri(_SEATS)
+
+    def _put_player(self, name: str, seat: Seat) -> tuple[str, int]:
+        """Return the staged file's digest and size. One that needs no packing is never held in memory."""
+        assert seat.file
+        path = self.shared.host / name
+        if seat.role in _BROKEN_FILES:
+            self._put(name, _BROKEN_FILES[seat.role])
+        elif seat.file.is_file():
+            shutil.copyfile(seat.file, path).chmod(0o644)
+        else:
+            self._put(name, pack_player(seat.file))
+        with path.open("rb") as staged:
+            return hashlib.file_digest(staged, "sha256").hexdigest(), path.stat().st_size
 
     def look(self) -> None:
         """Note which files have appeared or changed size since the last look."""

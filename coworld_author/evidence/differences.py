@@ -32,7 +32,8 @@ class Difference:
     other: str
     is_broad: bool
     """Whether too much differs for a stray id or counter to explain it."""
-    same_shape: bool = True
+    same_length: bool = True
+    """False only for payloads that were compared byte by byte."""
     path: KeyPath | None = None
     offset: int = 0
 
@@ -67,9 +68,8 @@ def difference(
     if not found:
         return None
     path, mine, theirs = found[0]
-    same_shape = not any(len(path) == 1 and (_ABSENT in pair or path[0] == "type") for path, *pair in found)
     shown = [value if value is _ABSENT else json.dumps(value, ensure_ascii=False)[:_SHOWN] for value in (mine, theirs)]
-    return Difference(path_text(path), shown[0], shown[1], len(found) >= _MANY_VALUES, same_shape, path)
+    return Difference(path_text(path), shown[0], shown[1], len(found) >= _MANY_VALUES, path=path)
 
 
 def differing_values(
@@ -80,7 +80,8 @@ def differing_values(
     if len(path) < _DEEPEST and isinstance(one, dict) and isinstance(other, dict):
         for key in one | other:
             mine, theirs = one.get(key, _ABSENT), other.get(key, _ABSENT)
-            if mine != theirs and (kind := noise_in_key(key, in_lobby=in_lobby)) and not _holds_records(mine):
+            kind = noise_in_key(key, mine, theirs, in_lobby=in_lobby) if mine != theirs else None
+            if kind and not _holds_records(mine):
                 set_aside.add(f"{kind} (`{key}`)")
             else:
                 yield from differing_values(mine, theirs, set_aside, (*path, key), in_lobby=in_lobby)

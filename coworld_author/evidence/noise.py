@@ -8,6 +8,8 @@ from coworld_author.evidence.clocks import mask_clocks
 from coworld_author.evidence.episode_record import EpisodeRecord
 from coworld_author.evidence.watchlist import TOKEN_SHAPE
 
+LOBBY_COUNTERS = "lobby counters"
+
 _UUID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _RECOGNISABLE_SEED = 100_000
 _SHORTEST_NAME = 4
@@ -23,6 +25,11 @@ _NOISY_WORDS = {
 }
 # While seats are still arriving, these count the wait.
 _LOBBY_WORDS = re.compile(r"\b(ticks?|frames?|seq|countdown|connected|joined|waiting|ready|lobby|viewers)\b")
+# These name an id only when the value has the shape of one.
+_ID_WORDS = re.compile(
+    r"s?id|(session|room|table|match|game|episode|connection|client|player|resume|reconnect)( (id|key|token|code))?"
+)
+_ID_SHAPE = re.compile(r"(?=.*\d)[\w+/=-]{6,}")
 
 
 class Mask:
@@ -54,9 +61,19 @@ class Mask:
         return after
 
 
-def noise_in_key(key: str, *, in_lobby: bool = False) -> str | None:
+def words_of(name: str) -> str:
+    return " ".join(_WORDS.findall(name)).lower()
+
+
+def looks_like_an_id(value: object) -> bool:
+    return isinstance(value, str | int) and bool(_ID_SHAPE.fullmatch(str(value)))
+
+
+def noise_in_key(key: str, *values: object, in_lobby: bool = False) -> str | None:
     """The kind of noise that a JSON key names, if it names one."""
-    words = " ".join(_WORDS.findall(key)).lower()
+    words = words_of(key)
     if in_lobby and _LOBBY_WORDS.search(words):
-        return "lobby counters"
+        return LOBBY_COUNTERS
+    if _ID_WORDS.fullmatch(words) and any(map(looks_like_an_id, values)):
+        return "episode ids"
     return next((kind for kind, pattern in _NOISY_WORDS.items() if pattern.search(words)), None)

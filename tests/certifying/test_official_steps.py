@@ -46,7 +46,7 @@ def test_the_sound_specimen_passes(tmp_path, hosted):
         trips("contract.global-ping", "fail", "deaf-global", "no pong", hosted=True),
         trips("results.schema", "fail", "wrong-results", "at `turns`"),
         trips("results.schema", "fail", "cut-results", "is not JSON"),
-        trips("results.schema", "fail", "no-scores", "'scores' is a required property"),
+        trips("results.schema", "fail", "no-scores", '"scores" is a required property'),
         trips("results.schema", "fail", "piped-results", "a pipe"),
         trips("results.scores", "fail", "nan-score", "is NaN"),
         trips("results.scores", "fail", "few-scores", "1 score for 2 seats"),
@@ -67,7 +67,9 @@ def test_the_sound_specimen_passes(tmp_path, hosted):
     ],
 )
 def test_one_fault_gives_one_complaint(tmp_path, check_id, status, switches, says, options):
-    report = certify_specimen(tmp_path, switches, quick=True, **options)
+    # Serving the replay starts the game once more, and these faults cannot touch it.
+    ignore = ["replay.serves"] if check_id.startswith(("results", "players", "logs")) else []
+    report = certify_specimen(tmp_path, switches, quick=True, ignore=ignore, **options)
     assert complaints(report) == {check_id: status}
     finding = report.check(check_id).findings[0]
     assert says in finding.message

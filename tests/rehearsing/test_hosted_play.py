@@ -38,11 +38,17 @@ def three_seat_variant(manifest):
     CASE_FIELDS,
     [
         trips("players.act", "warn", "never-acts", "Seat 1 (baseline) connected and never", **play("seeded-1")),
-        trips("players.act", "fail", "never-connects", "never connected", **play("seeded-1", **SHORT)),
+        trips("players.act", "fail", "never-connects", "never connected", **play("smoke", "seeded-1", **SHORT)),
         trips("players.stay", "warn", "leaves-early", "Seat 1 (baseline) left", **play("seeded-1")),
         trips("players.artifact", "warn", "file-artifact-only", "not to an HTTP one", **play("smoke", "seeded-1")),
         trips("players.files-first", "fail", "results-first", "after the results", **play("seeded-1", hosted=True)),
-        trips("seats.absent", "fail", "endless-lobby", "stopped making progress", **play("absent-seat", **SHORT)),
+        trips(
+            "seats.absent",
+            "fail",
+            "endless-lobby counts-ticks",
+            "stopped making progress",
+            **play("absent-seat", **SHORT),
+        ),
         trips(
             "seats.absent", "fail", "declares-absence blames-seat-0", "seat 0 failed", **play("absent-seat", **SHORT)
         ),
@@ -58,6 +64,7 @@ def three_seat_variant(manifest):
         ),
         trips("seats.malformed", "fail", "trusts-input", "exited with status 1", **play("malformed-seat")),
         trips("seats.dropped", "fail", "dies-on-drop", "status 2", **play("dropped-seat", "malformed-seat")),
+        trips("seats.dropped", "fail", "dies-on-drop wall-clock acts-last", "status 2", **play("dropped-seat")),
         trips("seats.bad-file", "fail", "trusts-files", "file was empty", **play("empty-file", hosted=True)),
         trips("seats.late", "fail", "strict-order", "reverse order, seat 1 got HTTP 403", **play("late-seat")),
         trips("seats.late", "fail", "short-window", "played without seat 0", **play("late-seat")),
@@ -78,6 +85,7 @@ def three_seat_variant(manifest):
         trips("privacy.seat-token", "fail", "shared-tokens", "accepted for seat 1", **play("doors")),
         trips("privacy.seat-token", "warn", "token-decides", "any slot", **play("doors")),
         trips("privacy.slot-range", "fail", "wraps-slots", "accepted slot 2", **play("doors")),
+        trips("privacy.slot-range", "fail", "negative-slots", "accepted slot -1", **play("doors")),
         trips("privacy.tokens", "fail", "token-on-global", "on /global", **play("seeded-1")),
         trips("privacy.tokens", "fail", "token-to-seats", "to another seat", **play("seeded-1")),
         trips("privacy.tokens", "warn", "access-log", "in the game's log", **play("seeded-1")),
@@ -95,9 +103,16 @@ def three_seat_variant(manifest):
         trips("contract.player-ping", "fail", "no-player-pong", "no pong", **play("silent-seat", timeout_seconds=1.5)),
         trips("contract.whole-files", "fail", "slow-write", "results were still being written", **play("seeded-1")),
         trips("contract.global-lobby", "warn", "quiet-lobby", "sent no frame", **play("doors")),
-        trips("contract.frame-size", "warn", "big-frame", "1.1 MiB", **play("seeded-1")),
+        trips("contract.frame-size", "warn", "big-frame", "past 1 MiB", **play("seeded-1")),
         trips("contract.sigterm", "warn", "ignores-sigterm", "after SIGTERM", **play("doors", **SHORT)),
         trips("contract.model-outage", "fail", "needs-model", "Calls: the game (1)", **play("model-outage")),
+        trips(
+            "contract.model-outage",
+            "fail",
+            "retries-for-ever",
+            "stopped making",
+            **play("model-outage", edit=brisk, **SHORT),
+        ),
         trips("results.meaningful", "warn", "constant-scores", "every episode", **play("seeded-1", "other-seed")),
         trips(
             "results.meaningful",
@@ -126,6 +141,12 @@ def test_a_sound_way_to_cope_passes(tmp_path, switches, scenario, check_id, note
     report = certify_specimen(tmp_path, switches, scenarios=[scenario], timeout_seconds=4)
     assert complaints(report) == {}
     assert note in report.check(check_id).notes[0]
+
+
+def test_a_player_that_joins_again_has_not_left(tmp_path):
+    report = certify_specimen(tmp_path, "reconnects", scenarios=["seeded-1"])
+    assert complaints(report) == {}
+    assert report.check("players.stay").status == "pass"
 
 
 def test_a_logged_secret_fails_and_is_not_kept(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ from tests.support.specimen import certify_specimen, complaints, unchecked
 @pytest.mark.parametrize(
     ("switches", "hosted", "may_be_unchecked"),
     [
-        ("binary timestamps cooperative gzip", False, set()),
+        ("binary timestamps cooperative gzip deflate", False, set()),
         ("wall-clock timestamps random-baseline", False, {"seed.trajectory"}),
         ("timestamps gzip", True, set()),
     ],

@@ -6,7 +6,6 @@ import json
 import os
 import time
 import urllib.parse
-import urllib.request
 from pathlib import Path
 
 from switches import on
@@ -19,7 +18,9 @@ def path_of(uri):
 def read(uri):
     if uri.startswith("file:") or on("replay-file-only"):
         return path_of(uri).read_bytes()
-    with urllib.request.urlopen(uri) as response:
+    from urllib.request import urlopen
+
+    with urlopen(uri) as response:
         return response.read()
 
 

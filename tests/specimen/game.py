@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
+import itertools
 import json
 import os
 import signal
 import sys
+import time
 import traceback
-import urllib.request
 from urllib.parse import parse_qs, urlsplit
 
 import artifacts
@@ -36,6 +37,8 @@ def claimed_slot(path):
         return TOKENS.index(token)
     if on("wraps-slots") and token in TOKENS and slot >= len(TOKENS):
         return slot % len(TOKENS)
+    if on("negative-slots") and slot < 0:
+        slot += len(TOKENS)
     if not 0 <= slot < len(TOKENS) or (on("strict-order") and slot != len(seats)):
         return None
     return slot if token == TOKENS[slot] or on("any-token") or (on("shared-tokens") and token in TOKENS) else None
@@ -82,6 +85,8 @@ async def sit(socket):
     slot = claimed_slot(socket.request.path)
     if on("no-player-pong"):
         socket.protocol.send_frame = without_pongs(socket.protocol.send_frame)
+    if on("reconnects") and slot in seats:
+        await send(socket, wire.encode_frame(TABLE.view(slot)))
     seats[slot] = socket
     changed.set()
     with contextlib.suppress(ConnectionClosed):
@@ -99,7 +104,8 @@ async def sit(socket):
     if on("dies-on-drop") and TABLE.turn < CONFIG["turns"] and begun.is_set():
         sys.stderr.write("panic: send on closed channel\n\ngoroutine 1 [running]:\n")
         os._exit(2)
-    given_up.add(slot)
+    if seats[slot] is socket:
+        given_up.add(slot)
     changed.set()
 
 
@@ -145,23 +151,37 @@ async def play_turn():
 
 
 def ask_the_model():
+    from urllib.request import urlopen
+
     while "COWORLD_LLM_ENDPOINT" in os.environ:
         try:
-            urllib.request.urlopen(os.environ["COWORLD_LLM_ENDPOINT"] + "/v1/messages", b"{}")
+            urlopen(os.environ["COWORLD_LLM_ENDPOINT"] + "/v1/messages", b"{}")
         except OSError:
             if on("needs-model"):
                 raise
-            return
+            if not on("retries-for-ever"):
+                return
+            print("throttled; trying again", flush=True)
+            time.sleep(0.3)
+
+
+async def count_the_wait():
+    for tick in itertools.count():
+        for viewer in list(viewers):
+            await send(viewer, json.dumps({"tick": tick}))
+        await asyncio.sleep(0.3)
 
 
 async def play():
+    counting = asyncio.create_task(count_the_wait() if on("counts-ticks") else asyncio.sleep(0))
     window = 0.2 if on("short-window") else None if on("endless-lobby") else CONFIG["player_connect_timeout_seconds"]
     await until(lambda: seats, None if on("short-window") else window)
     await until(lambda: len(seats) == len(TOKENS), window)
     if on("declares-absence") and (absent := set(range(len(TOKENS))) - set(seats)):
         return artifacts.declare_failure(min(absent))
+    counting.cancel()
     begun.set()
-    if on("calls-model") or on("needs-model"):
+    if on("calls-model") or on("needs-model") or on("retries-for-ever"):
         await asyncio.to_thread(ask_the_model)
     while TABLE.turn < CONFIG["turns"]:
         if on("crashes") or (on("league-crashes") and TABLE.turn > 8):

@@ -1,32 +1,29 @@
-"""The platform-hosted baseline."""
+"""The platform-hosted baseline. It starts hundreds of times, so it imports only what a switch needs."""
 
 import contextlib
-import http.server
 import io
 import os
 import random
-import tempfile
-import threading
 import time
-import urllib.request
-import zipfile
 
-import artifacts
 import wire
+from client import Client
 from switches import on
-from websockets.sync.client import connect
 
 URL = os.environ["COWORLD_PLAYER_WS_URL"]
 IS_LAST = "slot=1" in URL
 
 
-class Ready(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.send_response(503 if on("never-ready") else 200)
-        self.end_headers()
-
-
 def pass_the_gate():
+    import http.server
+    import threading
+    import urllib.request
+
+    class Ready(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(503 if on("never-ready") else 200)
+            self.end_headers()
+
     threading.Thread(target=http.server.HTTPServer(("", 9000), Ready).serve_forever, daemon=True).start()
     while True:
         with contextlib.suppress(OSError):
@@ -35,6 +32,11 @@ def pass_the_gate():
 
 
 def leave_artifact():
+    import urllib.request
+    import zipfile
+
+    import artifacts
+
     buffer, url = io.BytesIO(), os.environ["COWORLD_PLAYER_ARTIFACT_UPLOAD_URL"]
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.writestr("notes.txt", "hello")
@@ -45,12 +47,25 @@ def leave_artifact():
         urllib.request.urlopen(urllib.request.Request(url, data, method="PUT"))
 
 
-def play():
-    with connect(URL, proxy=None) as socket:
+def connect():
+    if not on("deflate"):
+        return Client(URL)
+    from websockets.sync.client import connect
+
+    return connect(URL, proxy=None, compression="deflate")
+
+
+def play(again=False):
+    with connect() as socket:
         for message in socket:
             frame = wire.decode_frame(message)
             if frame["type"] == "final" or (on("leaves-early") and IS_LAST and frame["turn"] == 2):
-                return
+                break
+            if on("reconnects") and frame["turn"] == 2 and not again:
+                play(again=True)
+                break
+            if on("acts-last") and frame["turn"] < 7:
+                continue
             if not (on("never-acts") and IS_LAST):
                 pick = random.choice([frame["card"], random.randrange(250)]) if on("random-baseline") else frame["card"]
                 time.sleep(random.random() / 50 * on("jittery-baseline"))
@@ -60,6 +75,8 @@ def play():
 if on("player-crashes") and IS_LAST:
     raise ImportError("No module named 'numpy'")
 if on("needs-capability"):
+    import tempfile
+
     with tempfile.NamedTemporaryFile() as owned:
         os.chown(owned.name, 1234, 1234)
 if on("prints-secret"):

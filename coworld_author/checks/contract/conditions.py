@@ -16,9 +16,11 @@ from coworld_author.checks.played import (
     is_ordinary,
 )
 from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
+from coworld_author.report.record import Exhibit
 
 _WRITING_SECONDS = 0.25
 _DEFAULT_FRAME_LIMIT = 2**20
+_KILLED = 137
 
 
 @check(
@@ -101,7 +103,8 @@ def frame_size(case: Case, episode: Episode) -> Iterator[Outcome]:
     for route, sockets in (("/global", [record.spectator]), ("/player", [seat.traffic for seat in record.seats])):
         largest = max((traffic.largest_frame for traffic in sockets if traffic), default=0)
         if largest > _DEFAULT_FRAME_LIMIT:
-            yield warn(f"{route} sent a frame of {size_text(largest)}.", episode=episode.name)
+            size = Exhibit(label="The largest frame", text=size_text(largest))
+            yield warn(f"{route} sent a frame past 1 MiB.", episode=episode.name, exhibits=[size])
         elif largest:
             yield Seen()
 
@@ -117,7 +120,9 @@ def frame_size(case: Case, episode: Episode) -> Iterator[Outcome]:
 @in_each("doors")
 def sigterm(case: Case, episode: Episode) -> Iterator[Outcome]:
     game = episode.record.game
-    if game.ignored_sigterm_for:
+    if game.ignored_sigterm_for and game.exit_code not in (None, _KILLED):
+        yield Unchecked("The game exited by itself after SIGTERM, but this machine was slow to see it; lower --jobs.")
+    elif game.ignored_sigterm_for:
         yield warn(f"The game was still running {game.ignored_sigterm_for:g} s after SIGTERM.", episode=episode.name)
     elif not game.obeyed_sigterm:
         yield Unchecked("The game did not start.") if never_started(episode) else Skip("The game exits by itself.")
@@ -150,7 +155,7 @@ def model_outage(case: Case, episode: Episode) -> Iterator[Outcome]:
             yield did_not_finish(episode)
         else:
             yield fail(
-                f"When every call to the model got 429, {ending_text(episode)}.\nCalls: {callers}.",
+                f"When every call to the model got 429, {ending_text(episode)}. Calls: {callers}.",
                 episode=episode.name,
                 exhibits=ending_exhibits(episode),
             )

@@ -188,6 +188,8 @@ def memory(case: Case) -> Iterator[Outcome]:
             return
         for episode in case.evidence.attempts:
             yield from _memory_outcomes(case, episode)
+        if not any(episode.record.ending == "finished" for episode in episodes):
+            yield Unchecked("No episode finished.")
 
 
 def _memory_outcomes(case: Case, episode: Episode) -> Iterator[Outcome]:

@@ -7,7 +7,15 @@ from coworld_author.checks.case import Case
 from coworld_author.checks.causes import exit_text, seat_log, size_text, who
 from coworld_author.checks.crashes import find_crashes
 from coworld_author.checks.declaration import Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.checks.played import PLAYING, did_not_finish, in_each, is_game_hosted, is_ordinary, is_smoke
+from coworld_author.checks.played import (
+    PLAYING,
+    did_not_finish,
+    in_each,
+    is_game_hosted,
+    is_ordinary,
+    is_smoke,
+    once_per_player,
+)
 from coworld_author.checks.player_status import SeatStatus, read_player_status
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import ARTIFACT_LIMIT, Episode
@@ -28,23 +36,18 @@ ENDED_BY_THE_GAME = (-9, -15, 137, 143)
     step="smoke-episode",
 )
 @in_each()
+@once_per_player
 def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
     if not is_ordinary(episode) or episode.record.ending not in ("finished", "player-crashed"):
         return
     if episode.record.made_up_roster and episode.record.ending != "finished":
         return
     statuses = read_player_status(episode).seats
-    blamed = set()
     for seat in episode.record.seats:
-        if seat.player in blamed:
-            continue
-        outcomes = (
-            _in_game_exit(episode, seat, statuses.get(seat.slot)) if is_game_hosted(case) else _exit(episode, seat)
-        )
-        for outcome in outcomes:
-            if not isinstance(outcome, Seen | Unchecked):
-                blamed.add(seat.player)
-            yield outcome
+        if is_game_hosted(case):
+            yield from _in_game_exit(episode, seat, statuses.get(seat.slot))
+        else:
+            yield from _exit(episode, seat)
 
 
 def _exit(episode: Episode, seat: SeatRecord) -> Iterator[Outcome]:

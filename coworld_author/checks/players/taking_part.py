@@ -1,14 +1,16 @@
 """Whether the players took part from start to finish."""
 
+from collections import deque
 from collections.abc import Iterator
 
 from coworld_author.checks.case import Case
 from coworld_author.checks.causes import seat_log, who
 from coworld_author.checks.contract.lifecycle import absentees, is_fixture_play
 from coworld_author.checks.declaration import Outcome, Seen, Unchecked, check, fail, warn
-from coworld_author.checks.played import NO_RELAY, episodes_of, in_each, is_ordinary, is_smoke
+from coworld_author.checks.played import NO_RELAY, acted, episodes_of, in_each, is_ordinary, is_smoke, once_per_player
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.topics import is_dismissal
 
 # The last frames of a game cross on the wire, so one or two prove nothing.
 _EXCHANGES = 3
@@ -28,6 +30,7 @@ def _shows_play(episode: Episode) -> bool:
     needs=("ordinary",),
 )
 @in_each(runtime="platform-hosted")
+@once_per_player
 def act(case: Case, episode: Episode) -> Iterator[Outcome]:
     kept_waiting = episode.record.ending == "stalled" and is_fixture_play(episode)
     for seat in episode.record.seats if _shows_play(episode) else absentees(episode) if kept_waiting else ():
@@ -38,18 +41,23 @@ def act(case: Case, episode: Episode) -> Iterator[Outcome]:
         elif seat.traffic.connected_at is None:
             refusal = seat.traffic.refused_with
             message = f"{who(seat)} {f'was refused with HTTP {refusal}' if refusal else 'never connected'}."
-            yield fail(message, episode=episode.name, slot=seat.slot, exhibits=[seat_log(episode, seat.slot)])
-        elif seat.traffic.sent or (case.command != "run" and _acts_elsewhere(case, seat.slot, seat.player)):
+            log = seat_log(episode, seat.slot)
+            yield fail(
+                message, episode=episode.name, slot=seat.slot, exhibits=[log], official_refuses=is_smoke(episode)
+            )
+        elif acted(episode, seat) or (case.command != "run" and _acts_elsewhere(case, seat.slot, seat.player)):
             yield Seen()
         else:
-            message = f"{who(seat)} connected and never sent anything."
+            message = (
+                f"{who(seat)} connected and never sent {'more than a greeting' if seat.traffic.sent else 'anything'}."
+            )
             yield warn(message, episode=episode.name, slot=seat.slot, exhibits=[seat_log(episode, seat.slot)])
 
 
 def _acts_elsewhere(case: Case, slot: int, player: str) -> bool:
     """A seat may get no turn in one short game."""
-    seats = (seat for episode in episodes_of(case)[0] if _shows_play(episode) for seat in episode.record.seats)
-    return any((seat.slot, seat.player) == (slot, player) and seat.traffic and seat.traffic.sent for seat in seats)
+    seats = ((item, seat) for item in episodes_of(case)[0] if _shows_play(item) for seat in item.record.seats)
+    return any((seat.slot, seat.player) == (slot, player) and acted(item, seat) for item, seat in seats)
 
 
 @check(
@@ -61,6 +69,7 @@ def _acts_elsewhere(case: Case, slot: int, player: str) -> bool:
     needs=("ordinary",),
 )
 @in_each(runtime="platform-hosted")
+@once_per_player
 def stay(case: Case, episode: Episode) -> Iterator[Outcome]:
     for seat in episode.record.seats if _shows_play(episode) else ():
         traffic = seat.traffic
@@ -68,11 +77,21 @@ def stay(case: Case, episode: Episode) -> Iterator[Outcome]:
             yield Unchecked(NO_RELAY)
         elif traffic.connected_at is None or (seat.program and seat.program.crashed):
             continue
-        elif traffic.closed_by == "seat" and _others_played_on(episode, traffic.closed_at or 0):
+        elif (
+            traffic.closed_by == "seat"
+            and _others_played_on(episode, traffic.closed_at or 0)
+            and not _was_dismissed(episode, seat.slot)
+        ):
             message = f"{who(seat)} left while other seats went on playing."
             yield warn(message, episode=episode.name, slot=seat.slot, exhibits=[seat_log(episode, seat.slot)])
         else:
             yield Seen()
+
+
+def _was_dismissed(episode: Episode, slot: int) -> bool:
+    """A seat that the game has put out need not stay."""
+    last = deque((frame for frame in episode.frames(names.seat_frames(slot)) if frame.sender == "game"), maxlen=2)
+    return any(is_dismissal(frame.data) for frame in last)
 
 
 def _others_played_on(episode: Episode, since: float) -> bool:

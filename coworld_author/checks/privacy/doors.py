@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from coworld_author.checks.case import Case
+from coworld_author.checks.causes import game_log
 from coworld_author.checks.declaration import Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.checks.played import REHEARSING, first_of, in_each
 from coworld_author.evidence.episode import Episode, seat_frames
@@ -23,20 +24,20 @@ def _door(episode: Episode, name: str) -> Outcome | None:
 
 
 def _ignores_the_slot(case: Case, episode: Episode) -> bool:
-    """A game that seats by token alone lets both visitors in, and gives nobody another's seat."""
+    """A game that seats by token alone lets a visitor in with any slot, and gives nobody another's seat."""
     probes = episode.record.probes
-    if any(name in probes and probes[name].ok is not False for name in ("crossed-token", "slot-out-of-range")):
-        return False
     ordinary = first_of(case, "ordinary")
-    if ordinary is None or "crossed-token" not in probes:
-        return True
+    any_slot = all(probes[name].ok is False for name in ("crossed-token", "slot-out-of-range") if name in probes)
+    if ordinary is None or "crossed-token" not in probes or probes["crossed-token"].ok is not False:
+        return any_slot
     mask = Mask(ordinary.record)
     own, other = (
         next((mask(frame.data) for frame in ordinary.frames(seat_frames(slot)) if frame.sender == "game"), b"")
         for slot in (0, 1)
     )
     shown = mask(probes["crossed-token"].detail.encode())
-    return not (shown and other.startswith(shown) and not own.startswith(shown))
+    is_own, is_others = own.startswith(shown), other.startswith(shown)
+    return any_slot if is_own == is_others else is_own
 
 
 @check(
@@ -72,8 +73,12 @@ def seat_token(case: Case, episode: Episode) -> Iterator[Outcome]:
 @in_each("doors", runtime="platform-hosted")
 def slot_range(case: Case, episode: Episode) -> Iterator[Outcome]:
     seats = len(episode.record.seats)
+    negative = episode.record.probes.get("negative-slot")
     if episode.record.game.crashed and "slot-out-of-range" in episode.record.probes:
-        yield fail("The game crashed when a valid token came with a wrong slot.", episode=episode.name)
+        message = "The game crashed when a valid token came with a wrong slot."
+        yield fail(message, episode=episode.name, exhibits=[game_log(episode)])
+    elif negative and _door(episode, "negative-slot") is None:
+        yield fail("/player accepted slot -1 with the last seat's token.", episode=episode.name)
     elif outcome := _door(episode, "slot-out-of-range"):
         yield outcome
     elif not _ignores_the_slot(case, episode):

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from coworld_author.checks.case import Case
 from coworld_author.checks.declaration import Outcome, Seen, Skip, as_warning, check, fail, warn
 from coworld_author.checks.image import in_each_image
-from coworld_author.checks.played import REHEARSING, in_each
+from coworld_author.checks.played import REHEARSING, first_of, in_each
 from coworld_author.evidence.credentials import credential_in_text
-from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.episode import GLOBAL_FRAMES, Episode, seat_frames
 from coworld_author.evidence.episode_record import Sighting, Surface
 from coworld_author.evidence.run_record import ImageRecord
 from coworld_author.report.record import Exhibit, Finding, Location
@@ -86,10 +86,18 @@ def secrets(case: Case, episode: Episode) -> Iterator[Outcome]:
     why="With the seed and the game's source, a player can work out every hidden card and every later roll.",
     fix="Keep the seed out of frames and pages until the game is over. The replay may record it.",
     commands=REHEARSING,
-    needs=("seeded",),
+    needs=("seeded", "doors"),
 )
+def seed(case: Case) -> Iterator[Outcome]:
+    yield from _seed_in_play(case)
+    # Only this episode loads the pages with the seed planted.
+    if doors := first_of(case, "doors"):
+        on_pages = (sighting for sighting in _sightings(doors, "seed") if sighting.surface == "page")
+        yield from (as_warning(_finding(doors, "Before play begins, the seed", sighting)) for sighting in on_pages)
+
+
 @in_each("seeded", "reseeded")
-def seed(case: Case, episode: Episode) -> Iterator[Outcome]:
+def _seed_in_play(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record
     if "seed" not in record.watched:
         yield Skip("The schema allows only seeds too small to be told from other numbers.")
@@ -97,9 +105,27 @@ def seed(case: Case, episode: Episode) -> Iterator[Outcome]:
         actions = [seat.traffic.last_sent_at for seat in record.seats if seat.traffic and seat.traffic.last_sent_at]
         over_at = max(actions, default=(record.ended_at or 0) - 0.5)
         for sighting in _sightings(episode, "seed"):
-            if sighting.surface in _LIVE and (sighting.at or 0) < over_at:
+            if (
+                sighting.surface in _LIVE
+                and (sighting.at or 0) < over_at
+                and not _is_in_the_last_frame(episode, sighting)
+            ):
                 yield as_warning(_finding(episode, "While seats still act, the seed", sighting))
         yield Seen()
+
+
+def _is_in_the_last_frame(episode: Episode, sighting: Sighting) -> bool:
+    """A seat may answer the frame that ends the game, or its last action may cross that frame."""
+    slot, at = sighting.viewer, sighting.at or 0
+    traffic = episode.record.spectator if slot is None else episode.record.seats[slot].traffic
+    if (
+        traffic is None
+        or traffic.capped
+        or all((seat.traffic.first_sent_at or at) >= at for seat in episode.record.seats if seat.traffic)
+    ):
+        return False
+    frames = episode.frames(GLOBAL_FRAMES if slot is None else seat_frames(slot))
+    return sum(frame.sender == "game" and frame.at >= at for frame in frames) <= 1
 
 
 @check(

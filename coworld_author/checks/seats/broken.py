@@ -15,6 +15,7 @@ from coworld_author.checks.declaration import Outcome, Seen, Skip, Unchecked, ch
 from coworld_author.checks.played import (
     NO_RELAY,
     REHEARSING,
+    acted,
     did_not_finish,
     first_of,
     in_each,
@@ -55,7 +56,7 @@ def _survival(case: Case, episode: Episode, remedy: str, *same_cause_as: str) ->
         return Unchecked("The game did not start.")
     for kind in same_cause_as:
         if (other := first_of(case, kind)) and _cause(other) == _cause(episode):
-            return Unchecked(f"The game fails in the same way with a {kind} seat; see seats.{kind}.")
+            return Unchecked(f"The game fails in the same way when a seat is {kind}; see seats.{kind}.")
     return fail(
         f"{_SITUATIONS[seat.role]}, {ending_text(episode)}.",
         remedy + _SLOW * (record.ending == "stalled"),
@@ -100,7 +101,9 @@ def absent(case: Case, episode: Episode) -> Iterator[Outcome]:
 )
 @in_each("silent", runtime="platform-hosted")
 def silent(case: Case, episode: Episode) -> Iterator[Outcome]:
-    yield _survival(case, episode, _SILENT)
+    # A game that waits for a handshake keeps a silent seat in its lobby, like an absent one.
+    in_lobby = not any(acted(episode, seat) for seat in episode.record.seats)
+    yield _survival(case, episode, _SILENT, *["absent"] * (in_lobby and len(episode.record.seats) > 1))
 
 
 @check(
@@ -136,7 +139,7 @@ def dropped(case: Case, episode: Episode) -> Iterator[Outcome]:
     elif (
         episode.record.ending == "finished" and traffic.closed_by != "harness" and not episode.record.missed_the_window
     ):
-        yield Skip("The seat acts too few times to be cut off in mid-game.")
+        yield Skip("The seat exchanges too few messages to be cut off in mid-game.")
     else:
         yield _survival(case, episode, _DROPPED, "silent")
 

@@ -14,6 +14,7 @@ from coworld_author.checks.declaration import Outcome, Seen, Unchecked, check, f
 from coworld_author.checks.played import (
     NO_RELAY,
     REHEARSING,
+    acted,
     baselines_crash,
     did_not_finish,
     first_of,
@@ -22,6 +23,9 @@ from coworld_author.checks.played import (
 from coworld_author.checks.seats.broken import odd_seat
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import SeatRecord
+from coworld_author.evidence.likeness import action_times
+
+_FEW_TURNS = 2
 
 
 @check(
@@ -66,7 +70,10 @@ def _late_play(case: Case, episode: Episode, seat: SeatRecord) -> Outcome:
     exhibits = [game_log(episode), seat_log(episode, seat.slot)]
     if traffic.connected_at is None:
         message = f"The game was played without seat {seat.slot}, which came late but within the join window."
-    elif not traffic.sent and usual and usual.sent:
+    elif ordinary and usual and acted(ordinary, ordinary.record.seats[seat.slot]) and not acted(episode, seat):
+        was_waited_for = not _others_played_meanwhile(episode, traffic.connected_at)
+        if was_waited_for and usual.sent <= _FEW_TURNS and traffic.received > usual.received / 2:
+            return Unchecked(f"Seat {seat.slot} was waited for and got no turn, which may be the game's own luck.")
         message = f"Seat {seat.slot} joined late but within the join window, and never got to act."
     elif usual and traffic.sent < usual.sent / 2 and _others_played_meanwhile(episode, traffic.connected_at):
         message = f"The game began without seat {seat.slot}, which came late and missed most of its turns."
@@ -77,4 +84,4 @@ def _late_play(case: Case, episode: Episode, seat: SeatRecord) -> Outcome:
 
 
 def _others_played_meanwhile(episode: Episode, until: float) -> bool:
-    return any((seat.traffic.first_sent_at or until) < until for seat in episode.record.seats if seat.traffic)
+    return any(at < until for seat in episode.record.seats for at in action_times(episode, seat.slot)[:1])

@@ -37,7 +37,10 @@ def pace(case: Case, episode: Episode) -> Iterator[Outcome]:
     if ordinary and ordinary.record.ending == "finished" and episode.record.ending in ("finished", "out-of-time"):
         seconds = _projected_seconds(manifest, episode, ordinary, first_of(case, "league"))
     if seconds is None:
-        yield Unchecked("Too little of the episode with a silent seat was played to show a pace.")
+        yield Unchecked(
+            "Too little of the episode with a silent seat was played to show a pace; give the fixture more turns, or "
+            "raise --budget-seconds."
+        )
     elif seconds >= manifest.episode_timeout_seconds:
         yield warn(
             f"At a silent seat's pace, variant {manifest.variants[0].id} would take about {seconds / 60:.0f} min; its "
@@ -53,7 +56,12 @@ def _projected_seconds(manifest: Manifest, silent: Episode, ordinary: Episode, l
     whole = league if league and league.record.ending == "finished" else ordinary
     times = [frame.at for frame in silent.frames(seat_frames(0)) if frame.sender == "game"]
     if len(times) < _FRAMES_TO_SHOW_A_PACE:
-        return _playing_time(silent) + _playing_time(whole) if silent.record.ending == "finished" else None
+        # Too few to show whether the game stops waiting, so the worst case must fit.
+        longer = max(1, _frames(whole) / max(1, _frames(ordinary)))
+        wait = max((later - earlier for earlier, later in pairwise(times)), default=_playing_time(silent))
+        worst = _playing_time(silent) * longer * _deadline_ratio(manifest, silent, wait) + _playing_time(whole)
+        decides = longer == 1 or worst < manifest.episode_timeout_seconds
+        return worst if decides and silent.record.ending == "finished" else None
     # The second half, because a game may stop waiting for a seat after a few misses.
     gaps = [later - earlier for earlier, later in pairwise(times[len(times) // 2 :])]
     remaining = max(0, _frames(whole) - _frames(silent))

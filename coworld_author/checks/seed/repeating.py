@@ -14,7 +14,9 @@ from coworld_author.checks.seed.pairs import (
     seen,
 )
 from coworld_author.checks.seed.replays import recorded_actions_agree
-from coworld_author.evidence.likeness import Divergence
+from coworld_author.evidence.differences import Difference
+from coworld_author.evidence.likeness import Likeness
+from coworld_author.evidence.noise import looks_like_an_id
 from coworld_author.report.record import Finding
 
 
@@ -36,11 +38,11 @@ def repeats(case: Case) -> Iterator[Outcome]:
 
 def opening_outcome(pair: SeededPair) -> Outcome:
     same = pair.same
-    if not same.has_frames:
+    if not same.has_openings:
         return _opening_in_replays(pair)
     if same.opening is None:
         return seen(same, "Every seat was shown the same opening twice.")
-    if _changed_nothing(pair, same.opening):
+    if same.changed_nothing(same.opening) and not _is_recorded(same, same.opening.difference):
         return seen(same, f"Only {place_text(same.opening)} differed, and play was the same.")
     return (fail if same.opening.difference.is_broad else warn)(
         "Two episodes with the same seed opened differently.",
@@ -49,10 +51,12 @@ def opening_outcome(pair: SeededPair) -> Outcome:
     )
 
 
-def _changed_nothing(pair: SeededPair, divergence: Divergence) -> bool:
-    """A small difference that moved neither an action nor a score is an id or a counter."""
-    same_play = pair.same.actions is None and pair.first.scores == pair.second.scores
-    return same_play and not divergence.difference.is_broad
+def _is_recorded(same: Likeness, shown: Difference) -> bool:
+    """A lone value that the replay keeps too, and that is not shaped like an id, is part of the game."""
+    kept = same.replay.difference if same.replay else None
+    values = (shown.one, shown.other)
+    is_an_id = shown.path is None or any(looks_like_an_id(value.strip('"')) for value in values)
+    return kept is not None and (kept.one, kept.other) == values and not is_an_id
 
 
 def _opening_in_replays(pair: SeededPair) -> Outcome:
@@ -61,10 +65,12 @@ def _opening_in_replays(pair: SeededPair) -> Outcome:
         return NO_REPLAYS
     if same.replay is None:
         return seen(same, "The two replays are the same.")
-    if _changed_nothing(pair, same.replay):
+    if same.changed_nothing(same.replay):
         return seen(same, f"Only {place_text(same.replay)} differed, and the scores are the same.")
     if pair.seed_shapes_the_replay:
         return seen(same, "The two replays start alike, and another seed's does not.")
+    if same.has_frames:
+        return Unchecked("Seats acted before they were shown anything, so the opening cannot be told from their play.")
     if pair.other is None:
         return Unchecked(
             f"Two runs of one seed differ in {place_text(same.replay)}. To tell the game from its players, an episode "
@@ -100,11 +106,13 @@ def _trajectory_outcome(pair: SeededPair) -> Outcome:
         return Unchecked("The openings already differ; see seed.repeats.")
     if (divergence := same.play) is None:
         return seen(same, "Two runs of one seed were the same from start to finish.")
-    if _changed_nothing(pair, divergence):
-        return seen(same, f"Only {place_text(divergence)} differed, and the scores are the same.")
+    if not same.parted:
+        return seen(same, f"Actions and scores were the same twice, though {place_text(divergence)} differed.")
     if reason := _why_actions_may_explain(pair):
         return Unchecked(f"{reason} Two runs of one seed first differ in {place_text(divergence)}.")
     outcomes_differ = same.actions is not None or pair.first.scores != pair.second.scores
+    if same.frames and same.has_files and not (outcomes_differ or same.replay or same.results):
+        return Unchecked(f"The replays are the same, so timing may explain what differs in {place_text(divergence)}.")
     return (fail if same.has_frames and outcomes_differ else warn)(
         "With the same seed and the same actions, two episodes went different ways.",
         episode=pair.second.name,

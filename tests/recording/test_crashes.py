@@ -1,0 +1,52 @@
+"""What each runtime prints as it crashes, and lines that only look like it."""
+
+import pytest
+
+from coworld_author.checks.crashes import find_crashes
+
+PYTHON = 'Traceback (most recent call last):\n  File "game.py", line 3, in <module>\n    step()\n'
+GROUP = """\
+  + Exception Group Traceback (most recent call last):
+  |   File "game.py", line 9, in main
+  | ExceptionGroup: unhandled errors in a TaskGroup (1 sub-exception)
+  +-+---------------- 1 ----------------
+    | Traceback (most recent call last):
+    |   File "game.py", line 4, in step
+    | KeyError: 'move'
+    +------------------------------------"""
+
+
+@pytest.mark.parametrize(
+    ("runtime", "printed", "says"),
+    [
+        ("Python", f"{PYTHON}KeyError: 'move'", "KeyError: 'move'"),
+        ("Python", f"{PYTHON}KeyError: 1\n\nDuring handling of the above exception:\n\n{PYTHON}OSError", "OSError"),
+        ("Python", GROUP, "KeyError: 'move'"),
+        ("Node", "game.js:3\n  x.y;\n  ^\n\nTypeError: x is null\n    at step (game.js:3:5)", "TypeError: x is null"),
+        ("Node", "RangeError [ERR_OUT_OF_RANGE]: too big\n    at read (node:buffer:8:9)", "ERR_OUT_OF_RANGE"),
+        ("Node", "DOMException [AbortError]: aborted\n    at new DOMException (node:dom:5:5)", "AbortError"),
+        ("Node", "[UnhandledPromiseRejection: rejected with the reason 7] {\n  code: 'ERR'\n}", "reason 7"),
+        ("Rust", "thread 'main' panicked at src/main.rs:4:5:\nindex out of bounds", "index out of bounds"),
+        ("Rust", "thread 'tokio-runtime-worker' (71) panicked at src/net.rs:9:1:\nno seat", "no seat"),
+        ("Rust", "thread 'main' has overflowed its stack\nfatal runtime error: stack overflow", "overflowed"),
+        ("Go", "panic: send on closed channel\n\ngoroutine 7 [running]:\nmain.step()\n\tmain.go:9", "closed channel"),
+        ("Go", "fatal error: concurrent map writes\n\ngoroutine 7 [running]:", "concurrent map writes"),
+        ("Go", "2026/01/02 03:04:05 http: panic serving 127.0.0.1:5: nil map\ngoroutine 7 [running]:", "nil map"),
+        ("Nim", "game.nim(12) step\nError: unhandled exception: key not found [KeyError]", "[KeyError]"),
+        ("Nim", "Traceback (most recent call last)\ngame.nim(3) step\nSIGSEGV: Illegal storage access.", "SIGSEGV"),
+        ("JVM", 'Exception in thread "main" java.lang.NullPointerException\n\tat Game.step(Game.java:3)', "NullP"),
+        ("JVM", '\x1b[31mException in thread "pool-1" java.lang.Error: no\x1b[0m\r\n\tat Game.run(Game.kt:3)', "no"),
+    ],
+)
+def test_a_crash_is_found_once_with_the_line_that_explains_it(runtime, printed, says):
+    (crash,) = find_crashes(f"listening\n{printed}\nturn 9\n")
+    assert crash.runtime == runtime
+    assert says in crash.summary
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["seat 1 says: don't panic: it is a bluff", "Error: illegal move\nturn 4", "0 Exceptions", "panics=0  at turn 3"],
+)
+def test_talk_of_errors_is_no_crash(line):
+    assert find_crashes(f"{line}\n") == []
