@@ -19,6 +19,8 @@ REHEARSING: tuple[Command, ...] = ("certify",)
 
 NO_RELAY = "Containers cannot reach this machine's relay; let the firewall accept connections from Docker's networks."
 
+SLOW_PLAYERS = Unchecked("The players started too slowly on this machine for the game's join window; lower --jobs.")
+
 _CUT_SHORT = {
     "interrupted": "The run was interrupted.",
     "machine-fault": "This machine failed during the run.",

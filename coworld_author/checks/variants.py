@@ -6,7 +6,7 @@ from coworld_author.checks.case import Case
 from coworld_author.checks.causes import ending_exhibits, ending_text, game_log
 from coworld_author.checks.contract.lifecycle import is_fixture_play, never_started
 from coworld_author.checks.declaration import Outcome, Seen, Unchecked, check, fail, warn
-from coworld_author.checks.played import REHEARSING, did_not_finish, episodes_of, in_each, manifest_of
+from coworld_author.checks.played import REHEARSING, SLOW_PLAYERS, did_not_finish, episodes_of, in_each, manifest_of
 from coworld_author.evidence.episode import Episode
 from coworld_author.report.record import Location
 
@@ -30,6 +30,8 @@ def _undecided(case: Case, episode: Episode) -> Outcome | None:
     """Why another check, or none, answers for this ending."""
     if episode.record.ending in _NOT_THE_GAMES_DOING or episode.record.game.out_of_memory:
         return did_not_finish(episode)
+    if episode.record.missed_the_window:
+        return SLOW_PLAYERS
     fixtures = [other for other in episodes_of(case, "smoke", "ordinary")[0] if is_fixture_play(other)]
     if any(other.record.ending == episode.record.ending for other in fixtures):
         return Unchecked("The fixture fails in the same way; mend that first.")

@@ -93,6 +93,7 @@ class Relay:
         status = _STATUS_LINE.match(response)
         if not status or status[1] != b"101":
             self.traffic.refused_with = int(status[1]) if status else 0
+            self.traffic.refused_at = self.traffic.refused_at or self._stage.now()
             return False
         if self.traffic.connected_at is None:
             self.traffic.connected_at = self._stage.now()

@@ -59,6 +59,7 @@ class Traffic(Observation):
     reached: bool = False
     connected_at: float | None = None
     refused_with: int | None = None
+    refused_at: float | None = None
     closed_at: float | None = None
     closed_by: Literal["game", "seat", "harness"] | None = None
     close_code: int | None = None
@@ -157,4 +158,5 @@ class EpisodeRecord(Observation):
         """Whether a player that should have been on time started too slowly for the join window."""
         closes = (self.healthy_at or 0) + self.join_window if self.join_window else math.inf
         on_time = [seat for seat in self.seats if seat.program and not seat.program.crashed and seat.role != "late"]
-        return any((seat.traffic.connected_at or self.seconds) > closes for seat in on_time if seat.traffic)
+        sockets = [seat.traffic for seat in on_time if seat.traffic]
+        return any((traffic.connected_at or traffic.refused_at or self.seconds) > closes for traffic in sockets)

@@ -66,7 +66,13 @@ def three_seat_variant(manifest):
         trips("seats.dropped", "fail", "dies-on-drop", "status 2", **play("dropped-seat", "malformed-seat")),
         trips("seats.dropped", "fail", "dies-on-drop wall-clock acts-last", "status 2", **play("dropped-seat")),
         trips("seats.bad-file", "fail", "trusts-files", "file was empty", **play("empty-file", hosted=True)),
-        trips("seats.late", "fail", "strict-order", "reverse order, seat 1 got HTTP 403", **play("late-seat")),
+        trips(
+            "seats.late",
+            "fail",
+            "strict-order",
+            "Seat 1 got HTTP 403 when seats joined in reverse",
+            **play("late-seat"),
+        ),
         trips("seats.late", "fail", "short-window", "played without seat 0", **play("late-seat")),
         trips(
             "seats.pace",

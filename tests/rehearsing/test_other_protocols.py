@@ -82,6 +82,16 @@ def test_an_id_does_not_hide_what_differs_after_it(run):
     assert run.statuses("seed.repeats", "seed.trajectory") == "pass warn"
 
 
+@pytest.mark.parametrize(("secrets", "status"), [((5, 5), "unchecked"), ((5, 6), "warn")])
+def test_random_players_in_a_replay_are_not_the_seeds_fault(run, secrets, status):
+    for kind, seed, secret, bid in zip(
+        ("seeded", "seeded", "reseeded"), (1, 1, 2), (*secrets, 9), range(3), strict=True
+    ):
+        replay = {"log": [{"bids": [bid, bid], "pot": 2 * bid}], "secret": secret, "winner": bid}
+        run.episode(kind, seed=seed, scores=(bid, 1), replay=replay)
+    assert run.statuses("seed.repeats") == status
+
+
 def test_a_constant_default_seed_shows_behind_a_handshake(run):
     seeded(run, HANDSHAKE + PLAY, HANDSHAKE + PLAY)
     for script in (PLAY, OTHER_PLAY):
@@ -100,7 +110,7 @@ def test_a_player_that_only_greets_is_named_once(run):
     [({"kind": "eliminated"}, "pass"), ({"alive": False}, "pass"), ({"dead": False}, "warn"), ({"x": 1}, "warn")],
 )
 def test_a_seat_that_was_put_out_may_leave(run, last_frame, status):
-    traffic = run.episode("ordinary", to(1, **last_frame) + turns(POTS, slots=[0])).seats[1].traffic
+    traffic = run.episode("ordinary", to(1, **last_frame) + moved(0, 0) + turns(POTS, slots=[0])).seats[1].traffic
     traffic.closed_by, traffic.closed_at = "seat", 1.5
     assert run.statuses("players.stay") == status
 
@@ -111,16 +121,33 @@ def test_a_late_seat_that_only_greets_has_not_played(run):
     assert "never got to act" in run.judged("seats.late")["seats.late"].findings[0].message
 
 
+@pytest.mark.parametrize(("refused_at", "status"), [(12, "fail"), (70, "unchecked")])
+def test_a_late_seat_may_be_refused_only_after_the_join_window(run, refused_at, status):
+    traffic = run.episode("late", roles={0: "late"}, join_window=60).seats[0].traffic
+    traffic.connected_at, traffic.refused_with, traffic.refused_at = None, 403, refused_at
+    assert run.statuses("seats.late") == status
+
+
+@pytest.mark.parametrize(("connected_at", "status"), [(5, "fail"), (70, "unchecked")])
+def test_a_roster_is_not_blamed_for_players_that_we_started_slowly(run, connected_at, status):
+    seat = run.episode("roster", ending="declared-failure", join_window=60).seats[1]
+    seat.program, seat.traffic.connected_at = ProgramRecord(), connected_at
+    assert run.statuses("variants.rosters") == status
+
+
 def test_a_late_seat_that_was_waited_for_may_get_no_turn(run):
     run.episode("ordinary", DEAL + DEAL + turns([1]))
     run.episode("late", DEAL + DEAL + turns([1], slots=[1]), roles={0: "late"})
     assert run.statuses("seats.late") == "unchecked"
 
 
-@pytest.mark.parametrize(("script", "statuses"), [(HANDSHAKE[:3], "fail unchecked"), (PLAY[:5], "fail fail")])
-def test_a_lobby_that_waits_for_a_handshake_for_ever_is_one_fault(run, script, statuses):
-    run.episode("absent", roles={1: "absent"}, ending="stalled")
-    run.episode("silent", script, roles={1: "silent"}, ending="stalled")
+@pytest.mark.parametrize(
+    ("absent", "silent", "statuses"),
+    [([], HANDSHAKE[:3], "fail unchecked"), (PLAY[:5], PLAY[:5], "unchecked fail"), ([], PLAY[:5], "fail fail")],
+)
+def test_one_endless_wait_is_one_finding(run, absent, silent, statuses):
+    run.episode("absent", absent, roles={1: "absent"}, ending="stalled")
+    run.episode("silent", silent, roles={1: "silent"}, ending="stalled")
     assert run.statuses("seats.absent", "seats.silent") == statuses
 
 
@@ -143,7 +170,8 @@ def test_a_token_that_picks_its_own_seat_has_not_opened_another(run, shown, stat
 @pytest.mark.parametrize(("at", "status"), [(len(PLAY) + 1, "pass"), (1, "warn")])
 def test_the_last_frame_may_tell_the_seed_though_a_seat_answers_it(run, at, status):
     sighting = Sighting(value="seed", label="seed", surface="seat", viewer=0, at=at)
-    run.episode("seeded", PLAY + to_all(kind="end") + sent(0, kind="bye"), watched=["seed"], sightings=[sighting])
+    script = PLAY + to_all(kind="end") + sent(0, kind="bye") + BEAT
+    run.episode("seeded", script, watched=["seed"], sightings=[sighting])
     assert run.statuses("privacy.seed") == status
 
 

@@ -10,10 +10,11 @@ from coworld_author.checks.declaration import Outcome, Seen, Unchecked, check, f
 from coworld_author.checks.played import NO_RELAY, acted, episodes_of, in_each, is_ordinary, is_smoke, once_per_player
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.topics import is_dismissal
+from coworld_author.evidence.topics import is_dismissal, is_small_talk
 
 # The last frames of a game cross on the wire, so one or two prove nothing.
 _EXCHANGES = 3
+_FRAMES_IN_FLIGHT = 8
 
 
 def _shows_play(episode: Episode) -> bool:
@@ -90,7 +91,8 @@ def stay(case: Case, episode: Episode) -> Iterator[Outcome]:
 
 def _was_dismissed(episode: Episode, slot: int) -> bool:
     """A seat that the game has put out need not stay."""
-    last = deque((frame for frame in episode.frames(names.seat_frames(slot)) if frame.sender == "game"), maxlen=2)
+    shown = (frame for frame in episode.frames(names.seat_frames(slot)) if frame.sender == "game")
+    last = deque((frame for frame in shown if not is_small_talk(frame.data)), maxlen=_FRAMES_IN_FLIGHT)
     return any(is_dismissal(frame.data) for frame in last)
 
 

@@ -10,6 +10,7 @@ from coworld_author.evidence.credentials import credential_in_text
 from coworld_author.evidence.episode import GLOBAL_FRAMES, Episode, seat_frames
 from coworld_author.evidence.episode_record import Sighting, Surface
 from coworld_author.evidence.run_record import ImageRecord
+from coworld_author.evidence.topics import is_small_talk
 from coworld_author.report.record import Exhibit, Finding, Location
 
 _PLACES: dict[Surface, str] = {
@@ -125,7 +126,7 @@ def _is_in_the_last_frame(episode: Episode, sighting: Sighting) -> bool:
     ):
         return False
     frames = episode.frames(GLOBAL_FRAMES if slot is None else seat_frames(slot))
-    return sum(frame.sender == "game" and frame.at >= at for frame in frames) <= 1
+    return sum(frame.sender == "game" and frame.at >= at and not is_small_talk(frame.data) for frame in frames) <= 1
 
 
 @check(

@@ -15,6 +15,7 @@ from coworld_author.checks.declaration import Outcome, Seen, Skip, Unchecked, ch
 from coworld_author.checks.played import (
     NO_RELAY,
     REHEARSING,
+    SLOW_PLAYERS,
     acted,
     did_not_finish,
     first_of,
@@ -43,7 +44,7 @@ def odd_seat(episode: Episode) -> SeatRecord:
 def _survival(case: Case, episode: Episode, remedy: str, *same_cause_as: str) -> Outcome:
     record, seat = episode.record, odd_seat(episode)
     if record.missed_the_window:
-        return Unchecked("The other players started too slowly for the shortened join window; lower --jobs.")
+        return SLOW_PLAYERS
     if record.ending == "finished":
         return Seen("The episode ended with results.")
     if record.ending == "declared-failure":
@@ -64,6 +65,10 @@ def _survival(case: Case, episode: Episode, remedy: str, *same_cause_as: str) ->
         slot=seat.slot,
         exhibits=ending_exhibits(episode),
     )
+
+
+def _left_the_lobby(episode: Episode) -> bool:
+    return any(acted(episode, seat) for seat in episode.record.seats)
 
 
 def _cause(episode: Episode) -> tuple[str, list[str]]:
@@ -88,7 +93,10 @@ _BAD_FILE = f"Treat a file that cannot be loaded or run as a seat that never act
 )
 @in_each("absent", runtime="platform-hosted")
 def absent(case: Case, episode: Episode) -> Iterator[Outcome]:
-    yield _survival(case, episode, _ABSENT)
+    # Once play has begun, an absent seat is one more that never acts.
+    quiet = first_of(case, "silent")
+    in_play = quiet is not None and _left_the_lobby(episode) and _left_the_lobby(quiet)
+    yield _survival(case, episode, _ABSENT, *["silent"] * in_play)
 
 
 @check(
@@ -102,8 +110,8 @@ def absent(case: Case, episode: Episode) -> Iterator[Outcome]:
 @in_each("silent", runtime="platform-hosted")
 def silent(case: Case, episode: Episode) -> Iterator[Outcome]:
     # A game that waits for a handshake keeps a silent seat in its lobby, like an absent one.
-    in_lobby = not any(acted(episode, seat) for seat in episode.record.seats)
-    yield _survival(case, episode, _SILENT, *["absent"] * (in_lobby and len(episode.record.seats) > 1))
+    in_lobby = not _left_the_lobby(episode) and len(episode.record.seats) > 1
+    yield _survival(case, episode, _SILENT, *["absent"] * in_lobby)
 
 
 @check(

@@ -14,6 +14,7 @@ from coworld_author.checks.declaration import Outcome, Seen, Unchecked, check, f
 from coworld_author.checks.played import (
     NO_RELAY,
     REHEARSING,
+    SLOW_PLAYERS,
     acted,
     baselines_crash,
     did_not_finish,
@@ -41,26 +42,37 @@ _FEW_TURNS = 2
 @in_each("late", runtime="platform-hosted")
 def late(case: Case, episode: Episode) -> Iterator[Outcome]:
     record, seat = episode.record, odd_seat(episode)
-    refused = next((other for other in record.seats if other.traffic and other.traffic.refused_with is not None), None)
-    started = (seat.program.started_at if seat.program else None) or 0
-    if refused and refused.traffic and refused.traffic.connected_at is None:
+    refused = next((other for other in record.seats if _was_kept_out(other)), None)
+    if seat.traffic is None:
+        yield Unchecked(NO_RELAY)
+    elif record.missed_the_window or _came_too_late(episode, seat):
+        yield SLOW_PLAYERS
+    elif refused and refused.traffic:
+        situation = "it came late, after the others" if refused is seat else "seats joined in reverse order"
         yield fail(
-            f"When seats joined in reverse order, seat {refused.slot} got HTTP {refused.traffic.refused_with}.",
+            f"Seat {refused.slot} got HTTP {refused.traffic.refused_with} when {situation}.",
             episode=episode.name,
             slot=refused.slot,
             exhibits=[game_log(episode)],
         )
-    elif seat.traffic is None:
-        yield Unchecked(NO_RELAY)
     elif never_started(episode) or record.ending == "out-of-time" or baselines_crash(case):
         yield did_not_finish(episode)
-    elif record.join_window and started - (record.healthy_at or 0) > 0.8 * record.join_window:
-        yield Unchecked("This machine was too slow to start the late seat within the game's join window.")
     elif record.ending != "finished":
         message = f"When seat {seat.slot} joined late, {ending_text(episode)}."
         yield fail(message, episode=episode.name, slot=seat.slot, exhibits=ending_exhibits(episode))
     else:
         yield _late_play(case, episode, seat)
+
+
+def _was_kept_out(seat: SeatRecord) -> bool:
+    return seat.traffic is not None and seat.traffic.refused_with is not None and seat.traffic.connected_at is None
+
+
+def _came_too_late(episode: Episode, seat: SeatRecord) -> bool:
+    """Whether this machine made the seat later than the game need allow."""
+    record, traffic = episode.record, seat.traffic
+    came = (traffic and (traffic.connected_at or traffic.refused_at)) or (seat.program and seat.program.started_at) or 0
+    return bool(record.join_window and came - (record.healthy_at or 0) > 0.8 * record.join_window)
 
 
 def _late_play(case: Case, episode: Episode, seat: SeatRecord) -> Outcome:

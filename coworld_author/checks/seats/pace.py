@@ -7,6 +7,7 @@ from coworld_author.checks.case import Case
 from coworld_author.checks.declaration import Outcome, Seen, Skip, Unchecked, check, warn
 from coworld_author.checks.played import (
     REHEARSING,
+    did_not_finish,
     first_of,
     in_each,
     manifest_of,
@@ -36,7 +37,9 @@ def pace(case: Case, episode: Episode) -> Iterator[Outcome]:
     seconds = None
     if ordinary and ordinary.record.ending == "finished" and episode.record.ending in ("finished", "out-of-time"):
         seconds = _projected_seconds(manifest, episode, ordinary, first_of(case, "league"))
-    if seconds is None:
+    if episode.record.ending not in ("finished", "out-of-time"):
+        yield did_not_finish(episode)
+    elif seconds is None:
         yield Unchecked(
             "Too little of the episode with a silent seat was played to show a pace; give the fixture more turns, or "
             "raise --budget-seconds."

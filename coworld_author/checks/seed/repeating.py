@@ -13,7 +13,7 @@ from coworld_author.checks.seed.pairs import (
     seeded_pairs,
     seen,
 )
-from coworld_author.checks.seed.replays import recorded_actions_agree
+from coworld_author.checks.seed.replays import players_explain_the_start, recorded_actions_agree
 from coworld_author.evidence.differences import Difference
 from coworld_author.evidence.likeness import Likeness
 from coworld_author.evidence.noise import looks_like_an_id
@@ -71,6 +71,10 @@ def _opening_in_replays(pair: SeededPair) -> Outcome:
         return seen(same, "The two replays start alike, and another seed's does not.")
     if same.has_frames:
         return Unchecked("Seats acted before they were shown anything, so the opening cannot be told from their play.")
+    if players_explain_the_start(same):
+        return Unchecked(
+            "The players do not act the same way twice, and the replay shows too little that precedes them."
+        )
     if pair.other is None:
         return Unchecked(
             f"Two runs of one seed differ in {place_text(same.replay)}. To tell the game from its players, an episode "
@@ -78,6 +82,8 @@ def _opening_in_replays(pair: SeededPair) -> Outcome:
         )
     return warn(
         "Two replays of one seed start no more alike than replays of different seeds.",
+        "Draw every random choice from one generator made from the config's seed. If it is the players that differ, "
+        "seed their choices, or record the opening at the start of the replay.",
         episode=pair.second.name,
         exhibits=[divergence_exhibit(same, same.replay)],
     )

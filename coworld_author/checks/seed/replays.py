@@ -5,11 +5,12 @@ from collections import Counter
 from itertools import islice
 from typing import Any
 
-from coworld_author.evidence.differences import NOT_JSON, KeyPath, differing_values, parse
+from coworld_author.evidence.differences import NOT_JSON, KeyPath, differing_values, parse, path_text
 from coworld_author.evidence.episode import REPLAY
 from coworld_author.evidence.likeness import Likeness
 
-_ACTION_KEY = re.compile(r"action|moves?$|orders?$|picks?$|inputs?$|commands?$", re.IGNORECASE)
+_ACTION_KEY = re.compile(r"action|(move|order|pick|input|command|choice|bid|guess|vote)(s|es)?$", re.IGNORECASE)
+_OUTCOME_KEY = re.compile(r"score|result|winner|final|summary|reward|stats", re.IGNORECASE)
 _VALUES_READ = 20_000
 # Fewer could agree by chance.
 _CONVINCING_VALUES = 3
@@ -28,6 +29,14 @@ def seed_shapes_the_start(same_seed: Likeness, other_seed: Likeness) -> bool:
     unstable = _differing_parts(one, again)
     changed = _differing_parts(one, other)
     return sum(count for part, count in changed.items() if part not in unstable) >= _CONVINCING_VALUES
+
+
+def players_explain_the_start(same_seed: Likeness) -> bool:
+    """Whether the recorded actions differ at once, and nothing else does but their turn and the outcome."""
+    one, again = (parse(trace.file(REPLAY)) for trace in same_seed.traces)
+    parts = [] if one is NOT_JSON or again is NOT_JSON else list(_differing_parts(one, again))
+    acted_in = {part[:1] for part in parts if any(_ACTION_KEY.search(str(key)) for key in part)}
+    return bool(acted_in) and all(part[:1] in acted_in or _OUTCOME_KEY.search(path_text(part)) for part in parts)
 
 
 def _differing_parts(one: Any, other: Any) -> Counter[KeyPath]:
