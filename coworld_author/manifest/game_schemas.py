@@ -144,7 +144,9 @@ def _instance_errors(schema: JsonObject, schema_json: str, instance: Any) -> lis
         validator = Draft202012Validator(schema, format_checker=FormatChecker(), registry=Registry())
         return in_our_words(validator.iter_errors(instance))
     except Unresolvable as error:
-        reference = quoted(error.ref)
+        # For a place that a schema lacks, the library gives the pointer alone, without the "#" that was written.
+        is_pointer = getattr(error, "resource", None) is not None and error.ref.startswith("/")
+        reference = quoted("#" * is_pointer + error.ref)
         if re.match(r"(https?|file|ftp):", error.ref) and getattr(error, "resource", None) is None:
             return [SchemaError((), f"the schema refers to {reference}, which is never fetched", "undecided")]
         return [SchemaError((), f"the schema has a `$ref` that leads nowhere ({reference})", "schema")]

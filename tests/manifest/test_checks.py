@@ -79,8 +79,12 @@ FAULTS = [
         "manifest.fixture", {"certification.game_config.players": [{}]}, "/certification/game_config/players", "lists 1"
     ),
     trips(
-        "manifest.fixture", {f"{SCHEMA}.properties.rounds": {"$ref": "#/no"}}, "/game/config_schema", "leads nowhere"
+        "manifest.fixture",
+        {f"{SCHEMA}.properties.rounds": {"$ref": "#/no"}},
+        "/game/config_schema/properties/rounds/$ref",
+        'leads nowhere ("#/no")',
     ),
+    trips("manifest.variants", {f"{SCHEMA}.$ref": "other.json"}, "/game/config_schema/$ref", "leads nowhere"),
     trips("manifest.ids", {"variants": built()["variants"] * 2}, "/variants/1/id", "as `variants[0]` does"),
     trips("manifest.ids", {"player": built()["player"] * 2}, "/player/1/id", "as `player[0]` does"),
     trips(

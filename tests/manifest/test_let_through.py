@@ -48,6 +48,7 @@ FAULTS = [
     trips("manifest.config-keys", "warn", {**OPEN, f"{LEAGUE}.ronuds": 3}, "/ronuds", 'Variant "duel" sets'),
     trips("manifest.config-keys", "warn", {**OPEN, f"{FIXTURE}.numAgents": 2}, "/numAgents", '"num_agents"?'),
     trips("manifest.config-keys", "warn", {f"{LEAGUE}.players": [{}, {"Name": "B"}]}, "/1/Name", '"name"?'),
+    trips("manifest.config-keys", "warn", {**OPEN, f"{FIXTURE}.ronuds": 3}, "/ronuds", "The fixture sets"),
     trips("manifest.seat-counts", "warn", {LEAGUE: {}}, "/game_config", "takes 2 to 4"),
     trips("manifest.seat-counts", "warn", {f"{LEAGUE}.players": [{}] * 3}, "/num_agents", "has 3 seats"),
     trips("manifest.seat-counts", "warn", {**OPEN, f"{FIXTURE}.seats": 4}, "/seats", "The fixture has 2"),

@@ -15,8 +15,9 @@ from coworld_author.checks.manifest.common import (
     waiting_for,
 )
 from coworld_author.manifest.base import JsonObject, JsonPath
-from coworld_author.manifest.game_schemas import errors_in_configs, resolved, schema_faults
+from coworld_author.manifest.game_schemas import SchemaError, errors_in_configs, resolved, schema_faults
 from coworld_author.manifest.model import Manifest
+from coworld_author.manifest.schema_keywords import subschemas
 from coworld_author.manifest.seats import seat_bounds, stated_seats, token_faults
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.manifest.spelling import did_you_mean, near_miss
@@ -75,6 +76,14 @@ def fixture(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
         yield from _config_outcomes(source, manifest, [("The fixture", FIXTURE, config, seats)])
 
 
+def _breaks_on_a_variant(manifest: Manifest, error: SchemaError) -> bool:
+    """Whether manifest.variants meets the same fault of the schema, and so reports it."""
+    fewest, most = seat_bounds(manifest)
+    seated = [(config, (stated_seats(config) or ("", fewest))[1]) for _, _, config in variant_configs(manifest)]
+    found = errors_in_configs(manifest, [(config, seats) for config, seats in seated if fewest <= seats <= most])
+    return any(error in errors for errors in found)
+
+
 def _blocked(source: ManifestSource, manifest: Manifest) -> Unchecked | None:
     if schema_faults(manifest.game.config_schema):
         return waiting_for(source, "manifest.config-schema")
@@ -118,9 +127,18 @@ def _config_outcomes(
                     )
                 elif error.kind == "undecided":
                     yield Unchecked(f"The configs in {source.name} could not all be judged: {error.message}.")
+                elif path == FIXTURE and _breaks_on_a_variant(manifest, error):
+                    yield waiting_for(source, "manifest.variants")
                 else:
                     message = f"{label} cannot be validated: {error.message}."
-                    yield refused(message, source.locate(*CONFIG_SCHEMA), "Correct game.config_schema.")
+                    location = source.locate(*CONFIG_SCHEMA, *_reference_in(error, manifest.game.config_schema))
+                    yield refused(message, location, "Correct game.config_schema.")
+
+
+def _reference_in(error: SchemaError, schema: JsonObject) -> JsonPath:
+    """Where the `$ref` that the error names is written, if it names one."""
+    references = ((path, part["$ref"]) for path, part in subschemas(schema) if isinstance(part.get("$ref"), str))
+    return next(((*path, "$ref") for path, reference in references if quoted(reference) in error.message), ())
 
 
 @check(
@@ -137,8 +155,8 @@ def config_keys(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]
     undeclared = (
         (label, *found) for label, at, config in every_config(manifest) for found in _undeclared(root, root, config, at)
     )
-    for label, path, key, unset in islice(undeclared, _MOST_GUESSES):
-        if meant := near_miss(key, unset):
+    for label, path, key, declared in islice(undeclared, _MOST_GUESSES):
+        if meant := near_miss(key, declared):
             message = f"{label} sets {quoted(key)}, which the config schema does not declare.{did_you_mean(meant)}"
             yield warn(message, location=source.locate(*path, key, key=True))
     if next(undeclared, None):
@@ -148,7 +166,7 @@ def config_keys(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]
 def _undeclared(
     root: JsonObject, schema: Any, value: Any, path: JsonPath
 ) -> Iterator[tuple[JsonPath, str, Iterator[str]]]:
-    """Each key that the schema lets through undeclared, with the optional keys that were left unset beside it."""
+    """Each key that the schema lets through undeclared, with the declared keys that it may stand for."""
     if not isinstance(schema, dict) or not isinstance(value, dict | list):
         return
     schema = resolved(root, schema)
@@ -157,11 +175,17 @@ def _undeclared(
         for index, item in enumerate(value):
             yield from _undeclared(root, schema.get("items"), item, (*path, index))
     elif isinstance(properties, dict):
-        # A closed schema, or a missing required key, is already a failure that makes the same guess.
+        # A closed schema is already a failure that makes the same guess.
         is_open = schema.get("additionalProperties") is not False and "patternProperties" not in schema
-        needed = required if isinstance(required, list) else ()
         for key, child in value.items():
             if key in properties:
                 yield from _undeclared(root, properties[key], child, (*path, key))
             elif is_open:
-                yield path, key, (name for name in properties if name not in value and name not in needed)
+                yield path, key, _may_stand_for(key, properties, required if isinstance(required, list) else [], value)
+
+
+def _may_stand_for(key: str, properties: JsonObject, required: list[Any], config: JsonObject) -> Iterator[str]:
+    for name in properties:
+        # `round` beside `rounds` is another key; a required key that is missing is a failure with the same guess.
+        if (key.rstrip("s") != name.rstrip("s")) if name in config else (name not in required):
+            yield name
