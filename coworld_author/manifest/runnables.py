@@ -138,12 +138,6 @@ class Player(_Listed, Launch):
             yield from self._refuse_startup("a player file")
             yield from self._refuse_placement("a player file")
 
-    def as_runnable(self) -> Runnable:
-        """The container of a platform-hosted player; raise `ValueError` for a player file."""
-        if self.image is None:
-            raise ValueError(f"player {self.id!r} is a file, not a container")
-        return Runnable(image=self.image, **{name: getattr(self, name) for name in Launch.model_fields})
-
 
 class SupportingRole(_Listed, Runnable):
     """A container that works beside episodes, not in them."""

@@ -36,9 +36,5 @@ def of_the_release(judge: Callable[[Case, HostedRecord], Iterable[Outcome]]) -> 
     return judged
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
 def unread(what: str, detail: str) -> Unchecked:
     return Unchecked(f"{what} could not be had: {detail}.")

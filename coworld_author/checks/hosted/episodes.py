@@ -6,7 +6,7 @@ from coworld_author.checks.case import Case
 from coworld_author.checks.causes import game_log, seat_log, who
 from coworld_author.checks.crashes import find_crashes
 from coworld_author.checks.declaration import Outcome, Seen, Unchecked, as_warning, check, fail, warn
-from coworld_author.checks.hosted.common import EPISODES, VERIFYING, counted, hosted_of, of_the_release, unread
+from coworld_author.checks.hosted.common import EPISODES, VERIFYING, hosted_of, of_the_release, unread
 from coworld_author.checks.hosted.symptoms import SECRETS_FAIL, blames_the_package, symptom_of
 from coworld_author.checks.model_calls import model_calls
 from coworld_author.checks.played import episodes_of
@@ -21,6 +21,7 @@ from coworld_author.evidence.hosted_record import (
     row_of,
 )
 from coworld_author.evidence.hosted_shapes import CANCELLED, PLATFORM_FAULTS, TERMINAL, RequestDetail, Row
+from coworld_author.manifest.text import counted
 from coworld_author.report.record import Exhibit
 
 _SEVERAL = 2

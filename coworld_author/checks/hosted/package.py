@@ -7,12 +7,12 @@ from typing import Any
 
 from coworld_author.checks.case import Case
 from coworld_author.checks.declaration import Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.checks.hosted.common import VERIFYING, counted, of_the_release
+from coworld_author.checks.hosted.common import VERIFYING, of_the_release
 from coworld_author.evidence.hosted_record import HostedRecord, PackageRecord
 from coworld_author.evidence.hosted_shapes import Image
 from coworld_author.manifest.base import JsonPath, is_digest
 from coworld_author.manifest.model import ROLE_SECTIONS
-from coworld_author.manifest.text import dotted, shortened
+from coworld_author.manifest.text import counted, dotted, shortened
 from coworld_author.report.record import Exhibit
 
 _SHOWN = 8
