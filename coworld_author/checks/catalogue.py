@@ -1,12 +1,12 @@
 """Loads the declared checks and picks those that a command line asks for."""
 
-import difflib
 import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from coworld_author.checks.declaration import DECLARED, Check, Command
 from coworld_author.errors import UsageError
+from coworld_author.manifest.spelling import closest
 
 FAMILIES = (
     "manifest",
@@ -44,8 +44,8 @@ def require_known(name: str) -> None:
     family = name.partition(".")[0]
     if name in FAMILIES or (family in FAMILIES and any(check.id == name for check in all_checks([family]))):
         return
-    close = difflib.get_close_matches(name, [*FAMILIES, *(check.id for check in all_checks())], n=1)
-    hint = f"Did you mean {close[0]}? " if close else ""
+    meant = closest(name, [*FAMILIES, *(check.id for check in all_checks())])
+    hint = f"Did you mean {meant}? " if meant else ""
     raise UsageError(f"There is no check or family named {name!r}.", f"{hint}`coworld-author explain` lists them.")
 
 

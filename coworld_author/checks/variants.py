@@ -38,6 +38,13 @@ def _undecided(case: Case, episode: Episode) -> Outcome | None:
     return None
 
 
+def _shared_with_a_roster(episode: Episode) -> Outcome | None:
+    """Such a variant is the fixture over again, so only the names can be at fault."""
+    if "roster" in episode.record.kinds and episode.record.ending not in _NOT_THE_GAMES_DOING:
+        return Unchecked("The variant was played under hosted names, which failed; see variants.rosters.")
+    return None
+
+
 @check(
     "variants.start",
     "Every variant starts and shows a first frame",
@@ -51,11 +58,15 @@ def start(case: Case, episode: Episode) -> Iterator[Outcome]:
     if _opened(episode):
         yield Seen()
         return
-    yield _undecided(case, episode) or fail(
-        f"Variant {episode.record.variant} showed no frame: {ending_text(episode)}.",
-        location=_place(case, episode),
-        episode=episode.name,
-        exhibits=[game_log(episode)],
+    yield (
+        _shared_with_a_roster(episode)
+        or _undecided(case, episode)
+        or fail(
+            f"Variant {episode.record.variant} showed no frame: {ending_text(episode)}.",
+            location=_place(case, episode),
+            episode=episode.name,
+            exhibits=[game_log(episode)],
+        )
     )
 
 
@@ -74,11 +85,15 @@ def league(case: Case, episode: Episode) -> Iterator[Outcome]:
     elif not _opened(episode):
         yield did_not_finish(episode)
     else:
-        yield _undecided(case, episode) or fail(
-            f"In variant {episode.record.variant}, {ending_text(episode)}.",
-            location=_place(case, episode),
-            episode=episode.name,
-            exhibits=ending_exhibits(episode),
+        yield (
+            _shared_with_a_roster(episode)
+            or _undecided(case, episode)
+            or fail(
+                f"In variant {episode.record.variant}, {ending_text(episode)}.",
+                location=_place(case, episode),
+                episode=episode.name,
+                exhibits=ending_exhibits(episode),
+            )
         )
 
 
@@ -116,6 +131,6 @@ def _explains(other: Episode, episode: Episode) -> bool:
     mine, theirs = episode.record, other.record
     if theirs.ending != mine.ending or other is episode or mine.ending in _NOT_THE_GAMES_DOING:
         return False
-    if "variant" in theirs.kinds:
+    if "roster" not in theirs.kinds:
         return theirs.variant == mine.variant
     return mine.made_up_roster and not theirs.made_up_roster

@@ -29,7 +29,6 @@ class Endpoints(socketserver.ThreadingTCPServer):
         self.model_calls: Counter[str] = Counter()
         self.uploads: dict[int, int] = {}
         """The size of each seat's last artifact, kept or not."""
-        self.replay_downloads = 0
         self._origin = f"http://{runtime.harness_host}:{self.server_address[1]}"
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -63,7 +62,6 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path != f"/{self.server.key}/episode.replay":
             return self.do_POST()
         replay = self.server.folder / REPLAY
-        self.server.replay_downloads += 1
         self._begin(200, replay.stat().st_size, "application/octet-stream")
         with replay.open("rb") as stream:
             return shutil.copyfileobj(stream, self.wfile)

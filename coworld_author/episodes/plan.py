@@ -73,8 +73,19 @@ class Rehearsal:
     def plan(self) -> list[Planned]:
         broken = self._broken_files() if self._manifest.game_hosted else self._broken_seats()
         doors = self._scenario("doors", "doors", "Routes and tokens are tried with no player seated", until="probes")
-        planned = [*self._league(), *broken, *self._seeds(), *self._rosters(), *self._other_variants(), doors]
-        return sorted(planned, key=lambda entry: "late" not in entry.kinds)
+        league, rosters = self._sharing_the_fixture(self._league(), list(self._rosters()))
+        planned = [league, *broken, *self._seeds(), *rosters, *self._other_variants(), doors]
+        return sorted(planned, key=lambda entry: ("late" not in entry.kinds, "absent" not in entry.kinds))
+
+    def _sharing_the_fixture(self, league: Planned, rosters: list[Planned]) -> tuple[Planned, list[Planned]]:
+        """A first variant that is the fixture over again is played once, under hosted names."""
+        twin = next((roster for roster in rosters if roster.name == f"roster-{self._size}"), None)
+        if not (isinstance(league, Scenario) and isinstance(twin, Scenario)):
+            return league, rosters
+        if league.config != self._fixture or len(league.seats) != self._size:
+            return league, rosters
+        shared = replace(twin, kinds=(*twin.kinds, *league.kinds), variant=league.variant)
+        return shared, [roster for roster in rosters if roster is not twin]
 
     def _prepared(self, config: Config, size: int) -> Config:
         config = self._editor.with_seed(config, size, _SEEDS) or config
@@ -177,9 +188,9 @@ class Rehearsal:
         config = self._prepared(variant.game_config, size)
         return self._scenario(name, kinds, purpose, config, size, variant=variant.id, **details)
 
-    def _league(self) -> Iterator[Planned]:
+    def _league(self) -> Planned:
         variant = self._manifest.variants[0]
-        yield self._variant(variant, "variant league", f"The first variant, {variant.id}, played through")
+        return self._variant(variant, "variant league", f"The first variant, {variant.id}, played through")
 
     def _other_variants(self) -> Iterator[Planned]:
         for variant in self._manifest.variants[1:]:

@@ -121,13 +121,15 @@ class Seating:
             self._record.probes[f"startup-{slot}"] = probe
 
     async def fill(self, game_port: int | None) -> None:
-        on_time = self._on_time()
+        on_time, began = self._on_time(), self._stage.now()
         await asyncio.gather(*(self._seat(slot, game_port) for slot in on_time))
         self._record.seated_at = self._stage.now()
         await self._stage.until(lambda: all(map(self._has_arrived, on_time)), self._venue.timeout)
         self.busy = False
         if "late" in self._roles:
-            await asyncio.sleep(self._scenario.late_by)
+            # Its own start-up counts as lateness, and takes about as long as the others' did.
+            late_by = self._scenario.late_by
+            await asyncio.sleep(late_by - min(late_by / 4, self._stage.now() - began))
             await self._seat(self._roles.index("late"), game_port)
             self._stage.note_progress()
         self.done = True

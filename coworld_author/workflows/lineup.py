@@ -1,6 +1,5 @@
 """Turns the players and the variant that a command line names into a config and its seats."""
 
-import difflib
 import os
 import shlex
 import shutil
@@ -19,6 +18,7 @@ from coworld_author.manifest.model import Manifest, Player
 from coworld_author.manifest.package_files import inspect_path
 from coworld_author.manifest.player_files import PLAYER_REMEDY, pack_player, player_fault
 from coworld_author.manifest.seats import seat_count, with_names
+from coworld_author.manifest.spelling import closest
 from coworld_author.manifest.text import printable
 from coworld_author.settings import GameSettings
 from coworld_author.workflows.preparation import NotPlayableError, Preparation, RuntimeChoice
@@ -200,8 +200,7 @@ def _config_of(manifest: Manifest, variant_id: str | None) -> tuple[Config, int]
 
 
 def _did_you_mean(name: str, known: Collection[str]) -> str | None:
-    close = difflib.get_close_matches(name, known, n=1)
-    return f"Did you mean {close[0]}?" if close else None
+    return f"Did you mean {meant}?" if (meant := closest(name, known)) else None
 
 
 def _command_of(image: str, replaced: Player, preparation: Preparation) -> list[str]:

@@ -193,3 +193,14 @@ def test_a_fixture_past_the_official_wait_warns(tmp_path, monkeypatch):
     report = certify_specimen(tmp_path, "wall-clock", quick=True)
     assert complaints(report) == {"contract.fixture-length": "warn"}
     assert report.check("contract.fixture-length").findings[0].official_refuses
+
+
+@pytest.mark.parametrize(("switches", "expected"), [("", {}), ("ascii-names", {"variants.rosters": "fail"})])
+def test_a_variant_that_equals_the_fixture_shares_its_rosters_episode(tmp_path, switches, expected):
+    def same_as_the_fixture(manifest):
+        manifest["variants"][0]["game_config"] = config()
+
+    report = certify_specimen(tmp_path, switches, edit=same_as_the_fixture, select=["variants"])
+    assert sorted(episode.name for episode in report.episodes) == ["roster-2", "roster-3"]
+    assert complaints(report) == expected
+    assert report.check("variants.league").status == ("unchecked" if expected else "pass")
