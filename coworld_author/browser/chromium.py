@@ -37,6 +37,7 @@ FLAGS = (
     "--enable-unsafe-swiftshader",  # WebGL with no GPU
     "--autoplay-policy=no-user-gesture-required",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",  # as the headless shell spells it
 )
 
 

@@ -11,7 +11,15 @@ from coworld_author.settings import SETTINGS_NAME
 
 VARIABLE = "COWORLD_AUTHOR_BROWSER"
 
-_COMMANDS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+# The headless shell builds no browser window around a page, and so opens one for much less.
+_COMMANDS = (
+    "chromium-headless-shell",
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "google-chrome-stable",
+    "chrome",
+)
 _MAC_APPS = ("Google Chrome", "Chromium")
 _INSTALLERS = {
     "apt-get": "sudo apt-get install chromium",

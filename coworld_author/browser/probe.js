@@ -2,14 +2,15 @@
 (() => {
   "use strict";
   const MAX_LINES = 3000;
-  const MAX_TEXT_STATES = 20;
+  const MAX_STATES = 8;
+  const DOTS_OF_A_PIXEL_FONT = 100;
   const FRAME_GAP_MS = 120;
   const LARGE_SHARE = 0.15;
   const { setTimeout: later, requestAnimationFrame: nextFrame } = window;
 
-  const posted = [], violations = [], textStates = new Set();
+  const posted = [], violations = [], textStates = new Set(), drawings = new Set();
   const canvasText = new Set(), clippedOnCanvas = new Set(), contexts = new WeakMap();
-  let painted = false, atReady = null, webgl = null, bitmaps = false, frameGap = FRAME_GAP_MS;
+  let painted = false, atReady = null, webgl = null, bitmaps = false, dots = 0, sharesWorker = false, frameGap = FRAME_GAP_MS;
 
   // Drawing 60 frames a second with no GPU takes a whole core, so pages are paced like a slow phone until `hurry()`.
   let callbacks = new Map(), due = new Map(), lastId = 0, lastFrameAt = -Infinity, scheduled = false;
@@ -35,25 +36,30 @@
     }
   }
 
-  function after(owner, method, observe, once = false) {
+  function after(owner, method, observe, isDone = () => false) {
     const original = owner?.prototype[method];
     if (!original) return;
     const wrapper = (owner.prototype[method] = function (...args) {
       const result = original.apply(this, args);
-      if (once && owner.prototype[method] === wrapper) owner.prototype[method] = original;
       observe(this, args, result);
+      if (isDone() && owner.prototype[method] === wrapper) owner.prototype[method] = original;
       return result;
     });
   }
 
+  const once = () => true;
   for (const context of [window.CanvasRenderingContext2D, window.OffscreenCanvasRenderingContext2D]) {
-    for (const method of ["fill", "stroke", "fillRect", "strokeRect"]) after(context, method, () => (painted = true), true);
-    for (const method of ["drawImage", "putImageData"]) after(context, method, () => (painted = bitmaps = true), true);
+    for (const method of ["fill", "stroke", "strokeRect"]) after(context, method, () => (painted = true), once);
+    for (const method of ["drawImage", "putImageData"]) after(context, method, () => (painted = bitmaps = true), once);
     for (const method of ["fillText", "strokeText"]) after(context, method, noteText);
+    after(context, "fillRect", noteRectangle, () => dots >= DOTS_OF_A_PIXEL_FONT);
+  }
+  for (const method of ["fillRect", "strokeRect", "rect", "arc", "lineTo", "translate", "drawImage", "fillText"]) {
+    after(CanvasRenderingContext2D, method, noteStroke, () => drawings.size >= MAX_STATES);
   }
   for (const context of [window.WebGLRenderingContext, window.WebGL2RenderingContext]) {
     for (const method of ["drawArrays", "drawElements", "drawArraysInstanced", "drawElementsInstanced", "clear"]) {
-      after(context, method, () => (painted = true), true);
+      after(context, method, () => (painted = true), once);
     }
   }
   for (const canvas of [HTMLCanvasElement, window.OffscreenCanvas]) {
@@ -63,6 +69,24 @@
     });
   }
   after(HTMLCanvasElement, "transferControlToOffscreen", (element) => contexts.set(element, "worker"));
+
+  // What a shared worker fetches is not reported to us.
+  window.SharedWorker &&= new Proxy(SharedWorker, {
+    construct: (...args) => ((sharesWorker = true), Reflect.construct(...args)),
+  });
+
+  function noteRectangle(context, [, , width, height]) {
+    painted = true;
+    if (width <= 4 && height <= 4) dots++;
+  }
+
+  // A short replay can be over before the first screenshot, so what one task paints is summed up as a drawing.
+  let strokes = null;
+  function noteStroke(context, args) {
+    if (!context.canvas.isConnected) return;
+    if (strokes === null) queueMicrotask(() => (drawings.add(strokes), (strokes = null)));
+    for (const letter of `${context.fillStyle}${args}`) strokes = (strokes * 31 + letter.codePointAt(0)) | 0;
+  }
 
   function noteText(context, [value, x, y, maxWidth]) {
     painted = true;
@@ -95,9 +119,12 @@
 
   addEventListener("DOMContentLoaded", () => {
     const observer = new MutationObserver(() => {
-      if (textStates.add(document.body?.textContent).size >= MAX_TEXT_STATES) observer.disconnect();
+      const figures = [...document.querySelectorAll("svg")].map((svg) => svg.innerHTML).join("");
+      if (figures) drawings.add(figures);
+      textStates.add(document.body?.textContent);
+      if (Math.max(textStates.size, drawings.size) >= MAX_STATES) observer.disconnect();
     });
-    observer.observe(document, { subtree: true, childList: true, characterData: true });
+    observer.observe(document, { subtree: true, childList: true, characterData: true, attributes: true });
   });
 
   function* nodes(root = document.body ?? document) {
@@ -108,10 +135,9 @@
     }
   }
 
-  const isVisible = (element) => element?.checkVisibility({ checkOpacity: true, checkVisibilityCSS: true });
-
-  function survey() {
-    const texts = [], surfaces = [];
+  function survey(checkOpacity = true) {
+    const isVisible = (element) => element?.checkVisibility({ checkOpacity, checkVisibilityCSS: true });
+    const texts = [], surfaces = [], elements = [];
     for (const node of nodes()) {
       if (node.nodeType === Node.TEXT_NODE) {
         if (texts.length < MAX_LINES && node.data.trim() && isVisible(holder(node))) texts.push(node);
@@ -120,11 +146,13 @@
         const box = [Math.max(0, left), Math.max(0, top), Math.min(innerWidth, right), Math.min(innerHeight, bottom)];
         const share = (Math.max(0, box[2] - box[0]) * Math.max(0, box[3] - box[1])) / (innerWidth * innerHeight);
         surfaces.push({ node, box, share });
+      } else if (elements.length < MAX_LINES && isVisible(node)) {
+        elements.push(node);
       }
     }
     surfaces.sort((one, other) => other.share - one.share);
     const canvas = surfaces.find(({ node, share }) => node.localName === "canvas" && share >= LARGE_SHARE);
-    return { texts, surfaces, canvas };
+    return { texts, surfaces, elements, canvas };
   }
 
   // An element with `display: contents` has no box, and so never counts as visible.
@@ -134,8 +162,16 @@
     return element;
   }
 
+  // Text that is in no text node: what a control holds, and what a style sheet adds.
+  function otherText(element) {
+    if (element.localName === "select") return [...element.options].map((option) => option.label);
+    if (element.localName === "textarea" || element.type === "text") return [String(element.value ?? "")];
+    return ["::before", "::after"].flatMap((part) => getComputedStyle(element, part).content.match(/(?<=^").+(?="$)/) ?? []);
+  }
+
   function drawing() {
-    const { texts, surfaces, canvas } = survey();
+    // What is still fading in has been drawn.
+    const { texts, surfaces, canvas } = survey(false);
     const isWatched = ({ node }) => node.localName === "canvas" && /^(2d|webgl2?|undefined)$/.test(contexts.get(node));
     if (painted) return "drawn";
     if (!texts.length && surfaces.every(isWatched) && !document.querySelector("svg, div[style]")) return "empty";
@@ -149,6 +185,7 @@
       if (kind && bitmaps) return "bitmaps on a canvas";
       if (node.localName !== "canvas" && share >= LARGE_SHARE) return `an <${node.localName}>`;
     }
+    if (dots >= DOTS_OF_A_PIXEL_FONT) return "dots on a canvas";
     const letters = [...canvasText].filter((text) => /^\p{L}$/u.test(text));
     return letters.length > 12 ? "single letters on a canvas" : null;
   }
@@ -178,17 +215,19 @@
       hurry: () => void (frameGap = 0),
       glance: () => JSON.stringify({ loaded: document.readyState === "complete", posted, scripts: document.scripts.length }),
       look(measure) {
-        const { texts, surfaces, canvas } = survey();
-        const lines = (found) => found.map((node) => node.data.trim().slice(0, 300).toWellFormed());
-        const drawn = (found) => [...found].map((text) => text.slice(0, 300).toWellFormed());
+        const { texts, surfaces, elements, canvas } = survey();
+        const lines = (nodes, others) =>
+          [...nodes.map((node) => node.data), ...others].map((text) => text.trim().slice(0, 300).toWellFormed());
         const look = {
-          posted, violations, atReady, webgl,
-          text: [...lines(texts), ...drawn(canvasText)],
-          clipped: measure ? [...lines(texts.filter(isClipped)), ...drawn(clippedOnCanvas)] : [],
+          posted, violations, atReady, webgl, sharesWorker,
+          text: lines(texts, [...canvasText, ...elements.flatMap(otherText)]),
+          clipped: measure ? lines(texts.filter(isClipped), clippedOnCanvas) : [],
           overflow: Math.max(0, document.documentElement.scrollWidth - innerWidth),
           unreadable: unreadable(surfaces),
           canvas: canvas?.box ?? null,
           textStates: textStates.size,
+          drawings: drawings.size,
+          saysLoading: !painted && texts.length <= 3 && texts.some(({ data }) => /^\W*loading\b/i.test(data)),
           sliders: position(),
         };
         canvasText.clear();

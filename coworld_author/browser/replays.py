@@ -66,7 +66,8 @@ async def watch_wide(watcher: Watcher, viewer: Viewer, until: float | None = Non
 async def watch_and_rule_out_gzip(watcher: Watcher, viewer: Viewer, until: float | None = None) -> Visits:
     visits = await watch_wide(watcher, viewer, until)
     visit = visits["replay"]
-    broke = not visit.trouble and (visit.raised or not visit.advanced)
+    # One that played before it threw has read the bytes, and a second visit might be over before it throws again.
+    broke = not visit.trouble and (len(visit.changes) < 2 if visit.raised else not visit.advanced)
     if broke and isinstance(viewer, StaticViewer) and viewer.compress:
         visits["uncompressed"] = await _watch(watcher, replace(viewer, compress=False))
     return visits

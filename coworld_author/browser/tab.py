@@ -163,7 +163,8 @@ class Tab:
         visit.clipped = [self._redacted(line) for line in state["clipped"][:_MOST_LINES]]
         visit.unreadable = visit.unreadable or state["unreadable"]
         visit.overflow, visit.text_states, visit.webgl = state["overflow"], state["textStates"], state["webgl"]
-        visit.at_ready = state["atReady"]
+        visit.at_ready, visit.drawings, visit.says_loading = state["atReady"], state["drawings"], state["saysLoading"]
+        visit.expects_replay &= not state["sharesWorker"]
         for violation in state["violations"]:
             kind = violation["directive"].partition("-src")[0]
             _add(visit.misses, Miss(url=self._tidy(violation["url"]), kind=kind, cause="policy"))

@@ -78,7 +78,7 @@ class Watcher:
             if visit.first_posted("ready") or visit.network_changed:
                 return
             quiet = loaded and not tab.downloading
-            fed = visit.replay_arrived_at is not None or not visit.expects_replay
+            fed = not visit.lacks_replay
             if quiet and (visit.raised or (fed and not visit.owes_ready)):
                 return
             await asyncio.sleep(_GLANCE_SECONDS)

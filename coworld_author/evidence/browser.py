@@ -94,7 +94,7 @@ class Visit(Observation):
     sockets: list[SocketUse] = Field(default_factory=list)
     posted: list[Posted] = Field(default_factory=list)
     expects_replay: bool = False
-    """It was handed the replay's URL."""
+    """It was handed the replay's URL, and we would see it fetched."""
     replay_arrived_at: float | None = None
     at_ready: Literal["drawn", "canvas-untouched", "empty"] | None = None
     """What the page held one frame after it posted `ready`. A screenshot can come too late to tell."""
@@ -103,6 +103,10 @@ class Visit(Observation):
     """Every line that showed, in the DOM or on a canvas."""
     text_states: int = 0
     """How many different texts the DOM held, counted in the page so that none slips between two looks."""
+    drawings: int = 0
+    """The same for what a 2D canvas or SVG held."""
+    says_loading: bool = False
+    """At the last look it had painted nothing, and said little more than "Loading"."""
     unreadable: str | None = None
     """What it draws with that may hold text we cannot read."""
     clipped: list[str] = Field(default_factory=list)
@@ -146,6 +150,10 @@ class Visit(Observation):
         return bool(self.first_posted("loading") and not self.first_posted("ready"))
 
     @property
+    def lacks_replay(self) -> bool:
+        return self.expects_replay and self.replay_arrived_at is None
+
+    @property
     def drew(self) -> bool:
         return any(not shot.blank for shot in self.shots)
 
@@ -159,7 +167,9 @@ class Visit(Observation):
 
     @property
     def advanced(self) -> bool:
-        return self.drew and len(self.changes) >= 2 and self.changed_late
+        # A spinner moves too.
+        waiting = self.lacks_replay or self.says_loading
+        return self.drew and len(self.changes) >= 2 and self.changed_late and not waiting
 
     @property
     def shown_error(self) -> str | None:
@@ -178,7 +188,8 @@ def is_name(line: str, name: str) -> bool:
     if any(start and start in letters for start in (_letters(policy)[:5], _letters(owner)[:6])):
         return True
     cut = (_letters(match[1]) for match in re.finditer(r"(\S+?)\s*(?:…|\.\.\.)", line))
-    return any(len(stem) >= 2 and _letters(policy).startswith(stem) for stem in cut)
+    stems = [stem for stem in cut if len(stem) >= 2] + [word for word in map(_letters, line.split()) if len(word) >= 3]
+    return any(map(_letters(policy).startswith, stems))
 
 
 def _letters(text: str) -> str:

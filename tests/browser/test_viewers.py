@@ -1,11 +1,13 @@
 """One browser watches every kind of viewer once; each test judges what it saw of one."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 
 from coworld_author.browser.chromium import Chromium
+from coworld_author.browser.replays import StaticViewer, watch_and_rule_out_gzip
 from coworld_author.browser.watching import Watcher, undisturbed
 from coworld_author.evidence.browser import Miss, Shot, Visit, is_name, save_visits, visit_of
 from tests.browser.viewers import NAMES, episode_in, judged, watch
@@ -19,19 +21,28 @@ FAULTS = [
     trips("replay.viewer-assets", "fail", "root-asset", "wide", "/app.js is outside the path prefix"),
     trips("replay.viewer-errors", "fail", "throws", "wide", "TypeError: Cannot read properties of undefined"),
     trips("replay.viewer-draws", "fail", "blank", "wide", "stayed blank"),
+    trips("replay.viewer-draws", "fail", "never-fetches", "wide", "never fetched the replay"),
     trips("replay.viewer-advances", "fail", "freezes", "wide", "stays on one picture"),
+    trips("replay.viewer-advances", "warn", "short", "wide", "played for a moment"),
+    trips("replay.viewer-advances", "warn", "spins", "wide", "still says that it is loading"),
     trips("replay.viewer-gzip", "fail", "ignores-gzip", "gzip", "not the gzip copy"),
     trips("replay.viewer-ready", "fail", "ready-at-once", "wide", "before its replay had arrived"),
     trips("replay.viewer-ready", "fail", "draws-late", "wide", "before it had drawn anything"),
     trips("replay.viewer-ready", "fail", "never-ready", "wide", "never `ready`"),
     trips("replay.viewer-names", "fail", "omits-names", "narrow", "shows no seat's name"),
-    trips("replay.viewer-narrow", "warn", "too-wide", "narrow", "is 708 px wide"),
+    trips("replay.viewer-narrow", "warn", "too-wide styled-names", "narrow", "is 708 px wide"),
     trips("replay.viewer-narrow", "warn", "canvas-names", "narrow", "a name is cut off"),
     trips("replay.viewer-corrupt", "warn", "hides-errors", "corrupt", "shows no error"),
     trips("replay.viewer-broken-seat", "fail", "needs-actions", "gap", "With a broken seat in the replay, the viewer"),
     trips("replay.viewer-loops", "warn", "never-loops", "to-end", "did not start again"),
 ]
-SOUND = [("reads-query blocked-style", "to-end"), ("worker", "gzip"), ("webgl", "narrow"), ("", "corrupt")]
+SOUND = [
+    ("reads-query blocked-style", "to-end"),
+    ("worker", "gzip"),
+    ("webgl", "narrow"),
+    ("pixel-font", "narrow"),
+    ("", "corrupt"),
+]
 
 
 class ImpatientWatcher(Watcher):
@@ -105,15 +116,16 @@ def test_webassembly_in_a_worker_is_no_false_alarm(seen, tmp_path):
     assert statuses(results, "assets", "errors", "draws", "advances", "gzip", "ready") == ["pass"] * 6
 
 
-def test_names_that_webgl_may_be_drawing_are_unchecked(seen, tmp_path):
-    results = judged(seen("webgl", "narrow"), "narrow", tmp_path)
+@pytest.mark.parametrize(("switches", "reason"), [("webgl", "webgl canvas"), ("pixel-font", "dots on a canvas")])
+def test_names_that_may_be_drawn_as_pixels_are_unchecked(seen, tmp_path, switches, reason):
+    results = judged(seen(switches, "narrow"), "narrow", tmp_path)
     assert statuses(results, "names", "narrow") == ["unchecked", "pass"]
-    assert "webgl canvas" in results["replay.viewer-names"].reason
-    assert not visit_of(episode_in(seen("webgl", "narrow")), "narrow").shots[-1].canvas_blank
+    assert reason in results["replay.viewer-names"].reason
+    assert not visit_of(episode_in(seen(switches, "narrow")), "narrow").shots[-1].canvas_blank
 
 
-@pytest.mark.parametrize("switches", ["too-wide", "canvas-names"])
-def test_names_are_read_from_the_dom_and_from_a_canvas(seen, tmp_path, switches):
+@pytest.mark.parametrize("switches", ["too-wide styled-names", "canvas-names"])
+def test_names_are_read_from_a_control_a_style_and_a_canvas(seen, tmp_path, switches):
     assert statuses(judged(seen(switches, "narrow"), "narrow", tmp_path), "names") == ["pass"]
 
 
@@ -163,6 +175,13 @@ def test_only_what_is_the_viewers_own_doing_fails_it(tmp_path, seen_so, expected
     assert statuses(judged(tmp_path, "wide", tmp_path), *expected) == list(expected.values())
 
 
+@pytest.mark.parametrize(("shots", "plain_too"), [(PLAYING, False), (PLAYING[:2], True)])
+def test_gzip_is_not_suspected_of_an_error_that_comes_during_playback(tmp_path, shots, plain_too):
+    watcher = SimpleNamespace(watch=lambda *_, **__: asyncio.sleep(0, Visit(shots=shots, errors=["TypeError"])))
+    visits = asyncio.run(watch_and_rule_out_gzip(watcher, StaticViewer(tmp_path, b"", compress=True)))
+    assert ("uncompressed" in visits) == plain_too
+
+
 def test_a_visit_that_a_change_of_network_spoiled_is_made_again():
     changed = "net::ERR_NETWORK_CHANGED"
     spoiled = [
@@ -183,6 +202,7 @@ def test_a_visit_that_a_change_of_network_spoiled_is_made_again():
     [
         ('IT\'S-A "BOT"', NAMES[1], True),
         ("1. 潮騒の… 40", NAMES[0], True),
+        ("潮騒の 40", NAMES[0], True),
         ("Very-Long-Team", NAMES[1], True),
         ("Player 1 (Owner)", NAMES[1], False),
         ("Loading…", NAMES[0], False),

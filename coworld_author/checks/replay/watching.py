@@ -18,8 +18,8 @@ FIXES: dict[Stage, str] = {
     "advances": "Start playback on load, keep the timer going after each frame, and go back to the start at the end.",
 }
 
-# Loading alone goes through a few texts.
-_TEXTS_OF_A_PLAYED_REPLAY = 5
+# Loading alone goes through a few texts or drawings.
+_STATES_OF_A_PLAYED_REPLAY = 5
 
 
 def viewer_outcomes(episode: Episode) -> Iterator[Outcome]:
@@ -52,11 +52,11 @@ def first_stop(episode: Episode, visit: Visit) -> tuple[Stage, Finding | Uncheck
 
 
 def _moved(visit: Visit) -> bool:
-    return len(visit.changes) >= 2 or visit.text_states >= _TEXTS_OF_A_PLAYED_REPLAY
+    return len(visit.changes) >= 2 or max(visit.text_states, visit.drawings) >= _STATES_OF_A_PLAYED_REPLAY
 
 
 def _works(visit: Visit) -> bool:
-    return visit.drew and _moved(visit) and not visit.raised and not visit.hung
+    return visit.drew and _moved(visit) and not (visit.raised or visit.hung or visit.lacks_replay or visit.says_loading)
 
 
 def _assets(visit: Visit) -> Outcome:
@@ -91,7 +91,7 @@ def _errors(visit: Visit) -> Outcome:
 def _draws(visit: Visit) -> Outcome:
     if not visit.drew:
         return fail("The viewer stayed blank.", exhibits=[visits.console(visit)])
-    if visit.expects_replay and visit.replay_arrived_at is None and not visit.advanced:
+    if visit.lacks_replay:
         return fail("The viewer never fetched the replay that `#replay=` names.", exhibits=[visits.console(visit)])
     if all(shot.canvas_blank for shot in visit.shots):
         return warn("The viewer's main canvas stayed empty, though the page around it was drawn.")
@@ -101,6 +101,11 @@ def _draws(visit: Visit) -> Outcome:
 def _advances(visit: Visit) -> Outcome:
     if visit.advanced:
         return Seen(f"The picture changed {len(visit.changes)} times in {visit.seconds:.1f} s, with no input.")
+    if _moved(visit) and visit.says_loading:
+        remedy = "Take the notice away once the first frame is drawn. If loading is this slow, raise --timeout-seconds."
+        return warn(
+            "The viewer has its replay and still says that it is loading; only a spinner may be moving.", remedy
+        )
     if _moved(visit) and visit.ending == "stopped":
         return Seen()  # That it stopped is for replay.viewer-loops to say.
     if _moved(visit):
