@@ -253,10 +253,11 @@ def test_bad_messages_cost_only_their_sender(start: Start) -> None:
 
 def test_broken_http_clients_leave_no_trace_and_do_not_delay_the_exit(start: Start) -> None:
     table = start(turns=1)
+    first = table.sit(0)
     for request in (b"", b"\x00nonsense\r\n\r\n", f"GET {table.seat_path(0)} HTTP/1.1\r\nHost: x\r\n\r\n".encode()):
         table.stack.enter_context(socket.create_connection(("127.0.0.1", table.port))).sendall(request)
-    table.baseline(0)
-    table.baseline(1)
+    for seat in (first, table.sit(1)):
+        answer(seat, receive(seat)["turn"])
     assert table.finish()["turns"] == 1
 
 
@@ -317,5 +318,6 @@ def test_the_viewer_hook_replaces_its_output_but_never_the_project(tmp_path: Pat
     (bundle / "stale.js").touch()
     assert build(bundle) == 0
     assert {path.name for path in bundle.iterdir()} == {"index.html", "page.css", "draw.js", "stage.js", "replay.js"}
-    assert (build(project), build(tmp_path)) == (1, 1)
-    assert (project / "README.md").exists()
+    (tmp_path / "index.html").touch()
+    assert [build(folder) for folder in (project, tmp_path, project / "game")] == [1, 1, 1]
+    assert (project / "game/rules.py").exists()

@@ -1,11 +1,15 @@
 """Two scripted players. Each is a pure function of one observation."""
 
 import zlib
+from functools import lru_cache
 
 from game.rules import BED_SIZES, HARBOUR, LAGOON, Cell, moved, sailing_times
 from plumbing.interface import View
 
 AVERAGE_BED = sum(BED_SIZES) / len(BED_SIZES)
+
+# The islands never move, so each search is made once.
+times_from = lru_cache(len(LAGOON))(sailing_times)
 
 
 class Chart:
@@ -13,13 +17,13 @@ class Chart:
 
     def __init__(self, view: View) -> None:
         self.view = view
-        self.water = set(LAGOON).difference(tuple(cell) for cell in view["islands"])
+        self.water = frozenset(LAGOON).difference(tuple(cell) for cell in view["islands"])
         self.beds: dict[Cell, int | None] = {tuple(bed["at"]): bed["pearls"] for bed in view["beds"]}
         boat = view["boats"][view["you"]]
         self.at: Cell = tuple(boat["at"])
         self.cargo: int = boat["cargo"]
-        self.from_here = sailing_times(self.at, self.water)
-        self.from_harbour = sailing_times(HARBOUR, self.water)
+        self.from_here = times_from(self.at, self.water)
+        self.from_harbour = times_from(HARBOUR, self.water)
 
     def round_trip(self, cell: Cell) -> int:
         return self.from_here[cell] + self.from_harbour[cell]
@@ -32,7 +36,7 @@ class Chart:
         return zlib.crc32(repr((option, self.beds)).encode())
 
     def steer(self, target: Cell) -> str:
-        times = sailing_times(target, self.water)
+        times = times_from(target, self.water)
         moves: list[str] = self.view["moves"]
         return min(moves, key=lambda move: (times[moved(self.at, move)], self.whim(move)))
 
@@ -48,7 +52,7 @@ def navigator(view: View) -> str:
     """Fill the hold from the beds that pay most per turn, avoiding those that a rival would reach first."""
     chart = Chart(view)
     others = (boat for seat, boat in enumerate(view["boats"]) if seat != view["you"])
-    rivals = [sailing_times(tuple(boat["at"]), chart.water) for boat in others]
+    rivals = [times_from(tuple(boat["at"]), chart.water) for boat in others]
 
     def pay(cell: Cell) -> float:
         pearls: float = min(chart.beds[cell] or AVERAGE_BED, view["hold"] - chart.cargo)
