@@ -3,16 +3,12 @@ import os
 
 import pytest
 
-from coworld_author.browser.executable import NoBrowserError, find_browser
-from tests.support.needs import missing
+from tests.support.chromium import require_browser
 
 
 @pytest.fixture(scope="session")
 def browser_path():
-    try:
-        return find_browser()
-    except NoBrowserError as error:
-        missing(f"{error.message} {error.remedy}")
+    return require_browser()
 
 
 @pytest.fixture(scope="session")
