@@ -94,7 +94,7 @@ def coworld_report(request: pytest.FixtureRequest, tmp_path_factory: pytest.Temp
     import fcntl
 
     config, base = request.config, tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "coworld-certification"
+    folder = (base.parent if hasattr(config, "workerinput") else base) / "coworld-certification"
     with folder.with_suffix(".lock").open("w") as lock, _errors_as_failures():
         fcntl.flock(lock, fcntl.LOCK_EX)
         if (folder / "report.json").exists():

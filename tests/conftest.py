@@ -1,4 +1,7 @@
+import contextlib
 import fcntl
+import os
+import shutil
 import subprocess
 
 import docker
@@ -10,6 +13,16 @@ from tests.support.specimen import SPECIMEN
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "trips(*check_ids): the test makes these checks fail or warn")
+
+
+@contextlib.contextmanager
+def alone(tmp_path_factory, name):
+    """Hold a lock that all the workers share, and give a shared path of the same name."""
+    base = tmp_path_factory.getbasetemp()
+    path = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with path.with_name(f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield path
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +47,26 @@ def docker_engine():
 @pytest.fixture(scope="session")
 def specimen_image(docker_engine, tmp_path_factory):
     """The specimen's image, built once however many workers ask."""
-    with (tmp_path_factory.getbasetemp().parent / "specimen.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with alone(tmp_path_factory, "specimen-image"):
         command = ["docker", "build", "-q", "--platform", "linux/amd64", "-t", "coworld-author-specimen", str(SPECIMEN)]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+
+@pytest.fixture(scope="session")
+def made_once(tmp_path_factory):
+    """Fill a folder once, however many workers ask for it."""
+
+    def folder_for(name, fill):
+        with alone(tmp_path_factory, name) as folder:
+            if not folder.exists():
+                folder.mkdir()
+                try:
+                    with pytest.MonkeyPatch.context() as patch:
+                        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+                        fill(folder)
+                except BaseException:
+                    shutil.rmtree(folder)
+                    raise
+        return folder
+
+    return folder_for

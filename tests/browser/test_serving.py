@@ -36,7 +36,7 @@ def test_the_bundle_is_served_only_under_its_prefix_and_on_another_origin(tmp_pa
         assert host.bundle_url in get(host.url).text
 
 
-@pytest.mark.parametrize("written", [b'{"turns": []}', gzip.compress(b"{}"), zlib.compress(b"{}")], ids=str)
+@pytest.mark.parametrize("written", [b'{"turns": []}', gzip.compress(b"{}", mtime=0), zlib.compress(b"{}")], ids=str)
 def test_opting_in_compresses_once_and_with_no_header(tmp_path, written):
     (tmp_path / "replay").write_bytes(written)
     with ViewerHost(tmp_path, tmp_path / "replay", compress=True) as host:

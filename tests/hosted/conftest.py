@@ -1,7 +1,3 @@
-import fcntl
-import os
-import shutil
-
 import httpx
 import pytest
 
@@ -14,17 +10,8 @@ from tests.hosted.wire import shortcut_to
 
 
 @pytest.fixture(scope="session")
-def played(tmp_path_factory):
-    """Played once, however many workers ask."""
-    base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "hosted-episodes"
-    with folder.with_suffix(".lock").open("w") as lock, pytest.MonkeyPatch.context() as patch:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        patch.setenv("XDG_CACHE_HOME", str(base / "cache"))
-        if not Played(folder).built.exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            Played.play(folder)
-    return Played(folder)
+def played(made_once):
+    return Played(made_once("hosted-episodes", Played.play))
 
 
 @pytest.fixture(autouse=True)

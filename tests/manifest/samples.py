@@ -5,7 +5,7 @@ import json
 from functools import reduce
 from operator import getitem
 
-REMOVED = object()
+REMOVED = ...  # Unlike a bare object, it gives every worker the same test ids.
 DIGEST = "sha256:" + "a" * 64
 COMPOSE = "services:\n  tiny:\n    image: tiny:latest\n    platform: linux/amd64\n    build: .\n"
 HOOK = '#!/bin/sh\nmkdir -p "$1" && cp -R viewer/. "$1"\n'
