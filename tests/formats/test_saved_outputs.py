@@ -12,7 +12,7 @@ from coworld_author.settings import load_settings
 HERE = Path(__file__).parent
 SAVED = pytest.mark.parametrize("folder", ["1/certify", "1/verify"])
 # These read the project's own files, which are not part of the evidence.
-NEED_THE_PROJECT = ("manifest.", "replay.bundle")
+NEED_THE_PROJECT = ("manifest.", "image.builds", "replay.bundle")
 
 
 @SAVED
