@@ -1,5 +1,7 @@
 """The command line. Each command lives in its own module, which is imported only when it is used."""
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -24,6 +26,9 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        # A short command is mostly imports, which leave no garbage: collect seldom, and not at all on the way out.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except CoworldAuthorError as error:

@@ -1,7 +1,5 @@
 """`coworld-author validate`."""
 
-import atexit
-import gc
 import sys
 
 import click
@@ -20,10 +18,6 @@ def command(
     Each PATH is a project folder, a template or a built manifest; - reads one from stdin. The default is the
     current folder.
     """
-    # Most of this command's time goes on imports, whose objects never die. Looking for cycles in them is a tenth of it.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-
     from coworld_author.manifest.source import source_from_bytes
     from coworld_author.manifest.text import MAX_FILE_BYTES
     from coworld_author.workflows.validate import validate
