@@ -12,7 +12,7 @@ def command(outputs: bool) -> None:
     """
     from coworld_author.evidence.output import delete_cached_runs
     from coworld_author.runtimes.engine import NoEngineError, connect
-    from coworld_author.runtimes.leftovers import sweep
+    from coworld_author.runtimes.leftovers import abandoned_networks, sweep
 
     try:
         api = connect()
@@ -23,4 +23,12 @@ def command(outputs: bool) -> None:
     if outputs and (count := delete_cached_runs()):
         removed["output folders"] = count
     listed = ", ".join(f"{kind}: {count}" for kind, count in removed.items())
-    click.echo(f"Removed {listed}." if removed else "Nothing to remove.")
+    stuck = abandoned_networks(api) if api else []
+    if removed or not stuck:
+        click.echo(f"Removed {listed}." if removed else "Nothing to remove.")
+    for name in stuck:
+        click.echo(
+            f"Docker would not remove the network {name}. If `docker network inspect` shows no container on it, "
+            "restart Docker and clean again.",
+            err=True,
+        )

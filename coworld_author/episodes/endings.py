@@ -176,8 +176,9 @@ class Referee:
         if not self._game.running:
             return True
         # The official episode takes the files as they are; the others watch for a late write.
-        brief = self._scenario.until == "exit" and self._workspace.has_seat_logs
-        quiet = self._stage.now() - self._workspace.last_change > _SETTLE_SECONDS / (4 if brief else 1)
+        if self._scenario.until == "exit" and self._workspace.looks_finished():
+            return True
+        quiet = self._stage.now() - self._workspace.last_change > _SETTLE_SECONDS
         return quiet and not self._workspace.looks_half_written()
 
     async def _watch_until(self, condition: Callable[[], object], seconds: float) -> None:

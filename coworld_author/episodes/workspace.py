@@ -121,19 +121,24 @@ class Workspace:
     def complete(self) -> bool:
         return self.has(names.RESULTS) and self.has(names.REPLAY)
 
-    @property
-    def has_seat_logs(self) -> bool:
-        return all(map(self.has, self._seat_logs))
+    def looks_finished(self) -> bool:
+        """Whether every seat's file is there, and both artifacts are JSON that has been closed."""
+        status = [names.PLAYER_STATUS] if self._seat_logs else []
+        closed = all(self._ends(name) == b"{}" for name in (names.RESULTS, names.REPLAY))
+        return closed and all(map(self.has, (*self._seat_logs, *status)))
 
     def looks_half_written(self) -> bool:
         """Whether an artifact is still empty, or a JSON one has not been closed."""
-        for name in (names.RESULTS, names.REPLAY, names.FAILURE):
-            with contextlib.suppress(OSError), os.fdopen(_open_regular(self.shared.host, name), "rb") as stream:
-                first = stream.read(1)
-                stream.seek(max(0, self._files[name].size - 8) if name in self._files else 0)
-                if not first or (first == b"{" and not stream.read(64).rstrip().endswith(b"}")):
-                    return True
-        return False
+        found = (self._ends(name) for name in (names.RESULTS, names.REPLAY, names.FAILURE))
+        return any(ends == b"" or (ends.startswith(b"{") and ends != b"{}") for ends in found if ends is not None)
+
+    def _ends(self, name: str) -> bytes | None:
+        """A file's first byte, and its last that is not a space."""
+        with contextlib.suppress(OSError), os.fdopen(_open_regular(self.shared.host, name), "rb") as stream:
+            first = stream.read(1)
+            stream.seek(max(0, self._files[name].size - 8) if name in self._files else 0)
+            return first + stream.read(64).rstrip()[-1:]
+        return None
 
     def collect(self, program: Program | None) -> None:
         """Copy the game's files into the evidence. Blocks."""

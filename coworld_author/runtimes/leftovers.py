@@ -98,12 +98,26 @@ def sweep(api: "docker.APIClient | None") -> Counter[str]:
     return +removed
 
 
+def abandoned_networks(api: "docker.APIClient") -> list[str]:
+    """After a sweep, those that the engine refused to remove."""
+    from coworld_author.runtimes.engine import ENGINE_ERRORS
+
+    with contextlib.suppress(*ENGINE_ERRORS):
+        networks = api.networks(filters=_this_machines())
+        return [network["Name"] for network in networks if is_abandoned(Path(network["Labels"][_SCRATCH_LABEL]))]
+    return []
+
+
+def _this_machines() -> dict[str, Any]:
+    """Machines that share an engine cannot see each other's locks, so each sweeps only its own."""
+    return {"label": f"{_HOST_LABEL}={socket.gethostname()}"}
+
+
 def _sweep_engine(api: "docker.APIClient") -> Counter[str]:
     from coworld_author.runtimes.engine import ENGINE_ERRORS
 
     removed: Counter[str] = Counter()
-    # Machines that share an engine cannot see each other's locks, so each sweeps only its own.
-    here: dict[str, Any] = {"label": f"{_HOST_LABEL}={socket.gethostname()}"}
+    here = _this_machines()
     with contextlib.suppress(*ENGINE_ERRORS):
         found = [*api.containers(all=True, filters=here), *api.networks(filters=here)]
         for run_id, scratch in {item["Labels"][RUN_LABEL]: item["Labels"][_SCRATCH_LABEL] for item in found}.items():

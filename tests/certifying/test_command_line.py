@@ -11,6 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from coworld_author.runtimes.lease import Lease
+from coworld_author.runtimes.leftovers import labels_for
 from tests.support.command_line import COMMAND, run, start, wait_for
 from tests.support.needs import missing
 from tests.support.specimen import REPOSITORY, write_project
@@ -131,6 +133,18 @@ def test_clean_removes_a_killed_runs_containers_and_spares_a_live_run(
     finally:
         live.terminate()
         live.communicate()
+
+
+def test_clean_names_a_network_that_the_engine_will_not_remove(docker_engine, specimen_image):
+    lease = Lease()
+    network = docker_engine.networks.create(f"coworld-author-{lease.run_id}", labels=labels_for(lease))
+    stranger = docker_engine.containers.run(specimen_image, ["sleep", "600"], network=network.name, detach=True)
+    lease.release()
+    try:
+        assert f"would not remove the network {network.name}" in run("clean").stderr
+    finally:
+        stranger.remove(force=True)
+        run("clean")
 
 
 def test_the_next_run_ends_a_killed_runs_processes(tmp_path, own_cache):
