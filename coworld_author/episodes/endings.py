@@ -175,8 +175,9 @@ class Referee:
     def _files_have_settled(self) -> bool:
         if not self._game.running:
             return True
-        # The official episode takes the files as they are; the others watch for a late write.
-        if self._scenario.until == "exit" and self._workspace.looks_finished():
+        # The official episode takes the files as they are; the others watch for a late write. A game that never
+        # answered may be on its way out, and is given the time to show it.
+        if self._scenario.until == "exit" and self._record.healthy_at and self._workspace.looks_finished():
             return True
         quiet = self._stage.now() - self._workspace.last_change > _SETTLE_SECONDS
         return quiet and not self._workspace.looks_half_written()
