@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from coworld_author.report.plain import message_with_fix, place_of, repository_path
 from coworld_author.report.record import Report, Status
-from coworld_author.report.text import counts_text, official_text
+from coworld_author.report.text import counts_text, ids_by_reason, official_text
 from coworld_author.report.untrusted import inert, markdown_text
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -23,7 +23,7 @@ def annotations(report: Report, *, strict: bool) -> str:
         where = {"file": repository_path(place.file), "line": place.line, "col": place.column} if place else {}
         level = "error" if strict or finding.severity == "fail" else "warning"
         lines.append(_command(level, message_with_fix(finding), title=result.id, **where))
-    for reason, ids in _by_reason(report, Status.UNCHECKED).items():
+    for reason, ids in ids_by_reason(report, Status.UNCHECKED).items():
         if reason != report.obstacle:
             lines.append(_command("error" if strict else "notice", f"{reason}\n{', '.join(ids)}", title="Unchecked"))
     return "".join(lines)
@@ -32,14 +32,6 @@ def annotations(report: Report, *, strict: bool) -> str:
 def _command(level: str, message: str, **properties: object) -> str:
     given = (f"{name}={inert(str(value)).translate(_IN_PROPERTY)}" for name, value in properties.items() if value)
     return f"::{level} {','.join(given)}::{inert(message).translate(_IN_MESSAGE)}\n"
-
-
-def _by_reason(report: Report, status: Status) -> dict[str, list[str]]:
-    groups: dict[str, list[str]] = {}
-    for result in report.checks:
-        if result.status == status:
-            groups.setdefault(result.reason or "", []).append(result.id)
-    return groups
 
 
 def job_summary(report: Report) -> str:
@@ -60,7 +52,7 @@ def _rows(report: Report) -> Iterator[str]:
             for finding in result.findings if result.status == status else ():
                 yield _row(finding.severity, [result.id], finding.message, finding.remedy)
     for status in (Status.UNCHECKED, Status.WAIVED):
-        yield from (_row(status.value, ids, reason, "") for reason, ids in _by_reason(report, status).items())
+        yield from (_row(status.value, ids, reason, "") for reason, ids in ids_by_reason(report, status).items())
 
 
 def _row(status: str, ids: list[str], *texts: str) -> str:

@@ -34,8 +34,8 @@ def render_text(report: Report) -> str:
             for result in by_status[status]
             for finding in result.findings
         ),
-        *_grouped_by_reason(by_status[Status.UNCHECKED], "unchecked"),
-        *_grouped_by_reason(by_status[Status.WAIVED], "waived"),
+        *_grouped_by_reason(report, Status.UNCHECKED),
+        *_grouped_by_reason(report, Status.WAIVED),
         *(
             _group("waived", note.removeprefix("Waived: "), [result.id])
             for result in report.checks
@@ -110,12 +110,17 @@ def _columns(text: str) -> int:
     return sum(0 if combining(letter) else 2 if east_asian_width(letter) in "WF" else 1 for letter in text)
 
 
-def _grouped_by_reason(results: list[CheckResult], word: str) -> Iterator[Iterator[str]]:
+def ids_by_reason(report: Report, status: Status) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
-    for result in results:
-        groups.setdefault(result.reason or "", []).append(result.id)
-    for reason, ids in groups.items():
-        yield _group(word, reason, ids)
+    for result in report.checks:
+        if result.status == status:
+            groups.setdefault(result.reason or "", []).append(result.id)
+    return groups
+
+
+def _grouped_by_reason(report: Report, status: Status) -> Iterator[Iterator[str]]:
+    for reason, ids in ids_by_reason(report, status).items():
+        yield _group(status.value, reason, ids)
 
 
 def _group(word: str, reason: str, ids: list[str]) -> Iterator[str]:

@@ -27,7 +27,7 @@ from coworld_author.report.record import Report
 from coworld_author.workflows.interruption import run_to_the_end
 from coworld_author.workflows.limits import DEFAULT_BUDGET_SECONDS, DEFAULT_TIMEOUT_SECONDS, require_positive
 from coworld_author.workflows.preparation import RuntimeChoice, require_known_runtime, require_playable
-from coworld_author.workflows.session import Session
+from coworld_author.workflows.session import INTERRUPTED, Session
 
 _NEEDS_NO_RUNTIME = frozenset({"links"})
 
@@ -181,7 +181,7 @@ async def _play_scenarios(
     try:
         await orchestrator.certify(smoke, [scenario for scenario in scenarios if scenario is not smoke])
     except asyncio.CancelledError:
-        orchestrator.leave_unplayed(scenarios, "The run was interrupted.")
+        orchestrator.leave_unplayed(scenarios, INTERRUPTED)
         raise
     orchestrator.leave_unplayed(scenarios, orchestrator.machine_fault or OUT_OF_BUDGET)
     session.evidence.run.obstacle = orchestrator.machine_fault
