@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.timing import OURS, Figure, timed
-from coworld_author.checks.catalogue import checks_for
+from coworld_author.judge.registry import checks_for
 
 EXAMPLE = Path(__file__).parents[1] / "example_game"
 PAIRS = 3

@@ -6,17 +6,16 @@ from typing import TYPE_CHECKING
 from coworld_author._version import __version__
 
 if TYPE_CHECKING:
+    from coworld_author.commands.certify import certify
+    from coworld_author.commands.run import run
+    from coworld_author.commands.validate import load, load_report, validate
+    from coworld_author.commands.verify import verify
+    from coworld_author.commands.verify_saved import verify_evidence
     from coworld_author.errors import CannotJudgeError, CoworldAuthorError, ManifestError, UsageError
     from coworld_author.manifest.model import Manifest
     from coworld_author.report.formats import render
     from coworld_author.report.record import CheckResult, Finding, Report, Status
     from coworld_author.scaffold.project import new_project
-    from coworld_author.workflows.certify import certify
-    from coworld_author.workflows.load import load, load_report
-    from coworld_author.workflows.run import run
-    from coworld_author.workflows.validate import validate
-    from coworld_author.workflows.verify import verify
-    from coworld_author.workflows.verify_saved import verify_evidence
 
 __all__ = [
     "CannotJudgeError",
@@ -47,12 +46,11 @@ _HOMES = {
     "report.formats": ("render",),
     "report.record": ("CheckResult", "Finding", "Report", "Status"),
     "scaffold.project": ("new_project",),
-    "workflows.certify": ("certify",),
-    "workflows.load": ("load", "load_report"),
-    "workflows.run": ("run",),
-    "workflows.validate": ("validate",),
-    "workflows.verify": ("verify",),
-    "workflows.verify_saved": ("verify_evidence",),
+    "commands.certify": ("certify",),
+    "commands.run": ("run",),
+    "commands.validate": ("load", "load_report", "validate"),
+    "commands.verify": ("verify",),
+    "commands.verify_saved": ("verify_evidence",),
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for valid.

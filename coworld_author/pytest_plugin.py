@@ -33,7 +33,7 @@ class CoworldCheck:
 
     def require(self) -> None:
         """Give the test the check's status."""
-        from coworld_author.report.plain import findings_text
+        from coworld_author.report.ci import findings_text
 
         __tracebackhide__ = True
         status, reason = self.result.status, self.result.reason or ""
@@ -70,7 +70,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "coworld_check" in metafunc.fixturenames:
-        from coworld_author.checks.catalogue import checks_for
+        from coworld_author.judge.registry import checks_for
 
         checks = checks_for("quick" if metafunc.config.getoption("coworld_quick") else "certify")
         metafunc.parametrize("coworld_check", [check.id for check in checks], indirect=True)
@@ -111,7 +111,7 @@ def coworld_report(request: pytest.FixtureRequest, tmp_path_factory: pytest.Temp
 
 
 def _pass_on_an_interruption(report: "Report") -> None:
-    from coworld_author.workflows.session import INTERRUPTED
+    from coworld_author.commands.session import INTERRUPTED
 
     if report.obstacle == INTERRUPTED:
         raise KeyboardInterrupt

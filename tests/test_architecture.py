@@ -9,9 +9,9 @@ PACKAGE = REPOSITORY / "coworld_author"
 # Each may import only from those before it.
 LAYERS = [
     *("_version", "errors", "resources", "report.record", "report.untrusted"),
-    *("evidence", "manifest", "settings", "checks", "report", "reference"),
-    *("scaffold", "build", "runtimes", "episodes", "browser", "hosted"),
-    *("workflows", "__init__", "pytest_plugin", "cli", "__main__"),
+    *("defaults", "evidence", "manifest", "analysis", "judge", "checks", "report", "reference"),
+    *("scaffold", "build", "runtimes", "harness", "scenarios", "browser", "hosted"),
+    *("commands", "__init__", "pytest_plugin", "cli", "__main__"),
 ]
 
 

@@ -1,7 +1,7 @@
 import ast
 from pathlib import Path
 
-from coworld_author.checks.catalogue import all_checks
+from coworld_author.judge.registry import all_checks
 
 
 def marked_ids():

@@ -7,8 +7,8 @@ import shlex
 import click
 import pytest
 
-from coworld_author.checks.catalogue import FAMILIES, all_checks
 from coworld_author.cli import main
+from coworld_author.judge.registry import FAMILIES, all_checks
 from tests.support.chromium import require_browser
 from tests.support.command_line import run
 from tests.support.specimen import REPOSITORY

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from urllib.parse import urlencode
 
+from coworld_author.browser.playback import WIDE, Watcher, undisturbed
 from coworld_author.browser.prefix_proxy import PrefixProxy
 from coworld_author.browser.tab import Tab, Target, Window, noting_trouble, open_window
-from coworld_author.browser.watching import WIDE, Watcher, undisturbed
 from coworld_author.evidence.browser import WITH_ADDRESS, Visit, VisitName
 
 _POLL_SECONDS = 0.1
@@ -78,10 +78,10 @@ async def _observe(watcher: Watcher, tab: Tab, *, pictured: bool) -> None:
                 await tab.glance()
 
     if not pictured:
-        return await wait_for(lambda: visit.sockets, watcher.patience)
+        return await wait_for(lambda: visit.sockets, watcher.longest_watch)
     await watcher.wait_for_load(tab)
     if visit.has_scripts:
-        await wait_for(lambda: visit.sockets, watcher.patience / 3)
+        await wait_for(lambda: visit.sockets, watcher.longest_watch / 3)
     await wait_for(lambda: all(use.received or use.error for use in visit.sockets), _FIRST_FRAME_SECONDS)
     await asyncio.sleep(_DRAWING_SECONDS)
     await tab.look()

@@ -1,15 +1,17 @@
 """The visits that one replay gets: what to open, at which size, and what to try when it goes wrong."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import parse_qs, urljoin, urlsplit
 
+from coworld_author.browser.chromium import Chromium, authority
+from coworld_author.browser.playback import NARROW, WIDE, Enough, Watcher, is_playing
 from coworld_author.browser.prefix_proxy import PrefixProxy
 from coworld_author.browser.tab import Target
 from coworld_author.browser.viewer_host import ViewerHost
-from coworld_author.browser.watching import NARROW, WIDE, Enough, Watcher, is_playing
-from coworld_author.evidence.browser import Visit, VisitName
+from coworld_author.evidence.browser import BrowserRecord, Visit, VisitName, save_visits
 
 Visits = dict[VisitName, Visit]
 
@@ -88,3 +90,27 @@ async def watch_corrupt(watcher: Watcher, bundle: Path) -> Visits:
         return visit.shown_error is not None
 
     return {"corrupt": await _watch(watcher, StaticViewer(bundle, _CORRUPT), NARROW, has_answered)}
+
+
+def watch_hosted_viewer(
+    viewer_url: str, folder: Path, *, allow: Iterable[str] = (), executable: str | None = None, timeout: float = 60.0
+) -> BrowserRecord:
+    """Write `browser.json` and screenshots in `folder`. The page reaches its own origin and those in `allow`."""
+
+    async def watch() -> BrowserRecord:
+        async with Chromium(executable) as browser:
+            if authority(viewer_url):
+                visit = await Watcher(browser, timeout).watch(_target(viewer_url, tuple(allow)))
+            else:
+                visit = Visit(trouble="The platform's viewer URL is not a web address.")
+            return save_visits(folder, browser.version, {"replay": visit})
+
+    return asyncio.run(watch())
+
+
+def _target(viewer_url: str, allowed: tuple[str, ...]) -> Target:
+    # It is opened on its own, since the platform need not let a stranger's page embed it.
+    parts = urlsplit(viewer_url)
+    named = parse_qs(parts.fragment).get("replay") or parse_qs(parts.query).get("replay")
+    prefix = urljoin(viewer_url, ".." if parts.path.endswith("/client/replay") else ".")
+    return Target(viewer_url, prefix, allowed, replay_url=named[0] if named and authority(named[0]) else None)

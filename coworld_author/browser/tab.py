@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from coworld_author.browser.chromium import Chromium, authority, first_line
-from coworld_author.browser.executable import NoBrowserError
+from coworld_author.browser.chromium import Chromium, NoBrowserError, authority, first_line
 from coworld_author.evidence.browser import Miss, Posted, Shot, SocketUse, Visit
 from coworld_author.evidence.credentials import mask_credentials
 

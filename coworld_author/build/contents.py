@@ -9,8 +9,15 @@ from coworld_author.build.commands import Commands
 from coworld_author.build.errors import BuildError
 from coworld_author.manifest.base import is_digest
 from coworld_author.manifest.model import Manifest, WasmReporter
-from coworld_author.manifest.package_files import VIEWER_HOOK, PathFacts, hook_fault, inspect_path, viewer_fault
-from coworld_author.manifest.player_files import PLAYER_REMEDY, player_fault
+from coworld_author.manifest.package_files import (
+    PLAYER_REMEDY,
+    VIEWER_HOOK,
+    PathFacts,
+    hook_fault,
+    inspect_path,
+    player_fault,
+    viewer_fault,
+)
 
 
 def require_hook(manifest: Manifest, project: Path) -> None:

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coworld_author.build.commands import Commands
-from coworld_author.build.errors import BaseImageError, BuildError
-from coworld_author.build.failures import ENGINE_REMEDY, build_failure
+from coworld_author.build.errors import ENGINE_REMEDY, BaseImageError, BuildError, build_failure
 from coworld_author.errors import CannotJudgeError
 from coworld_author.manifest.compose import PLATFORM, ComposeFile, Recipe, Service, load_compose
 

@@ -2,8 +2,10 @@
 
 import copy
 import json
+import re
+import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -16,7 +18,6 @@ from coworld_author.build.contents import require_hook, stage_contents
 from coworld_author.build.errors import BuildError, refusal
 from coworld_author.build.images import ImageMaker, require_engine, resolved_by_compose
 from coworld_author.build.output import publish, staging_area
-from coworld_author.build.source_urls import pinned_source_urls
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.compose import Service
@@ -27,6 +28,9 @@ from coworld_author.manifest.text import printable
 
 DEFAULT_VERSION = "0.0.0.dev0"
 """Below every real release, so a trial build that gets uploaded cannot pass for the newest."""
+_SOURCE = re.compile(r"https?://github\.com/(?P<repository>[^/]+/[^/]+)/(?:tree|blob)/(?P<rest>[^?#]+)")
+_REMOTE = re.compile(r"(?:\w+://)?(?:[^@/]+@)?github\.com[:/](?P<repository>[^/]+/[^/]+?)(?:\.git)?/?")
+_COMMIT = re.compile(r"[0-9a-f]{40}")
 
 
 def build_project(
@@ -133,3 +137,34 @@ def _built_manifest(template: Any, version: str, changes: dict[JsonPath, str]) -
     document["game"] = {"name": None, "version": None} | document["game"] | {"version": version}
     # ASCII, because the official tool reads the file in the locale's encoding.
     return (json.dumps(document, indent=2) + "\n").encode("ascii")
+
+
+def pinned_source_urls(urls: Iterable[str], project: Path, commands: Commands) -> dict[str, str]:
+    """Map each URL that names a branch of the project's own `origin` to the same URL at a commit."""
+    sources = [source for url in set(urls) if (source := _SOURCE.match(url)) and not _COMMIT.match(source["rest"])]
+    if not sources or shutil.which("git") is None:
+        return {}
+
+    def git(*arguments: str) -> str | None:
+        answer = commands.ask(["git", "-C", str(project), *arguments])
+        return answer.output if answer.code == 0 else None
+
+    origin = _REMOTE.fullmatch(git("remote", "get-url", "origin") or "")
+    head = git("rev-parse", "--verify", "HEAD") if origin else None
+    if origin is None or head is None:
+        return {}
+    listing = git("for-each-ref", "--format=%(refname:strip=3) %(objectname)", "refs/remotes/origin") or ""
+    branches = dict(line.split(" ") for line in listing.splitlines())
+    pinned = {}
+    for source in sources:
+        if source["repository"].lower() != origin["repository"].lower():
+            continue
+        # A branch's name may hold slashes, so only git can tell where it ends and the path begins.
+        rest = source["rest"]
+        branch = next((name for name in branches if f"{rest}/".startswith(f"{name}/")), rest.partition("/")[0])
+        tip = branches.get(branch)
+        # HEAD is what is being built, unless the URL names a branch that HEAD does not contain.
+        commit = head if tip is None or git("merge-base", "--is-ancestor", tip, head) is not None else tip
+        url, start = source.string, source.start("rest")
+        pinned[url] = url[:start] + commit + url[start + len(branch) :]
+    return pinned

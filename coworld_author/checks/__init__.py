@@ -1,1 +1,1 @@
-"""The checks: each is declared once and judges a manifest and its evidence without touching a socket."""
+"""The checks, one module or package for each family."""

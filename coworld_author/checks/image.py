@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from coworld_author.checks.case import Case
-from coworld_author.checks.causes import size_text
-from coworld_author.checks.declaration import Judge, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.checks.played import CERTIFYING, PLAYING, REHEARSING, why_nothing
-from coworld_author.evidence.run_record import BUNDLED_IMAGE_LIMIT, ImageRecord
+from coworld_author.analysis.causes import size_text
+from coworld_author.evidence.folder import BUNDLED_IMAGE_LIMIT, ImageRecord
+from coworld_author.judge.declaration import Case, Judge, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.judge.played import CERTIFYING, FULL_CERTIFY, PLAYING, why_nothing
 from coworld_author.report.record import Exhibit, Location
 
 _NO_IMAGES = "The process runtime uses no image; certify with --runtime docker."
@@ -109,7 +108,7 @@ def user(image: ImageRecord, location: Location | None) -> Iterator[Outcome]:
     "Bundled player images are within the upload limit",
     why="The platform takes at most 512 MiB for a bundled player's image. It is measured here as upload compresses it.",
     fix="Give the player a Compose service and a smaller image of its own.",
-    commands=REHEARSING,
+    commands=FULL_CERTIFY,
     needs=("packed-size",),
 )
 @in_each_image

@@ -3,16 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from coworld_author.checks.case import Case
-from coworld_author.checks.crashes import Crash, find_crashes
-from coworld_author.checks.declaration import Outcome, Seen, Skip, Unchecked, check, warn
-from coworld_author.checks.model_calls import model_calls
-from coworld_author.checks.played import PLAYING, in_each, is_ordinary
-from coworld_author.checks.player_status import read_player_status
-from coworld_author.checks.trouble import count_trouble
+from coworld_author.analysis.causes import read_player_status
+from coworld_author.analysis.logs import Crash, count_trouble, find_crashes, model_calls
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.hosted_record import OWNED_SEATS, hosted_side
+from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, warn
+from coworld_author.judge.played import PLAYING, in_each, is_ordinary
 from coworld_author.report.record import Exhibit
 
 _REPEATED = 3

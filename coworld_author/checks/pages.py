@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator
 
-from coworld_author.checks import visits
-from coworld_author.checks.case import Case
-from coworld_author.checks.declaration import Judge, Outcome, Seen, Skip, Unchecked, as_warning, check, fail, warn
-from coworld_author.checks.played import REHEARSING, in_each, is_game_hosted
+from coworld_author.checks.replay import visits
 from coworld_author.evidence.browser import WITH_ADDRESS, Visit, VisitName, browser_record
 from coworld_author.evidence.episode import Episode
+from coworld_author.judge.declaration import Case, Judge, Outcome, Seen, Skip, Unchecked, as_warning, check, fail, warn
+from coworld_author.judge.played import FULL_CERTIFY, in_each, is_game_hosted
 from coworld_author.report.record import Finding
 
 _NEEDS = ("doors", "browser", "pages")
@@ -112,7 +111,7 @@ check(
     "The live pages load their files under a path prefix",
     why="The platform serves them through a proxy, where a URL that starts with `/` leaves the game.",
     fix="Name each file by a URL relative to the page, or put it inline.",
-    commands=REHEARSING,
+    commands=FULL_CERTIFY,
     needs=_NEEDS,
 )(_on_each_page(_assets))
 check(
@@ -120,7 +119,7 @@ check(
     "The live pages open their sockets under the prefix",
     why="Behind the platform's proxy, `/player` and `/global` at the root are not the game's.",
     fix="Derive the socket's URL from the page's own, keeping whatever comes before /client/.",
-    commands=REHEARSING,
+    commands=FULL_CERTIFY,
     needs=_NEEDS,
 )(_on_each_page(_socket))
 check(
@@ -128,7 +127,7 @@ check(
     "The live pages honour `address`",
     why="Hosted play may hand a page its socket's whole URL in this query parameter.",
     fix='Use new URLSearchParams(location.search).get("address") as the socket\'s URL when it is there.',
-    commands=REHEARSING,
+    commands=FULL_CERTIFY,
     needs=_NEEDS,
 )(_on_each_page(_address))
 check(
@@ -136,6 +135,6 @@ check(
     "The live pages raise no error",
     why="The official check fetches them and never runs them.",
     fix="Open the page with `coworld-author play`, and mend the first error in the browser's console.",
-    commands=REHEARSING,
+    commands=FULL_CERTIFY,
     needs=_NEEDS,
 )(_on_each_page(_errors))

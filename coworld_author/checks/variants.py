@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from coworld_author.checks.case import Case
-from coworld_author.checks.causes import ending_exhibits, ending_text, game_log
+from coworld_author.analysis.causes import ending_exhibits, ending_text, game_log
 from coworld_author.checks.contract.lifecycle import is_fixture_play, never_started
-from coworld_author.checks.declaration import Outcome, Seen, Unchecked, check, fail, warn
-from coworld_author.checks.played import REHEARSING, SLOW_PLAYERS, did_not_finish, episodes_of, in_each, manifest_of
 from coworld_author.evidence.episode import Episode
+from coworld_author.judge.declaration import Case, Outcome, Seen, Unchecked, check, fail, warn
+from coworld_author.judge.played import FULL_CERTIFY, SLOW_PLAYERS, did_not_finish, episodes_of, in_each, manifest_of
 from coworld_author.report.record import Location
 
 _NOT_THE_GAMES_DOING = ("out-of-time", "player-crashed")
@@ -50,7 +49,7 @@ def _shared_with_a_roster(episode: Episode) -> Outcome | None:
     "Every variant starts and shows a first frame",
     why="Certification plays only the fixture, and leagues play only the variants.",
     fix="Mend the variant's config, or the code that reads it, where the log points.",
-    commands=REHEARSING,
+    commands=FULL_CERTIFY,
     needs=("variant",),
 )
 @in_each("variant")
@@ -75,7 +74,7 @@ def start(case: Case, episode: Episode) -> Iterator[Outcome]:
     "The first variant plays to its end",
     why="A short fixture never reaches the code that a full-length game does.",
     fix="Mend the game where its log points. If it is only slow and quiet, raise --timeout-seconds.",
-    commands=REHEARSING,
+    commands=FULL_CERTIFY,
     needs=("league",),
 )
 @in_each("league")
@@ -102,7 +101,7 @@ def league(case: Case, episode: Episode) -> Iterator[Outcome]:
     "The smallest and largest rosters play, under hosted names",
     why="A league may seat any number within the `tokens` bounds, and names its players in any script, at any length.",
     fix="Size the game from `tokens`, and treat names as any text. Narrow the bounds if a size is not supported.",
-    commands=REHEARSING,
+    commands=FULL_CERTIFY,
     needs=("roster",),
 )
 @in_each("roster")

@@ -1,4 +1,4 @@
-"""The command line. Each command lives in its own module, which is imported only when it is used."""
+"""The command line. A command's module is imported only when it is used."""
 
 import atexit
 import gc
@@ -12,17 +12,25 @@ import click
 from coworld_author._version import __version__
 from coworld_author.errors import CoworldAuthorError
 
-_COMMANDS = ("new", "validate", "build", "certify", "run", "play", "replay", "verify", "explain", "doctor", "clean")
+_HOMES = {
+    "new": "new",
+    **dict.fromkeys(("validate", "build"), "project"),
+    **dict.fromkeys(("certify", "run", "play", "replay"), "playing"),
+    "verify": "verify",
+    "explain": "project",
+    **dict.fromkeys(("doctor", "clean"), "machine"),
+}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return list(_HOMES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
+        if cmd_name not in _HOMES:
             return None
-        command: click.Command = importlib.import_module(f"coworld_author.cli.{cmd_name}").command
+        module = importlib.import_module(f"coworld_author.cli.{_HOMES[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -36,7 +36,7 @@ Then make it yours:
 @click.option("--owner", metavar="OWNER", help="The maintainer's email or handle.  [default: git's user.email]")
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing, and take the defaults.")
 @click.option("--dry-run", is_flag=True, help="List the files and write none.")
-def command(folder: Path, yes: bool, dry_run: bool, **options: Any) -> None:
+def new_command(folder: Path, yes: bool, dry_run: bool, **options: Any) -> None:
     """Write a complete game that certifies as it is.
 
     On a terminal it asks for what the options leave out. It never overwrites a file.

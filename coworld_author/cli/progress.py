@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from coworld_author.episodes.progress import Progress
+from coworld_author.harness.events import Progress
 from coworld_author.report.untrusted import one_line
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar
 
-    from coworld_author.episodes.scenario import Scenario
     from coworld_author.evidence.episode import Episode
+    from coworld_author.harness.scenario import Scenario
 
 _SCORES_SHOWN = 8
 

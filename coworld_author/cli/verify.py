@@ -7,9 +7,9 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from coworld_author.cli.judging import ANY_PATH, finish, judging_options, output_options
+from coworld_author.cli.options import ANY_PATH, finish, judging_options, output_options
+from coworld_author.defaults import DEFAULT_EPISODES, DEFAULT_JOBS, DEFAULT_SERVER, DEFAULT_WAIT_SECONDS
 from coworld_author.errors import UsageError
-from coworld_author.hosted.defaults import DEFAULT_EPISODES, DEFAULT_JOBS, DEFAULT_SERVER, DEFAULT_WAIT_SECONDS
 
 _FOR_SAVED_EVIDENCE = ("attest", "attested_by", "select", "ignore", "output_dir")
 
@@ -45,7 +45,7 @@ _FOR_SAVED_EVIDENCE = ("attest", "attested_by", "select", "ignore", "output_dir"
 @click.option("--timeout-seconds", default=DEFAULT_WAIT_SECONDS, show_default=True, help="The longest wait.")
 @judging_options
 @output_options
-def command(
+def verify_command(
     target: str | None,
     evidence: Path | None,
     yes: bool,
@@ -59,7 +59,7 @@ def command(
     Nothing is created or spent without --run. The token is $COWORLD_AUTHOR_TOKEN, or what `softmax login` saved.
     """
     if evidence is not None:
-        from coworld_author.workflows.verify_saved import verify_evidence
+        from coworld_author.commands.verify_saved import verify_evidence
 
         _refuse_online_options({"target", "yes", *options} - {*_FOR_SAVED_EVIDENCE})
         report = verify_evidence(evidence, **{name: options[name] for name in _FOR_SAVED_EVIDENCE})
@@ -67,7 +67,7 @@ def command(
         raise UsageError("Name a release or a request.", "Give a cow_ id, an xreq_ id, or --evidence DIR.")
     else:
         from coworld_author.cli.progress import PlainProgress
-        from coworld_author.workflows.verify import verify
+        from coworld_author.commands.verify import verify
 
         confirm = yes or (_ask if sys.stdin and sys.stdin.isatty() else False)
         report = verify(target, confirm=confirm, progress=PlainProgress(), **options)

@@ -17,9 +17,8 @@ import httpx
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.evidence.hosted_record import Gap, GapKind, Reply
 from coworld_author.evidence.output import replacing
-from coworld_author.hosted.bodies import UnusableBodyError, parse_json, pour, without_token
-from coworld_author.hosted.connections import Connections
 from coworld_author.hosted.credentials import LOG_IN
+from coworld_author.hosted.transport import Connections, UnusableBodyError, parse_json, read_body, without_token
 from coworld_author.manifest.text import shortened
 
 ATTEMPTS = 5
@@ -183,7 +182,7 @@ class Client:
                 if response.status_code not in (200, 201, 202):
                     raise await self._refusal(response)
                 with sink() as stream:
-                    await pour(response, stream.write, limit, self._token)
+                    await read_body(response, stream.write, limit, self._token)
                 return response.headers
         except UnusableBodyError as error:
             raise _NoAnswerError(Gap(kind="unreadable", detail=str(error))) from None
@@ -211,7 +210,7 @@ class Client:
     async def _refusal(self, response: httpx.Response) -> _NoAnswerError:
         status, said = response.status_code, bytearray()
         with contextlib.suppress(UnusableBodyError, httpx.HTTPError):
-            await pour(response, said.extend, 1 << 16, self._token)
+            await read_body(response, said.extend, 1 << 16, self._token)
         detail = f"the server answered {status}{_explanation(bytes(said))}"
         if status == 401 and _origin(response.url) == self._origin:
             raise CannotJudgeError(f"The token was refused: {detail}.", LOG_IN)

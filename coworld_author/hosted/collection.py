@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 from coworld_author.checks.replay.files import encoding_fault
-from coworld_author.episodes.progress import Progress
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.folder import Evidence
@@ -18,19 +17,18 @@ from coworld_author.evidence.hosted_record import (
 )
 from coworld_author.evidence.hosted_shapes import Credits, Identity, Release, ReplaySession, RequestDetail
 from coworld_author.evidence.output import OutputFolder, write_record
+from coworld_author.harness.events import Progress
 from coworld_author.hosted import release
 from coworld_author.hosted.client import Client, route
 from coworld_author.hosted.episodes import public_replay_url
-from coworld_author.hosted.following import Following
+from coworld_author.hosted.following import Following, PollDeadline
 from coworld_author.hosted.labels import label_episodes
-from coworld_author.hosted.manifests import hosted_source
-from coworld_author.hosted.orders import Order, Wish, draw_up, place, plan_text
-from coworld_author.hosted.package import describe_package, fetch_images
-from coworld_author.hosted.patience import Patience
+from coworld_author.hosted.orders import Order, RunOptions, draw_up, place, plan_text
+from coworld_author.hosted.release import describe_package, fetch_images, hosted_source
 from coworld_author.hosted.upload import UPLOAD_CHECKS, UploadChecks, fetch_upload_checks
 from coworld_author.manifest.model import Variant
+from coworld_author.manifest.settings import Settings
 from coworld_author.manifest.source import ManifestSource, source_from_bytes
-from coworld_author.settings import Settings
 
 
 @dataclass
@@ -44,7 +42,7 @@ class Collection:
     jobs: int
     timeout_seconds: float
     wait: bool
-    wish: Wish | None
+    options: RunOptions | None
     built: ManifestSource | None
     token: str = field(default="", repr=False)
     source: ManifestSource = field(default_factory=lambda: source_from_bytes(b"", "the release's manifest"))
@@ -72,7 +70,7 @@ class Collection:
             await self._await_upload_checks(client)
             if hosted.league_id and "league" in self.needs:
                 hosted.league = await release.fetch_league(client, hosted.league_id)
-            return await self._plan(client, self.wish, variant) if self.wish and self._wants_episodes else None
+            return await self._plan(client, self.options, variant) if self.options and self._wants_episodes else None
 
     @property
     def _wants_episodes(self) -> bool:
@@ -93,18 +91,18 @@ class Collection:
         return variants[self.hosted.variant]
 
     async def _await_upload_checks(self, client: Client) -> None:
-        patience, said = Patience(self.timeout_seconds * self.wait), None
+        deadline, said = PollDeadline(self.timeout_seconds * self.wait), None
         while pending := (await fetch_upload_checks(client, self.hosted, self.needs)).pending:
-            if not patience.lasts:
-                raise CannotJudgeError(f"The platform has not finished {pending}.", patience.advice)
+            if not deadline.lasts:
+                raise CannotJudgeError(f"The platform has not finished {pending}.", deadline.advice)
             if said != pending:
                 said = pending
                 self.progress.say(f"Waiting for {pending}")
-            await patience.pause()
+            await deadline.pause()
         if said:
             await release.fetch_release(client, self.hosted)  # It may have become canonical meanwhile.
 
-    async def _plan(self, client: Client, wish: Wish, variant: Variant | None) -> str | None:
+    async def _plan(self, client: Client, options: RunOptions, variant: Variant | None) -> str | None:
         assert self.hosted.release and self.hosted.identity
         if not UploadChecks(self.hosted).passed:
             raise CannotJudgeError(
@@ -117,7 +115,7 @@ class Collection:
                 "No episode was requested, because the release or your identity has a shape that is not known.",
                 "Upgrade coworld-author, or use `coworld xp-request create` and pass --request.",
             )
-        drawn = draw_up(wish, summary, self.source.manifest, variant, self.settings.game, who)
+        drawn = draw_up(options, summary, self.source.manifest, variant, self.settings.game, who)
         wanted = [order for order in drawn if not order.is_seeded or "seeded" in self.needs]
         self.orders = [order.as_saved(self.output.path) for order in wanted]
         if not (unpaid := [order for order in self.orders if order.request_id is None]):
@@ -129,16 +127,16 @@ class Collection:
         """Place the orders, then wait for the episodes and download them."""
         if not self._wants_episodes:
             return
-        patience = Patience(self.timeout_seconds * (self.wait or bool(self.orders)))
+        deadline = PollDeadline(self.timeout_seconds * (self.wait or bool(self.orders)))
         async with self._client() as client:
             created = {await self._place(client, order) for order in self.orders}
-            following = Following(client, self.output, self.evidence, self.hosted, self.progress, patience, self.jobs)
+            following = Following(client, self.output, self.evidence, self.hosted, self.progress, deadline, self.jobs)
             try:
                 pending = await following.follow(created)
             finally:
                 label_episodes(self.evidence, self.hosted, self.source.manifest, self.settings.game)
             if pending:
-                raise CannotJudgeError(f"The platform has not finished {pending} of the episodes.", patience.advice)
+                raise CannotJudgeError(f"The platform has not finished {pending} of the episodes.", deadline.advice)
             if self.hosted.requests:
                 self.output.keep_episodes({episode.name for episode in self.evidence.attempts})
             if not self.needs.isdisjoint(("browser", "viewer-link")):
@@ -172,7 +170,7 @@ class Collection:
         for episode in self.evidence.attempts if "browser" in self.needs else ():
             reply = hosted_side(episode).viewer
             if reply and isinstance(session := reply.read(ReplaySession), ReplaySession):
-                from coworld_author.browser.hosted_viewer import watch_hosted_viewer
+                from coworld_author.browser.replays import watch_hosted_viewer
 
                 self.progress.say(f"Watching the replay of {episode.name}")
                 allow = [url for url in (public_replay_url(row_of(episode).replay_url), *session.replay_urls) if url]

@@ -8,8 +8,8 @@ from pathlib import Path
 import yaml
 from pydantic import BaseModel, Field, ValidationError
 
+from coworld_author.defaults import TOKEN_VARIABLE
 from coworld_author.errors import CannotJudgeError
-from coworld_author.hosted.defaults import TOKEN_VARIABLE
 
 LOG_IN = f"Run `softmax login`, or set {TOKEN_VARIABLE}."
 

@@ -6,23 +6,45 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from coworld_author.episodes.progress import Progress
 from coworld_author.errors import CannotJudgeError
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import Evidence
 from coworld_author.evidence.hosted_record import Gap, HostedRecord, Reply, RequestRecord
 from coworld_author.evidence.hosted_shapes import ACTIVE, TERMINAL, EvidenceState, RequestDetail, Row
 from coworld_author.evidence.output import OutputFolder
+from coworld_author.harness.events import Progress
 from coworld_author.hosted.client import Client, Query, route
 from coworld_author.hosted.episodes import Download, already_here, episode_name
 from coworld_author.hosted.logs import with_masked_error
-from coworld_author.hosted.patience import Patience
 from coworld_author.hosted.release import not_found
 
+FIRST_POLL_SECONDS = 1.0
+_LONGEST_POLL_SECONDS = 15.0
 # Sealing is not confirmed to happen for every episode, so it is not waited for without end.
 SEALING_SECONDS = 120.0
 _LAGGING_READS = 5
 _RESUME = "Run the same command again; it will not pay twice."
+
+
+class PollDeadline:
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self._deadline = time.monotonic() + seconds
+        self._interval = FIRST_POLL_SECONDS
+
+    @property
+    def lasts(self) -> bool:
+        return time.monotonic() < self._deadline
+
+    async def pause(self) -> None:
+        await asyncio.sleep(min(self._interval, self._deadline - time.monotonic()))
+        self._interval = min(self._interval * 1.5, _LONGEST_POLL_SECONDS)
+
+    @property
+    def advice(self) -> str:
+        if self.seconds:
+            return f"Waited {self.seconds:g} s; the same command goes on from here."
+        return "Add --wait, or run this again later."
 
 
 @dataclass
@@ -32,22 +54,22 @@ class Following:
     evidence: Evidence
     hosted: HostedRecord
     progress: Progress
-    patience: Patience
+    deadline: PollDeadline
     jobs: int
     _taken: set[str] = field(default_factory=set)
     _ended_at: dict[str, float] = field(default_factory=dict)
     _said: dict[str, str] = field(default_factory=dict)
 
     async def follow(self, just_created: set[str]) -> int:
-        """Return how many episodes are still pending when patience ends."""
+        """Return how many episodes are still pending when deadline ends."""
         waiting = {request.id: 1 for request in self.hosted.requests}
         while True:
             for request in self.hosted.requests:
                 if waiting[request.id]:
                     waiting[request.id] = await self._look(request, request.id in just_created)
-            if not any(waiting.values()) or not self.patience.lasts:
+            if not any(waiting.values()) or not self.deadline.lasts:
                 return sum(waiting.values())
-            await self.patience.pause()
+            await self.deadline.pause()
 
     async def _look(self, request: RequestRecord, just_created: bool) -> int:
         rows = await self._rows(request, just_created)
@@ -69,7 +91,7 @@ class Following:
         reply = await self.client.get(path)
         for _ in range(_LAGGING_READS * just_created):
             if reply.gap and reply.gap.kind == "absent":
-                await self.patience.pause()
+                await self.deadline.pause()
                 reply = await self.client.get(path)
         if reply.gap and just_created:
             raise CannotJudgeError(f"{request.id} was created, and cannot be read: {reply.gap.detail}.", _RESUME)
@@ -141,7 +163,7 @@ class Following:
 
     def _worth_waiting_for(self, row: Row) -> bool:
         ended_at = self._ended_at.setdefault(row.id, time.monotonic())
-        return self.patience.lasts and time.monotonic() - ended_at < SEALING_SECONDS
+        return self.deadline.lasts and time.monotonic() - ended_at < SEALING_SECONDS
 
     async def _download(self, rows: list[tuple[Row, Reply]], unsealed: set[str]) -> None:
         queue = iter(rows)

@@ -4,17 +4,16 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from coworld_author.episodes.configs import ConfigEditor
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.folder import Evidence
+from coworld_author.evidence.folder import Evidence, Unplayed
 from coworld_author.evidence.hosted_record import HOSTED_EPISODE, HostedRecord, RequestRecord, hosted_side
 from coworld_author.evidence.hosted_shapes import RequestDetail
 from coworld_author.evidence.output import write_record
-from coworld_author.evidence.run_record import Unplayed
 from coworld_author.evidence.unpacking import unpacked_chunks
 from coworld_author.manifest.model import Manifest
-from coworld_author.settings import GameSettings
+from coworld_author.manifest.settings import GameSettings
+from coworld_author.scenarios.configs import ConfigEditor
 
 _ECHO_WINDOW = 1 << 16
 _PLATFORM_KEY = "seed"

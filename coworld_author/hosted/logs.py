@@ -7,7 +7,7 @@ from typing import Any
 from coworld_author.evidence.credentials import credential_in_assignment, credential_in_text, mask_credentials
 from coworld_author.evidence.episode import GAME_STDOUT
 from coworld_author.evidence.hosted_record import NAMED_SECRET, PLATFORM_LOG, SIDECAR_LOG, SIGNED_URL
-from coworld_author.hosted.bodies import TOKEN_MARK
+from coworld_author.hosted.transport import TOKEN_MARK
 from coworld_author.manifest.text import shortened
 
 _SECTION = re.compile(r"^===== container: (\S+) =====\r?$\n?", re.MULTILINE)

@@ -11,7 +11,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from coworld_author.episodes.configs import ConfigEditor
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.evidence.episode_record import Observation
 from coworld_author.evidence.hosted_record import Gap
@@ -20,7 +19,8 @@ from coworld_author.evidence.output import ORDERS, write_record
 from coworld_author.hosted.client import Client, route
 from coworld_author.manifest.model import Manifest, Variant
 from coworld_author.manifest.seats import seat_bounds, seat_count
-from coworld_author.settings import GameSettings
+from coworld_author.manifest.settings import GameSettings
+from coworld_author.scenarios.configs import ConfigEditor
 
 MOST_EPISODES = 100
 
@@ -30,7 +30,7 @@ _POLICY = re.compile(r"[^\s:](?:.*\S)?:v\d+|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}
 
 
 @dataclass(frozen=True)
-class Wish:
+class RunOptions:
     """What the user asked `--run` for."""
 
     policies: Sequence[str]
@@ -71,27 +71,27 @@ class Order(Observation):
 
 
 def draw_up(
-    wish: Wish, release: Release, manifest: Manifest, variant: Variant, hints: GameSettings, who: Identity
+    options: RunOptions, release: Release, manifest: Manifest, variant: Variant, hints: GameSettings, who: Identity
 ) -> list[Order]:
     """The variant several times and, if the game takes a seed, one seed twice."""
-    seats = _roster_size(manifest, variant, len(wish.policies))
-    policies = islice(cycle(wish.policies), seats)
+    seats = _roster_size(manifest, variant, len(options.policies))
+    policies = islice(cycle(options.policies), seats)
     common = {
         "coworld_id": release.id,
         "variant_id": variant.id,
         "roster": [{"player": {"policy_ref": policy}, "slot": slot} for slot, policy in enumerate(policies)],
         "private": True,
-        "notes": f"coworld-author verify, attempt {wish.attempt}",
+        "notes": f"coworld-author verify, attempt {options.attempt}",
     }
-    orders = [Order(body=_keyed({**common, "num_episodes": wish.episodes}, who))]
+    orders = [Order(body=_keyed({**common, "num_episodes": options.episodes}, who))]
     editor = ConfigEditor(manifest, hints)
     # Seeds are tried on the fixture, which unlike a variant is sure to fit the schema before it has a roster.
-    fixture, seeds = manifest.certification, _SEEDS if wish.seed is None else [wish.seed]
+    fixture, seeds = manifest.certification, _SEEDS if options.seed is None else [options.seed]
     if seeded := editor.with_seed(fixture.game_config, len(fixture.players), seeds):
         body = {**common, "num_episodes": 2, "game_config_overrides": {editor.seed_key: seeded[editor.seed_key]}}
         orders.append(Order(body=_keyed(body, who), seed=editor.seed_of(seeded)))
-    elif wish.seed is not None:
-        raise UsageError(f"The config schema of {release.name} does not take {editor.seed_key} = {wish.seed}.")
+    elif options.seed is not None:
+        raise UsageError(f"The config schema of {release.name} does not take {editor.seed_key} = {options.seed}.")
     return orders
 
 

@@ -1,12 +1,20 @@
-"""Collects what the platform says of the caller, the release and its league."""
+"""Collects what the platform says of the caller, the release and its league, and what to compare a release with."""
 
+import hashlib
 import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
 
 from coworld_author.errors import CannotJudgeError, UsageError
-from coworld_author.evidence.hosted_record import Gap, HostedRecord, LeagueRecord, Reply
+from coworld_author.evidence.hosted_record import Gap, HostedRecord, LeagueRecord, PackageRecord, Reply
 from coworld_author.evidence.hosted_shapes import Identified, Identity
 from coworld_author.hosted.client import Client, route
 from coworld_author.hosted.credentials import LOG_IN
+from coworld_author.manifest.model import Manifest
+from coworld_author.manifest.package_files import pack_player
+from coworld_author.manifest.source import DIST, MANIFEST_NAME, ManifestSource, load_source, source_from_bytes
 
 
 async def identify(client: Client, hosted: HostedRecord) -> None:
@@ -50,3 +58,65 @@ async def _from_the_list(client: Client, league_id: str) -> Reply | None:
         return listing if leagues.is_passing else None
     ids = [league.id for league in leagues]
     return Reply(value=listing.value[ids.index(league_id)]) if league_id in ids else None
+
+
+def hosted_source(data: bytes, coworld_id: str) -> ManifestSource:
+    """The platform accepted it, so a key that our model lacks is passed over."""
+    source = source_from_bytes(data, f"the manifest of {coworld_id}")
+    if source.manifest or not isinstance(source.document, dict):
+        return source
+    document = json.loads(json.dumps(source.document))
+    try:
+        Manifest.model_validate(document)
+    except ValidationError as error:
+        for problem in error.errors():
+            if problem["type"] == "extra_forbidden" or problem["input"] is None:
+                _remove(document, problem["loc"])
+    try:
+        return ManifestSource(source.name, None, data, source.parsed, Manifest.model_validate(document))
+    except ValidationError:
+        return source
+
+
+def _remove(node: Any, path: tuple[str | int, ...]) -> None:
+    try:
+        for key in path[:-1]:
+            node = node[key]
+        node.pop(path[-1], None)
+    except (LookupError, TypeError, AttributeError):
+        return
+
+
+def load_built(path: Path) -> ManifestSource:
+    """A built manifest, or the one in a project's dist/."""
+    source = load_source(path / DIST / MANIFEST_NAME if (path / DIST / MANIFEST_NAME).is_file() else path)
+    if source.is_template:
+        raise UsageError(
+            f"{source.name} is a template, and a release is uploaded from a built manifest.",
+            f"Give the {DIST}/{MANIFEST_NAME} that you certified and uploaded.",
+        )
+    if source.manifest is None:
+        raise UsageError(str(source.problems[0]), source.problems[0].remedy)
+    return source
+
+
+def describe_package(built: ManifestSource) -> PackageRecord:
+    assert built.manifest and built.folder
+    viewer = built.manifest.game.replay_viewer
+    package = PackageRecord(name=built.name, document=built.manifest.model_dump(mode="json", exclude_none=True))
+    for reference in filter(
+        None, [viewer.bundle if viewer else None, *(player.file for player in built.manifest.player)]
+    ):
+        try:
+            packed = pack_player(built.folder / reference)  # Upload zips a viewer's folder as it does a player's.
+        except UsageError:
+            continue
+        package.digests[reference] = f"sha256:{hashlib.sha256(packed).hexdigest()}"
+        if (built.folder / reference).is_dir():
+            package.folders.append(reference)
+    return package
+
+
+async def fetch_images(client: Client, package: PackageRecord, released: Manifest) -> None:
+    for image in sorted({image for _, image in released.images() if image.startswith("img_")}):
+        package.images[image] = await client.get(route("v2", "container_images", image))

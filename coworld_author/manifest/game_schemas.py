@@ -10,9 +10,8 @@ from urllib.parse import unquote
 
 from coworld_author.manifest.base import JsonObject, JsonPath
 from coworld_author.manifest.deadline import OutOfTime, within_cpu_seconds
-from coworld_author.manifest.schema_keywords import subschemas
-from coworld_author.manifest.schema_messages import SchemaError as SchemaError
-from coworld_author.manifest.schema_messages import in_our_words
+from coworld_author.manifest.schema_faults import SchemaError as SchemaError
+from coworld_author.manifest.schema_faults import in_our_words, subschemas
 from coworld_author.manifest.text import dotted, printable, quoted, shortened
 
 if TYPE_CHECKING:

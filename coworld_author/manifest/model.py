@@ -7,17 +7,19 @@ from pydantic import Field, field_validator
 
 from coworld_author.manifest.base import BrokenRule, JsonObject, JsonPath, Part, broken_rule
 from coworld_author.manifest.game import Game, ReplayViewer
-from coworld_author.manifest.reporters import PlatformReporter, Reporter, WasmReporter
 from coworld_author.manifest.runnables import (
     Commissioner,
     Diagnoser,
     Grader,
     Optimizer,
+    PlatformReporter,
     Player,
+    Reporter,
     Resources,
     Runnable,
     Startup,
     SupportingRole,
+    WasmReporter,
 )
 
 __all__ = [

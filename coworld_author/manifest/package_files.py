@@ -1,5 +1,6 @@
-"""What is on disk at the paths that a manifest names."""
+"""What is on disk at the paths that a manifest names, and how upload packs it."""
 
+import io
 import os
 import tempfile
 import zipfile
@@ -8,12 +9,15 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Literal
 
+from coworld_author.errors import UsageError
 from coworld_author.manifest.text import printable
 
 VIEWER_HOOK = "tools/build_replay_viewer.sh"
 MAX_VIEWER_FILES = 4096
 MAX_VIEWER_BYTES = 512 * 2**20
 MAX_PACKED_VIEWER_BYTES = 256 * 2**20
+MAX_PLAYER_BYTES = 100 * 2**20
+PLAYER_REMEDY = "A player is a regular file, or a folder of them, with no symbolic links and at most 100 MiB."
 
 
 @dataclass(frozen=True)
@@ -123,3 +127,36 @@ def hook_fault(hook: PathFacts) -> tuple[str, str] | None:
     if not hook.executable:
         return f"{VIEWER_HOOK} is not executable.", f"Run `chmod +x {VIEWER_HOOK}`, and commit the mode."
     return None
+
+
+def player_fault(player: PathFacts) -> str | None:
+    """Why the platform would refuse this player, as the end of a sentence."""
+    if player.is_link:
+        return "is a symbolic link"
+    if player.links:
+        return f"holds a symbolic link, {player.first_link()}"
+    return player.absence() or _size_fault(player.size)
+
+
+def _size_fault(size: int) -> str | None:
+    return f"is {size:,} bytes, over the limit of 100 MiB" if size > MAX_PLAYER_BYTES else None
+
+
+def pack_player(path: Path) -> bytes:
+    """A file's bytes, or a folder's zip: the same bytes for the same names and contents."""
+    player = inspect_path(path)
+    if fault := player_fault(player):
+        raise UsageError(f"The player {path} {fault}.", PLAYER_REMEDY)
+    try:
+        packed = path.read_bytes() if player.kind == "file" else _zipped(player)
+    except (OSError, UnicodeError) as error:
+        raise UsageError(f"The player {path} cannot be packed: {error}.", PLAYER_REMEDY) from error
+    if fault := _size_fault(len(packed)):
+        raise UsageError(f"Once packed, the player {path} {fault}.", PLAYER_REMEDY)
+    return packed
+
+
+def _zipped(folder: PathFacts) -> bytes:
+    buffer = io.BytesIO()
+    write_zip(folder, buffer)
+    return buffer.getvalue()

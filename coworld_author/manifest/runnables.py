@@ -1,15 +1,23 @@
-"""The things that a manifest asks the platform to run: the game, its players and the supporting roles."""
+"""What a manifest asks the platform to run: the game, its players and the supporting roles, with their resources."""
 
+import math
+import re
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import PurePosixPath
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Discriminator, Field, Tag, field_validator
 
-from coworld_author.manifest.base import BrokenRule, Part, broken_rule, package_reference
+from coworld_author.manifest.base import RULE, BrokenRule, JsonObject, Part, broken_rule, package_reference
+from coworld_author.manifest.text import quoted
 
 _IMAGE = "A Docker image. In a template, {{NAME_IMAGE}} stands for the image of the Compose service `name`."
 _TYPE = "The role; it must match the section that holds this entry."
+BRANCH_TAGS = ("[platform]", "[wasm]")
+"""What pydantic adds to an error's path for each kind of reference."""
+_QUANTITY = re.compile(r"\s*(\+?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?)\s*([KMGTPE]i|[numkKMGTPE])?")
+_POWERS = {"n": -3, "u": -2, "m": -1, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5, "E": 6}
 
 
 class Startup(Part):
@@ -177,3 +185,69 @@ class Optimizer(SupportingRole):
     """A workbench for improving a policy."""
 
     type: Literal["optimizer"] = Field(description=_TYPE)
+
+
+class PlatformReporter(Part):
+    """A reporter that is already on the platform."""
+
+    reporter: str = Field(pattern=r"^[a-z0-9]+/[a-z0-9][a-z0-9_.-]*@[1-9][0-9]*$", description="owner/name@version")
+
+
+class WasmReporter(Part):
+    """A reporter that this package ships as a WebAssembly component."""
+
+    wasm: str = Field(min_length=1, description="The component's file, relative to the manifest.")
+    id: str = Field(min_length=1, description="Upload names the reporter after the game and this id.")
+    display_name: str | None = Field(default=None, max_length=200, description="The name that people see.")
+    description: str | None = Field(default=None, max_length=2000, description="What it reports on.")
+    attributes: JsonObject = Field(
+        description="`purpose`, `world`, and `outputs`: a list of objects with `name`, `type` and `description`."
+    )
+
+
+def _branch(value: Any) -> str | None:
+    """Pick the kind that the author meant, so that errors come from one branch only."""
+    if isinstance(value, dict):
+        if "reporter" in value:
+            return "[platform]"
+        if "image" in value and "wasm" not in value:
+            return None
+        return "[wasm]" if value.keys() & {"wasm", "attributes"} else "[platform]" if len(value) == 1 else None
+    if isinstance(value, PlatformReporter):
+        return "[platform]"
+    return "[wasm]" if isinstance(value, WasmReporter) else None
+
+
+Reporter = Annotated[
+    Annotated[PlatformReporter, Tag("[platform]")] | Annotated[WasmReporter, Tag("[wasm]")],
+    Discriminator(
+        _branch,
+        custom_error_type=RULE,
+        custom_error_message="{message}",
+        custom_error_context={
+            "message": "is not a reporter reference",
+            "remedy": 'Write {"reporter": "owner/name@1"}, or an object with `wasm`, `id` and `attributes`. '
+            "A reporter is no longer a container; if the game needs none, remove the entry.",
+        },
+    ),
+]
+
+
+def cpu_cores(text: str) -> float:
+    """The cores in a quantity such as "2" or "500m"."""
+    return float(_amount(text, 'CPU quantity such as "2" or "500m"'))
+
+
+def memory_bytes(text: str) -> int:
+    """The bytes in a quantity such as "512Mi" or "2G"."""
+    return int(_amount(text, 'memory quantity such as "512Mi" or "2Gi"'))
+
+
+def _amount(text: str, expected: str) -> Decimal:
+    if match := _QUANTITY.fullmatch(text) if len(text) < 100 else None:
+        amount, suffix = Decimal(match[1]), match[2]
+        if suffix:
+            amount *= Decimal(1024 if suffix.endswith("i") else 1000) ** _POWERS[suffix[0]]
+        if math.isfinite(amount):
+            return amount
+    raise ValueError(f"{quoted(text)} is not a {expected}")

@@ -1,15 +1,18 @@
-"""Turns pydantic's errors into problems in the author's words."""
+"""A manifest that does not fit the model: its problems in the author's words, and what is still sound in it."""
 
 import re
 from collections.abc import Iterable
-from typing import Protocol
+from contextlib import suppress
+from types import UnionType
+from typing import Annotated, Any, Protocol, Union, get_args, get_origin
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
-from coworld_author.manifest.base import RULE, BrokenRule, JsonPath
-from coworld_author.manifest.layout import fields_at, home_of
-from coworld_author.manifest.reporters import BRANCH_TAGS
+from coworld_author.manifest.base import RULE, BrokenFieldError, BrokenRule, JsonPath, Part
+from coworld_author.manifest.model import Manifest
+from coworld_author.manifest.runnables import BRANCH_TAGS
 from coworld_author.manifest.spelling import closest, did_you_mean
 from coworld_author.manifest.text import MAX_PROBLEMS, Problem, counted, dotted, quoted
 from coworld_author.report.record import Location
@@ -40,6 +43,44 @@ _HOW_TO_ADD: dict[JsonPath, str] = {
     ("game", "docs"): f'Add "docs": {{"readme": …}}, where the README is {_DOC}.',
     ("game", "docs", "readme"): f'Add "readme", with the rules and how to start playing, as {_DOC}.',
 }
+
+
+def bare_type(annotation: Any) -> Any:
+    """The annotation without its constraints and its `| None`."""
+    if get_origin(annotation) is Annotated:
+        return bare_type(get_args(annotation)[0])
+    options = [option for option in get_args(annotation) if option is not type(None)]
+    return bare_type(options[0]) if get_origin(annotation) in (Union, UnionType) and len(options) == 1 else annotation
+
+
+def fields_of(annotation: Any) -> dict[str, FieldInfo]:
+    """By the key that authors write; those of every branch for a union, and none for what is not an object."""
+    kind = bare_type(annotation)
+    if get_origin(kind) in (Union, UnionType):
+        return {key: field for option in get_args(kind) for key, field in fields_of(option).items()}
+    if isinstance(kind, type) and issubclass(kind, BaseModel):
+        return {field.alias or name: field for name, field in kind.model_fields.items()}
+    return {}
+
+
+def fields_at(root: type[BaseModel], path: JsonPath) -> dict[str, FieldInfo]:
+    kind: Any = root
+    for part in path:
+        if get_origin(bare_type(kind)) in (list, dict):
+            kind = get_args(bare_type(kind))[-1]
+        elif field := fields_of(kind).get(str(part)):
+            kind = field.annotation
+        else:
+            return {}
+    return fields_of(kind)
+
+
+def home_of(root: type[BaseModel], parent: JsonPath, key: str) -> JsonPath | None:
+    """The object, one level above or below `parent`, that takes `key`; None unless there is exactly one."""
+    below = [(*parent, name) for name, field in fields_at(root, parent).items() if key in fields_of(field.annotation)]
+    above = [parent[:-1]] if parent and key in fields_at(root, parent[:-1]) else []
+    homes = below + above
+    return homes[0] if len(homes) == 1 else None
 
 
 class Locate(Protocol):
@@ -153,3 +194,50 @@ def _path(location: JsonPath) -> JsonPath:
 
 def _subject(path: JsonPath) -> str:
     return f"`{dotted(path)}`" if path else "The top level"
+
+
+def salvage(document: Any, broken: Iterable[JsonPath]) -> tuple[Manifest | None, list[BrokenRule]]:
+    """The manifest without the values at `broken`, and the rules between fields that pydantic never reached."""
+    salvager = _Salvager(broken)
+    try:
+        return salvager.value(Manifest, document, ()), salvager.rules
+    except BrokenFieldError:
+        return None, []
+
+
+class _Salvager:
+    def __init__(self, broken: Iterable[JsonPath]) -> None:
+        self._broken = set(broken)
+        self._holds_broken = {path[:length] for path in self._broken for length in range(len(path) + 1)}
+        self.rules: list[BrokenRule] = []
+
+    def value(self, annotation: Any, written: Any, path: JsonPath) -> Any:
+        kind = bare_type(annotation)
+        if path in self._broken:
+            raise BrokenFieldError
+        if isinstance(written, dict) and isinstance(kind, type) and issubclass(kind, Part):
+            return self._part(kind, written, path)
+        if isinstance(written, list) and get_origin(kind) is list:
+            return [self.value(get_args(kind)[0], item, (*path, index)) for index, item in enumerate(written)]
+        if path in self._holds_broken:
+            raise BrokenFieldError
+        if kind is str:
+            return written  # The common case; other values may need coercing.
+        try:
+            return TypeAdapter(annotation).validate_python(written)
+        except ValidationError as error:
+            raise BrokenFieldError from error
+
+    def _part(self, model: type[Part], written: dict[str, Any], path: JsonPath) -> Part:
+        part = model.model_construct()
+        for name, field in model.model_fields.items():
+            key = field.alias or name
+            try:
+                if key in written or (*path, key) in self._broken:
+                    part.__dict__[name] = self.value(field.annotation, written.get(key), (*path, key))
+            except BrokenFieldError:
+                part.__dict__.pop(name, None)
+        with suppress(BrokenFieldError):
+            for rule in part.broken_rules():
+                self.rules.append(rule._replace(at=(*path, *rule.at)))
+        return part

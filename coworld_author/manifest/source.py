@@ -13,8 +13,7 @@ from coworld_author.manifest.base import is_digest
 from coworld_author.manifest.json_document import JsonDocument
 from coworld_author.manifest.model import ROLE_SECTIONS, Manifest, WasmReporter
 from coworld_author.manifest.package_files import VIEWER_HOOK, PathFacts, inspect_path
-from coworld_author.manifest.salvage import salvage
-from coworld_author.manifest.shape import Misfit
+from coworld_author.manifest.shape import Misfit, salvage
 from coworld_author.manifest.text import MAX_PROBLEMS, Problem, UnreadableError, decode, printable, read_bytes
 from coworld_author.report.record import Location
 

@@ -22,15 +22,15 @@ def render(report: "Report", format: Format = "text", *, strict: bool = False, c
 
         return render_text(report) if colour else unstyle(render_text(report))
     if format == "junit":
-        from coworld_author.report.junit import render_junit
+        from coworld_author.report.ci import render_junit
 
         return render_junit(report, strict=strict)
     if format == "sarif":
-        from coworld_author.report.sarif import render_sarif
+        from coworld_author.report.ci import render_sarif
 
         return render_sarif(report, strict=strict)
     if format == "github":
-        from coworld_author.report.github import annotations
+        from coworld_author.report.ci import annotations
 
         return render(report) + annotations(report, strict=strict)
     raise UsageError(f"There is no format named {format!r}.", f"Choose from {', '.join(FORMATS)}.")

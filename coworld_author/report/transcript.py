@@ -13,14 +13,13 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template, pas
 from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
-from coworld_author.checks.engine import NOT_SELECTED
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import EPISODES, Evidence
+from coworld_author.judge.engine import NOT_SELECTED
 from coworld_author.report.record import CheckResult, Finding, Report, Status
 from coworld_author.report.standings import figure_text, standings_remarks
 from coworld_author.report.text import official_text
-from coworld_author.report.transcript_episodes import MOST_SEATS, EpisodeView
-from coworld_author.report.transcript_pictures import Embedder, gallery_of
+from coworld_author.report.transcript_parts import MOST_SEATS, Embedder, EpisodeView, gallery_of
 from coworld_author.report.untrusted import inert
 from coworld_author.resources import resource_folder
 

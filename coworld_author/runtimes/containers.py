@@ -16,8 +16,7 @@ import docker
 from docker.errors import APIError, NotFound
 from docker.types import DeviceRequest, LogConfig, Mount
 
-from coworld_author.runtimes.container_files import copy_from_container, open_up
-from coworld_author.runtimes.engine import ENGINE_ERRORS, explain
+from coworld_author.runtimes.engine import ENGINE_ERRORS, copy_from_container, explain, open_up
 from coworld_author.runtimes.interface import (
     LOOPBACK,
     Exit,
@@ -30,8 +29,7 @@ from coworld_author.runtimes.interface import (
     exit_of,
     settle,
 )
-from coworld_author.runtimes.lease import Lease
-from coworld_author.runtimes.leftovers import labels_for, remove_run
+from coworld_author.runtimes.leases import Lease, labels_for, remove_run
 
 _T = TypeVar("_T")
 _CPU_PERIOD = 100_000

@@ -10,8 +10,8 @@ import docker
 from docker.errors import APIError, DockerException, ImageNotFound, NotFound
 
 from coworld_author.evidence.credentials import credential_in_assignment, credential_in_text
+from coworld_author.evidence.folder import ImageRecord, Pointer
 from coworld_author.evidence.output import runs_folder, write_atomically
-from coworld_author.evidence.run_record import ImageRecord, Pointer
 from coworld_author.runtimes.engine import ENGINE_ERRORS, explain
 from coworld_author.runtimes.interface import MachineError
 

@@ -27,8 +27,7 @@ from coworld_author.runtimes.interface import (
     exit_of,
     settle,
 )
-from coworld_author.runtimes.lease import Lease
-from coworld_author.runtimes.leftovers import RUN_VARIABLE, end_process_tree, end_strays, remember_process
+from coworld_author.runtimes.leases import RUN_VARIABLE, Lease, end_process_tree, end_strays, remember_process
 
 _PYTHON = re.compile(r"python(3(\.\d+)?)?")
 # A container sees none of the author's environment, and neither should these.

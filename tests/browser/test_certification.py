@@ -2,9 +2,9 @@
 
 import pytest
 
-from coworld_author.browser.executable import VARIABLE, NoBrowserError, find_browser, install_command
-from coworld_author.checks.catalogue import checks_for
+from coworld_author.browser.chromium import VARIABLE, NoBrowserError, find_browser, install_command
 from coworld_author.errors import UsageError
+from coworld_author.judge.registry import checks_for
 from coworld_author.report.record import Report
 from tests.support.specimen import certify_specimen, complaints, unchecked
 

@@ -9,10 +9,10 @@ import httpx
 import pytest
 
 from coworld_author.browser.chromium import authority
-from coworld_author.browser.hosted_viewer import watch_hosted_viewer
+from coworld_author.browser.replays import watch_hosted_viewer
 from coworld_author.browser.viewer_host import CONTENT_SECURITY_POLICY, ViewerHost
-from coworld_author.checks.declaration import Seen, Unchecked
-from coworld_author.checks.replay.watching import viewer_outcomes
+from coworld_author.checks.replay.visits import viewer_outcomes
+from coworld_author.judge.declaration import Seen, Unchecked
 from tests.browser.viewers import episode_in, replay, write_bundle
 from tests.support.oracle import oracle_python
 

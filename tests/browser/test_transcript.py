@@ -11,11 +11,9 @@ from PIL import Image
 
 from coworld_author.browser.chromium import FLAGS
 from coworld_author.evidence.browser import Shot, Visit, save_visits
-from coworld_author.evidence.episode import GAME_STDOUT, RESULTS, Episode, seat_frames
+from coworld_author.evidence.episode import GAME_STDOUT, RESULTS, Episode, Frame, seat_frames
 from coworld_author.evidence.episode_record import EpisodeRecord, ProgramRecord, SeatRecord, Traffic
-from coworld_author.evidence.folder import Evidence
-from coworld_author.evidence.frames import Frame
-from coworld_author.evidence.run_record import RunRecord
+from coworld_author.evidence.folder import Evidence, RunRecord
 from coworld_author.report.record import (
     ChecklistItem,
     CheckResult,
@@ -27,7 +25,7 @@ from coworld_author.report.record import (
     Standing,
 )
 from coworld_author.report.transcript import render_transcript
-from coworld_author.report.transcript_episodes import EpisodeView
+from coworld_author.report.transcript_parts import EpisodeView
 
 MARKUP = "</pre></title>\"'><img src=x onerror=alert(1)><script>alert(1)</script>`<b>`\x1b[31m\u202e\ud800"
 COMMAND = "coworld-author certify . --select seats.dropped --scenario dropped-seat"

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from coworld_author.browser.chromium import Chromium
+from coworld_author.browser.playback import Watcher, undisturbed
 from coworld_author.browser.replays import StaticViewer, watch_and_rule_out_gzip
-from coworld_author.browser.watching import Watcher, undisturbed
 from coworld_author.evidence.browser import Miss, Shot, Visit, is_name, save_visits, visit_of
 from tests.browser.viewers import NAMES, episode_in, judged, watch
 
@@ -46,9 +46,9 @@ SOUND = [
 
 
 class ImpatientWatcher(Watcher):
-    """The faulty viewers wait out the whole patience; the long timeout is for a loaded machine."""
+    """The faulty viewers wait out the whole watch; the long timeout is for a loaded machine."""
 
-    patience = 3.0
+    longest_watch = 3.0
 
 
 @pytest.fixture(scope="module")

@@ -3,17 +3,16 @@
 import json
 
 from coworld_author.browser import replays
-from coworld_author.checks.case import Case
-from coworld_author.checks.catalogue import Selection, all_checks
-from coworld_author.checks.engine import judge
-from coworld_author.episodes.configs import HOSTED_NAMES
 from coworld_author.evidence.browser import save_visits
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import EpisodeRecord, SeatRecord
-from coworld_author.evidence.folder import Evidence
-from coworld_author.evidence.run_record import RunRecord
+from coworld_author.evidence.folder import Evidence, RunRecord
+from coworld_author.judge.declaration import Case
+from coworld_author.judge.engine import judge
+from coworld_author.judge.registry import Selection, all_checks
+from coworld_author.manifest.settings import SettingsSource
 from coworld_author.manifest.source import load_source
-from coworld_author.settings import SettingsSource
+from coworld_author.scenarios.configs import HOSTED_NAMES
 from tests.support.specimen import SPECIMEN, manifest
 
 NAMES = HOSTED_NAMES[1:3]

@@ -11,10 +11,9 @@ import pytest
 from click.testing import CliRunner
 
 from coworld_author.build.commands import Finished
-from coworld_author.build.errors import BaseImageError, BuildError
-from coworld_author.build.failures import build_failure
+from coworld_author.build.errors import BaseImageError, BuildError, build_failure
 from coworld_author.build.project import build_project
-from coworld_author.cli.build import command
+from coworld_author.cli.project import build_command
 from coworld_author.errors import CannotJudgeError
 from coworld_author.manifest.source import load_source
 from tests.manifest.samples import edited, project, role, template, write
@@ -69,7 +68,7 @@ def test_images_are_built_once_and_named_by_content(tmp_path, docker_engine, nam
     assert other.labels == {"mark": f"{name}-other", "stage": "second"}
     assert len(said) == 2
 
-    result = CliRunner().invoke(command, [str(tmp_path), "--version", "1"])
+    result = CliRunner().invoke(build_command, [str(tmp_path), "--version", "1"])
     assert result.stdout == f"{tmp_path / 'dist/coworld_manifest.json'}\n"
     assert load_source(tmp_path / "dist").manifest == manifest
 

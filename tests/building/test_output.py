@@ -15,10 +15,10 @@ from click.testing import CliRunner
 from coworld_author.build.commands import Stopped
 from coworld_author.build.errors import BuildError
 from coworld_author.build.project import DEFAULT_VERSION, build_project
-from coworld_author.cli.build import command
+from coworld_author.cli.project import build_command
+from coworld_author.commands.validate import validate
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.manifest.source import load_source
-from coworld_author.workflows.validate import validate
 from tests.manifest import samples
 from tests.manifest.samples import edited, game_hosted, project, template, write
 from tests.support.oracle import official_refusals
@@ -137,7 +137,7 @@ def test_what_cannot_be_built_is_refused_with_its_cause(game):
 
 
 def test_the_command_refuses_a_bad_template_at_its_line(tmp_path):
-    result = CliRunner().invoke(command, [str(project(tmp_path, edited(template(), {"game.owner": 5})))])
+    result = CliRunner().invoke(build_command, [str(project(tmp_path, edited(template(), {"game.owner": 5})))])
     assert isinstance(result.exception, BuildError)
     assert "coworld_manifest_template.json:10:14: `game.owner` is 5" in result.exception.message
 

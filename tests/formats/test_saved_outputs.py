@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from coworld_author import load_report, render, verify_evidence
+from coworld_author.manifest.settings import load_settings
 from coworld_author.report.formats import FORMATS
-from coworld_author.settings import load_settings
 
 HERE = Path(__file__).parent
 SAVED = pytest.mark.parametrize("folder", ["1/certify", "1/verify"])

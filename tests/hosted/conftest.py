@@ -1,9 +1,9 @@
 import httpx
 import pytest
 
-from coworld_author.hosted import client, patience
-from coworld_author.hosted.connections import Connections
-from coworld_author.workflows.verify import verify
+from coworld_author.commands.verify import verify
+from coworld_author.hosted import client, following
+from coworld_author.hosted.transport import Connections
 from tests.hosted.observatory import COW, TOKEN, Observatory
 from tests.hosted.played import Played
 from tests.hosted.wire import shortcut_to
@@ -21,7 +21,7 @@ def own_credentials(tmp_path, monkeypatch):
     monkeypatch.setenv("COWORLD_AUTHOR_TOKEN", TOKEN)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(client, "FIRST_BACKOFF_SECONDS", 0.001)
-    monkeypatch.setattr(patience, "FIRST_POLL_SECONDS", 0.001)
+    monkeypatch.setattr(following, "FIRST_POLL_SECONDS", 0.001)
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from coworld_author.manifest.player_files import pack_player
+from coworld_author.commands.run import run
+from coworld_author.manifest.package_files import pack_player
 from coworld_author.scaffold.project import new_project
-from coworld_author.workflows.run import run
 
 SEED = 11
 IMAGE = "img_00000000-0000-4000-8000-0000000000aa"

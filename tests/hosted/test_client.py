@@ -8,10 +8,10 @@ import pytest
 
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.hosted import client
-from coworld_author.hosted.bodies import TOKEN_MARK
 from coworld_author.hosted.client import ATTEMPTS, Client, route, server_address
 from coworld_author.hosted.credentials import find_token
 from coworld_author.hosted.episodes import public_replay_url
+from coworld_author.hosted.transport import TOKEN_MARK
 from tests.hosted.observatory import TOKEN
 from tests.hosted.wire import Answer, Server, refusal
 

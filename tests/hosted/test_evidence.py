@@ -8,13 +8,13 @@ import random
 import pytest
 from click.testing import CliRunner
 
-from coworld_author.browser.executable import NoBrowserError, find_browser
+from coworld_author.browser.chromium import NoBrowserError, find_browser
 from coworld_author.cli import main
+from coworld_author.commands.verify_saved import verify_evidence
 from coworld_author.errors import UsageError
 from coworld_author.hosted.logs import masked, placeholder_in, split_game_log
 from coworld_author.report.checklist import release_note
 from coworld_author.report.record import ChecklistItem, Report
-from coworld_author.workflows.verify_saved import verify_evidence
 from tests.hosted.observatory import COW, LEAGUE, OTHER_COW, TOKEN, combined_log
 from tests.hosted.played import IMAGE
 from tests.hosted.wire import Answer, refusal

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from coworld_author.cli import main
-from coworld_author.workflows.doctor import _architecture
+from coworld_author.commands.doctor import _architecture
 from tests.support.needs import BASE_IMAGE
 from tests.support.specimen import write_project
 

@@ -9,9 +9,9 @@ import pytest
 from click.testing import CliRunner
 
 from coworld_author.cli import main
-from coworld_author.episodes.stage import Stage
+from coworld_author.commands.run import run
+from coworld_author.harness.live import LiveEpisode
 from coworld_author.runtimes import containers
-from coworld_author.workflows.run import run
 from tests.support.command_line import start, wait_for
 from tests.support.specimen import complaints, write_project
 
@@ -162,14 +162,14 @@ def test_an_interrupted_batch_keeps_its_finished_episodes(tmp_path):
 
 
 def test_an_interruption_while_an_episode_is_collected_does_not_spoil_it(tmp_path, monkeypatch):
-    stop = Stage.stop
+    stop = LiveEpisode.stop
 
     async def interrupted(stage):
         signal.raise_signal(signal.SIGINT)
         await asyncio.sleep(0.1)
         await stop(stage)
 
-    monkeypatch.setattr(Stage, "stop", interrupted)
+    monkeypatch.setattr(LiveEpisode, "stop", interrupted)
     report = run(write_project(tmp_path), episodes=2, jobs=1, runtime="process", output_dir=tmp_path / "out")
     assert (report.exit_code(), complaints(report), report.by_seat[0].episodes) == (3, {}, 1)
 

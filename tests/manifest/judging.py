@@ -2,8 +2,8 @@
 
 import json
 
+from coworld_author.commands.validate import validate
 from coworld_author.manifest.source import source_from_bytes
-from coworld_author.workflows.validate import validate
 
 SCHEMA = "game.config_schema"
 TOKENS = f"{SCHEMA}.properties.tokens"

@@ -3,7 +3,7 @@
 import os
 import random
 
-from coworld_author.workflows.validate import validate
+from coworld_author.commands.validate import validate
 from tests.manifest import samples
 from tests.manifest.judging import findings
 from tests.manifest.samples import REMOVED, edited, places, renamed, write

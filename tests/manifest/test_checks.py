@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from coworld_author.commands.validate import validate
 from coworld_author.manifest.source import source_from_bytes
-from coworld_author.workflows.validate import validate
 from tests.manifest import samples
 from tests.manifest.judging import SCHEMA, TOKENS, judged, only_finding
 from tests.manifest.samples import REMOVED, built, edited, game_hosted, project, role, template, write

@@ -4,8 +4,8 @@ import sys
 
 from click.testing import CliRunner
 
-from coworld_author.checks.catalogue import FAMILIES
 from coworld_author.cli import main
+from coworld_author.judge.registry import FAMILIES
 from tests.manifest.samples import DIGEST, built, edited, game_hosted, project, template, write
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from coworld_author.commands.validate import validate
 from coworld_author.report.text import render_text
-from coworld_author.workflows.validate import validate
 from tests.manifest.judging import SCHEMA, findings, judged, only_finding
 from tests.manifest.samples import DIGEST, REMOVED, built, edited, game_hosted, project, role, template
 from tests.support import specimen

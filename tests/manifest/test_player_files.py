@@ -5,8 +5,7 @@ import pytest
 
 from coworld_author.errors import UsageError
 from coworld_author.manifest import package_files
-from coworld_author.manifest.package_files import inspect_path, viewer_fault
-from coworld_author.manifest.player_files import MAX_PLAYER_BYTES, pack_player
+from coworld_author.manifest.package_files import MAX_PLAYER_BYTES, inspect_path, pack_player, viewer_fault
 from tests.manifest.samples import write
 from tests.support.oracle import ask_oracle
 

@@ -6,11 +6,10 @@ import pytest
 from click.testing import CliRunner
 from jsonschema import Draft202012Validator
 
-from coworld_author.checks.catalogue import all_checks
 from coworld_author.cli import main
-from coworld_author.reference.__main__ import CHECKOUT, generated_files
-from coworld_author.reference.schemas import SCHEMAS
-from coworld_author.settings import load_settings
+from coworld_author.judge.registry import all_checks
+from coworld_author.manifest.settings import load_settings
+from coworld_author.reference import CHECKOUT, SCHEMAS, generated_files
 from tests.manifest.judging import judged
 from tests.manifest.samples import REMOVED, built, edited, everything, game_hosted, template, write
 

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coworld_author.build.project import build_project
+from coworld_author.commands.validate import validate
 from coworld_author.manifest.source import load_source, source_from_bytes
 from coworld_author.report.text import render_text
-from coworld_author.workflows.validate import validate
 from tests.manifest.judging import findings, only_finding
 from tests.manifest.samples import COMPOSE, edited, project, template, write
 

@@ -1,7 +1,7 @@
 import pytest
 
 from coworld_author.manifest.model import Manifest
-from coworld_author.manifest.quantities import cpu_cores, memory_bytes
+from coworld_author.manifest.runnables import cpu_cores, memory_bytes
 from coworld_author.manifest.seats import declares_names, seat_bounds, seat_count, with_names
 from tests.manifest.samples import REMOVED, built, edited
 

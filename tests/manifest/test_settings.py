@@ -1,6 +1,6 @@
 import pytest
 
-from coworld_author.settings import Settings, load_settings
+from coworld_author.manifest.settings import Settings, load_settings
 from tests.manifest.samples import write
 
 FULL = """\

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from coworld_author.commands.validate import validate
 from coworld_author.errors import UsageError
 from coworld_author.manifest.source import load_source, source_from_bytes
 from coworld_author.manifest.text import MAX_FILE_BYTES
-from coworld_author.workflows.validate import validate
 from tests.manifest.samples import built, edited, everything, places, project, template, write
 
 TEXT = st.text(st.sampled_from('ab/~"\\{}[],: \n\té😀\0\ud800'), max_size=4)

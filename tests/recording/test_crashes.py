@@ -2,7 +2,7 @@
 
 import pytest
 
-from coworld_author.checks.crashes import find_crashes
+from coworld_author.analysis.logs import find_crashes
 
 PYTHON = 'Traceback (most recent call last):\n  File "game.py", line 3, in <module>\n    step()\n'
 GROUP = """\

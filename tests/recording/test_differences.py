@@ -3,10 +3,10 @@ import struct
 
 import pytest
 
-from coworld_author.evidence.differences import difference
+from coworld_author.analysis.differences import difference
+from coworld_author.analysis.noise import Mask
 from coworld_author.evidence.episode_record import EpisodeRecord, SeatRecord
-from coworld_author.evidence.noise import Mask
-from coworld_author.evidence.watchlist import new_token
+from coworld_author.evidence.recorders import new_token
 
 
 def compare(one, other, **options):

@@ -2,10 +2,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coworld_author.checks.crashes import find_crashes
-from coworld_author.evidence.frames import Frame, read_frames
-from coworld_author.evidence.recorders import FRAME_BYTES, LOG_HEAD_BYTES, FrameRecorder, LogRecorder
-from coworld_author.evidence.watchlist import Watched, Watchlist, new_token
+from coworld_author.analysis.logs import find_crashes
+from coworld_author.evidence.episode import Frame, read_frames
+from coworld_author.evidence.recorders import (
+    FRAME_BYTES,
+    LOG_HEAD_BYTES,
+    FrameRecorder,
+    LogRecorder,
+    Watched,
+    Watchlist,
+    new_token,
+)
 
 TOKEN = new_token().encode()
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from websockets.extensions.permessage_deflate import PerMessageDeflate
 from websockets.frames import Frame, Opcode
 
-from coworld_author.episodes.wire import WireParser
 from coworld_author.evidence.recorders import FRAME_BYTES
+from coworld_author.harness.wire import WireParser
 
 payloads = st.binary(max_size=300) | st.integers(0, 70_000).map(lambda size: b"ab" * size)
 messages = st.lists(

@@ -2,18 +2,15 @@
 
 import json
 
-from coworld_author.checks.case import Case
-from coworld_author.checks.catalogue import Selection
-from coworld_author.checks.engine import judge
-from coworld_author.evidence.episode import Episode, seat_frames
+from coworld_author.evidence.episode import Episode, Frame, seat_frames
 from coworld_author.evidence.episode_record import EpisodeRecord, SeatRecord
-from coworld_author.evidence.folder import Evidence
-from coworld_author.evidence.frames import Frame
-from coworld_author.evidence.recorders import FrameRecorder
-from coworld_author.evidence.run_record import RunRecord
-from coworld_author.evidence.watchlist import Watchlist
+from coworld_author.evidence.folder import Evidence, RunRecord
+from coworld_author.evidence.recorders import FrameRecorder, Watchlist
+from coworld_author.judge.declaration import Case
+from coworld_author.judge.engine import judge
+from coworld_author.judge.registry import Selection
+from coworld_author.manifest.settings import Settings, SettingsSource
 from coworld_author.manifest.source import source_from_bytes
-from coworld_author.settings import Settings, SettingsSource
 from tests.support.specimen import manifest
 
 

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from coworld_author.commands.run import run
 from coworld_author.scaffold.project import new_project
-from coworld_author.workflows.run import run
 from tests.scaffolding.projects import manifest_of
 
 TURNS = 12

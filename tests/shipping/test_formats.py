@@ -12,7 +12,7 @@ from sarif_pydantic import Sarif
 
 from coworld_author import CheckResult, Finding, Report, UsageError, render
 from coworld_author.cli import main
-from coworld_author.report.github import job_summary
+from coworld_author.report.ci import job_summary
 from coworld_author.report.record import Exhibit, Location
 from tests.support.specimen import write_project
 

@@ -4,7 +4,7 @@ import contextlib
 
 from playwright.sync_api import sync_playwright
 
-from coworld_author.browser.executable import NoBrowserError, find_browser
+from coworld_author.browser.chromium import NoBrowserError, find_browser
 from tests.support.needs import missing
 
 

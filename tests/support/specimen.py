@@ -4,9 +4,9 @@ import json
 import shutil
 from pathlib import Path
 
-from coworld_author.checks.catalogue import all_checks
+from coworld_author.commands.certify import certify
+from coworld_author.judge.registry import all_checks
 from coworld_author.report.record import Status
-from coworld_author.workflows.certify import certify
 
 SPECIMEN = Path(__file__).parents[1] / "specimen"
 REPOSITORY = Path(__file__).parents[2]

@@ -2,6 +2,6 @@
 
 # The order of import is the order in reports.
 from coworld_author.checks.contract import lifecycle  # noqa: I001
-from coworld_author.checks.contract import routes, conditions, roles
+from coworld_author.checks.contract import routes, conditions
 
-__all__ = ["conditions", "lifecycle", "roles", "routes"]
+__all__ = ["conditions", "lifecycle", "routes"]

@@ -2,20 +2,19 @@
 
 from collections.abc import Iterator
 
-from coworld_author.checks.case import Case
-from coworld_author.checks.causes import ending_exhibits, ending_text, size_text
+from coworld_author.analysis.causes import ending_exhibits, ending_text, size_text
 from coworld_author.checks.contract.lifecycle import never_started
-from coworld_author.checks.declaration import Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.checks.played import (
+from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
+from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.judge.played import (
+    FULL_CERTIFY,
     NO_RELAY,
-    REHEARSING,
     baselines_crash,
     did_not_finish,
     first_of,
     in_each,
     is_ordinary,
 )
-from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
 from coworld_author.report.record import Exhibit
 
 _WRITING_SECONDS = 0.25
@@ -28,7 +27,7 @@ _KILLED = 137
     "/player answers a ping",
     why="Common clients ping every 20 s and hang up after 20 s more, so a fixture that is short enough hides this.",
     fix="Keep reading from each player's socket at all times, and answer a ping with its payload.",
-    commands=REHEARSING,
+    commands=FULL_CERTIFY,
     needs=("silent",),
 )
 @in_each("silent", runtime="platform-hosted")
@@ -71,7 +70,7 @@ def whole_files(case: Case, episode: Episode) -> Iterator[Outcome]:
     "/global speaks before the players join",
     why="Hosted players can take minutes to start, and until then the live view is blank.",
     fix="Send the current state, even an empty lobby, as soon as a viewer connects.",
-    commands=REHEARSING,
+    commands=FULL_CERTIFY,
     needs=("doors",),
 )
 @in_each("doors", runtime="platform-hosted")
@@ -114,7 +113,7 @@ def frame_size(case: Case, episode: Episode) -> Iterator[Outcome]:
     "The game stops on SIGTERM",
     why="The platform ends a game with SIGTERM. A container's first process ignores it unless it has a handler.",
     fix="Handle SIGTERM and exit. If a shell script starts the game, use `exec`.",
-    commands=REHEARSING,
+    commands=FULL_CERTIFY,
     needs=("doors",),
 )
 @in_each("doors")
@@ -137,7 +136,7 @@ def sigterm(case: Case, episode: Episode) -> Iterator[Outcome]:
     "The episode ends when the model is throttled",
     why="The hosted model route answers 429 under load, to the game and to its players.",
     fix="Bound the retries, then go on with a scripted fallback and log that it was used.",
-    commands=REHEARSING,
+    commands=FULL_CERTIFY,
     needs=("outage",),
 )
 @in_each("outage")

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from coworld_author.checks.case import Case
-from coworld_author.checks.causes import ending_exhibits, ending_text, exit_text, game_log, sentence, size_text, who
-from coworld_author.checks.declaration import Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.checks.played import (
+from coworld_author.analysis.causes import ending_exhibits, ending_text, exit_text, game_log, sentence, size_text, who
+from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
+from coworld_author.evidence.episode_record import OFFICIAL_WAIT_SECONDS, SeatRecord
+from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.judge.played import (
     CERTIFYING,
     PLAYING,
     did_not_finish,
@@ -15,8 +16,6 @@ from coworld_author.checks.played import (
     is_ordinary,
     is_smoke,
 )
-from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
-from coworld_author.evidence.episode_record import OFFICIAL_WAIT_SECONDS, SeatRecord
 
 OFFICIAL_REFUSAL = "That is sound, but the official certify and upload will time out."
 

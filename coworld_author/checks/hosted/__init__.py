@@ -1,5 +1,5 @@
 """The hosted release, judged from what the platform keeps of it."""
 
-from coworld_author.checks.hosted import episodes, logs, package, people, release, scores, seats, seeds, viewer
+from coworld_author.checks.hosted import episodes, logs, package, people, release, scores
 
-__all__ = ["episodes", "logs", "package", "people", "release", "scores", "seats", "seeds", "viewer"]
+__all__ = ["episodes", "logs", "package", "people", "release", "scores"]

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from coworld_author.checks.case import Case
-from coworld_author.checks.engine import NOT_SELECTED
-from coworld_author.checks.hosted.common import REQUEST_ONLY, hosted_of, release_of
-from coworld_author.checks.hosted.symptoms import SHARED_CHECKS
+from coworld_author.checks.hosted.common import REQUEST_ONLY, SHARED_CHECKS, hosted_of, release_of
 from coworld_author.evidence.hosted_record import hosted_side
 from coworld_author.evidence.hosted_shapes import ReplaySession
+from coworld_author.judge.declaration import Case
+from coworld_author.judge.engine import NOT_SELECTED
 from coworld_author.report.record import ChecklistItem, CheckResult, Status
 
 # An item's id and title, and the checks or families behind it.

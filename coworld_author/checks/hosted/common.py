@@ -1,13 +1,14 @@
-"""Hands hosted checks their evidence, or the reason that it is missing."""
+"""What the hosted checks share: their evidence, and the symptoms by which hosted failures are sorted."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import wraps
 
-from coworld_author.checks.case import Case
-from coworld_author.checks.declaration import Command, Judge, Outcome, Skip, Unchecked
-from coworld_author.checks.played import why_nothing
 from coworld_author.evidence.hosted_record import HostedRecord
 from coworld_author.evidence.hosted_shapes import Release
+from coworld_author.judge.declaration import Case, Command, Judge, Outcome, Skip, Unchecked
+from coworld_author.judge.played import why_nothing
 
 VERIFYING: tuple[Command, ...] = ("verify",)
 EPISODES = ("ordinary", "seeded")
@@ -38,3 +39,75 @@ def of_the_release(judge: Callable[[Case, HostedRecord], Iterable[Outcome]]) -> 
 
 def unread(what: str, detail: str) -> Unchecked:
     return Unchecked(f"{what} could not be had: {detail}.")
+
+
+@dataclass(frozen=True)
+class Symptom:
+    name: str
+    first_checks: str
+
+    @property
+    def remedy(self) -> str:
+        return f'Symptom: "{self.name}". Look first at {self.first_checks}.'
+
+
+NEVER_STARTS = Symptom(
+    "Image never starts", "the image's architecture (linux/amd64), whether it can be pulled, and its `run` arguments"
+)
+SEATS_TIME_OUT = Symptom(
+    "Every seat times out", "how the player uses its WebSocket URL, the protocol version, and the connect deadline"
+)
+MODEL_UNUSED = Symptom(
+    "LLM player becomes a baseline",
+    "the sidecar endpoint, the policy's upload options, the model's name, and rate limits in the logs",
+)
+NO_RESULTS = Symptom("Results are missing", "how the game ends, and whether its results fit game.results_schema")
+REPLAY_UNPLAYABLE = Symptom(
+    "Replay exists but never plays", "loading from a remote URL, the browser's console, and how the viewer starts"
+)
+SECRETS_FAIL = Symptom(
+    "Local secrets worked, hosted secrets failed",
+    "the manifest's secret:// references, their Coworld namespace, and how the game opens the URI that it is given",
+)
+
+SHARED_CHECKS = {
+    "results.schema": NO_RESULTS,
+    "results.scores": NO_RESULTS,
+    "replay.present": NO_RESULTS,
+    "replay.intact": REPLAY_UNPLAYABLE,
+    "logs.timeouts": SEATS_TIME_OUT,
+    "hosted.viewer": REPLAY_UNPLAYABLE,
+}
+"""The symptom behind the findings of checks whose remedies were written for local runs."""
+
+_BY_ERROR_TYPE = {
+    "game_unhealthy": NEVER_STARTS,
+    "players_missing": NEVER_STARTS,
+    "game_contract_violation": SEATS_TIME_OUT,
+    "episode_timeout": SEATS_TIME_OUT,
+    "player_error": SEATS_TIME_OUT,
+    "crash": NO_RESULTS,
+    "game_error": NO_RESULTS,
+    "oom": NO_RESULTS,
+    "results_missing": NO_RESULTS,
+    "results_malformed": NO_RESULTS,
+    "replay_missing": NO_RESULTS,
+    "replay_unloadable": REPLAY_UNPLAYABLE,
+}
+_CANNOT_START = re.compile(r"exec format|ImagePull|ErrImage|executable file not found|StartError|RunContainerError")
+_SECRET = re.compile(r"secret(?:s|_\w+)?\b", re.IGNORECASE)
+
+
+def blames_the_package(error_type: str | None) -> bool:
+    return error_type in _BY_ERROR_TYPE
+
+
+def symptom_of(error_type: str | None, said: str, *, ran: bool = False) -> Symptom | None:
+    """`said` is the error, with the last words of the program at fault; `ran` is whether play was seen to begin."""
+    if _SECRET.search(said):
+        return SECRETS_FAIL
+    if _CANNOT_START.search(said):
+        return NEVER_STARTS
+    if error_type == "game_unhealthy" and ran and "healthz" not in said:
+        return NO_RESULTS
+    return _BY_ERROR_TYPE.get(error_type or "")

@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from coworld_author.checks.case import Case
-from coworld_author.checks.declaration import Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.checks.hosted.common import VERIFYING, of_the_release
 from coworld_author.evidence.hosted_record import HostedRecord, PackageRecord
 from coworld_author.evidence.hosted_shapes import Image
+from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.manifest.base import JsonPath, is_digest
 from coworld_author.manifest.model import ROLE_SECTIONS
 from coworld_author.manifest.text import counted, dotted, shortened

@@ -2,11 +2,7 @@
 
 from collections.abc import Iterator
 
-from coworld_author.checks.case import Case
-from coworld_author.checks.declaration import Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.checks.hosted.common import VERIFYING, hosted_of, of_the_release, release_of, unread
-from coworld_author.checks.hosted.symptoms import symptom_of
-from coworld_author.checks.played import why_nothing
+from coworld_author.checks.hosted.common import VERIFYING, hosted_of, of_the_release, release_of, symptom_of, unread
 from coworld_author.evidence.hosted_record import Gap, HostedRecord
 from coworld_author.evidence.hosted_shapes import (
     CANCELLED,
@@ -19,6 +15,8 @@ from coworld_author.evidence.hosted_shapes import (
     OwnerStatus,
     RowStatus,
 )
+from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.judge.played import why_nothing
 from coworld_author.manifest.text import counted
 from coworld_author.report.record import Exhibit
 

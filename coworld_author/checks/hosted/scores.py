@@ -4,14 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from coworld_author.checks.case import Case
-from coworld_author.checks.declaration import Outcome, Seen, Unchecked, check, fail, warn
-from coworld_author.checks.hosted.common import EPISODES, VERIFYING, unread
-from coworld_author.checks.hosted.symptoms import NO_RESULTS, SEATS_TIME_OUT
-from coworld_author.checks.played import episodes_of, in_each
+from coworld_author.checks.hosted.common import EPISODES, NO_RESULTS, SEATS_TIME_OUT, VERIFYING, unread
 from coworld_author.evidence.episode import RESULTS, Episode
 from coworld_author.evidence.hosted_record import Gap, hosted_side, row_of
 from coworld_author.evidence.hosted_shapes import RowScores
+from coworld_author.judge.declaration import Case, Outcome, Seen, Unchecked, check, fail, warn
+from coworld_author.judge.played import episodes_of, in_each
 from coworld_author.manifest.seats import declared
 from coworld_author.manifest.text import counted
 from coworld_author.report.record import Exhibit

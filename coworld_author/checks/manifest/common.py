@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from coworld_author.checks.case import Case
-from coworld_author.checks.declaration import Judge, Outcome, Seen, Unchecked, fail, warn
+from coworld_author.judge.declaration import Case, Judge, Outcome, Seen, Unchecked, fail, warn
 from coworld_author.manifest.base import BrokenFieldError, JsonObject, JsonPath
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.source import ManifestSource

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Unchecked, check, fail, warn
 from coworld_author.checks.manifest.common import (
     CONFIG_SCHEMA,
     FIXTURE,
@@ -14,10 +13,11 @@ from coworld_author.checks.manifest.common import (
     variant_configs,
     waiting_for,
 )
+from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Outcome, Unchecked, check, fail, warn
 from coworld_author.manifest.base import JsonObject, JsonPath
 from coworld_author.manifest.game_schemas import SchemaError, errors_in_configs, resolved, schema_faults
 from coworld_author.manifest.model import Manifest
-from coworld_author.manifest.schema_keywords import subschemas
+from coworld_author.manifest.schema_faults import subschemas
 from coworld_author.manifest.seats import seat_bounds, stated_seats, token_faults
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.manifest.spelling import did_you_mean, near_miss

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, check, warn
 from coworld_author.checks.manifest.common import on_the_model
+from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Outcome, check, warn
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.game import Doc
 from coworld_author.manifest.model import Manifest

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Skip, check, fail, warn
 from coworld_author.checks.manifest.common import on_the_model
 from coworld_author.evidence.credentials import credential_in_assignment, credential_in_text
+from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Outcome, Skip, check, fail, warn
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.source import ManifestSource

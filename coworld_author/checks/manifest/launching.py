@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Skip, check, fail, warn
 from coworld_author.checks.manifest.common import on_the_model
+from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Outcome, Skip, check, fail, warn
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.model import Manifest, Resources
-from coworld_author.manifest.quantities import cpu_cores, memory_bytes
+from coworld_author.manifest.runnables import cpu_cores, memory_bytes
 from coworld_author.manifest.source import ManifestSource, is_placeholder
 from coworld_author.manifest.text import dotted, quoted
 

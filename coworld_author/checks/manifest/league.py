@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from coworld_author.checks.case import Case
-from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Seen, Skip, check, warn
 from coworld_author.checks.manifest.common import (
     CONFIG_SCHEMA,
     FIXTURE,
@@ -14,6 +12,7 @@ from coworld_author.checks.manifest.common import (
     variant_configs,
     waiting_for,
 )
+from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Case, Outcome, Seen, Skip, check, warn
 from coworld_author.manifest.base import JsonObject, JsonPath
 from coworld_author.manifest.game_schemas import property_schema
 from coworld_author.manifest.model import Manifest

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Skip, Unchecked, check, fail
 from coworld_author.checks.manifest.common import failing, on_the_model, refused, warning
+from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Outcome, Skip, Unchecked, check, fail
 from coworld_author.manifest.base import JsonObject, JsonPath, is_digest
 from coworld_author.manifest.model import Manifest, WasmReporter
-from coworld_author.manifest.package_files import PathFacts, hook_fault, viewer_fault
-from coworld_author.manifest.player_files import PLAYER_REMEDY, player_fault
+from coworld_author.manifest.package_files import PLAYER_REMEDY, PathFacts, hook_fault, player_fault, viewer_fault
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.manifest.template import match_images
 from coworld_author.manifest.text import dotted, quoted

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from coworld_author.checks.case import Case
-from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Seen, check, fail, warn
 from coworld_author.checks.manifest.common import capped, failing, on_the_model, refused, waiting_for
+from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Case, Outcome, Seen, check, fail, warn
 from coworld_author.manifest.game_schemas import schema_faults
 from coworld_author.manifest.json_document import JsonDocument
 from coworld_author.manifest.model import Manifest

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, check, warn
 from coworld_author.checks.manifest.common import on_the_model, refused, waiting_for
+from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Outcome, check, warn
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.model import ROLE_SECTIONS, Manifest, PlatformReporter
 from coworld_author.manifest.source import ManifestSource

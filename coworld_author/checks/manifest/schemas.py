@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Unchecked, check, fail, warn
 from coworld_author.checks.manifest.common import CONFIG_SCHEMA, on_the_model, refused, waiting_for
+from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Outcome, Unchecked, check, fail, warn
 from coworld_author.manifest.base import JsonObject, JsonPath
 from coworld_author.manifest.game_schemas import dangling_references, property_schema, resolved, schema_faults
 from coworld_author.manifest.model import Manifest
-from coworld_author.manifest.schema_keywords import misspelt_keywords, subschemas
+from coworld_author.manifest.schema_faults import misspelt_keywords, subschemas
 from coworld_author.manifest.seats import TOKENS, declared, seat_bounds, token_faults
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.manifest.spelling import did_you_mean, near_miss

@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from coworld_author.checks.case import Case
-from coworld_author.checks.catalogue import require_known
-from coworld_author.checks.declaration import EVERY_LOCAL_COMMAND, Outcome, Skip, check, warn
 from coworld_author.checks.manifest.common import capped, every_config, failing
 from coworld_author.errors import UsageError
+from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Case, Outcome, Skip, check, warn
+from coworld_author.judge.registry import require_known
 from coworld_author.manifest.base import BrokenFieldError
 from coworld_author.manifest.game_schemas import resolved
 from coworld_author.manifest.model import Manifest
+from coworld_author.manifest.settings import SETTINGS_NAME
 from coworld_author.manifest.spelling import closest, did_you_mean
 from coworld_author.manifest.text import quoted
-from coworld_author.settings import SETTINGS_NAME
 
 
 @check(

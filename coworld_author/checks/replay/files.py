@@ -1,14 +1,23 @@
-"""The replay file."""
+"""The replay file, and what is there to show it: the game in replay mode, or a viewer bundle."""
 
 import codecs
 from collections.abc import Iterator
 
-from coworld_author.checks.case import Case
-from coworld_author.checks.declaration import Outcome, Seen, Unchecked, check, fail
-from coworld_author.checks.played import PLAYING, in_each, is_smoke
-from coworld_author.evidence.episode import REPLAY, Episode
+from coworld_author.analysis.causes import log_exhibit
+from coworld_author.evidence.episode import REPLAY, Episode, replay_server_log
 from coworld_author.evidence.hosted_record import hosted_side
 from coworld_author.evidence.unpacking import DamagedError, unpacked_chunks
+from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail
+from coworld_author.judge.played import (
+    CERTIFYING,
+    FULL_CERTIFY,
+    PLAYING,
+    did_not_finish,
+    in_each,
+    is_smoke,
+    why_nothing,
+)
+from coworld_author.manifest.package_files import viewer_fault
 
 
 @check(
@@ -78,3 +87,72 @@ def _ends_as_json(episode: Episode) -> bool:
     for chunk in unpacked_chunks(episode.folder / REPLAY):
         last = chunk.rstrip()[-1:] or last
     return last in (b"}", b"]")
+
+
+def replay_mode_outcome(case: Case, episode: Episode, source: str) -> Outcome:
+    probe = episode.record.probes.get(f"replay-{source}")
+    if case.source.manifest and case.source.manifest.game.replay_viewer:
+        return Skip("The game has a static replay viewer.")
+    if probe is None:
+        finished = episode.record.ending == "finished"
+        return Unchecked("There was no replay that the game could load.") if finished else did_not_finish(episode)
+    if probe.ok:
+        return Seen()
+    return fail(
+        f"Given its replay {'as an HTTP URL' if source == 'http' else 'as a file'}, the game failed: {probe.detail}.",
+        episode=episode.name,
+        exhibits=[log_exhibit("Log in replay mode", episode.log(replay_server_log(source)))],
+        official_refuses=source == "file",
+    )
+
+
+@check(
+    "replay.serves",
+    "The game serves its own replay",
+    why="With no static viewer, the platform starts the game's image again with COGAME_LOAD_REPLAY_URI.",
+    fix="When COGAME_LOAD_REPLAY_URI is set, serve /healthz and /client/replay, and send a frame on /replay.",
+    commands=CERTIFYING,
+    needs=("smoke", "replay-file"),
+    step="replay-loadable",
+)
+@in_each("smoke")
+def serves(case: Case, episode: Episode) -> Iterator[Outcome]:
+    yield replay_mode_outcome(case, episode, "file")
+
+
+@check(
+    "replay.serves-url",
+    "The game loads its replay from a URL",
+    why="The official check gives replay mode a file; the platform gives it an HTTPS URL.",
+    fix="Accept http:// and https:// in COGAME_LOAD_REPLAY_URI, as well as file://.",
+    commands=FULL_CERTIFY,
+    needs=("smoke", "replay-file", "replay-http"),
+)
+@in_each("smoke")
+def serves_url(case: Case, episode: Episode) -> Iterator[Outcome]:
+    yield replay_mode_outcome(case, episode, "http")
+
+
+@check(
+    "replay.bundle",
+    "The built viewer bundle has a page",
+    why="The official check only looks for the folder, so an index.html of zero bytes passes it.",
+    fix="Make tools/build_replay_viewer.sh write index.html and its assets into the folder that it is given.",
+    commands=CERTIFYING,
+    needs=("build",),
+    step="replay-loadable",
+)
+def bundle(case: Case) -> Iterator[Outcome]:
+    manifest = case.source.manifest
+    if manifest and manifest.game.replay_viewer is None:
+        yield Skip("The game has no static replay viewer.")
+    elif case.built is None:
+        yield why_nothing(case)
+    elif (facts := case.built.viewer_bundle) is None:
+        yield Unchecked("The viewer bundle is not beside this manifest; certify the project that built it.")
+    elif viewer_fault(facts):
+        yield Unchecked("The bundle must be mended first; see manifest.viewer-bundle.")
+    elif (facts.path / "index.html").stat().st_size == 0:
+        yield fail("The viewer's index.html is empty.", location=case.source.locate("game", "replay_viewer", "bundle"))
+    else:
+        yield Seen()

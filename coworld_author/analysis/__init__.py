@@ -1,0 +1,1 @@
+"""Pure readings and comparisons of episodes, frames and logs."""

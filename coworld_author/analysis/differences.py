@@ -1,0 +1,127 @@
+"""Compares two payloads of any format, value by value where they are JSON."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from coworld_author.analysis.noise import covers_binary_clock, noise_in_key
+
+KeyPath = tuple[str | int, ...]
+
+NOT_JSON = object()
+_ABSENT = "<absent>"
+_LARGEST_JSON = 4 * 2**20
+_DEEPEST = 100
+_COUNTED = 64
+_BLOCK = 4096
+_SHOWN = 100
+# Fewer than these could be one id or one counter of a shape that we do not know.
+_MANY_VALUES = 3
+_MANY_BYTES = 17
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The first place at which two payloads differ."""
+
+    place: str
+    one: str
+    other: str
+    is_broad: bool
+    """Whether too much differs for a stray id or counter to explain it."""
+    same_length: bool = True
+    """False only for payloads that were compared byte by byte."""
+    path: KeyPath | None = None
+    offset: int = 0
+
+
+def parse(data: bytes) -> Any:
+    """JSON, or a list for JSON lines; otherwise `NOT_JSON`."""
+    if len(data) > _LARGEST_JSON or data.lstrip()[:1] not in (b"{", b"["):
+        return NOT_JSON
+    try:
+        return json.loads(data, parse_constant=str)
+    except (ValueError, RecursionError):
+        try:
+            return [json.loads(line, parse_constant=str) for line in data.splitlines() if line.strip()]
+        except (ValueError, RecursionError):
+            return NOT_JSON
+
+
+def path_text(path: KeyPath) -> str:
+    return "$" + "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
+
+
+def difference(
+    one: bytes, other: bytes, set_aside: set[str], *, now: float | None = None, in_lobby: bool = False
+) -> Difference | None:
+    """None when only noise differs; its kinds are added to `set_aside`. `now` is when they were made."""
+    if one == other:
+        return None
+    first, second = parse(one), parse(other)
+    if first is NOT_JSON or second is NOT_JSON:
+        return _byte_difference(one, other, set_aside, now)
+    found = list(islice(differing_values(first, second, set_aside, in_lobby=in_lobby), _COUNTED))
+    if not found:
+        return None
+    path, mine, theirs = found[0]
+    shown = [value if value is _ABSENT else json.dumps(value, ensure_ascii=False)[:_SHOWN] for value in (mine, theirs)]
+    return Difference(path_text(path), shown[0], shown[1], len(found) >= _MANY_VALUES, path=path)
+
+
+def differing_values(
+    one: Any, other: Any, set_aside: set[str], path: KeyPath = (), *, in_lobby: bool = False
+) -> Iterator[tuple[KeyPath, Any, Any]]:
+    if one == other:
+        return
+    if len(path) < _DEEPEST and isinstance(one, dict) and isinstance(other, dict):
+        for key in one | other:
+            mine, theirs = one.get(key, _ABSENT), other.get(key, _ABSENT)
+            kind = noise_in_key(key, mine, theirs, in_lobby=in_lobby) if mine != theirs else None
+            if kind and not _holds_records(mine):
+                set_aside.add(f"{kind} (`{key}`)")
+            else:
+                yield from differing_values(mine, theirs, set_aside, (*path, key), in_lobby=in_lobby)
+    elif len(path) < _DEEPEST and isinstance(one, list) and isinstance(other, list):
+        for index in range(max(len(one), len(other))):
+            mine, theirs = (items[index] if index < len(items) else _ABSENT for items in (one, other))
+            yield from differing_values(mine, theirs, set_aside, (*path, index), in_lobby=in_lobby)
+    else:
+        yield path, one, other
+
+
+def _holds_records(value: Any) -> bool:
+    """A list of objects or of rows is play, whatever it is called."""
+    return isinstance(value, list) and any(isinstance(item, dict | list) for item in value[:1])
+
+
+def _byte_difference(one: bytes, other: bytes, set_aside: set[str], now: float | None) -> Difference | None:
+    offsets = list(islice(_differing_offsets(one, other, set_aside, now), _COUNTED))
+    same_length = len(one) == len(other)
+    if not offsets and same_length:
+        return None
+    at = offsets[0] if offsets else min(len(one), len(other))
+    broad = len(offsets) >= _MANY_BYTES
+    return Difference(f"byte {at}", _around(one, at), _around(other, at), broad, same_length, offset=at)
+
+
+def _differing_offsets(one: bytes, other: bytes, set_aside: set[str], now: float | None) -> Iterator[int]:
+    length, clock_ends = min(len(one), len(other)), 0
+    for start in range(0, length, _BLOCK):
+        if one[start : start + _BLOCK] == other[start : start + _BLOCK]:
+            continue
+        for index in range(start, min(start + _BLOCK, length)):
+            if index < clock_ends or one[index] == other[index]:
+                continue
+            if now and (end := covers_binary_clock(one, other, index, now)):
+                clock_ends = end
+                set_aside.add("clock times")
+            else:
+                yield index
+
+
+def _around(data: bytes, at: int) -> str:
+    piece = data[max(0, at - 20) : at + 40]
+    return piece.decode() if piece.isascii() and piece.decode().isprintable() else data[at : at + 24].hex(" ")

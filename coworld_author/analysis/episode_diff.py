@@ -1,0 +1,223 @@
+"""How two episodes differ, with no knowledge of the game's protocol."""
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import dropwhile, islice, takewhile, zip_longest
+
+from coworld_author.analysis.differences import Difference, difference
+from coworld_author.analysis.noise import LOBBY_COUNTERS, Mask
+from coworld_author.analysis.topics import is_greeting, is_small_talk, topic_of
+from coworld_author.evidence import episode as names
+from coworld_author.evidence.episode import Episode, Frame, Sender
+from coworld_author.evidence.unpacking import unpacked_chunks
+
+MOST_GREETINGS = 2
+
+_LARGEST_FILE = 8 * 2**20
+_OPENING_FRAMES = 50
+_SMALL_TALK = "lobby and heartbeat frames"
+
+
+@dataclass(frozen=True)
+class Divergence:
+    where: str
+    difference: Difference
+    times: tuple[float, float] = (math.inf, math.inf)
+    """When each episode showed it; infinite for a file."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Said:
+    number: int
+    topic: str
+    at: float
+    data: bytes
+
+
+def action_times(episode: Episode, slot: int) -> list[float]:
+    """When each of a seat's messages passed, leaving out the handshake that it began with."""
+    sent = enumerate(frame for frame in episode.frames(names.seat_frames(slot)) if frame.sender == "seat")
+    return [frame.at for _, frame in dropwhile(lambda at: at[0] < MOST_GREETINGS and is_greeting(at[1].data), sent)]
+
+
+def _by_topic(one: Iterable[_Said], other: Iterable[_Said]) -> Iterator[tuple[_Said, _Said]]:
+    """Pairs the nth message of each topic with the other episode's nth."""
+    unpaired: dict[str, tuple[deque[_Said], deque[_Said]]] = defaultdict(lambda: (deque(), deque()))
+    for both in zip_longest(one, other):
+        for side, said in enumerate(both):
+            if said:
+                mine, theirs = queues = unpaired[said.topic]
+                queues[side].append(said)
+                if mine and theirs:
+                    yield mine.popleft(), theirs.popleft()
+
+
+class Trace:
+    """One episode's frames and files, with their noise masked."""
+
+    def __init__(self, episode: Episode) -> None:
+        self.episode, self.mask = episode, Mask(episode.record)
+        self.slots = [seat.slot for seat in episode.record.seats if seat.traffic and seat.traffic.received]
+
+    def _frames(self, slot: int, sender: Sender) -> Iterator[tuple[int, Frame]]:
+        return enumerate((item for item in self.episode.frames(names.seat_frames(slot)) if item.sender == sender), 1)
+
+    def sent(self, slot: int) -> Iterator[_Said]:
+        return (_Said(number, "", frame.at, self.mask(frame.data)) for number, frame in self._frames(slot, "seat"))
+
+    def shown(self, slot: int) -> Iterator[_Said]:
+        """Without small talk, and a frame that the game merely repeats is given once."""
+        previous = b""
+        for number, frame in self._frames(slot, "game"):
+            if is_small_talk(frame.data):
+                self.mask.met.add(_SMALL_TALK)
+                continue
+            data, in_lobby = self.mask(frame.data), frame.at <= self.opening_ends
+            if data != previous and (not in_lobby or difference(previous, data, set(), in_lobby=True)):
+                yield _Said(number, topic_of(data), frame.at, data)
+            previous = data
+
+    def file(self, name: str) -> bytes:
+        """Of a large file, its start."""
+        content = bytearray()
+        for chunk in unpacked_chunks(self.episode.folder / name) if self.episode.size(name) else ():
+            content += chunk
+            if len(content) >= _LARGEST_FILE:
+                break
+        return self.mask(bytes(content[:_LARGEST_FILE]))
+
+    @cached_property
+    def actions(self) -> list[tuple[float, int]]:
+        """When each action passed, and whose it was."""
+        return sorted((at, slot) for slot in self.slots for at in action_times(self.episode, slot))
+
+    @cached_property
+    def opening_ends(self) -> float:
+        """The first action with everybody seated."""
+        traffic = [seat.traffic for seat in self.episode.record.seats if seat.traffic]
+        seated = max((entry.connected_at or 0 for entry in traffic), default=0)
+        return next((at for at, _ in self.actions if at >= seated), math.inf)
+
+    def opening(self, slot: int, until: float) -> list[_Said]:
+        ends = min(until, self.opening_ends)
+        return list(islice(takewhile(lambda said: said.at <= ends, self.shown(slot)), _OPENING_FRAMES))
+
+
+class EpisodeDiff:
+    def __init__(self, one: Episode, other: Episode) -> None:
+        self.traces = (Trace(one), Trace(other))
+        self._slots = [slot for slot in self.traces[0].slots if slot in self.traces[1].slots]
+        self._by_key: set[str] = set()
+        self._compare = partial(difference, set_aside=self._by_key, now=one.record.began)
+
+    @cached_property
+    def has_frames(self) -> bool:
+        return any(all(next(trace.shown(slot), None) for trace in self.traces) for slot in self._slots)
+
+    @property
+    def has_openings(self) -> bool:
+        return any(next(_by_topic(*both), None) for both in self._openings.values())
+
+    @property
+    def has_files(self) -> bool:
+        return all(trace.episode.size(names.REPLAY) for trace in self.traces)
+
+    @property
+    def set_aside(self) -> list[str]:
+        """The noise met in the comparisons made so far."""
+        return sorted(self._by_key | self.traces[0].mask.met | self.traces[1].mask.met)
+
+    @cached_property
+    def _openings(self) -> dict[int, tuple[list[_Said], list[_Said]]]:
+        # Even a greeting can matter, if it is not the same twice.
+        ends = self.actions.times if self.actions else (math.inf, math.inf)
+        one, other = self.traces
+        return {slot: (one.opening(slot, ends[0]), other.opening(slot, ends[1])) for slot in self._slots}
+
+    @cached_property
+    def opening(self) -> Divergence | None:
+        """The plainest difference in what seats were shown before anybody's action could matter."""
+        found = []
+        for slot, (one, other) in self._openings.items():
+            for mine, theirs in _by_topic(one, other):
+                if differs := self._compare(mine.data, theirs.data, in_lobby=True):
+                    if mine.number > 1 and len(one) != len(other) and not differs.same_length:
+                        break  # One seat waited longer, so these are not the same moment.
+                    if abs(len(one) - len(other)) > 1:
+                        differs = replace(differs, is_broad=False)  # A lobby that moves with the clock.
+                    found.append(Divergence(f"frame {mine.number} to seat {slot}", differs, (mine.at, theirs.at)))
+        return max(found, key=lambda divergence: divergence.difference.is_broad, default=None)
+
+    @cached_property
+    def _counters_drift(self) -> bool:
+        """A counter that ran during the lobby, or counts heartbeats, stays apart for the rest of the episode."""
+        _ = self.opening
+        return any(kind.startswith((LOBBY_COUNTERS, _SMALL_TALK)) for kind in self.set_aside)
+
+    def _first(self, messages: Callable[[Trace, int], Iterator[_Said]], label: str, drift: bool) -> Divergence | None:
+        found = []
+        for slot in self._slots:
+            for mine, theirs in _by_topic(*(messages(trace, slot) for trace in self.traces)):
+                if differs := self._compare(mine.data, theirs.data, in_lobby=drift):
+                    found.append(Divergence(label.format(number=mine.number, slot=slot), differs, (mine.at, theirs.at)))
+                    break
+        return min(found, key=lambda divergence: divergence.times, default=None)
+
+    @cached_property
+    def frames(self) -> Divergence | None:
+        return self._first(Trace.shown, "frame {number} to seat {slot}", self._counters_drift)
+
+    @cached_property
+    def actions(self) -> Divergence | None:
+        return self._first(Trace.sent, "action {number} of seat {slot}", drift=True)
+
+    def _in_file(self, name: str, label: str) -> Divergence | None:
+        differs = self._compare(self.traces[0].file(name), self.traces[1].file(name), in_lobby=self._counters_drift)
+        return Divergence(label, differs) if differs else None
+
+    @cached_property
+    def replay(self) -> Divergence | None:
+        return self._in_file(names.REPLAY, "the replay")
+
+    @cached_property
+    def results(self) -> Divergence | None:
+        return self._in_file(names.RESULTS, "the results")
+
+    @property
+    def play(self) -> Divergence | None:
+        """The first difference in anything that the game produced."""
+        return self.frames or self.replay or self.results
+
+    def changed_nothing(self, divergence: Divergence) -> bool:
+        """A small difference that moved neither an action nor a score is an id or a counter."""
+        same_play = self.actions is None and self.traces[0].episode.scores == self.traces[1].episode.scores
+        return same_play and not divergence.difference.is_broad
+
+    @property
+    def parted(self) -> bool:
+        """Whether play differed by more than an id or a counter."""
+        return any(found and not self.changed_nothing(found) for found in (self.play, self.replay))
+
+    @property
+    def seats_diverged_first(self) -> bool:
+        """Whether a seat acted otherwise before the game did anything different."""
+        if self.actions is None or self.play is None:
+            return False
+        return any(acted < shown for acted, shown in zip(self.actions.times, self.play.times, strict=True))
+
+    @property
+    def same_order(self) -> bool:
+        """Whether actions reached the game in the same order, as far as the first difference."""
+        times = self.play.times if self.play else (math.inf, math.inf)
+        one, other = (
+            [slot for at, slot in trace.actions if at < end] for trace, end in zip(self.traces, times, strict=True)
+        )
+        return all(mine == theirs for mine, theirs in zip(one, other, strict=False))
+
+    @property
+    def acts_once(self) -> bool:
+        """Whether each seat makes a single submission, so that no tick can be missed."""
+        return all(len({slot for _, slot in trace.actions}) == len(trace.actions) for trace in self.traces)

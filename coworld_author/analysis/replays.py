@@ -1,0 +1,66 @@
+"""What replays alone say about a seed, where the seats' frames cannot be seen."""
+
+import re
+from collections import Counter
+from itertools import islice
+from typing import Any
+
+from coworld_author.analysis.differences import NOT_JSON, KeyPath, differing_values, parse, path_text
+from coworld_author.analysis.episode_diff import EpisodeDiff
+from coworld_author.evidence.episode import REPLAY
+
+_ACTION_KEY = re.compile(r"action|(move|order|pick|input|command|choice|bid|guess|vote)(s|es)?$", re.IGNORECASE)
+_OUTCOME_KEY = re.compile(r"score|result|winner|final|summary|reward|stats", re.IGNORECASE)
+_VALUES_READ = 20_000
+# Fewer could agree by chance.
+_CONVINCING_VALUES = 3
+_CONVINCING_BYTES = 16
+
+
+def seed_shapes_the_start(same_seed: EpisodeDiff, other_seed: EpisodeDiff) -> bool:
+    """Whether some part of the replay's start is kept by the same seed and changed by another."""
+    if other_seed.replay is None:
+        return False
+    if same_seed.replay is None:
+        return True
+    one, again, other = (parse(trace.file(REPLAY)) for trace in (*same_seed.traces, other_seed.traces[1]))
+    if any(document is NOT_JSON for document in (one, again, other)):
+        return same_seed.replay.difference.offset > other_seed.replay.difference.offset + _CONVINCING_BYTES
+    unstable = _differing_parts(one, again)
+    changed = _differing_parts(one, other)
+    return sum(count for part, count in changed.items() if part not in unstable) >= _CONVINCING_VALUES
+
+
+def players_explain_the_start(same_seed: EpisodeDiff) -> bool:
+    """Whether the recorded actions differ at once, and nothing else does but their turn and the outcome."""
+    one, again = (parse(trace.file(REPLAY)) for trace in same_seed.traces)
+    parts = [] if one is NOT_JSON or again is NOT_JSON else list(_differing_parts(one, again))
+    acted_in = {part[:1] for part in parts if any(_ACTION_KEY.search(str(key)) for key in part)}
+    return bool(acted_in) and all(part[:1] in acted_in or _OUTCOME_KEY.search(path_text(part)) for part in parts)
+
+
+def _differing_parts(one: Any, other: Any) -> Counter[KeyPath]:
+    found = islice(differing_values(_start_of(one), _start_of(other), set()), _VALUES_READ)
+    return Counter(tuple(key for key in path if isinstance(key, str)) for path, _, _ in found)
+
+
+def _start_of(node: Any, depth: int = 0) -> Any:
+    """The document with each list of turns near its top cut to the first."""
+    if isinstance(node, dict) and depth < 2:
+        return {key: _start_of(value, depth + 1) for key, value in node.items()}
+    return node[:1] if isinstance(node, list) and node and isinstance(node[0], dict) else node
+
+
+def recorded_actions_agree(diff: EpisodeDiff) -> bool:
+    """Whether the first turn that differs in the replays records the same actions in both."""
+    path = diff.replay.difference.path if diff.replay else None
+    one, other = (parse(trace.file(REPLAY)) for trace in diff.traces)
+    for key in path or ():
+        try:
+            one, other = one[key], other[key]
+        except (LookupError, TypeError):
+            return False
+        if isinstance(key, int):
+            actions = [name for name in one if _ACTION_KEY.search(name)] if isinstance(one, dict) else []
+            return bool(actions) and isinstance(other, dict) and all(one[name] == other.get(name) for name in actions)
+    return False

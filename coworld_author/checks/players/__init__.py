@@ -1,5 +1,0 @@
-"""Whether every seat was played."""
-
-from coworld_author.checks.players import running, taking_part
-
-__all__ = ["running", "taking_part"]

@@ -1,0 +1,289 @@
+"""The replay as a browser shows it."""
+
+from collections.abc import Callable, Iterator
+from functools import wraps
+
+from coworld_author.checks.replay import visits
+from coworld_author.checks.replay.files import encoding_fault
+from coworld_author.checks.replay.visits import FIXES, Step, first_stop, judge_step
+from coworld_author.evidence.browser import BROKEN_SEAT_KINDS, Visit, VisitName, is_name, visit_of
+from coworld_author.evidence.episode import REPLAY, Episode
+from coworld_author.judge.declaration import Case, Judge, Outcome, Seen, Skip, Unchecked, as_warning, check, fail, warn
+from coworld_author.judge.played import FULL_CERTIFY, did_not_finish, episodes_of
+from coworld_author.report.record import Exhibit, Finding
+
+_WATCHED = ("smoke", "browser", "viewer")
+_NARROWED = ("roster", "browser", "viewer-narrow")
+_SCROLL_TOLERANCE = 8
+_ANY_NAME = "Treat a name as text of any length and script, and let the layout shrink to any width."
+
+_VisitJudge = Callable[[Case, Episode, Visit], Iterator[Outcome]]
+
+
+def _in_the_visit(name: VisitName, *kinds: str, static: bool = False) -> Callable[[_VisitJudge], Judge]:
+    """Judge the one visit of this name that was made among the episodes of these kinds."""
+
+    def adapt(judge: _VisitJudge) -> Judge:
+        @wraps(judge)
+        def judged(case: Case) -> Iterator[Outcome]:
+            if static and case.source.manifest and case.source.manifest.game.replay_viewer is None:
+                yield Skip("It applies to a static replay viewer.")
+                return
+            episodes, gaps = episodes_of(case, *kinds)
+            episode = next((episode for episode in episodes if visit_of(episode, name)), None)
+            if episode is None:
+                yield from gaps or [_why_unvisited(case, episodes)]
+            elif isinstance(visit := visits.watched(episode, name), Unchecked):
+                yield visit
+            elif first_stop(episode, visit) and episode.size(REPLAY) and encoding_fault(episode):
+                yield Unchecked("The replay must be mended first; see replay.intact.")
+            else:
+                yield from judge(case, episode, visit)
+
+        return judged
+
+    return adapt
+
+
+def _why_unvisited(case: Case, episodes: list[Episode]) -> Outcome:
+    if case.evidence and case.evidence.run.obstacle:
+        return Unchecked(case.evidence.run.obstacle)
+    if all(episode.record.ending == "declared-failure" for episode in episodes):
+        return Skip("The game declared a failure, which leaves no replay.")
+    if any(episode.record.ending == "finished" for episode in episodes):
+        return Unchecked("There was no replay, or no viewer, that a browser could open.")
+    return did_not_finish(episodes[0])
+
+
+def _only_gzip_breaks_it(episode: Episode, visit: Visit) -> bool:
+    plain = visit_of(episode, "uncompressed")
+    stop = first_stop(episode, visit)
+    return bool(
+        stop and isinstance(stop[1], Finding) and plain and not plain.trouble and not first_stop(episode, plain)
+    )
+
+
+def _blocked(episode: Episode, visit: Visit, step: Step | None = None) -> Unchecked | None:
+    """Why the smoke episode's visit cannot show this step, or anything that comes after them all."""
+    stop = first_stop(episode, visit)
+    if stop is None:
+        return None
+    if _only_gzip_breaks_it(episode, visit):
+        return Unchecked("The viewer must be mended first; see replay.viewer-gzip.")
+    if step and list(FIXES).index(step) <= list(FIXES).index(stop[0]):
+        return None
+    mend = Unchecked(f"The viewer must be mended first; see replay.viewer-{stop[0]}.")
+    return stop[1] if isinstance(stop[1], Unchecked) else mend
+
+
+def _blocked_by_smoke(case: Case) -> Unchecked | None:
+    for episode in episodes_of(case, "smoke")[0]:
+        if (visit := visit_of(episode, "replay")) and not visit.trouble:
+            return _blocked(episode, visit)
+    return None
+
+
+def _step_check(step: Step, title: str, why: str) -> None:
+    @check(f"replay.viewer-{step}", title, why=why, fix=FIXES[step], commands=FULL_CERTIFY, needs=_WATCHED)
+    @_in_the_visit("replay", "smoke")
+    def judge(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
+        yield _blocked(episode, visit, step) or judge_step(step, episode, visit)
+
+
+_step_check(
+    "assets",
+    "The viewer loads everything that it asks for",
+    "The platform serves it under a path prefix and a strict Content-Security-Policy, where `/app.js` and CDNs fail.",
+)
+_step_check("errors", "The viewer raises no error", "The official check never opens the viewer.")
+_step_check("draws", "The viewer draws something", "A blank replay is the commonest fault of a hosted game.")
+_step_check(
+    "advances",
+    "The viewer plays by itself",
+    "A spectator gets no controls to start it, and one frame looks like a hang.",
+)
+
+
+@check(
+    "replay.viewer-gzip",
+    "The viewer reads the gzip bytes that the manifest asks for",
+    why='With `replay_compression: "gzip"` the platform serves gzip, with no header or suffix that says so.',
+    fix='If the bytes start with 1f 8b, pipe them through DecompressionStream("gzip"); or drop replay_compression.',
+    commands=FULL_CERTIFY,
+    needs=_WATCHED,
+)
+@_in_the_visit("replay", "smoke", static=True)
+def reads_gzip(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
+    if not visit.compressed:
+        yield Skip("The manifest does not ask for gzip.")
+    elif _only_gzip_breaks_it(episode, visit):
+        yield fail(
+            "The viewer plays the replay as it was written, but not the gzip copy that the platform would serve.",
+            episode=episode.name,
+            location=case.source.locate("game", "replay_viewer", "replay_compression"),
+            exhibits=[visits.console(visit), *visits.screenshot(episode, visit)],
+        )
+    else:
+        yield _blocked(episode, visit) or Seen()
+
+
+@check(
+    "replay.viewer-ready",
+    "The viewer posts `ready` once it has drawn",
+    why="The platform lifts its loading overlay on `ready`; after `loading`, nothing else lifts it.",
+    fix="Draw the first frame, and then post `ready` from a setTimeout.",
+    commands=FULL_CERTIFY,
+    needs=_WATCHED,
+)
+@_in_the_visit("replay", "smoke", static=True)
+def ready(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
+    posted, first = visit.first_posted("ready"), visit.shots[0] if visit.shots else None
+    if blocked := _blocked(episode, visit):
+        yield blocked
+    elif visit.owes_ready:
+        yield fail(
+            "The viewer posted `loading` and never `ready`, so it stays behind the overlay.", episode=episode.name
+        )
+    elif posted is None or first is None:
+        yield Skip("The viewer does not post `ready`, which is optional.")
+    elif posted.at < (visit.replay_arrived_at or 0):
+        yield fail("The viewer posted `ready` before its replay had arrived.", episode=episode.name)
+    elif (visit.at_ready == "empty" and visit.text) or (visit.at_ready == "canvas-untouched" and first.canvas_blank):
+        exhibits = visits.screenshot(episode, visit, first) if first.canvas_blank or first.blank else []
+        yield fail("The viewer posted `ready` before it had drawn anything.", episode=episode.name, exhibits=exhibits)
+    else:
+        yield Seen()
+
+
+def _broke(episode: Episode, visit: Visit, circumstance: str, remedy: str = "") -> Outcome | None:
+    """What is wrong with a viewer that played the smoke episode's replay, and not this one."""
+    stop = first_stop(episode, visit)
+    if stop is None or isinstance(finding := stop[1], Unchecked):
+        return stop[1] if stop else None
+    finding.message, finding.remedy = f"{circumstance}, {finding.message[0].lower()}{finding.message[1:]}", remedy
+    # A forfeit, or a game of one seat, may leave a replay of one frame.
+    return as_warning(finding) if stop[0] == "advances" else finding
+
+
+def _names(episode: Episode) -> dict[int, str]:
+    return {seat.slot: seat.name for seat in episode.record.seats if seat.name and any(map(str.isalnum, seat.name))}
+
+
+@check(
+    "replay.viewer-names",
+    "The viewer names every seat",
+    why="The platform's page does not say who plays which side; the contract asks the replay's own frame to.",
+    fix="Record `players[].name` in the replay, and show each name as text beside its seat's colour or score.",
+    commands=FULL_CERTIFY,
+    needs=_NARROWED,
+)
+@_in_the_visit("narrow", "roster")
+def names(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
+    named, widened = _names(episode), visit_of(episode, "widened")
+    missing = [slot for slot, name in named.items() if not visit.shows(name)]
+    evidence = [
+        Exhibit(label="Text on the page", text=" · ".join(visit.text)[:600]),
+        *visits.screenshot(episode, visit),
+    ]
+    if not (named and episode.record.hosted_names):
+        yield Skip("The game's config takes no `players[].name`, so the platform gives it no names.")
+    elif problem := _blocked_by_smoke(case) or _broke(episode, visit, "With hosted names at 360 px", _ANY_NAME):
+        yield problem
+    elif not missing:
+        yield Seen(f"Every seat's name shows at {visit.width} px.")
+    elif visit.unreadable:
+        yield Unchecked(f"The viewer draws with {visit.unreadable}, whose text cannot be read; see the screenshots.")
+    elif len(missing) < len(named):
+        seats = f"seat{'s' * (len(missing) > 1)} {', '.join(map(str, missing))}"
+        message = f"At {visit.width} px the viewer does not show the name of {seats}."
+        yield warn(message, episode=episode.name, slot=missing[0], exhibits=evidence)
+    elif widened is None or widened.trouble or widened.unreadable or any(map(widened.shows, named.values())):
+        message = f"At {visit.width} px, the width of the hosted embed, the viewer shows no seat's name."
+        yield warn(message, episode=episode.name, exhibits=evidence)
+    else:
+        yield fail("The viewer shows no seat's name.", episode=episode.name, exhibits=evidence)
+
+
+@check(
+    "replay.viewer-narrow",
+    "The viewer fits 360 px with long names",
+    why="The hosted embed is often about 360 px wide, and hosted names read `Name (Owner X)`.",
+    fix="Size the layout from the frame's width, and let names wrap or end in an ellipsis.",
+    commands=FULL_CERTIFY,
+    needs=_NARROWED,
+)
+@_in_the_visit("narrow", "roster")
+def narrow(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
+    cut = [line for line in visit.clipped if any(is_name(line, name) for name in _names(episode).values())]
+    picture = visits.screenshot(episode, visit)
+    if blocked := _blocked_by_smoke(case):
+        yield blocked
+    elif first_stop(episode, visit):
+        yield Unchecked(f"The viewer did not play at {visit.width} px; see replay.viewer-names.")
+    elif visit.overflow > _SCROLL_TOLERANCE:
+        message = f"In a frame of {visit.width} px, the viewer is {visit.width + visit.overflow} px wide."
+        yield warn(message, episode=episode.name, exhibits=picture)
+    elif cut:
+        exhibits = [Exhibit(label="Cut off", text="\n".join(cut)), *picture]
+        yield warn(f"At {visit.width} px a name is cut off at the edge.", episode=episode.name, exhibits=exhibits)
+    else:
+        yield Seen()
+
+
+@check(
+    "replay.viewer-corrupt",
+    "The viewer shows an error for corrupt bytes",
+    why="Otherwise a damaged or outdated replay looks like one that is still loading.",
+    fix='Catch failures to fetch and parse, show the cause on the page, and post {type: "error", message}.',
+    commands=FULL_CERTIFY,
+    needs=("smoke", "browser", "viewer-corrupt"),
+)
+@_in_the_visit("corrupt", "smoke", static=True)
+def corrupt(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
+    if blocked := _blocked_by_smoke(case):
+        yield blocked
+    elif visit.shown_error:
+        yield Seen(f"It shows: {visit.shown_error[:200]}")
+    elif visit.unreadable and visit.drew:
+        yield Unchecked(f"The viewer draws with {visit.unreadable}, whose text cannot be read; see the screenshots.")
+    else:
+        exhibits = [visits.console(visit), *visits.screenshot(episode, visit)]
+        yield warn(
+            "Given bytes that are no replay, the viewer shows no error.", episode=episode.name, exhibits=exhibits
+        )
+
+
+@check(
+    "replay.viewer-broken-seat",
+    "The viewer plays an episode with a broken seat",
+    why="Such replays have gaps that the fixture's never has, and they are the ones that entrants open.",
+    fix="Let the viewer draw a turn in which a seat has no action, or has left.",
+    commands=FULL_CERTIFY,
+    needs=(*BROKEN_SEAT_KINDS[:2], "browser", "viewer-broken-seat"),
+)
+@_in_the_visit("replay", *BROKEN_SEAT_KINDS)
+def broken_seat(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
+    yield _blocked_by_smoke(case) or _broke(episode, visit, "With a broken seat in the replay") or Seen()
+
+
+@check(
+    "replay.viewer-loops",
+    "The viewer starts again at the end",
+    why="A replay is left running in an embed, and should not end on a still picture.",
+    fix="After the last frame, go back to the first and play on.",
+    commands=FULL_CERTIFY,
+    needs=_WATCHED,
+)
+@_in_the_visit("replay", "smoke")
+def loops(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
+    if visit.ending is None:
+        yield Skip("It is checked with --watch-to-end.")
+    elif blocked := _blocked(episode, visit):
+        yield blocked
+    elif visit.ending == "looped":
+        yield Seen(f"It was back at the start within {visit.seconds:.0f} s.")
+    elif visit.ending == "stopped":
+        exhibits = visits.screenshot(episode, visit)
+        yield warn("The viewer came to a stop and did not start again.", episode=episode.name, exhibits=exhibits)
+    else:
+        yield Unchecked("The replay was not seen to end within the time budget; raise --budget-seconds.")

@@ -1,0 +1,316 @@
+"""What one broken or late seat does to an episode."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from coworld_author.analysis.causes import (
+    declaration_fault,
+    declared_slot,
+    ending_exhibits,
+    ending_text,
+    game_log,
+    seat_log,
+)
+from coworld_author.analysis.episode_diff import action_times
+from coworld_author.analysis.logs import find_crashes
+from coworld_author.checks.contract.lifecycle import never_started
+from coworld_author.evidence.episode import Episode, seat_frames
+from coworld_author.evidence.episode_record import SeatRecord
+from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.judge.played import (
+    FULL_CERTIFY,
+    NO_RELAY,
+    SLOW_PLAYERS,
+    acted,
+    baselines_crash,
+    did_not_finish,
+    first_of,
+    in_each,
+    manifest_of,
+)
+from coworld_author.manifest.model import Manifest
+from coworld_author.manifest.waits import other_waits
+
+_SITUATIONS = {
+    "absent": "When a seat never connected",
+    "silent": "When a seat connected and never acted",
+    "malformed": "When a seat sent malformed messages",
+    "dropped": "When a seat's connection was cut",
+    "empty-file": "When a seat's file was empty",
+    "garbage-file": "When a seat's file was random bytes",
+}
+_WHY = "One broken entrant must not cost the others their episode."
+_DECLARE = "Or write a failure declaration that names the seat to COGAME_PLAYER_FAILURE_URI."
+_SLOW = " If the game's own wait is just longer than ours, raise --timeout-seconds."
+_FEW_TURNS = 2
+_FRAMES_TO_SHOW_A_PACE = 6
+
+
+def odd_seat(episode: Episode) -> SeatRecord:
+    return next(seat for seat in episode.record.seats if seat.role != "baseline")
+
+
+def _survival(case: Case, episode: Episode, remedy: str, *same_cause_as: str) -> Outcome:
+    record, seat = episode.record, odd_seat(episode)
+    if record.missed_the_window:
+        return SLOW_PLAYERS
+    if record.ending == "finished":
+        return Seen("The episode ended with results.")
+    if record.ending == "declared-failure":
+        if not declaration_fault(episode) and declared_slot(episode) == seat.slot:
+            return Seen("The game declared that seat's failure.")
+        remedy = 'Write {"message": …, "failed_policy_index": …} with the slot of the seat that failed.'
+    elif record.ending in ("out-of-time", "player-crashed") or record.game.out_of_memory:
+        return did_not_finish(episode)
+    elif never_started(episode) and seat.role in ("absent", "silent", "malformed", "dropped"):
+        return Unchecked("The game did not start.")
+    for kind in same_cause_as:
+        if (other := first_of(case, kind)) and _cause(other) == _cause(episode):
+            return Unchecked(f"The game fails in the same way when a seat is {kind}; see seats.{kind}.")
+    return fail(
+        f"{_SITUATIONS[seat.role]}, {ending_text(episode)}.",
+        remedy + _SLOW * (record.ending == "stalled"),
+        episode=episode.name,
+        slot=seat.slot,
+        exhibits=ending_exhibits(episode),
+    )
+
+
+def _left_the_lobby(episode: Episode) -> bool:
+    return any(acted(episode, seat) for seat in episode.record.seats)
+
+
+def _cause(episode: Episode) -> tuple[str, list[str]]:
+    crashes = find_crashes(episode.game_log()) if episode.record.game.crashed else []
+    return ending_text(episode), [crash.summary for crash in crashes[-1:]]
+
+
+_ABSENT = f"Start without the seat once the join window has passed. {_DECLARE}"
+_SILENT = f"Give every wait for an action a deadline, then act for the seat. {_DECLARE}"
+_MALFORMED = f"Treat a message that cannot be parsed, or is too large, as no action. {_DECLARE}"
+_DROPPED = f"Catch errors on each seat's socket, on sending too, and go on without the seat. {_DECLARE}"
+_BAD_FILE = f"Treat a file that cannot be loaded or run as a seat that never acts. {_DECLARE}"
+
+
+@check(
+    "seats.absent",
+    "The game survives a seat that never connects",
+    why=_WHY,
+    fix=_ABSENT,
+    commands=FULL_CERTIFY,
+    needs=("absent",),
+)
+@in_each("absent", runtime="platform-hosted")
+def absent(case: Case, episode: Episode) -> Iterator[Outcome]:
+    # Once play has begun, an absent seat is one more that never acts.
+    quiet = first_of(case, "silent")
+    in_play = quiet is not None and _left_the_lobby(episode) and _left_the_lobby(quiet)
+    yield _survival(case, episode, _ABSENT, *["silent"] * in_play)
+
+
+@check(
+    "seats.silent",
+    "The game survives a seat that never acts",
+    why=_WHY,
+    fix=_SILENT,
+    commands=FULL_CERTIFY,
+    needs=("silent",),
+)
+@in_each("silent", runtime="platform-hosted")
+def silent(case: Case, episode: Episode) -> Iterator[Outcome]:
+    # A game that waits for a handshake keeps a silent seat in its lobby, like an absent one.
+    in_lobby = not _left_the_lobby(episode) and len(episode.record.seats) > 1
+    yield _survival(case, episode, _SILENT, *["absent"] * in_lobby)
+
+
+@check(
+    "seats.malformed",
+    "The game survives malformed and oversized messages",
+    why=_WHY,
+    fix=_MALFORMED,
+    commands=FULL_CERTIFY,
+    needs=("malformed",),
+)
+@in_each("malformed", runtime="platform-hosted")
+def malformed(case: Case, episode: Episode) -> Iterator[Outcome]:
+    traffic = odd_seat(episode).traffic
+    if episode.record.ending == "finished" and not (traffic and traffic.sent):
+        yield Unchecked("The episode ended before the seat could send anything.")
+    else:
+        yield _survival(case, episode, _MALFORMED, "silent", "dropped")
+
+
+@check(
+    "seats.dropped",
+    "The game survives a seat that drops out",
+    why=_WHY,
+    fix=_DROPPED,
+    commands=FULL_CERTIFY,
+    needs=("dropped",),
+)
+@in_each("dropped", runtime="platform-hosted")
+def dropped(case: Case, episode: Episode) -> Iterator[Outcome]:
+    traffic = odd_seat(episode).traffic
+    if traffic is None:
+        yield Unchecked(NO_RELAY)
+    elif (
+        episode.record.ending == "finished" and traffic.closed_by != "harness" and not episode.record.missed_the_window
+    ):
+        yield Skip("The seat exchanges too few messages to be cut off in mid-game.")
+    else:
+        yield _survival(case, episode, _DROPPED, "silent")
+
+
+@check(
+    "seats.bad-file",
+    "The game survives an unusable player file",
+    why=_WHY,
+    fix=_BAD_FILE,
+    commands=FULL_CERTIFY,
+    needs=("bad-file",),
+)
+@in_each("bad-file", runtime="game-hosted")
+def bad_file(case: Case, episode: Episode) -> Iterator[Outcome]:
+    yield _survival(case, episode, _BAD_FILE)
+
+
+@check(
+    "seats.late",
+    "A late seat gets to play, in any order of joining",
+    why="Hosted players start on cold machines, in any order and up to minutes apart. One that loses its seat is still "
+    "rated.",
+    fix="Seat each player by its slot and token, whenever it comes, and wait for all until "
+    "player_connect_timeout_seconds has passed.",
+    commands=FULL_CERTIFY,
+    needs=("late", "ordinary"),
+)
+@in_each("late", runtime="platform-hosted")
+def late(case: Case, episode: Episode) -> Iterator[Outcome]:
+    record, seat = episode.record, odd_seat(episode)
+    refused = next((other for other in record.seats if _was_kept_out(other)), None)
+    if seat.traffic is None:
+        yield Unchecked(NO_RELAY)
+    elif record.missed_the_window or _came_too_late(episode, seat):
+        yield SLOW_PLAYERS
+    elif refused and refused.traffic:
+        situation = "it came late, after the others" if refused is seat else "seats joined in reverse order"
+        yield fail(
+            f"Seat {refused.slot} got HTTP {refused.traffic.refused_with} when {situation}.",
+            episode=episode.name,
+            slot=refused.slot,
+            exhibits=[game_log(episode)],
+        )
+    elif never_started(episode) or record.ending == "out-of-time" or baselines_crash(case):
+        yield did_not_finish(episode)
+    elif record.ending != "finished":
+        message = f"When seat {seat.slot} joined late, {ending_text(episode)}."
+        yield fail(message, episode=episode.name, slot=seat.slot, exhibits=ending_exhibits(episode))
+    else:
+        yield _late_play(case, episode, seat)
+
+
+def _was_kept_out(seat: SeatRecord) -> bool:
+    return seat.traffic is not None and seat.traffic.refused_with is not None and seat.traffic.connected_at is None
+
+
+def _came_too_late(episode: Episode, seat: SeatRecord) -> bool:
+    """Whether this machine made the seat later than the game need allow."""
+    record, traffic = episode.record, seat.traffic
+    came = (traffic and (traffic.connected_at or traffic.refused_at)) or (seat.program and seat.program.started_at) or 0
+    return bool(record.join_window and came - (record.healthy_at or 0) > 0.8 * record.join_window)
+
+
+def _late_play(case: Case, episode: Episode, seat: SeatRecord) -> Outcome:
+    ordinary = first_of(case, "ordinary")
+    usual, traffic = ordinary.record.seats[seat.slot].traffic if ordinary else None, seat.traffic
+    assert traffic
+    exhibits = [game_log(episode), seat_log(episode, seat.slot)]
+    if traffic.connected_at is None:
+        message = f"The game was played without seat {seat.slot}, which came late but within the join window."
+    elif ordinary and usual and acted(ordinary, ordinary.record.seats[seat.slot]) and not acted(episode, seat):
+        was_waited_for = not _others_played_meanwhile(episode, traffic.connected_at)
+        if was_waited_for and usual.sent <= _FEW_TURNS and traffic.received > usual.received / 2:
+            return Unchecked(f"Seat {seat.slot} was waited for and got no turn, which may be the game's own luck.")
+        message = f"Seat {seat.slot} joined late but within the join window, and never got to act."
+    elif usual and traffic.sent < usual.sent / 2 and _others_played_meanwhile(episode, traffic.connected_at):
+        message = f"The game began without seat {seat.slot}, which came late and missed most of its turns."
+        return warn(message, episode=episode.name, slot=seat.slot)
+    else:
+        return Seen(f"Seat {seat.slot} joined {traffic.connected_at - (episode.record.seated_at or 0):.0f} s late.")
+    return fail(message, episode=episode.name, slot=seat.slot, exhibits=exhibits)
+
+
+def _others_played_meanwhile(episode: Episode, until: float) -> bool:
+    return any(at < until for seat in episode.record.seats for at in action_times(episode, seat.slot)[:1])
+
+
+@check(
+    "seats.pace",
+    "A silent seat does not push the league's episode past its time limit",
+    why="Waiting out a deadline on every turn adds up, and nothing is kept from an episode that overruns.",
+    fix="Shorten the turn deadline, stop waiting for a seat after a few misses, or raise episode_timeout_minutes.",
+    commands=FULL_CERTIFY,
+    needs=("silent", "ordinary", "league"),
+    compares=True,
+)
+@in_each("silent", runtime="platform-hosted")
+def pace(case: Case, episode: Episode) -> Iterator[Outcome]:
+    if episode.record.ending == "declared-failure":
+        yield Skip("The game ends the episode when a seat is silent.")
+        return
+    manifest, ordinary = manifest_of(case), first_of(case, "ordinary")
+    seconds = None
+    if ordinary and ordinary.record.ending == "finished" and episode.record.ending in ("finished", "out-of-time"):
+        seconds = _projected_seconds(manifest, episode, ordinary, first_of(case, "league"))
+    if episode.record.ending not in ("finished", "out-of-time"):
+        yield did_not_finish(episode)
+    elif seconds is None:
+        yield Unchecked(
+            "Too little of the episode with a silent seat was played to show a pace; give the fixture more turns, or "
+            "raise --budget-seconds."
+        )
+    elif seconds >= manifest.episode_timeout_seconds:
+        yield warn(
+            f"At a silent seat's pace, variant {manifest.variants[0].id} would take about {seconds / 60:.0f} min; its "
+            f"limit is {manifest.episode_timeout_seconds / 60:.0f} min.",
+            location=case.source.locate("variants", 0, "game_config"),
+            episode=episode.name,
+        )
+    else:
+        yield Seen(f"With a silent seat, variant {manifest.variants[0].id} would take about {seconds:.0f} s.")
+
+
+def _projected_seconds(manifest: Manifest, silent: Episode, ordinary: Episode, league: Episode | None) -> float | None:
+    whole = league if league and league.record.ending == "finished" else ordinary
+    times = [frame.at for frame in silent.frames(seat_frames(0)) if frame.sender == "game"]
+    if len(times) < _FRAMES_TO_SHOW_A_PACE:
+        # Too few to show whether the game stops waiting, so the worst case must fit.
+        longer = max(1, _frames(whole) / max(1, _frames(ordinary)))
+        wait = max((later - earlier for earlier, later in pairwise(times)), default=_playing_time(silent))
+        worst = _playing_time(silent) * longer * _deadline_ratio(manifest, silent, wait) + _playing_time(whole)
+        decides = longer == 1 or worst < manifest.episode_timeout_seconds
+        return worst if decides and silent.record.ending == "finished" else None
+    # The second half, because a game may stop waiting for a seat after a few misses.
+    gaps = [later - earlier for earlier, later in pairwise(times[len(times) // 2 :])]
+    remaining = max(0, _frames(whole) - _frames(silent))
+    seconds = _playing_time(silent) + remaining * sum(gaps) / len(gaps)
+    return max(_playing_time(whole), seconds * _deadline_ratio(manifest, silent, max(gaps)))
+
+
+def _playing_time(episode: Episode) -> float:
+    return (episode.record.ended_at or 0) - (episode.record.seated_at or 0)
+
+
+def _frames(episode: Episode) -> int:
+    traffic = episode.record.seats[0].traffic
+    return traffic.received if traffic else 0
+
+
+def _deadline_ratio(manifest: Manifest, silent: Episode, wait: float) -> float:
+    """How much longer the league's config makes the deadline that the game was seen to wait out."""
+    fixture, league = other_waits(manifest, silent.config), other_waits(manifest, manifest.variants[0].game_config)
+    matching = [key for key, seconds in fixture.items() if key in league and 0.8 * seconds < wait < 1.5 * seconds + 0.3]
+    if not matching:
+        return 1
+    key = min(matching, key=lambda name: abs(fixture[name] - wait))
+    return league[key] / fixture[key] if fixture[key] > 0 else 1

@@ -1,5 +1,0 @@
-"""Whether a seed decides the game."""
-
-from coworld_author.checks.seed import repeating, varying
-
-__all__ = ["repeating", "varying"]

@@ -1,0 +1,176 @@
+"""The options and the ending that commands share."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
+
+import click
+
+from coworld_author.defaults import DEFAULT_TIMEOUT_SECONDS
+from coworld_author.errors import UsageError
+from coworld_author.report.formats import FORMATS, render
+
+if TYPE_CHECKING:
+    from coworld_author.report.formats import Format
+    from coworld_author.report.record import Report
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+ANY_PATH = click.Path(path_type=Path, readable=False)
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[_F], _F]:
+    def decorate(command: _F) -> _F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def complete_check(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    from coworld_author.judge.registry import FAMILIES, all_checks
+
+    return [name for name in (*FAMILIES, *(check.id for check in all_checks())) if name.startswith(typed)]
+
+
+def judging_options(command: _F) -> _F:
+    return _together(
+        click.option(
+            "--select",
+            multiple=True,
+            metavar="CHECK",
+            shell_complete=complete_check,
+            help="Run only this check or family. Repeatable.",
+        ),
+        click.option(
+            "--ignore",
+            multiple=True,
+            metavar="CHECK",
+            shell_complete=complete_check,
+            help="Leave out this check or family. Repeatable.",
+        ),
+        click.option("--strict", is_flag=True, help="Exit 1 on a warning, and 3 on anything unchecked."),
+        click.option(
+            "--format", "format_name", type=click.Choice(FORMATS), default="text", help="What to print on stdout."
+        ),
+    )(command)
+
+
+def output_options(command: _F) -> _F:
+    return _together(
+        click.option(
+            "--output-dir",
+            "-o",
+            type=ANY_PATH,
+            metavar="DIR",
+            help="Where the report, transcript and evidence go.  [default: a new folder in the user's cache]",
+        ),
+        click.option(
+            "--open-report/--no-open-report",
+            default=None,
+            help="Open the transcript in a browser.  [default: on a desktop terminal, when something fails]",
+        ),
+    )(command)
+
+
+def playing_options(command: _F) -> _F:
+    return _together(
+        click.option(
+            "--runtime",
+            type=click.Choice(["auto", "docker", "process"]),
+            default="auto",
+            help="`auto` is Docker, or local processes if no engine answers and the project has opted in.",
+        ),
+        click.option(
+            "--timeout-seconds",
+            type=float,
+            default=DEFAULT_TIMEOUT_SECONDS,
+            show_default=True,
+            help="The longest wait for a game that shows no progress.",
+        ),
+        click.option(
+            "--secret-env",
+            multiple=True,
+            metavar="NAME[=VALUE]",
+            callback=lambda _context, _option, given: _secret_env(given),
+            help="A variable for the players only, never written anywhere. With no value, yours is passed on.",
+        ),
+    )(command)
+
+
+def _secret_env(given: tuple[str, ...]) -> dict[str, str]:
+    secrets = {}
+    for number, entry in enumerate(given, 1):
+        name, has_value, value = entry.partition("=")
+        # The entry is never echoed: a mistyped one may be the secret itself.
+        if not name.isidentifier() or not (has_value or name in os.environ):
+            raise UsageError(
+                f"--secret-env number {number} is neither NAME=VALUE nor the name of a variable that is set."
+            )
+        secrets[name] = value if has_value else os.environ[name]
+    return secrets
+
+
+def finish(report: "Report", format_name: str, strict: bool, open_report: bool | None = False) -> NoReturn:
+    """Print the report and exit with its code."""
+    click.echo(render(report, cast("Format", format_name), strict=strict, colour=True), nl=False)
+    if format_name == "github" and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+        _add_to_job_summary(report, summary)
+    code = report.exit_code(strict=strict)
+    if format_name == "text" and code != report.exit_code():
+        click.echo(f"--strict: exiting with {code}, because of the {'warnings' if code == 1 else 'unchecked'} above.")
+    if report.output_dir and (open_report or (open_report is None and report.verdict == "fail" and on_a_desktop())):
+        import webbrowser
+
+        webbrowser.open(Path(report.output_dir, "transcript.html").resolve().as_uri())
+    click.get_current_context().exit(code)
+
+
+def _add_to_job_summary(report: "Report", path: str) -> None:
+    from coworld_author.report.ci import job_summary
+
+    try:
+        with open(path, "a", encoding="utf-8") as summary:
+            summary.write(job_summary(report))
+    except OSError as error:
+        click.echo(f"The job summary could not be written to {path}: {error.strerror}.", err=True)
+
+
+def on_a_desktop() -> bool:
+    has_display = sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+    return sys.stdout.isatty() and has_display and not os.environ.get("CI")
+
+
+def lineup_options(command: _F) -> _F:
+    for option in (
+        click.option("--seed", type=int, help="The game's seed.  [default: the config's]"),
+        click.option("--variant", metavar="ID", help="The variant to play.  [default: the certification fixture]"),
+        click.option(
+            "--run",
+            "command",
+            multiple=True,
+            metavar="ARG",
+            help="The supplied images' command, one flag per argument.",
+        ),
+        click.argument("players", nargs=-1, metavar="[PLAYER]..."),
+    ):
+        command = option(command)
+    return command
+
+
+def open_browser_option(command: _F) -> _F:
+    return click.option(
+        "--open-browser/--no-open-browser", default=None, help="Open the page.  [default: on a desktop terminal]"
+    )(command)
+
+
+def open_in_browser(url: str, wanted: bool | None) -> None:
+    if wanted or (wanted is None and on_a_desktop()):
+        import webbrowser
+
+        # Some browsers do not return until they are closed, and the game has to be served meanwhile.
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

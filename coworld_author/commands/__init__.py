@@ -1,0 +1,1 @@
+"""One session, and one function for each command."""

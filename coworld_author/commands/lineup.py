@@ -1,0 +1,212 @@
+"""Turns the players and the variant that a command line names into a config and its seats."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
+from pathlib import Path, PurePosixPath
+
+from coworld_author.commands.preparation import NotPlayableError, Preparation, RuntimeChoice
+from coworld_author.errors import UsageError
+from coworld_author.harness.scenario import Seat
+from coworld_author.manifest.base import is_digest
+from coworld_author.manifest.game_schemas import config_errors
+from coworld_author.manifest.model import Manifest, Player
+from coworld_author.manifest.package_files import PLAYER_REMEDY, inspect_path, pack_player, player_fault
+from coworld_author.manifest.seats import seat_count, with_names
+from coworld_author.manifest.settings import GameSettings
+from coworld_author.manifest.spelling import closest
+from coworld_author.manifest.text import printable
+from coworld_author.scenarios.configs import Config, ConfigEditor
+from coworld_author.scenarios.plan import bundled_seat
+
+PERSON = "person"
+
+# What base images start when their author sets no command.
+_PROMPTS = frozenset({"python", "python3", "node", "sh", "bash", "irb", "jshell"})
+
+
+@dataclass(frozen=True)
+class _Entry:
+    bundled: str
+    """The id of the bundled player that sits here, or whose place and settings a supplied one takes."""
+    image: str | None = None
+    file: Path | None = None
+    is_person: bool = False
+
+
+class Lineup:
+    """Made from the manifest as written, so that wrong arguments are refused before anything is built."""
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        hints: GameSettings,
+        players: Sequence[str | os.PathLike[str]],
+        *,
+        command: Sequence[str] = (),
+        variant: str | None = None,
+        secret_env: Mapping[str, str] | None = None,
+        people: Collection[int] = (),
+    ) -> None:
+        if manifest.game_hosted and (command or secret_env):
+            raise UsageError(
+                "A game-hosted game takes neither --run nor --secret-env: its players have no container.",
+                "Give one file or folder per seat.",
+            )
+        self._manifest, self._command, self.variant = manifest, list(command), variant
+        self.editor = ConfigEditor(manifest, hints)
+        self.config, self.size = _config_of(manifest, variant)
+        if outside := [slot for slot in people if not 0 <= slot < self.size]:
+            raise UsageError(f"There is no seat {outside[0]}.", f"This game has seats 0 to {self.size - 1}.")
+        fixture = islice(cycle(manifest.certification.players), self.size)
+        self._entries = [_Entry(seat.player_id, is_person=slot in people) for slot, seat in enumerate(fixture)]
+        for slot, name in self._by_slot([os.fspath(player) for player in players]):
+            if not self._entries[slot].is_person:
+                self._entries[slot] = self._entry(name, self._entries[slot])
+        self._is_the_fixtures = not (players or people)
+        self._require_a_usable_command()
+        self._require_bundled_files()
+
+    def _by_slot(self, names: list[str]) -> list[tuple[int, str]]:
+        free = [slot for slot, entry in enumerate(self._entries) if not entry.is_person]
+        if len(names) in (0, self.size):
+            return list(enumerate(names))
+        if len(names) == len(free) or (len(names) == 1 and free and not self._manifest.game_hosted):
+            return list(zip(free, cycle(names)))
+        given = f"{len(names)} player{' was' if len(names) == 1 else 's were'} given"
+        message = f"{given} for {len(free)} {'free ' * (len(free) < self.size)}seat{'s' * (len(free) != 1)}."
+        if self._manifest.game_hosted:
+            raise UsageError(message, "Give one file or folder per seat; a single one is not repeated.")
+        raise UsageError(message, "Give one image for all the seats, or one for each.")
+
+    def _entry(self, name: str, place: _Entry) -> _Entry:
+        ids = [player.id for player in self._manifest.player]
+        if not name.strip():
+            raise UsageError("One of the players is an empty argument.", "Check the variables in the command.")
+        if name in ids and not (self._manifest.game_hosted and os.path.lexists(name)):
+            return _Entry(name)
+        if self._manifest.game_hosted:
+            if fault := player_fault(inspect_path(Path(name))):
+                raise UsageError(f"The player {printable(name)} {fault}.", _did_you_mean(name, ids) or PLAYER_REMEDY)
+            return replace(place, file=Path(name))
+        if os.path.isfile(name) or name.endswith(".json") or name.startswith((".", "/")):
+            raise UsageError(
+                f"{printable(name)} is a path, but the players of a platform-hosted game are images.",
+                "Build it with `docker build --platform linux/amd64 --tag NAME`, and give NAME. "
+                "An episode request is not read: choose the config with --variant and --seed.",
+            )
+        return replace(place, image=name)
+
+    def _require_a_usable_command(self) -> None:
+        if self._command and not self._images:
+            raise UsageError("--run is the command of a supplied image, and none was given.", "Name the image too.")
+        if self._command and len(words := self._command[0].split()) != 1:
+            flags = " ".join(f"--run {shlex.quote(word)}" for word in (*words, *self._command[1:]))
+            raise UsageError(
+                f"--run takes one argument at a time, and {self._command[0]!r} cannot be a program.",
+                f"Write `{flags}`." if words else "Give the program first.",
+            )
+
+    def _require_bundled_files(self) -> None:
+        seated = {entry.bundled for entry in self._entries if not entry.file}
+        for player in self._manifest.player:
+            if player.id in seated and is_digest(player.file or ""):
+                raise UsageError(
+                    f"The manifest names player {player.id} by its digest, so its file is not here.",
+                    "Fetch the game with `coworld download`, or give one file or folder per seat.",
+                )
+
+    @property
+    def _images(self) -> list[str]:
+        return list(dict.fromkeys(entry.image for entry in self._entries if entry.image))
+
+    def require_runtime(self, choice: RuntimeChoice) -> None:
+        if choice == "process" and self._images:
+            raise UsageError(
+                f"The process runtime cannot start the image {printable(self._images[0])}.",
+                f"Use --runtime docker, or name bundled players: {', '.join(p.id for p in self._manifest.player)}.",
+            )
+
+    def prepare(self, preparation: Preparation, choice: RuntimeChoice) -> tuple[Seat, ...]:
+        """Build the project, and get each seat's player ready."""
+        manifest, runtime = preparation.prepare(
+            choice,
+            supplied_players=any(entry.image or entry.file for entry in self._entries),
+            supplied_images=self._images,
+            seated={entry.bundled for entry in self._entries if not (entry.image or entry.is_person)},
+        )
+        assert preparation.built and preparation.built.folder
+        bundled = {player.id: player for player in manifest.player}
+        seats: dict[_Entry, Seat] = {}
+        for entry in dict.fromkeys(self._entries):
+            player = bundled[entry.bundled]
+            if entry.is_person:
+                seats[entry] = Seat(player.model_copy(update={"id": PERSON}), role="person")
+            elif entry.image:
+                command = self._command or _command_of(entry.image, player, preparation)
+                seats[entry] = Seat(player.model_copy(update={"id": entry.image, "image": entry.image, "run": command}))
+            elif entry.file:
+                # Packed once, so that editing a player during a long batch does not change it halfway.
+                packed = runtime.shared_folder("/player").host / "file"
+                if entry.file.is_dir():
+                    packed.write_bytes(pack_player(entry.file))
+                else:
+                    shutil.copyfile(entry.file, packed)
+                seats[entry] = Seat(player.model_copy(update={"id": printable(str(entry.file))}), packed)
+            else:
+                seats[entry] = bundled_seat(player, preparation.built.folder)
+        return tuple(seats[entry] for entry in self._entries)
+
+    def seeded(self, seed: int) -> Config:
+        key = self.editor.seed_key
+        if not self.editor.has_seed:
+            raise UsageError(
+                f"--seed has nothing to set: the game's config has no `{key}`.",
+                "Leave it out, or name the game's own key with `seed_key` under [game] in coworld-author.toml.",
+            )
+        if (config := self.editor.with_seed(self.config, self.size, [seed])) is None:
+            reason = config_errors(self._manifest, {**self.config, key: seed}, self.size)[0].message
+            raise UsageError(f"The config schema refuses the seed {seed}: {reason}.", "Choose another --seed.")
+        return config
+
+    def named(self, config: Config, seats: Sequence[Seat], *, moved: bool = False) -> Config:
+        """Name each seat for its player, as hosted does, unless the config's own names still fit who sits there."""
+        if self._is_the_fixtures and not moved:
+            return config
+        named = with_names(self._manifest, config, [seat.player.id for seat in seats])
+        return named if self.editor.fits(named, self.size) else config
+
+
+def _config_of(manifest: Manifest, variant_id: str | None) -> tuple[Config, int]:
+    if variant_id is None:
+        return manifest.certification.game_config, len(manifest.certification.players)
+    variants = {variant.id: variant.game_config for variant in manifest.variants}
+    if variant_id not in variants:
+        remedy = _did_you_mean(variant_id, variants) or f"It has: {', '.join(variants)}."
+        raise UsageError(f"This game has no variant named {variant_id!r}.", remedy)
+    config = variants[variant_id]
+    if not (size := seat_count(manifest, config)):
+        raise UsageError(
+            f"Variant {variant_id!r} does not say how many seats it has.",
+            "Give its game_config a `players` list, or make the bounds of `tokens` equal.",
+        )
+    if errors := config_errors(manifest, config, size):
+        raise NotPlayableError(f"Nothing was played: variant {variant_id!r} breaks its schema ({errors[0].message}).")
+    return config, size
+
+
+def _did_you_mean(name: str, known: Collection[str]) -> str | None:
+    return f"Did you mean {meant}?" if (meant := closest(name, known)) else None
+
+
+def _command_of(image: str, replaced: Player, preparation: Preparation) -> list[str]:
+    """An image with a command of its own runs it, as hosted; a rebuild of the bundled image runs the bundled one."""
+    own = preparation.default_command(image)
+    is_a_prompt = not own or PurePosixPath(own[-1]).name in _PROMPTS
+    if replaced.run and (is_a_prompt or own == preparation.default_command(replaced.image or "")):
+        preparation.progress.say(f"{image} runs `{shlex.join(replaced.run)}`, as {replaced.id} does; --run changes it")
+        return replaced.run
+    return []

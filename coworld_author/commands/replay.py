@@ -1,0 +1,119 @@
+"""Serves a saved replay in its game's viewer: the static bundle, or the game itself in replay mode."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from coworld_author.analysis.causes import log_exhibit
+from coworld_author.commands.interruption import run_to_the_end
+from coworld_author.commands.preparation import Preparation, RuntimeChoice, require_playable
+from coworld_author.commands.session import failure, preparing
+from coworld_author.defaults import DEFAULT_TIMEOUT_SECONDS, require_positive
+from coworld_author.errors import UsageError
+from coworld_author.evidence.episode import REPLAY, replay_server_log
+from coworld_author.evidence.folder import EPISODES
+from coworld_author.evidence.unpacking import DamagedError, unpacked_chunks
+from coworld_author.harness.events import Progress
+from coworld_author.harness.servers import serve_replay
+from coworld_author.judge.declaration import Case
+from coworld_author.manifest.package_files import inspect_path, viewer_fault
+from coworld_author.manifest.settings import load_settings
+from coworld_author.manifest.source import load_source
+from coworld_author.manifest.text import printable
+from coworld_author.runtimes.interface import LOOPBACK
+
+_GIVE_A_REPLAY = "Give the `replay` file that `run` printed, or its episode's folder."
+
+
+def replay(
+    path: str | os.PathLike[str],
+    replay_path: str | os.PathLike[str],
+    *,
+    on_ready: Callable[[str], None],
+    runtime: RuntimeChoice = "auto",
+    timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
+    progress: Progress | None = None,
+) -> None:
+    """Give `on_ready` the viewer's address, then serve it until a signal raises `KeyboardInterrupt`."""
+    require_positive(timeout_seconds=timeout_seconds)
+    source, file = load_source(Path(path)), _replay_file(os.fspath(replay_path))
+    settings = load_settings(source.project)
+    require_playable(Case("run", source, settings))
+    assert source.manifest
+    with (
+        tempfile.TemporaryDirectory(prefix="coworld-author-") as scratch,
+        preparing(source, settings, Path(scratch), progress or Progress()) as preparation,
+    ):
+        file = _as_the_game_wrote_it(file, preparation.folder)
+        if source.manifest.game.replay_viewer:
+            _serve_the_bundle(preparation, file, on_ready)
+        else:
+            preparation.prepare(runtime, seated=())
+            _serve_the_game(preparation, file, timeout_seconds, on_ready)
+
+
+def _replay_file(given: str) -> Path:
+    if "://" in given:
+        raise UsageError(
+            "A replay is read from this machine, not from a URL.", "Download it, and give the file's path."
+        )
+    path = Path(given)
+    if os.path.isdir(path):
+        found = [path / REPLAY] if os.path.isfile(path / REPLAY) else sorted(path.glob(f"{EPISODES}/*/{REPLAY}"))
+        if len(found) != 1:
+            remedy = f"Choose one, such as {printable(str(found[0]))}." if found else _GIVE_A_REPLAY
+            raise UsageError(f"{printable(given)} holds {f'{len(found)} replays' if found else 'no replay'}.", remedy)
+        path = found[0]
+    facts = inspect_path(path)
+    if fault := facts.absence() or (None if facts.size else "is empty"):
+        raise UsageError(f"The replay {printable(str(path))} {fault}.", _GIVE_A_REPLAY)
+    return path
+
+
+def _as_the_game_wrote_it(file: Path, scratch: Path) -> Path:
+    """Only a name that says so marks compression added afterwards; a game may compress its own replay."""
+    if file.suffix not in (".gz", ".z"):
+        return file
+    try:
+        with (scratch / REPLAY).open("wb") as unpacked:
+            unpacked.writelines(unpacked_chunks(file, strict=True))
+    except DamagedError as error:
+        raise UsageError(f"The replay {printable(str(file))} is damaged: {error}.", "Fetch it again.") from None
+    return scratch / REPLAY
+
+
+def _serve_the_bundle(preparation: Preparation, file: Path, on_ready: Callable[[str], None]) -> None:
+    from coworld_author.browser.viewer_host import ViewerHost
+
+    built = preparation.build(with_images=False)
+    assert built.manifest and built.manifest.game.replay_viewer
+    if built.viewer_bundle is None:
+        raise UsageError(
+            "The manifest names its replay viewer by a digest, so the viewer is not on this machine.",
+            "Give the game's project or its dist/ folder, or watch the episode on the platform.",
+        )
+    if fault := viewer_fault(built.viewer_bundle):
+        raise failure(f"The replay viewer's bundle {fault}.", "Build it again with `coworld-author build`.")
+    compress = built.manifest.game.replay_viewer.replay_compression == "gzip"
+    with ViewerHost(built.viewer_bundle.path, file, compress=compress) as host:
+        run_to_the_end(_stay_open(host.url, on_ready))
+
+
+def _serve_the_game(preparation: Preparation, file: Path, timeout: float, on_ready: Callable[[str], None]) -> None:
+    async def visit(port: int) -> None:
+        await _stay_open(f"http://{LOOPBACK}:{port}/client/replay", on_ready)
+
+    context, folder = preparation.context(timeout), preparation.folder
+    probe = run_to_the_end(serve_replay(context, folder, over_http=False, visitor=visit, replay=file))
+    raise failure(
+        f"The game did not serve this replay: {probe.detail}.",
+        "Check that this version of this game wrote it.",
+        [log_exhibit("Game log", (folder / replay_server_log("file")).read_text(errors="replace"))],
+    )
+
+
+async def _stay_open(url: str, on_ready: Callable[[str], None]) -> None:
+    on_ready(url)
+    await asyncio.Event().wait()

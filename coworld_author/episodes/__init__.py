@@ -1,1 +1,0 @@
-"""Plays episodes and records what happens in them. Nothing here judges."""

@@ -1,0 +1,1 @@
+"""Plays scenarios on a runtime, and records what happens."""

@@ -1,0 +1,184 @@
+"""Decides when an episode is over, and how it ended."""
+
+from collections.abc import Callable
+
+from coworld_author.evidence.episode import FAILURE, RESULTS
+from coworld_author.evidence.episode_record import Ending, EpisodeRecord, Probe
+from coworld_author.harness.live import LiveEpisode, LiveProgram, RunContext
+from coworld_author.harness.probes import FIRST_FRAME_SECONDS, PONG_SECONDS, Spectator
+from coworld_author.harness.scenario import Scenario
+from coworld_author.harness.seating import Seating
+from coworld_author.harness.workspace import Workspace
+
+PLAYER_EXIT_SECONDS = 30.0
+
+# Long enough to see a game's own crash, which would explain its players' crashes.
+_BLAME_SECONDS = 1.0
+_SETTLE_SECONDS = 0.4
+_LAST_FRAME_SECONDS = 1.0
+_HALF_WRITTEN_SECONDS = 5.0
+_FRAMES_TO_SHOW_A_PACE = 8
+
+
+class EndingWatch:
+    def __init__(
+        self,
+        live: LiveEpisode,
+        scenario: Scenario,
+        context: RunContext,
+        record: EpisodeRecord,
+        workspace: Workspace,
+        game: LiveProgram,
+        seating: Seating | None,
+    ) -> None:
+        self._live, self._scenario, self._context, self._record = live, scenario, context, record
+        self._workspace, self._game, self._seating = workspace, game, seating
+        self.spectator: Spectator | None = None
+        self._logged = 0
+        self._crash_seen_at: float | None = None
+
+    @property
+    def _players(self) -> list[LiveProgram]:
+        return list(self._seating.programs.values()) if self._seating else []
+
+    def is_over(self) -> bool:
+        return self._look() is not None
+
+    def _look(self) -> Ending | None:
+        # Read before the folder is, so that files written just before an exit are not missed.
+        running = self._game.running
+        self._live.raise_faults()
+        self._workspace.look()
+        if self._workspace.complete:
+            return "finished"
+        if self._workspace.has(FAILURE):
+            return "declared-failure"
+        return None if running else "game-exited"
+
+    async def ending_without_play(self) -> Ending:
+        ending = self._look()
+        self._record.ended_at = self._live.now()
+        return "opened" if ending is None or self._record.game.stopped_by_us else ending
+
+    async def wait_for_ending(self) -> Ending:
+        self._live.note_progress()
+        ending: Ending | None = None
+
+        def decided() -> bool:
+            nonlocal ending
+            ending = self._look() or self._first_frame() or self._player_crash() or self._time()
+            return ending is not None
+
+        await self._live.until(decided, float("inf"))
+        self._record.ended_at = self._live.now()
+        assert ending
+        return ending
+
+    def _first_frame(self) -> Ending | None:
+        record = self._record
+        if record.seated_at is not None and self._live.now() - record.seated_at > FIRST_FRAME_SECONDS:
+            detail = f"sent no frame within {FIRST_FRAME_SECONDS:g} s of the players' start"
+            record.probes.setdefault("global-frame", Probe(ok=False, detail=detail, at=self._live.now()))
+        sockets = (record.spectator, *(seat.traffic for seat in record.seats))
+        shown = any(traffic and traffic.received for traffic in sockets)
+        return "opened" if shown and self._scenario.until == "first-frame" else None
+
+    def _player_crash(self) -> Ending | None:
+        crashed = [seat for seat in self._record.seats if seat.program and seat.program.crashed]
+        if self._scenario.has_broken_seat:
+            # Once it has joined, a player may well die of what the broken seat did to the game.
+            crashed = [seat for seat in crashed if seat.traffic and not seat.traffic.reached]
+        if not crashed:
+            return None
+        self._crash_seen_at = self._crash_seen_at or self._live.now()
+        # A game that has written its results is finishing, and the crash is judged with the players' exits.
+        allowed = _HALF_WRITTEN_SECONDS if self._workspace.has(RESULTS) else _BLAME_SECONDS
+        return "player-crashed" if self._live.now() - self._crash_seen_at > allowed else None
+
+    def _time(self) -> Ending | None:
+        live, scenario, context = self._live, self._scenario, self._context
+        if any(seat.role == "person" for seat in scenario.seats):
+            return None
+        self._note_other_progress()
+        if live.now() > context.manifest.episode_timeout_seconds:
+            return "overran"
+        if context.time_left < 0 or self._cannot_finish_in_time():
+            return "out-of-time"
+        allowed = context.timeout + (scenario.longest_wait if scenario.has_broken_seat or scenario.model_outage else 0)
+        if scenario.has_broken_socket:
+            allowed += context.usual_seconds
+        if self._seating and not self._seating.done:
+            allowed += scenario.late_by
+        quiet_since = live.last_progress
+        if scenario.has_broken_seat and self._seating:
+            window_ends = (self._record.healthy_at or 0) + (scenario.join_window or 0)
+            quiet_since = max(quiet_since, window_ends)
+        return "stalled" if live.now() - quiet_since > allowed else None
+
+    def _note_other_progress(self) -> None:
+        live = self._live
+        live.last_progress = max(live.last_progress, self._workspace.last_change)
+        # A game may log that it waits for a broken seat or the model; any other may be working with nothing to send.
+        if not (self._scenario.has_broken_socket or self._record.model_calls):
+            logged = sum(log.size for log in live.logs)
+            if logged > self._logged:
+                self._logged = logged
+                live.note_progress()
+
+    def _cannot_finish_in_time(self) -> bool:
+        """Give up early on a broken seat whose pace is already plain, rather than spend the whole budget on it."""
+        usual, elapsed = self._context.usual_frames, self._live.now() - (self._record.seated_at or 0)
+        if not usual or not self._scenario.has_broken_seat or elapsed < self._context.timeout:
+            return False
+        received = max((seat.traffic.received for seat in self._record.seats if seat.traffic), default=0)
+        return received >= _FRAMES_TO_SHOW_A_PACE and elapsed * (usual / received - 1) > 2 * self._context.time_left
+
+    async def wind_down(self, ending: Ending) -> Ending:
+        """Give the programs the time that the platform gives them after the end."""
+        live, context, record = self._live, self._context, self._record
+        if ending == "game-exited":
+            await live.until(lambda: not any(player.running for player in self._players), _BLAME_SECONDS)
+        if ending not in ("finished", "declared-failure"):
+            return ending
+        await self._finish_watching()
+        if self._scenario.until == "exit" and self._seating and ending == "finished":
+            allowed = (record.seated_at or 0) + context.timeout - live.now()
+            await self._watch_until(lambda: not self._game.running, max(allowed, min(5.0, context.timeout)))
+        if ending == "finished" and not self._scenario.has_broken_seat:
+            await self._watch_until(lambda: not self._seating or not self._seating.busy, 5)
+            await self._watch_until(
+                lambda: not any(player.running for player in self._players), min(PLAYER_EXIT_SECONDS, context.timeout)
+            )
+        await self._watch_until(self._files_have_settled, _HALF_WRITTEN_SECONDS)
+        return "finished" if self._workspace.complete else ending
+
+    async def _finish_watching(self) -> None:
+        """Close `/global`, because some games linger while a viewer is attached."""
+        if spectator := self.spectator:
+            if "smoke" in self._scenario.kinds:
+                probes = self._record.probes
+                await self._watch_until(
+                    lambda: spectator.gone or {"global-frame", "global-pong"} <= probes.keys(), PONG_SECONDS + 0.5
+                )
+            if self._seating:
+                # Most games close it themselves; hanging up on their last frame could put an error in their log.
+                await self._watch_until(lambda: spectator.gone or self._is_ours_to_end(), _LAST_FRAME_SECONDS)
+                if not self._is_ours_to_end():
+                    spectator.leave()
+
+    def _is_ours_to_end(self) -> bool:
+        waited_for = not self._scenario.has_broken_seat and any(player.running for player in self._players)
+        return self._scenario.until != "exit" and not waited_for
+
+    def _files_have_settled(self) -> bool:
+        if not self._game.running:
+            return True
+        # The official episode takes the files as they are; the others watch for a late write. A game that never
+        # answered may be on its way out, and is given the time to show it.
+        if self._scenario.until == "exit" and self._record.healthy_at and self._workspace.looks_finished():
+            return True
+        quiet = self._live.now() - self._workspace.last_change > _SETTLE_SECONDS
+        return quiet and not self._workspace.looks_half_written()
+
+    async def _watch_until(self, condition: Callable[[], object], seconds: float) -> None:
+        await self._live.until(lambda: (self._look(), condition())[1], seconds)

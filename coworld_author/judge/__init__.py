@@ -1,0 +1,1 @@
+"""How a check is declared, selected, run and waived."""

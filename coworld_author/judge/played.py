@@ -1,0 +1,134 @@
+"""Hands checks the episodes that they need, or the reason that those are missing."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import wraps
+
+from coworld_author.analysis.episode_diff import MOST_GREETINGS, action_times
+from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.episode_record import SeatRecord
+from coworld_author.judge.declaration import Case, Command, Judge, Outcome, Skip, Unchecked
+from coworld_author.manifest.model import Manifest
+from coworld_author.report.record import Finding
+
+EpisodeJudge = Callable[[Case, Episode], Iterable[Outcome]]
+
+CERTIFYING: tuple[Command, ...] = ("quick", "certify")
+PLAYING: tuple[Command, ...] = ("quick", "certify", "run")
+FULL_CERTIFY: tuple[Command, ...] = ("certify",)
+
+NO_RELAY = "Containers cannot reach this machine's relay; let the firewall accept connections from Docker's networks."
+
+SLOW_PLAYERS = Unchecked("The players started too slowly on this machine for the game's join window; lower --jobs.")
+
+_CUT_SHORT = {
+    "interrupted": "The run was interrupted.",
+    "machine-fault": "This machine failed during the run.",
+}
+
+
+def manifest_of(case: Case) -> Manifest:
+    """The manifest that was played. Only for use once there is an episode."""
+    manifest = (case.built or case.source).manifest
+    assert manifest
+    return manifest
+
+
+def is_game_hosted(case: Case) -> bool:
+    return case.source.manifest is not None and case.source.manifest.game_hosted
+
+
+def why_nothing(case: Case) -> Outcome:
+    run = case.evidence.run if case.evidence else None
+    if run and (reason := run.not_played or run.obstacle):
+        return Unchecked(reason)
+    return Skip("None of the episodes that it needs was asked for.")
+
+
+def episodes_of(case: Case, *kinds: str) -> tuple[list[Episode], list[Outcome]]:
+    """The episodes of these kinds (of any kind, if none is named), and an outcome for each that is missing."""
+    if case.evidence is None:
+        return [], [why_nothing(case)]
+    found, gaps = [], list[Outcome]()
+    for episode in case.evidence.episodes:
+        if not kinds or not set(kinds).isdisjoint(episode.record.kinds):
+            if reason := _CUT_SHORT.get(episode.record.ending):
+                gaps.append(Unchecked(reason))
+            else:
+                found.append(episode)
+    for unplayed in case.evidence.run.unplayed:
+        if not set(kinds).isdisjoint(unplayed.kinds) or not (kinds or found):
+            gaps.append(Unchecked(unplayed.reason) if unplayed.applies else Skip(unplayed.reason))
+    return found, gaps if found or gaps else [why_nothing(case)]
+
+
+def in_each(*kinds: str, runtime: str | None = None) -> Callable[[EpisodeJudge], Judge]:
+    """Judge each episode of these kinds. With `runtime`, games of the other player runtime are skipped."""
+
+    def adapt(judge: EpisodeJudge) -> Judge:
+        @wraps(judge)
+        def judged(case: Case) -> Iterator[Outcome]:
+            manifest = case.source.manifest
+            if runtime and manifest and manifest.game.player_runtime != runtime:
+                yield Skip(f"It applies to {runtime} games.")
+                return
+            episodes, gaps = episodes_of(case, *kinds)
+            outcomes = [outcome for episode in episodes for outcome in judge(case, episode)]
+            yield from gaps + outcomes
+            if not gaps and not outcomes:
+                yield Unchecked("No episode got far enough to show it.")
+
+        return judged
+
+    return adapt
+
+
+def once_per_player(judge: EpisodeJudge) -> EpisodeJudge:
+    """A player that fills several seats has one fault, and its first seat stands for the rest."""
+
+    @wraps(judge)
+    def judged(case: Case, episode: Episode) -> Iterator[Outcome]:
+        blamed = set()
+        for outcome in judge(case, episode):
+            if isinstance(outcome, Finding) and outcome.slot is not None:
+                player = episode.record.seats[outcome.slot].player
+                if (player, outcome.severity) in blamed:
+                    continue
+                blamed.add((player, outcome.severity))
+            yield outcome
+
+    return judged
+
+
+def is_smoke(episode: Episode) -> bool:
+    """Whether the official certifier plays this episode too, and so would meet the same fault."""
+    return "smoke" in episode.record.kinds
+
+
+def is_ordinary(episode: Episode) -> bool:
+    """Whether baselines sat in every seat, with nothing done to them."""
+    record = episode.record
+    untouched = all(seat.role == "baseline" for seat in record.seats) and not record.model_calls
+    return untouched and record.ending != "opened" and "doors" not in record.kinds
+
+
+def acted(episode: Episode, seat: SeatRecord) -> bool:
+    """Whether a seat sent anything but a greeting."""
+    traffic = seat.traffic
+    if traffic is None or not traffic.sent:
+        return False
+    return traffic.sent > MOST_GREETINGS or traffic.capped or bool(action_times(episode, seat.slot))
+
+
+def did_not_finish(episode: Episode) -> Unchecked:
+    if episode.record.ending == "out-of-time":
+        return Unchecked(f"Episode {episode.name} did not fit the time budget; raise --budget-seconds.")
+    return Unchecked(f"Episode {episode.name} did not finish.")
+
+
+def first_of(case: Case, kind: str) -> Episode | None:
+    return next(iter(episodes_of(case, kind)[0]), None)
+
+
+def baselines_crash(case: Case) -> bool:
+    """Whether a baseline crashes even in ordinary play, which then explains its crashes elsewhere."""
+    return any(episode.record.ending == "player-crashed" for episode in episodes_of(case, "smoke", "ordinary")[0])

@@ -1,0 +1,73 @@
+"""Loads the declared checks and picks those that a command line asks for."""
+
+import importlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from coworld_author.errors import UsageError
+from coworld_author.judge.declaration import DECLARED, Check, Command
+from coworld_author.manifest.spelling import closest
+
+FAMILIES = (
+    "manifest",
+    "image",
+    "contract",
+    "results",
+    "players",
+    "seats",
+    "seed",
+    "privacy",
+    "variants",
+    "replay",
+    "pages",
+    "logs",
+    "hosted",
+)
+
+
+def all_checks(families: Sequence[str] = FAMILIES) -> list[Check]:
+    for family in families:
+        importlib.import_module(f"coworld_author.checks.{family}")
+        if family == "manifest":
+            importlib.import_module("coworld_author.judge.waivers")
+    return [check for family in families for check in DECLARED.values() if check.family == family]
+
+
+def checks_for(command: Command) -> list[Check]:
+    # Importing only what `validate` runs keeps it quick.
+    families = ("manifest",) if command == "validate" else FAMILIES
+    return [check for check in all_checks(families) if command in check.commands]
+
+
+def require_known(name: str) -> None:
+    """Refuse a name that is neither a check id nor a family."""
+    family = name.partition(".")[0]
+    if name in FAMILIES or (family in FAMILIES and any(check.id == name for check in all_checks([family]))):
+        return
+    meant = closest(name, [*FAMILIES, *(check.id for check in all_checks())])
+    hint = f"Did you mean {meant}? " if meant else ""
+    raise UsageError(f"There is no check or family named {name!r}.", f"{hint}`coworld-author explain` lists them.")
+
+
+@dataclass(frozen=True)
+class Selection:
+    select: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for name in (*self.select, *self.ignore):
+            require_known(name)
+
+    def includes(self, check: Check) -> bool:
+        names = {check.id, check.family}
+        return (not self.select or not names.isdisjoint(self.select)) and names.isdisjoint(self.ignore)
+
+    def chosen(self, command: Command) -> list[Check]:
+        chosen = [check for check in checks_for(command) if self.includes(check)]
+        if not chosen:
+            shown = "certify --quick" if command == "quick" else command
+            raise UsageError(
+                f"The selection leaves no check for `{shown}` to run.",
+                "`coworld-author explain CHECK` says which commands run a check.",
+            )
+        return chosen

@@ -1,1 +1,0 @@
-"""What is generated from the declarations: `explain`, `docs/checks.md` and `schemas/`."""

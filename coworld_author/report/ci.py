@@ -1,0 +1,173 @@
+"""The report for CI: JUnit XML, SARIF 2.1.0, and GitHub's annotations and job summary."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from click import unstyle
+
+from coworld_author._version import __version__
+from coworld_author.report.record import CheckResult, Finding, Location, Report, Status
+from coworld_author.report.text import counts_text, finding_lines, ids_by_reason, official_text
+from coworld_author.report.untrusted import inert, markdown_text, one_line
+
+_IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
+# GitHub drops a summary of more than 1 MiB.
+_ROWS = 100
+_CELL = 1000
+
+
+def findings_text(result: CheckResult) -> str:
+    return "\n\n".join(unstyle("\n".join(finding_lines(result, finding))) for finding in result.findings)
+
+
+def message_with_fix(finding: Finding) -> str:
+    again = f"\nAgain: {finding.reproduce}" if finding.reproduce and finding.episode else ""
+    return f"{finding.message}\nFix: {finding.remedy}{again}"
+
+
+def place_of(finding: Finding, report: Report) -> Location | None:
+    """A finding about play has no line of its own, and is put at the top of the manifest."""
+    manifest = report.provenance.get("manifest")
+    return finding.location or (Location(file=manifest, line=1) if manifest and os.path.isfile(manifest) else None)
+
+
+def repository_path(file: str) -> Path:
+    """Relative to the checkout when the file is in it, which is how code hosts match a finding to a line."""
+    root, path = Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve(), Path(file).resolve()
+    return path.relative_to(root) if path.is_relative_to(root) else path
+
+
+def render_junit(report: Report, *, strict: bool) -> str:
+    root = Element("testsuites", name=one_line(f"coworld-author {report.command}: {report.subject}"))
+    if report.obstacle:
+        suite = SubElement(root, "testsuite", name=report.command)
+        case = SubElement(suite, "testcase", classname=report.command, name="could be judged")
+        SubElement(case, "error", message=one_line(report.obstacle))
+    for family, results in groupby(report.checks, lambda result: result.id.partition(".")[0]):
+        suite = SubElement(root, "testsuite", name=family)
+        suite.extend([_case(family, result, strict) for result in results])
+    for parent in (root, *root):
+        counted = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+        parent.attrib.update({name: str(len(list(parent.iter(tag)))) for name, tag in counted.items()})
+    indent(root)
+    document: bytes = tostring(root, encoding="us-ascii", xml_declaration=True)
+    return document.decode() + "\n"
+
+
+def _case(family: str, result: CheckResult, strict: bool) -> Element:
+    case = Element("testcase", classname=family, name=result.id)
+    reason = one_line(f"{result.status.value}: {result.reason}")
+    if result.status == Status.FAIL or (strict and result.status == Status.WARN):
+        failure = SubElement(case, "failure", type=result.status.value, message=one_line(result.findings[0].message))
+        failure.text = findings_text(result)
+    elif result.status in (Status.UNCHECKED, Status.SKIP, Status.WAIVED):
+        SubElement(case, "error" if strict and result.status == Status.UNCHECKED else "skipped", message=reason)
+    elif output := findings_text(result) or inert("\n".join(result.notes)):
+        SubElement(case, "system-out").text = output
+    return case
+
+
+def render_sarif(report: Report, *, strict: bool) -> str:
+    rules = [{"id": result.id, "shortDescription": {"text": result.title}} for result in report.checks]
+    results = [
+        {"ruleIndex": index, **_result(report, result, finding, strict)}
+        for index, result in enumerate(report.checks)
+        for finding in (*result.findings, *result.waived)
+    ]
+    notifications = [
+        {"level": "warning", "associatedRule": {"id": result.id}, "message": _message(f"Unchecked: {result.reason}")}
+        for result in report.checks
+        if result.status == Status.UNCHECKED
+    ]
+    if report.obstacle:
+        notifications.insert(0, {"level": "error", "message": _message(report.obstacle)})
+    run = {
+        "tool": {"driver": {"name": "coworld-author", "version": __version__, "rules": rules}},
+        "invocations": [{"executionSuccessful": not report.obstacle, "toolExecutionNotifications": notifications}],
+        "columnKind": "unicodeCodePoints",
+        "results": results,
+    }
+    schema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _result(report: Report, result: CheckResult, finding: Finding, strict: bool) -> dict[str, Any]:
+    entry: dict[str, Any] = {
+        "ruleId": result.id,
+        "level": "error" if strict or finding.severity == "fail" else "warning",
+        "message": _message(message_with_fix(finding)),
+    }
+    if place := place_of(finding, report):
+        entry["locations"] = [{"physicalLocation": _physical(place)}]
+    if finding in result.waived:
+        reason = result.reason if result.status == Status.WAIVED else " ".join(result.notes)
+        entry["suppressions"] = [{"kind": "external", "justification": inert(reason or "")}]
+    return entry
+
+
+def _message(text: str) -> dict[str, str]:
+    # Plain SARIF text still has links in square brackets, and placeholders in braces.
+    unlinked = re.sub(r"\[([^\[\]]*)\](?=\()", r"\\[\1\\]", inert(text))
+    return {"text": re.sub(r"\{(\d+)\}", r"{{\1}}", unlinked)}
+
+
+def _physical(place: Location) -> dict[str, Any]:
+    path = repository_path(place.file)
+    uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")
+    region = {"startLine": place.line or 1, "startColumn": place.column or 1}
+    return {"artifactLocation": {"uri": uri}, "region": region}
+
+
+def annotations(report: Report, *, strict: bool) -> str:
+    """Failures come first, because GitHub shows only the first ten of each level."""
+    lines = [_command("error", report.obstacle, title="Could not judge")] if report.obstacle else []
+    found = [(result, finding) for result in report.checks for finding in result.findings]
+    for result, finding in sorted(found, key=lambda pair: pair[1].severity != "fail"):
+        place = place_of(finding, report)
+        where = {"file": repository_path(place.file), "line": place.line, "col": place.column} if place else {}
+        level = "error" if strict or finding.severity == "fail" else "warning"
+        lines.append(_command(level, message_with_fix(finding), title=result.id, **where))
+    for reason, ids in ids_by_reason(report, Status.UNCHECKED).items():
+        if reason != report.obstacle:
+            lines.append(_command("error" if strict else "notice", f"{reason}\n{', '.join(ids)}", title="Unchecked"))
+    return "".join(lines)
+
+
+def _command(level: str, message: str, **properties: object) -> str:
+    given = (f"{name}={inert(str(value)).translate(_IN_PROPERTY)}" for name, value in properties.items() if value)
+    return f"::{level} {','.join(given)}::{inert(message).translate(_IN_MESSAGE)}\n"
+
+
+def job_summary(report: Report) -> str:
+    paragraphs = [
+        f"## {report.verdict.upper()}: {report.command} {markdown_text(report.subject)}",
+        f"{counts_text(report)}. {official_text(report) or ''}".strip(),
+        *([f"**Could not judge:** {markdown_text(report.obstacle)}"] if report.obstacle else []),
+    ]
+    if rows := list(_rows(report)):
+        more = [f"| | | And {len(rows) - _ROWS} more, in the log. | |"] if len(rows) > _ROWS else []
+        paragraphs.append("\n".join(["| Status | Check | What | Fix |", "|---|---|---|---|", *rows[:_ROWS], *more]))
+    return "\n\n".join(paragraphs) + "\n\n"
+
+
+def _rows(report: Report) -> Iterator[str]:
+    for status in (Status.FAIL, Status.WARN):
+        for result in report.checks:
+            for finding in result.findings if result.status == status else ():
+                yield _row(finding.severity, [result.id], finding.message, finding.remedy)
+    for status in (Status.UNCHECKED, Status.WAIVED):
+        yield from (_row(status.value, ids, reason, "") for reason, ids in ids_by_reason(report, status).items())
+
+
+def _row(status: str, ids: list[str], *texts: str) -> str:
+    named = ", ".join(f"`{check_id}`" for check_id in ids) if len(ids) <= 4 else f"{len(ids)} checks"
+    cells = (markdown_text(" ".join(text[:_CELL].split("\n"))) for text in texts)
+    return f"| {' | '.join((status, named, *cells))} |"

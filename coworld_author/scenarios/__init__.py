@@ -1,0 +1,1 @@
+"""What to play: plans, behaviours and retries."""
