@@ -13,7 +13,6 @@ from click.testing import CliRunner
 from coworld_author.cli import main
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.resources import resource_folder
-from coworld_author.scaffold import rendering
 from coworld_author.scaffold.choices import PLAYER_RUNTIMES, checked_seats
 from coworld_author.scaffold.project import new_project
 from tests.scaffolding.projects import manifest_of, own_tests
@@ -83,7 +82,7 @@ def test_dotfiles_and_the_executable_hook_do_not_depend_on_how_the_templates_wer
     shutil.copytree(resource_folder("templates"), installed, copy_function=shutil.copyfile)
     (installed / "game/common/game/__pycache__").mkdir(exist_ok=True)
     (installed / "game/common/game/__pycache__/rules.pyc").write_bytes(b"\xff")
-    monkeypatch.setattr(rendering, "resource_folder", lambda _: installed)
+    monkeypatch.setattr("coworld_author.scaffold.project.resource_folder", lambda _: installed)
     project = tmp_path / "game"
     names = {str(file.relative_to(project)) for file in new_project(project)}
     assert {".gitignore", ".dockerignore", ".github/workflows/coworld.yml"} <= names
