@@ -1,6 +1,7 @@
 """Writes a new project from the template. `templates/game/README.md` has the template's conventions."""
 
 import contextlib
+import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -9,11 +10,13 @@ from pathlib import Path, PurePosixPath
 
 import jinja2
 
+from coworld_author._version import __version__
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.resources import resource_folder
 from coworld_author.scaffold import choices
 from coworld_author.scaffold.choices import DEFAULT_RUNTIME, DEFAULT_SEATS, Choices, PlayerRuntime, Seats
 
+_LOCK = PurePosixPath(".coworld-author.lock")
 _NAMED_IN_A_REFUSAL = 5
 
 
@@ -65,12 +68,29 @@ def _render_project(chosen: Choices) -> dict[PurePosixPath, str]:
         if source.suffix != ".j2":
             return text
         text = environment.from_string(text).render(variables)
-        # Laid out as the project's tools/sync_docs.py writes it, so that its first run changes nothing.
-        is_json = source.name.endswith(".json.j2")
-        return json.dumps(json.loads(text), indent=2, ensure_ascii=False) + "\n" if is_json else text
+        return _json_text(json.loads(text)) if source.name.endswith(".json.j2") else text
 
     environment.filters["rendered"] = rendered
-    return {path: rendered(path) for path in sorted(sources)}
+    files = {path: rendered(path) for path in sorted(sources)}
+    # The digest tells apart templates that were changed between releases.
+    template = json.dumps([(str(path), sources[path].read_text(encoding="utf-8")) for path in files])
+    lock = {
+        "format": 1,
+        "template": {"version": __version__, "sha256": hashlib.sha256(template.encode()).hexdigest()},
+        "answers": {
+            "name": chosen.name,
+            "owner": chosen.owner,
+            "player_runtime": chosen.player_runtime,
+            "seats": f"{chosen.fewest}-{chosen.most}",
+        },
+        "files": {str(path): hashlib.sha256(text.encode()).hexdigest() for path, text in files.items()},
+    }
+    return {_LOCK: _json_text(lock), **files}
+
+
+def _json_text(value: object) -> str:
+    """Laid out as the project's tools/sync_docs.py writes it, so that its first run changes nothing."""
+    return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
 
 
 def _sources(layer: str) -> dict[PurePosixPath, Path]:

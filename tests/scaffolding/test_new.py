@@ -1,6 +1,7 @@
 """`new`: what it writes, what it refuses, and what it asks."""
 
 import errno
+import hashlib
 import json
 import os
 import pty
@@ -10,6 +11,7 @@ import subprocess
 import pytest
 from click.testing import CliRunner
 
+from coworld_author import __version__
 from coworld_author.cli import main
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.resources import resource_folder
@@ -19,6 +21,7 @@ from tests.scaffolding.projects import manifest_of, own_tests
 from tests.support.command_line import COMMAND
 from tests.support.specimen import REPOSITORY
 
+LOCK = ".coworld-author.lock"
 AUTHORS_FILES = {
     "README.md",
     "coworld_manifest_template.json",
@@ -33,6 +36,14 @@ AUTHORS_FILES = {
 
 def invoke(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def lock_of(project):
+    return json.loads((project / LOCK).read_bytes())
+
+
+def sha256(file):
+    return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
 def files_in(folder):
@@ -53,11 +64,44 @@ def test_any_seat_range_is_valid_and_passes_its_own_tests(tmp_path, player_runti
 
 def test_the_example_game_is_the_scaffold_with_only_the_authors_files_changed(tmp_path):
     example = REPOSITORY / "example_game"
-    written = {str(file.relative_to(tmp_path)) for file in new_project(tmp_path, name="pearl-rush")}
+    files = new_project(tmp_path, name="pearl-rush", owner="coworld-author")
+    written = {str(file.relative_to(tmp_path)) for file in files}
     differing = {name for name in written if (example / name).read_bytes() != (tmp_path / name).read_bytes()}
     assert differing == AUTHORS_FILES
     plumbing = [file for file in files_in(example / "plumbing") if file.suffix != ".pyc"]
     assert {str(file.relative_to(example)) for file in plumbing} <= written
+
+
+def test_the_example_games_lock_tells_the_authors_files_from_the_plumbing():
+    example = REPOSITORY / "example_game"
+    assert {
+        name for name, saved in lock_of(example)["files"].items() if saved != sha256(example / name)
+    } == AUTHORS_FILES
+
+
+def test_the_lock_hashes_every_other_file_and_its_answers_make_the_same_project(tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    written = new_project(first, player_runtime="game-hosted", seats=3, owner="山田")
+    lock = lock_of(first)
+    assert sorted(written) == files_in(first)
+    assert (lock["format"], lock["template"]["version"]) == (1, __version__)
+    assert lock["answers"] == {"name": "first", "owner": "山田", "player_runtime": "game-hosted", "seats": "3-3"}
+    assert lock["files"] == {str(file.relative_to(first)): sha256(file) for file in written if file.name != LOCK}
+    new_project(second, **lock["answers"])
+    assert (second / LOCK).read_bytes() == (first / LOCK).read_bytes()
+
+
+def test_the_templates_digest_follows_the_template_and_not_the_answers(tmp_path, monkeypatch):
+    def digest(name):
+        new_project(tmp_path / name)
+        return lock_of(tmp_path / name)["template"]["sha256"]
+
+    original = digest("original")
+    copy = shutil.copytree(resource_folder("templates"), tmp_path / "templates")
+    monkeypatch.setattr("coworld_author.scaffold.project.resource_folder", lambda _: copy)
+    assert digest("moved") == original
+    (copy / "game/common/plumbing/wire.py").write_text("")
+    assert digest("changed") != original
 
 
 @pytest.mark.parametrize(
@@ -145,6 +189,7 @@ def test_a_bad_choice_is_refused_before_anything_is_written(tmp_path, monkeypatc
     ("name", "make"),
     [
         ("README.md", lambda path: path.write_text("mine")),
+        (LOCK, lambda path: path.write_text("mine")),
         ("tools", lambda path: path.write_text("mine")),
         ("Dockerfile", lambda path: path.symlink_to("nowhere")),
         ("docs", lambda path: path.symlink_to(".")),
