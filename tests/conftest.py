@@ -11,6 +11,10 @@ from tests.support.needs import BASE_IMAGE, missing
 from tests.support.specimen import SPECIMEN
 
 
+def pytest_addoption(parser):
+    parser.addoption("--update-snapshots", action="store_true", help="Rewrite the reports in tests/snapshots.")
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "trips(*check_ids): the test makes these checks fail or warn")
 

@@ -1,0 +1,92 @@
+"""Plays cases and saves their evidence: `python -m tests.snapshots.record [NAME]...`.
+
+With no name, it records the cases that have no archive yet. Old archives show that old folders still open, so record
+one again only when its case needs an observation that it lacks.
+"""
+
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from coworld_author import verify_evidence
+from tests.snapshots.cases import CASES
+from tests.support.command_line import COMMAND
+from tests.support.specimen import REPOSITORY, SPECIMEN, complaints, write_project
+
+_NOT_EVIDENCE = ("transcript.html", "package", "dist")
+
+
+def play(case, folder):
+    """Certify a copy of the specimen through relative paths, and return the output folder."""
+    project = shutil.copytree(SPECIMEN, folder / "specimen", ignore=shutil.ignore_patterns("__pycache__"))
+    write_project(project, case.switches, hosted=case.hosted, edit=case.edit, settings=case.settings)
+    for file in (project / "compose.yaml", project / "coworld-author.toml"):
+        file.write_text(file.read_text().replace(str(SPECIMEN), "."))
+
+    name, *arguments = case.command.split()
+    arguments += ["--runtime", "docker" if case.docker else "process", "--timeout-seconds", str(case.timeout)]
+    for scenario in case.scenarios.split():
+        arguments += ["--scenario", scenario]
+    if case.command == "certify" and not case.browser:
+        for check_id in browser_checks():
+            arguments += ["--ignore", check_id]
+    environment = {**os.environ, "XDG_CACHE_HOME": str(folder / "cache")}
+    done = subprocess.run(
+        [*COMMAND, name, "specimen", *arguments, "-o", "out"], cwd=folder, env=environment, capture_output=True
+    )
+    assert (folder / "out/evidence.json").exists(), done.stderr.decode()
+    return folder / "out"
+
+
+def browser_checks():
+    """What to ignore so that no browser is opened."""
+    report = json.loads((REPOSITORY / "tests/formats/1/certify/report.json").read_bytes())
+    return ["pages", *(check["id"] for check in report["checks"] if check["id"].startswith("replay.viewer-"))]
+
+
+def pack(out, archive):
+    """Save the evidence with no owner, date or path of the machine that played it."""
+    places = {out.parent: "/tmp/case", sys.prefix: "/venv", REPOSITORY: "/repository"}
+    with tarfile.open(archive, "w:xz") as tar:
+        for file in sorted(out.rglob("*")):
+            name = file.relative_to(out)
+            if file.is_file() and name.parts[0] not in _NOT_EVIDENCE:
+                data = file.read_bytes()
+                for place, neutral in places.items():
+                    data = data.replace(os.fsencode(place), neutral.encode())
+                member = tarfile.TarInfo(str(name))
+                member.size = len(data)
+                tar.addfile(member, io.BytesIO(data))
+
+
+def record(case):
+    with tempfile.TemporaryDirectory() as folder:
+        out = play(case, Path(folder).resolve())
+        found = complaints(verify_evidence(out))
+        if found != case.complaints:
+            print(f"{case.name}: not saved, since its complaints are {found}", flush=True)
+            return False
+        pack(out, case.archive)
+    print(f"{case.name}: {case.archive.stat().st_size} bytes", flush=True)
+    return True
+
+
+def main(names):
+    by_name = {case.name: case for case in CASES}
+    if unknown := set(names) - set(by_name):
+        sys.exit(f"No such case: {', '.join(sorted(unknown))}")
+    cases = [by_name[name] for name in names] or [case for case in CASES if not case.archive.exists()]
+    with ThreadPoolExecutor(3) as pool:
+        saved = list(pool.map(record, cases))
+    sys.exit(0 if all(saved) else 1)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
