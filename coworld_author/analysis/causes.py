@@ -12,6 +12,7 @@ from coworld_author.analysis.logs import find_crashes
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import PLAYER_STATUS, Episode
 from coworld_author.evidence.episode_record import ProgramRecord, SeatRecord
+from coworld_author.evidence.terms import Ending, Role
 from coworld_author.manifest.text import printable
 from coworld_author.report.record import Exhibit
 
@@ -91,34 +92,34 @@ def ending_text(episode: Episode) -> str:
     present = [name for name in (names.RESULTS, names.REPLAY) if name in record.files]
     lacking = {(): "results or a replay", (names.RESULTS,): "a replay"}.get(tuple(present), "results")
     crashed = next((seat for seat in record.seats if seat.program and seat.program.crashed), None)
-    if record.ending in ("not-started", "game-exited"):
+    if record.ending in (Ending.NOT_STARTED, Ending.GAME_EXITED):
         when = "before /healthz answered" if record.healthy_at is None else f"without writing {lacking}"
         return f"the game {exit_text(record.game)}" + ("" if record.game.start_error else f" {when}")
-    if record.ending == "unhealthy":
+    if record.ending == Ending.UNHEALTHY:
         return f"/healthz never answered 200: at the last try it {record.probes['healthz'].detail}"
-    if record.ending == "player-crashed":
+    if record.ending == Ending.PLAYER_CRASHED:
         if crashed and crashed.program:
             return f"seat {crashed.slot} ({crashed.player}) {exit_text(crashed.program)}"
         return "a player never passed its startup gate"
-    if record.ending == "declared-failure":
+    if record.ending == Ending.DECLARED_FAILURE:
         fault = declaration_fault(episode)
         if fault:
             return f"the game wrote a failure declaration that {fault}"
         return f"the game declared that seat {declared_slot(episode)} failed"
-    if record.ending == "overran":
+    if record.ending == Ending.OVERRAN:
         return "the game was still playing at its hosted time limit, when nothing is kept"
     return f"the game stopped making progress without writing {lacking}"
 
 
 def ending_exhibits(episode: Episode) -> list[Exhibit]:
     record = episode.record
-    if record.ending == "player-crashed":
+    if record.ending == Ending.PLAYER_CRASHED:
         return [seat_log(episode, seat.slot) for seat in record.seats if seat.program and seat.program.crashed][:1]
-    if record.ending == "declared-failure":
+    if record.ending == Ending.DECLARED_FAILURE:
         slot = declared_slot(episode)
         return [declaration_exhibit(episode), game_log(episode) if slot is None else seat_log(episode, slot)]
     exhibits = [game_log(episode)]
-    if record.ending == "stalled":
+    if record.ending == Ending.STALLED:
         quiet = (record.ended_at or record.seconds) - (record.last_progress_at or 0)
         states = [f"Nothing moved for {quiet:.0f} s.", *(f"{who(seat)}: {_seat_state(seat)}" for seat in record.seats)]
         exhibits.insert(0, Exhibit(label="When it was stopped", text="\n".join(states[:12])))
@@ -126,7 +127,7 @@ def ending_exhibits(episode: Episode) -> list[Exhibit]:
 
 
 def _seat_state(seat: SeatRecord) -> str:
-    parts: list[str] = [] if seat.role == "baseline" else [seat.role]
+    parts: list[str] = [] if seat.role == Role.BASELINE else [seat.role]
     if traffic := seat.traffic:
         joined = traffic.connected_at is not None
         parts.append(f"frames received {traffic.received}, sent {traffic.sent}" if joined else "never connected")

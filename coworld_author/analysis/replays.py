@@ -1,5 +1,6 @@
-"""What replays alone say about a seed, where the seats' frames cannot be seen."""
+"""What replays alone say: whether one is whole, and what a seed did where the seats' frames cannot be seen."""
 
+import codecs
 import re
 from collections import Counter
 from itertools import islice
@@ -7,7 +8,8 @@ from typing import Any
 
 from coworld_author.analysis.differences import NOT_JSON, KeyPath, differing_values, parse, path_text
 from coworld_author.analysis.episode_diff import EpisodeDiff
-from coworld_author.evidence.episode import REPLAY
+from coworld_author.evidence.episode import REPLAY, Episode
+from coworld_author.evidence.unpacking import DamagedError, unpacked_chunks
 
 _ACTION_KEY = re.compile(r"action|(move|order|pick|input|command|choice|bid|guess|vote)(s|es)?$", re.IGNORECASE)
 _OUTCOME_KEY = re.compile(r"score|result|winner|final|summary|reward|stats", re.IGNORECASE)
@@ -15,6 +17,33 @@ _VALUES_READ = 20_000
 # Fewer could agree by chance.
 _CONVINCING_VALUES = 3
 _CONVINCING_BYTES = 16
+
+
+def encoding_fault(episode: Episode) -> str | None:
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    looks_like_json, last = None, b""
+    try:
+        for chunk in unpacked_chunks(episode.folder / REPLAY, strict=True):
+            if looks_like_json is None and chunk.strip():
+                looks_like_json = b"".join(chunk[:200].split()).startswith((b'{"', b'[{"'))
+            # Some formats put a JSON header before binary records; JSON never holds a raw NUL.
+            looks_like_json = looks_like_json and b"\x00" not in chunk
+            if looks_like_json:
+                decoder.decode(chunk)
+                last = chunk.rstrip()[-1:] or last
+    except DamagedError as error:
+        return str(error)
+    except UnicodeDecodeError as error:
+        near = error.object[max(0, error.start - 20) : error.end + 10]
+        return f"it is JSON but not UTF-8, near {near!r}" if _ends_as_json(episode) else None
+    return "it starts as JSON and is cut short" if looks_like_json and last not in b"}]" else None
+
+
+def _ends_as_json(episode: Episode) -> bool:
+    last = b""
+    for chunk in unpacked_chunks(episode.folder / REPLAY):
+        last = chunk.rstrip()[-1:] or last
+    return last in (b"}", b"]")
 
 
 def seed_shapes_the_start(same_seed: EpisodeDiff, other_seed: EpisodeDiff) -> bool:

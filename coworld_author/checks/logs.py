@@ -8,6 +8,7 @@ from coworld_author.analysis.logs import Crash, count_trouble, find_crashes, mod
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.hosted_record import OWNED_SEATS, hosted_side
+from coworld_author.evidence.terms import Ending
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, warn
 from coworld_author.judge.played import PLAYING, in_each, is_ordinary
 from coworld_author.report.record import Exhibit
@@ -59,7 +60,7 @@ def missing_hosted_logs(episode: Episode) -> Iterator[Unchecked]:
 )
 @in_each()
 def exceptions(case: Case, episode: Episode) -> Iterator[Outcome]:
-    if episode.record.ending != "finished":
+    if episode.record.ending != Ending.FINISHED:
         return
     yield from missing_hosted_logs(episode)
     for whose, slot, log in _logs(episode):
@@ -93,7 +94,7 @@ def exceptions(case: Case, episode: Episode) -> Iterator[Outcome]:
 )
 @in_each()
 def timeouts(case: Case, episode: Episode) -> Iterator[Outcome]:
-    if episode.record.ending != "finished" or not is_ordinary(episode):
+    if episode.record.ending != Ending.FINISHED or not is_ordinary(episode):
         return
     if episode.record.origin == "hosted" and model_calls(episode).troubled:
         yield Unchecked("Trouble with the model would explain timeouts and fallbacks; see hosted.model.")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from coworld_author.checks.replay import visits
 from coworld_author.evidence.browser import WITH_ADDRESS, Visit, VisitName, browser_record
 from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.terms import Kind
 from coworld_author.judge.declaration import Case, Judge, Outcome, Seen, Skip, Unchecked, as_warning, check, fail, warn
 from coworld_author.judge.played import FULL_CERTIFY, in_each, is_game_hosted
 from coworld_author.report.record import Finding
@@ -16,7 +17,7 @@ _PageJudge = Callable[[Episode, VisitName, Visit], Outcome]
 
 
 def _on_each_page(judge: _PageJudge) -> Judge:
-    @in_each("doors")
+    @in_each(Kind.DOORS)
     def judged(case: Case, episode: Episode) -> Iterator[Outcome]:
         if browser_record(episode) is None:
             yield Unchecked("With no player seated, the game was not up for long enough to open its pages.")

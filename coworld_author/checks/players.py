@@ -11,6 +11,7 @@ from coworld_author.checks.contract.lifecycle import absentees, is_fixture_play
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import ARTIFACT_LIMIT, Episode
 from coworld_author.evidence.episode_record import SeatRecord
+from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.played import (
     NO_RELAY,
@@ -45,9 +46,9 @@ _FRAMES_IN_FLIGHT = 8
 @in_each()
 @once_per_player
 def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
-    if not is_ordinary(episode) or episode.record.ending not in ("finished", "player-crashed"):
+    if not is_ordinary(episode) or episode.record.ending not in (Ending.FINISHED, Ending.PLAYER_CRASHED):
         return
-    if episode.record.made_up_roster and episode.record.ending != "finished":
+    if episode.record.made_up_roster and episode.record.ending != Ending.FINISHED:
         return
     statuses = read_player_status(episode).seats
     for seat in episode.record.seats:
@@ -62,17 +63,19 @@ def _exit(episode: Episode, seat: SeatRecord) -> Iterator[Outcome]:
     if program is None or program.out_of_memory:
         return
     if program.crashed:
-        after = episode.record.ending == "finished" and (program.exited_at or 0) > (episode.record.ended_at or 0) - 1
+        after = (
+            episode.record.ending == Ending.FINISHED and (program.exited_at or 0) > (episode.record.ended_at or 0) - 1
+        )
         problem = exit_text(program) + (" as the game ended" if after else "")
     elif gate and not gate.ok:
         problem = f"never passed its startup gate, which {gate.detail}"
-    elif episode.record.ending == "finished" and program.stopped_by_us:
+    elif episode.record.ending == Ending.FINISHED and program.stopped_by_us:
         problem = "was still running long after the episode had ended"
     else:
-        yield Seen() if episode.record.ending == "finished" else did_not_finish(episode)
+        yield Seen() if episode.record.ending == Ending.FINISHED else did_not_finish(episode)
         return
     log = seat_log(episode, seat.slot)
-    confined = not is_smoke(episode) and "ordinary" in episode.record.kinds and "not permitted" in log.text
+    confined = not is_smoke(episode) and Kind.ORDINARY in episode.record.kinds and "not permitted" in log.text
     yield fail(
         f"{who(seat)} {problem}.",
         "Hosted players have no Linux capabilities and cannot gain privileges; do without them." * confined,
@@ -111,7 +114,7 @@ def _in_game_exit(episode: Episode, seat: SeatRecord, status: SeatStatus | None)
 )
 @in_each(runtime="game-hosted")
 def logs(case: Case, episode: Episode) -> Iterator[Outcome]:
-    if episode.record.ending != "finished":
+    if episode.record.ending != Ending.FINISHED:
         return
     seats = episode.record.seats
     heads = {seat.slot: episode.head(names.seat_log(seat.slot), 100) for seat in seats}
@@ -139,7 +142,7 @@ def logs(case: Case, episode: Episode) -> Iterator[Outcome]:
 )
 @in_each(runtime="game-hosted")
 def status(case: Case, episode: Episode) -> Iterator[Outcome]:
-    if episode.record.ending != "finished":
+    if episode.record.ending != Ending.FINISHED:
         return
     if names.PLAYER_STATUS not in episode.record.files:
         yield Skip("The game writes no player status, which is optional.")
@@ -159,7 +162,7 @@ def status(case: Case, episode: Episode) -> Iterator[Outcome]:
 )
 @in_each()
 def artifact(case: Case, episode: Episode) -> Iterator[Outcome]:
-    if episode.record.ending != "finished" or not is_ordinary(episode):
+    if episode.record.ending != Ending.FINISHED or not is_ordinary(episode):
         return
     yield Skip("No player left an artifact.")
     for seat in episode.record.seats:
@@ -181,14 +184,16 @@ def artifact(case: Case, episode: Episode) -> Iterator[Outcome]:
 
 def _left_one_as_a_file(case: Case, episode: Episode, seat: SeatRecord) -> bool:
     """Whether this seat left an artifact in the smoke episode, and none when given a hosted URL for it."""
-    if not (case.evidence and seat.traffic and "ordinary" in episode.record.kinds):
+    if not (case.evidence and seat.traffic and Kind.ORDINARY in episode.record.kinds):
         return False
     return any(is_smoke(other) and other.size(names.seat_artifact(seat.slot)) for other in case.evidence.episodes)
 
 
 def _shows_play(episode: Episode) -> bool:
     record = episode.record
-    return is_ordinary(episode) and record.ending == "finished" and not (is_smoke(episode) or record.made_up_roster)
+    return (
+        is_ordinary(episode) and record.ending == Ending.FINISHED and not (is_smoke(episode) or record.made_up_roster)
+    )
 
 
 @check(
@@ -202,7 +207,7 @@ def _shows_play(episode: Episode) -> bool:
 @in_each(runtime="platform-hosted")
 @once_per_player
 def act(case: Case, episode: Episode) -> Iterator[Outcome]:
-    kept_waiting = episode.record.ending == "stalled" and is_fixture_play(episode)
+    kept_waiting = episode.record.ending == Ending.STALLED and is_fixture_play(episode)
     for seat in episode.record.seats if _shows_play(episode) else absentees(episode) if kept_waiting else ():
         if seat.traffic is None:
             yield Unchecked(NO_RELAY)
@@ -285,7 +290,7 @@ def _others_played_on(episode: Episode, since: float) -> bool:
 @in_each(runtime="game-hosted")
 def files_first(case: Case, episode: Episode) -> Iterator[Outcome]:
     files = episode.record.files
-    if episode.record.ending != "finished":
+    if episode.record.ending != Ending.FINISHED:
         return
     results_at = files[names.RESULTS].appeared_at or 0
     seat_files = {name: file for name, file in files.items() if "policy_" in name or name == names.PLAYER_STATUS}

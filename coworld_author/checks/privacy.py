@@ -14,6 +14,7 @@ from coworld_author.evidence.credentials import credential_in_text
 from coworld_author.evidence.episode import GLOBAL_FRAMES, Episode, Frame, seat_frames
 from coworld_author.evidence.episode_record import Sighting, Surface
 from coworld_author.evidence.folder import ImageRecord
+from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, as_warning, check, fail, warn
 from coworld_author.judge.played import FULL_CERTIFY, first_of, in_each
 from coworld_author.manifest.settings import SETTINGS_NAME
@@ -47,7 +48,7 @@ def _door(episode: Episode, name: str) -> Outcome | None:
 def _ignores_the_slot(case: Case, episode: Episode) -> bool:
     """A game that seats by token alone lets a visitor in with any slot, and gives nobody another's seat."""
     probes = episode.record.probes
-    ordinary = first_of(case, "ordinary")
+    ordinary = first_of(case, Kind.ORDINARY)
     any_slot = all(probes[name].ok is False for name in ("crossed-token", "slot-out-of-range") if name in probes)
     if ordinary is None or "crossed-token" not in probes or probes["crossed-token"].ok is not False:
         return any_slot
@@ -69,7 +70,7 @@ def _ignores_the_slot(case: Case, episode: Episode) -> bool:
     commands=FULL_CERTIFY,
     needs=("doors", "ordinary"),
 )
-@in_each("doors", runtime="platform-hosted")
+@in_each(Kind.DOORS, runtime="platform-hosted")
 def seat_token(case: Case, episode: Episode) -> Iterator[Outcome]:
     if len(episode.record.seats) < 2:
         yield Skip("The fixture has one seat.")
@@ -91,7 +92,7 @@ def seat_token(case: Case, episode: Episode) -> Iterator[Outcome]:
     commands=FULL_CERTIFY,
     needs=("doors",),
 )
-@in_each("doors", runtime="platform-hosted")
+@in_each(Kind.DOORS, runtime="platform-hosted")
 def slot_range(case: Case, episode: Episode) -> Iterator[Outcome]:
     seats = len(episode.record.seats)
     negative = episode.record.probes.get("negative-slot")
@@ -125,11 +126,11 @@ def fields(case: Case) -> Iterator[Outcome]:
         yield Skip(f"{SETTINGS_NAME} names no `private_fields` under [game].")
 
 
-@in_each("ordinary", runtime="platform-hosted")
+@in_each(Kind.ORDINARY, runtime="platform-hosted")
 def _in_ordinary_play(case: Case, episode: Episode) -> Iterator[Outcome]:
     import jsonpath
 
-    for path in case.settings.game.private_fields if episode.record.ending == "finished" else ():
+    for path in case.settings.game.private_fields if episode.record.ending == Ending.FINISHED else ():
         try:
             query = jsonpath.compile(path)
         except jsonpath.JSONPathError as error:
@@ -221,7 +222,7 @@ def tokens(case: Case, episode: Episode) -> Iterator[Outcome]:
         remedy = "Turn the server's access log off, or leave the query out of it." * in_a_url
         finding = _finding(episode, "A seat's token", sighting, remedy)
         yield finding if sighting.surface in _LIVE else as_warning(finding)
-    if episode.record.ending == "finished":
+    if episode.record.ending == Ending.FINISHED:
         yield Seen()
 
 
@@ -241,7 +242,7 @@ def secrets(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield as_warning(finding) if sighting.surface == "seat-log" else finding
     if kind := credential_in_text(episode.game_log()):
         yield warn(f"The game's log holds what looks like {kind}.", episode=episode.name)
-    if episode.record.ending == "finished":
+    if episode.record.ending == Ending.FINISHED:
         yield Seen() if "secret" in episode.record.watched else Skip("The game and its players were given no secret.")
 
 
@@ -256,17 +257,17 @@ def secrets(case: Case, episode: Episode) -> Iterator[Outcome]:
 def seed(case: Case) -> Iterator[Outcome]:
     yield from _seed_in_play(case)
     # Only this episode loads the pages with the seed planted.
-    if doors := first_of(case, "doors"):
+    if doors := first_of(case, Kind.DOORS):
         on_pages = (sighting for sighting in _sightings(doors, "seed") if sighting.surface == "page")
         yield from (as_warning(_finding(doors, "Before play begins, the seed", sighting)) for sighting in on_pages)
 
 
-@in_each("seeded", "reseeded")
+@in_each(Kind.SEEDED, Kind.RESEEDED)
 def _seed_in_play(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record
     if "seed" not in record.watched:
         yield Skip("The schema allows only seeds too small to be told from other numbers.")
-    elif record.ending == "finished":
+    elif record.ending == Ending.FINISHED:
         actions = [seat.traffic.last_sent_at for seat in record.seats if seat.traffic and seat.traffic.last_sent_at]
         over_at = max(actions, default=(record.ended_at or 0) - 0.5)
         for sighting in _sightings(episode, "seed"):
@@ -303,7 +304,7 @@ def _is_in_the_last_frame(episode: Episode, sighting: Sighting) -> bool:
 )
 @in_each(runtime="game-hosted")
 def seat_output(case: Case, episode: Episode) -> Iterator[Outcome]:
-    if episode.record.ending == "finished":
+    if episode.record.ending == Ending.FINISHED:
         # The game may have written the same line to both places on purpose.
         for sighting in _sightings(episode, "seat-output"):
             yield as_warning(_finding(episode, "A line of a seat's private log", sighting))

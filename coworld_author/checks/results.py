@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from coworld_author.evidence.episode import RESULTS, Episode, is_score
 from coworld_author.evidence.hosted_record import hosted_side
+from coworld_author.evidence.terms import Ending, Kind, Role
 from coworld_author.judge.declaration import Case, Outcome, Seen, Unchecked, check, fail, warn
 from coworld_author.judge.played import FULL_CERTIFY, PLAYING, episodes_of, first_of, in_each, is_smoke, manifest_of
 from coworld_author.manifest.game_schemas import SchemaError, schema_errors
@@ -12,7 +13,7 @@ from coworld_author.manifest.text import dotted, printable
 from coworld_author.report.record import Exhibit
 
 _ERRORS_SHOWN = 5
-_IDLE_KINDS = ("silent", "absent", "bad-file")
+_IDLE_KINDS = (Kind.SILENT, Kind.ABSENT, Kind.BAD_FILE)
 
 
 def _excerpt(episode: Episode) -> Exhibit:
@@ -53,7 +54,7 @@ def _score_fault(results: object, seats: int) -> str | None:
 )
 @in_each()
 def schema(case: Case, episode: Episode) -> Iterator[Outcome]:
-    if episode.record.ending != "finished":
+    if episode.record.ending != Ending.FINISHED:
         return
     if lack := _lack(case, episode):
         yield lack
@@ -94,10 +95,10 @@ def schema(case: Case, episode: Episode) -> Iterator[Outcome]:
 @in_each()
 def scores(case: Case, episode: Episode) -> Iterator[Outcome]:
     results = episode.results
-    if episode.record.ending == "finished" and (lack := _lack(case, episode)):
+    if episode.record.ending == Ending.FINISHED and (lack := _lack(case, episode)):
         yield lack
         return
-    if episode.record.ending != "finished" or results is None or not isinstance(results.value, dict):
+    if episode.record.ending != Ending.FINISHED or results is None or not isinstance(results.value, dict):
         return
     fault = _score_fault(results.value, len(episode.record.seats))
     if fault is None:
@@ -118,18 +119,18 @@ def _concerns_scores(error: SchemaError) -> bool:
     why="A league cannot rank players whose scores tie whatever they do.",
     fix="Make the score reward play, or lengthen the fixture until it does. Check that the baselines' actions count.",
     commands=FULL_CERTIFY,
-    needs=("ordinary", *_IDLE_KINDS),
+    needs=(Kind.ORDINARY, *_IDLE_KINDS),
     compares=True,
 )
 def meaningful(case: Case) -> Iterator[Outcome]:
     episodes, gaps = episodes_of(case)
-    scored = [episode for episode in episodes if episode.record.ending == "finished" and episode.scores]
+    scored = [episode for episode in episodes if episode.record.ending == Ending.FINISHED and episode.scores]
     scored = [episode for episode in scored if not episode.record.missed_the_window]
     if len(scored) < 2:
         yield from gaps or [Unchecked("It needs the scores of two episodes.")]
         return
     idle = [episode for episode in scored if not set(_IDLE_KINDS).isdisjoint(episode.record.kinds)]
-    ordinary = first_of(case, "ordinary")
+    ordinary = first_of(case, Kind.ORDINARY)
     one_value = len({score for episode in scored for score in episode.scores or ()}) == 1
     # Other rosters have other scores, whatever the seats do.
     peers = [episode for episode in scored if idle and len(episode.record.seats) == len(idle[0].record.seats)]
@@ -154,7 +155,7 @@ def _all_alike(episodes: list[Episode]) -> bool:
 
 def _idling_pays(episode: Episode, usual: list[float], peers: list[Episode]) -> bool:
     """In a co-operative game the idle seat ties with the others, but the tie is lower than usual."""
-    slot = next(seat.slot for seat in episode.record.seats if seat.role != "baseline")
+    slot = next(seat.slot for seat in episode.record.seats if seat.role != Role.BASELINE)
     scores = episode.scores or []
     # Where seats are unequal, the idle one may trail and still lose nothing. But a loser's fixed score cannot fall.
     elsewhere = {score for peer in peers if peer.scores != usual for score in peer.scores or ()}

@@ -16,6 +16,7 @@ from coworld_author.analysis.logs import find_crashes
 from coworld_author.checks.contract.lifecycle import never_started
 from coworld_author.evidence.episode import Episode, seat_frames
 from coworld_author.evidence.episode_record import SeatRecord
+from coworld_author.evidence.terms import Ending, Kind, Role
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.played import (
     FULL_CERTIFY,
@@ -47,29 +48,29 @@ _FRAMES_TO_SHOW_A_PACE = 6
 
 
 def odd_seat(episode: Episode) -> SeatRecord:
-    return next(seat for seat in episode.record.seats if seat.role != "baseline")
+    return next(seat for seat in episode.record.seats if seat.role != Role.BASELINE)
 
 
 def _survival(case: Case, episode: Episode, remedy: str, *same_cause_as: str) -> Outcome:
     record, seat = episode.record, odd_seat(episode)
     if record.missed_the_window:
         return SLOW_PLAYERS
-    if record.ending == "finished":
+    if record.ending == Ending.FINISHED:
         return Seen("The episode ended with results.")
-    if record.ending == "declared-failure":
+    if record.ending == Ending.DECLARED_FAILURE:
         if not declaration_fault(episode) and declared_slot(episode) == seat.slot:
             return Seen("The game declared that seat's failure.")
         remedy = 'Write {"message": …, "failed_policy_index": …} with the slot of the seat that failed.'
-    elif record.ending in ("out-of-time", "player-crashed") or record.game.out_of_memory:
+    elif record.ending in (Ending.OUT_OF_TIME, Ending.PLAYER_CRASHED) or record.game.out_of_memory:
         return did_not_finish(episode)
-    elif never_started(episode) and seat.role in ("absent", "silent", "malformed", "dropped"):
+    elif never_started(episode) and seat.role in (Role.ABSENT, Role.SILENT, Role.MALFORMED, Role.DROPPED):
         return Unchecked("The game did not start.")
     for kind in same_cause_as:
         if (other := first_of(case, kind)) and _cause(other) == _cause(episode):
             return Unchecked(f"The game fails in the same way when a seat is {kind}; see seats.{kind}.")
     return fail(
         f"{_SITUATIONS[seat.role]}, {ending_text(episode)}.",
-        remedy + _SLOW * (record.ending == "stalled"),
+        remedy + _SLOW * (record.ending == Ending.STALLED),
         episode=episode.name,
         slot=seat.slot,
         exhibits=ending_exhibits(episode),
@@ -100,10 +101,10 @@ _BAD_FILE = f"Treat a file that cannot be loaded or run as a seat that never act
     commands=FULL_CERTIFY,
     needs=("absent",),
 )
-@in_each("absent", runtime="platform-hosted")
+@in_each(Kind.ABSENT, runtime="platform-hosted")
 def absent(case: Case, episode: Episode) -> Iterator[Outcome]:
     # Once play has begun, an absent seat is one more that never acts.
-    quiet = first_of(case, "silent")
+    quiet = first_of(case, Kind.SILENT)
     in_play = quiet is not None and _left_the_lobby(episode) and _left_the_lobby(quiet)
     yield _survival(case, episode, _ABSENT, *["silent"] * in_play)
 
@@ -116,7 +117,7 @@ def absent(case: Case, episode: Episode) -> Iterator[Outcome]:
     commands=FULL_CERTIFY,
     needs=("silent",),
 )
-@in_each("silent", runtime="platform-hosted")
+@in_each(Kind.SILENT, runtime="platform-hosted")
 def silent(case: Case, episode: Episode) -> Iterator[Outcome]:
     # A game that waits for a handshake keeps a silent seat in its lobby, like an absent one.
     in_lobby = not _left_the_lobby(episode) and len(episode.record.seats) > 1
@@ -131,10 +132,10 @@ def silent(case: Case, episode: Episode) -> Iterator[Outcome]:
     commands=FULL_CERTIFY,
     needs=("malformed",),
 )
-@in_each("malformed", runtime="platform-hosted")
+@in_each(Kind.MALFORMED, runtime="platform-hosted")
 def malformed(case: Case, episode: Episode) -> Iterator[Outcome]:
     traffic = odd_seat(episode).traffic
-    if episode.record.ending == "finished" and not (traffic and traffic.sent):
+    if episode.record.ending == Ending.FINISHED and not (traffic and traffic.sent):
         yield Unchecked("The episode ended before the seat could send anything.")
     else:
         yield _survival(case, episode, _MALFORMED, "silent", "dropped")
@@ -148,13 +149,15 @@ def malformed(case: Case, episode: Episode) -> Iterator[Outcome]:
     commands=FULL_CERTIFY,
     needs=("dropped",),
 )
-@in_each("dropped", runtime="platform-hosted")
+@in_each(Kind.DROPPED, runtime="platform-hosted")
 def dropped(case: Case, episode: Episode) -> Iterator[Outcome]:
     traffic = odd_seat(episode).traffic
     if traffic is None:
         yield Unchecked(NO_RELAY)
     elif (
-        episode.record.ending == "finished" and traffic.closed_by != "harness" and not episode.record.missed_the_window
+        episode.record.ending == Ending.FINISHED
+        and traffic.closed_by != "harness"
+        and not episode.record.missed_the_window
     ):
         yield Skip("The seat exchanges too few messages to be cut off in mid-game.")
     else:
@@ -169,7 +172,7 @@ def dropped(case: Case, episode: Episode) -> Iterator[Outcome]:
     commands=FULL_CERTIFY,
     needs=("bad-file",),
 )
-@in_each("bad-file", runtime="game-hosted")
+@in_each(Kind.BAD_FILE, runtime="game-hosted")
 def bad_file(case: Case, episode: Episode) -> Iterator[Outcome]:
     yield _survival(case, episode, _BAD_FILE)
 
@@ -184,7 +187,7 @@ def bad_file(case: Case, episode: Episode) -> Iterator[Outcome]:
     commands=FULL_CERTIFY,
     needs=("late", "ordinary"),
 )
-@in_each("late", runtime="platform-hosted")
+@in_each(Kind.LATE, runtime="platform-hosted")
 def late(case: Case, episode: Episode) -> Iterator[Outcome]:
     record, seat = episode.record, odd_seat(episode)
     refused = next((other for other in record.seats if _was_kept_out(other)), None)
@@ -200,9 +203,9 @@ def late(case: Case, episode: Episode) -> Iterator[Outcome]:
             slot=refused.slot,
             exhibits=[game_log(episode)],
         )
-    elif never_started(episode) or record.ending == "out-of-time" or baselines_crash(case):
+    elif never_started(episode) or record.ending == Ending.OUT_OF_TIME or baselines_crash(case):
         yield did_not_finish(episode)
-    elif record.ending != "finished":
+    elif record.ending != Ending.FINISHED:
         message = f"When seat {seat.slot} joined late, {ending_text(episode)}."
         yield fail(message, episode=episode.name, slot=seat.slot, exhibits=ending_exhibits(episode))
     else:
@@ -221,7 +224,7 @@ def _came_too_late(episode: Episode, seat: SeatRecord) -> bool:
 
 
 def _late_play(case: Case, episode: Episode, seat: SeatRecord) -> Outcome:
-    ordinary = first_of(case, "ordinary")
+    ordinary = first_of(case, Kind.ORDINARY)
     usual, traffic = ordinary.record.seats[seat.slot].traffic if ordinary else None, seat.traffic
     assert traffic
     exhibits = [game_log(episode), seat_log(episode, seat.slot)]
@@ -253,16 +256,20 @@ def _others_played_meanwhile(episode: Episode, until: float) -> bool:
     needs=("silent", "ordinary", "league"),
     compares=True,
 )
-@in_each("silent", runtime="platform-hosted")
+@in_each(Kind.SILENT, runtime="platform-hosted")
 def pace(case: Case, episode: Episode) -> Iterator[Outcome]:
-    if episode.record.ending == "declared-failure":
+    if episode.record.ending == Ending.DECLARED_FAILURE:
         yield Skip("The game ends the episode when a seat is silent.")
         return
-    manifest, ordinary = manifest_of(case), first_of(case, "ordinary")
+    manifest, ordinary = manifest_of(case), first_of(case, Kind.ORDINARY)
     seconds = None
-    if ordinary and ordinary.record.ending == "finished" and episode.record.ending in ("finished", "out-of-time"):
-        seconds = _projected_seconds(manifest, episode, ordinary, first_of(case, "league"))
-    if episode.record.ending not in ("finished", "out-of-time"):
+    if (
+        ordinary
+        and ordinary.record.ending == Ending.FINISHED
+        and episode.record.ending in (Ending.FINISHED, Ending.OUT_OF_TIME)
+    ):
+        seconds = _projected_seconds(manifest, episode, ordinary, first_of(case, Kind.LEAGUE))
+    if episode.record.ending not in (Ending.FINISHED, Ending.OUT_OF_TIME):
         yield did_not_finish(episode)
     elif seconds is None:
         yield Unchecked(
@@ -281,7 +288,7 @@ def pace(case: Case, episode: Episode) -> Iterator[Outcome]:
 
 
 def _projected_seconds(manifest: Manifest, silent: Episode, ordinary: Episode, league: Episode | None) -> float | None:
-    whole = league if league and league.record.ending == "finished" else ordinary
+    whole = league if league and league.record.ending == Ending.FINISHED else ordinary
     times = [frame.at for frame in silent.frames(seat_frames(0)) if frame.sender == "game"]
     if len(times) < _FRAMES_TO_SHOW_A_PACE:
         # Too few to show whether the game stops waiting, so the worst case must fit.
@@ -289,7 +296,7 @@ def _projected_seconds(manifest: Manifest, silent: Episode, ordinary: Episode, l
         wait = max((later - earlier for earlier, later in pairwise(times)), default=_playing_time(silent))
         worst = _playing_time(silent) * longer * _deadline_ratio(manifest, silent, wait) + _playing_time(whole)
         decides = longer == 1 or worst < manifest.episode_timeout_seconds
-        return worst if decides and silent.record.ending == "finished" else None
+        return worst if decides and silent.record.ending == Ending.FINISHED else None
     # The second half, because a game may stop waiting for a seat after a few misses.
     gaps = [later - earlier for earlier, later in pairwise(times[len(times) // 2 :])]
     remaining = max(0, _frames(whole) - _frames(silent))

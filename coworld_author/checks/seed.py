@@ -9,6 +9,7 @@ from coworld_author.analysis.episode_diff import Divergence, EpisodeDiff
 from coworld_author.analysis.noise import looks_like_an_id
 from coworld_author.analysis.replays import players_explain_the_start, recorded_actions_agree, seed_shapes_the_start
 from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Case, Command, Outcome, Seen, Unchecked, check, fail, warn
 from coworld_author.judge.played import FULL_CERTIFY, did_not_finish, episodes_of
 from coworld_author.report.record import Exhibit, Finding
@@ -48,8 +49,10 @@ class SeededPair:
 
 def finished(case: Case, kind: str) -> tuple[list[Episode], list[Outcome]]:
     episodes, gaps = episodes_of(case, kind)
-    gaps += [did_not_finish(episode) for episode in episodes if episode.record.ending != "finished"]
-    return sorted((item for item in episodes if item.record.ending == "finished"), key=lambda item: item.name), gaps
+    gaps += [did_not_finish(episode) for episode in episodes if episode.record.ending != Ending.FINISHED]
+    return sorted(
+        (item for item in episodes if item.record.ending == Ending.FINISHED), key=lambda item: item.name
+    ), gaps
 
 
 def grouped(episodes: Iterable[Episode], *, by_seed: bool) -> list[list[Episode]]:
@@ -65,8 +68,8 @@ def grouped(episodes: Iterable[Episode], *, by_seed: bool) -> list[list[Episode]
 
 
 def seeded_pairs(case: Case) -> tuple[list[SeededPair], list[Outcome]]:
-    episodes, gaps = finished(case, "seeded")
-    others = [*finished(case, "reseeded")[0], *finished(case, "unseeded")[0]]
+    episodes, gaps = finished(case, Kind.SEEDED)
+    others = [*finished(case, Kind.RESEEDED)[0], *finished(case, Kind.UNSEEDED)[0]]
     pairs = []
     for first, *repeats in grouped(episodes, by_seed=True):
         yardstick = next((other for other in others if _is_yardstick(other, first)), None)
@@ -268,7 +271,7 @@ def _seed_shows_in_the_opening(pair: SeededPair) -> bool:
     compares=True,
 )
 def varies(case: Case) -> Iterator[Outcome]:
-    episodes, gaps = finished(case, "unseeded")
+    episodes, gaps = finished(case, Kind.UNSEEDED)
     groups = grouped(episodes, by_seed=case.command != "verify")
     pair = next(iter(seeded_pairs(case)[0]), None)
     if not groups:

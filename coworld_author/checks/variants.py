@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from coworld_author.analysis.causes import ending_exhibits, ending_text, game_log
 from coworld_author.checks.contract.lifecycle import is_fixture_play, never_started
 from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Unchecked, check, fail, warn
 from coworld_author.judge.played import FULL_CERTIFY, SLOW_PLAYERS, did_not_finish, episodes_of, in_each, manifest_of
 from coworld_author.report.record import Location
 
-_NOT_THE_GAMES_DOING = ("out-of-time", "player-crashed")
+_NOT_THE_GAMES_DOING = (Ending.OUT_OF_TIME, Ending.PLAYER_CRASHED)
 
 
 def _place(case: Case, episode: Episode) -> Location:
@@ -22,7 +23,7 @@ def _place(case: Case, episode: Episode) -> Location:
 def _opened(episode: Episode) -> bool:
     record = episode.record
     sockets = (record.spectator, *(seat.traffic for seat in record.seats))
-    return record.ending == "finished" or any(traffic and traffic.received for traffic in sockets)
+    return record.ending == Ending.FINISHED or any(traffic and traffic.received for traffic in sockets)
 
 
 def _undecided(case: Case, episode: Episode) -> Outcome | None:
@@ -31,7 +32,7 @@ def _undecided(case: Case, episode: Episode) -> Outcome | None:
         return did_not_finish(episode)
     if episode.record.missed_the_window:
         return SLOW_PLAYERS
-    fixtures = [other for other in episodes_of(case, "smoke", "ordinary")[0] if is_fixture_play(other)]
+    fixtures = [other for other in episodes_of(case, Kind.SMOKE, Kind.ORDINARY)[0] if is_fixture_play(other)]
     if any(other.record.ending == episode.record.ending for other in fixtures):
         return Unchecked("The fixture fails in the same way; mend that first.")
     return None
@@ -39,7 +40,7 @@ def _undecided(case: Case, episode: Episode) -> Outcome | None:
 
 def _shared_with_a_roster(episode: Episode) -> Outcome | None:
     """Such a variant is the fixture over again, so only the names can be at fault."""
-    if "roster" in episode.record.kinds and episode.record.ending not in _NOT_THE_GAMES_DOING:
+    if Kind.ROSTER in episode.record.kinds and episode.record.ending not in _NOT_THE_GAMES_DOING:
         return Unchecked("The variant was played under hosted names, which failed; see variants.rosters.")
     return None
 
@@ -52,7 +53,7 @@ def _shared_with_a_roster(episode: Episode) -> Outcome | None:
     commands=FULL_CERTIFY,
     needs=("variant",),
 )
-@in_each("variant")
+@in_each(Kind.VARIANT)
 def start(case: Case, episode: Episode) -> Iterator[Outcome]:
     if _opened(episode):
         yield Seen()
@@ -77,9 +78,9 @@ def start(case: Case, episode: Episode) -> Iterator[Outcome]:
     commands=FULL_CERTIFY,
     needs=("league",),
 )
-@in_each("league")
+@in_each(Kind.LEAGUE)
 def league(case: Case, episode: Episode) -> Iterator[Outcome]:
-    if episode.record.ending == "finished":
+    if episode.record.ending == Ending.FINISHED:
         yield Seen()
     elif not _opened(episode):
         yield did_not_finish(episode)
@@ -104,18 +105,18 @@ def league(case: Case, episode: Episode) -> Iterator[Outcome]:
     commands=FULL_CERTIFY,
     needs=("roster",),
 )
-@in_each("roster")
+@in_each(Kind.ROSTER)
 def rosters(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record
-    if record.ending == "finished":
+    if record.ending == Ending.FINISHED:
         yield Seen(f"A roster of {len(record.seats)} played.")
         return
-    peers = [other for other in episodes_of(case, "variant", "roster")[0] if _explains(other, episode)]
+    peers = [other for other in episodes_of(case, Kind.VARIANT, Kind.ROSTER)[0] if _explains(other, episode)]
     if peers:
         yield Unchecked(f"Episode {peers[0].name} fails in the same way.")
         return
     roster = f"{len(record.seats)} seat{'s' * (len(record.seats) > 1)}" + " under hosted names" * record.hosted_names
-    undecided = None if record.made_up_roster and record.ending == "player-crashed" else _undecided(case, episode)
+    undecided = None if record.made_up_roster and record.ending == Ending.PLAYER_CRASHED else _undecided(case, episode)
     yield undecided or (warn if record.made_up_roster else fail)(
         f"With {roster}, {ending_text(episode)}.",
         "A league may seat this many. Accept the roster, narrow the `tokens` bounds, or add a variant of this size."
@@ -130,6 +131,6 @@ def _explains(other: Episode, episode: Episode) -> bool:
     mine, theirs = episode.record, other.record
     if theirs.ending != mine.ending or other is episode or mine.ending in _NOT_THE_GAMES_DOING:
         return False
-    if "roster" not in theirs.kinds:
+    if Kind.ROSTER not in theirs.kinds:
         return theirs.variant == mine.variant
     return mine.made_up_roster and not theirs.made_up_roster

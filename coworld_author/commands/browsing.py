@@ -15,6 +15,7 @@ from coworld_author.browser.replays import ServedViewer, StaticViewer, Viewer, V
 from coworld_author.commands.session import Session
 from coworld_author.evidence.browser import BROKEN_SEAT_KINDS, Visit, VisitName, save_visits
 from coworld_author.evidence.episode import REPLAY, Episode
+from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.harness.events import Progress
 from coworld_author.harness.live import RunContext
 from coworld_author.harness.runner import LiveGame, Visitor
@@ -57,7 +58,7 @@ class Browsing(Progress):
         awaited = {names[0] for names in self._candidates.values() if names}
 
         def rank(scenario: Scenario) -> tuple[bool, bool, bool]:
-            return "late" not in scenario.kinds, "doors" not in scenario.kinds, scenario.name not in awaited
+            return Kind.LATE not in scenario.kinds, Kind.DOORS not in scenario.kinds, scenario.name not in awaited
 
         return sorted(scenarios, key=rank)
 
@@ -155,4 +156,4 @@ def _candidates(scenarios: Sequence[Scenario]) -> dict[str, list[str]]:
 
 
 def _has_replay(episode: Episode) -> bool:
-    return episode.record.ending == "finished" and bool(episode.size(REPLAY))
+    return episode.record.ending == Ending.FINISHED and bool(episode.size(REPLAY))

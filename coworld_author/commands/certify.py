@@ -17,6 +17,7 @@ from coworld_author.errors import UsageError
 from coworld_author.evidence.episode import RECORD, REPLAY
 from coworld_author.evidence.folder import Unplayed
 from coworld_author.evidence.output import write_record
+from coworld_author.evidence.terms import Ending
 from coworld_author.harness.environment import local_secret_uris
 from coworld_author.harness.events import Progress
 from coworld_author.harness.live import RunContext, core_count
@@ -91,7 +92,7 @@ def certify(
             session.evidence.run.links = look_up_links(source.manifest)
         if session.needs - _NEEDS_NO_RUNTIME or scenarios:
             require_playable(session.case)
-            manifest, chosen = session.preparation.prepare(runtime, needs=session.needs)
+            manifest, chosen = session.preparation.prepare(runtime, needs=session.wanted.needs)
             context = RunContext(manifest, chosen, timeout_seconds, secret_env=request.secret_env)
             threading.Thread(target=_prepare_the_transcript, daemon=True).start()
             run_to_the_end(_play(session, context, request))
@@ -192,7 +193,12 @@ async def _play_scenarios(
 
 async def _serve_the_replay(session: Session, context: RunContext) -> None:
     smoke = next((episode for episode in session.evidence.episodes if episode.name == "smoke"), None)
-    if context.manifest.game.replay_viewer or not smoke or smoke.record.ending != "finished" or not smoke.size(REPLAY):
+    if (
+        context.manifest.game.replay_viewer
+        or not smoke
+        or smoke.record.ending != Ending.FINISHED
+        or not smoke.size(REPLAY)
+    ):
         return
     for source in ("file", "http"):
         if f"replay-{source}" in session.needs:

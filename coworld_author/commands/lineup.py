@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from coworld_author.commands.preparation import NotPlayableError, Preparation, RuntimeChoice
 from coworld_author.errors import UsageError
+from coworld_author.evidence.terms import Role
 from coworld_author.harness.scenario import Seat
 from coworld_author.manifest.base import is_digest
 from coworld_author.manifest.game_schemas import config_errors
@@ -144,7 +145,7 @@ class Lineup:
         for entry in dict.fromkeys(self._entries):
             player = bundled[entry.bundled]
             if entry.is_person:
-                seats[entry] = Seat(player.model_copy(update={"id": PERSON}), role="person")
+                seats[entry] = Seat(player.model_copy(update={"id": PERSON}), role=Role.PERSON)
             elif entry.image:
                 command = self._command or _command_of(entry.image, player, preparation)
                 seats[entry] = Seat(player.model_copy(update={"id": entry.image, "image": entry.image, "run": command}))

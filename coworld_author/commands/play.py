@@ -15,6 +15,7 @@ from coworld_author.defaults import DEFAULT_TIMEOUT_SECONDS, require_positive
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.output import OutputFolder
+from coworld_author.evidence.terms import Ending
 from coworld_author.harness.events import Progress
 from coworld_author.harness.probes import player_path
 from coworld_author.harness.runner import EpisodeRun, LiveGame
@@ -97,9 +98,9 @@ def play(
         context = preparation.context(timeout_seconds, secret_env)
         progress.began(scenario)
         episode = run_to_the_end(EpisodeRun(scenario, context, output.episode_folder("play"), announce).play())
-    if episode.record.ending == "machine-fault":
+    if episode.record.ending == Ending.MACHINE_FAULT:
         raise CannotJudgeError(episode.record.detail)
-    if episode.record.ending != "finished":
+    if episode.record.ending != Ending.FINISHED:
         remedy = f"The whole logs are in {episode.folder / 'logs'}."
         raise failure(sentence(ending_text(episode)), remedy, ending_exhibits(episode))
     return episode

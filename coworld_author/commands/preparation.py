@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Literal, get_args
 from coworld_author.errors import CannotJudgeError, CoworldAuthorError, UsageError
 from coworld_author.evidence.folder import BUNDLED_IMAGE_LIMIT, MANIFEST_COPY, BuildRecord, Pointer, RunRecord
 from coworld_author.evidence.output import PACKAGE, write_atomically
+from coworld_author.evidence.terms import Capability, Need
 from coworld_author.harness.environment import local_secret_uris
 from coworld_author.harness.events import Progress
 from coworld_author.harness.live import RunContext
 from coworld_author.judge.declaration import Case
-from coworld_author.judge.registry import all_checks
+from coworld_author.judge.engine import fault_before_play
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.settings import SETTINGS_NAME, SettingsSource
 from coworld_author.manifest.source import ManifestSource, load_source
-from coworld_author.report.record import Finding
 from coworld_author.runtimes.interface import Runtime
 from coworld_author.runtimes.leases import sweep
 
@@ -30,23 +30,6 @@ if TYPE_CHECKING:
 RuntimeChoice = Literal["auto", "docker", "process"]
 
 _SEE_VALIDATE = "`coworld-author validate` shows where."
-
-# While one of these fails, an episode could only fail for the same cause.
-_PRECONDITIONS = (
-    "manifest.syntax",
-    "manifest.shape",
-    "manifest.version",
-    "manifest.config-schema",
-    "manifest.tokens",
-    "manifest.fixture-players",
-    "manifest.fixture",
-    "manifest.resources",
-    "manifest.player-files",
-    "manifest.compose",
-    "manifest.placeholders",
-    "manifest.run",
-    "manifest.settings",
-)
 
 
 class NotPlayableError(CoworldAuthorError):
@@ -59,11 +42,8 @@ def require_known_runtime(choice: str) -> None:
 
 
 def require_playable(case: Case) -> None:
-    ids = _PRECONDITIONS + (("manifest.viewer-bundle",) if case.source.is_template else ())
-    for check in all_checks(["manifest"]):
-        outcomes = check.judge(case) if check.id in ids else ()
-        if any(isinstance(outcome, Finding) and outcome.severity == "fail" for outcome in outcomes):
-            raise NotPlayableError(f"Nothing was played, because {check.id} fails.", _SEE_VALIDATE)
+    if check_id := fault_before_play(case):
+        raise NotPlayableError(f"Nothing was played, because {check_id} fails.", _SEE_VALIDATE)
 
 
 def _images_of(manifest: Manifest, seated: Collection[str] | None) -> list[tuple[Pointer, str]]:
@@ -96,7 +76,7 @@ class Preparation:
         supplied_players: bool = False,
         supplied_images: Sequence[str] = (),
         seated: Collection[str] | None = None,
-        needs: frozenset[str] = frozenset(),
+        needs: frozenset[Need] = frozenset(),
     ) -> tuple[Manifest, Runtime]:
         """`supplied_players` are not the project's own code, so `auto` never runs them on this machine.
 
@@ -114,7 +94,7 @@ class Preparation:
         if choice != "process":
             self._use_docker(may_fall_back=choice == "auto" and not refusal and not supplied_players)
         if self._api is None:
-            self.run.runtime = "process"
+            self.run.runtime, self.run.capabilities = "process", {Capability.RELAY}
             self.build(with_images=False)
         self._sweeper = threading.Thread(target=sweep, args=(self._api,), daemon=True)
         self._sweeper.start()
@@ -159,7 +139,7 @@ class Preparation:
 
         try:
             self._api = connect()
-            self.run.runtime = "docker"
+            self.run.runtime, self.run.capabilities = "docker", set(Capability)
             self.build(with_images=True)
         except (NoEngineError, BaseImageError) as error:
             if not may_fall_back:
@@ -188,14 +168,14 @@ class Preparation:
         return self.built
 
     def _examine_images(
-        self, api: "docker.APIClient", wanted: Sequence[tuple[Pointer, str]], needs: frozenset[str]
+        self, api: "docker.APIClient", wanted: Sequence[tuple[Pointer, str]], needs: frozenset[Need]
     ) -> None:
         from coworld_author.runtimes.images import examine_image, packed_size
 
         uses: dict[str, list[Pointer]] = {}
         for pointer, reference in wanted:
             uses.setdefault(reference, []).append(pointer)
-        self.run.images = [examine_image(api, name, used, history="history" in needs) for name, used in uses.items()]
+        self.run.images = [examine_image(api, name, used, history=Need.HISTORY in needs) for name, used in uses.items()]
         for image in self.run.images:
             plays = any(pointer[:1] in ([], ["game"], ["player"]) for pointer in image.used_at)
             if image.registry_unreachable and plays:
@@ -207,7 +187,7 @@ class Preparation:
                 )
             if image.problem and plays:
                 raise NotPlayableError("Nothing was played, because an image is missing.")
-            if "packed-size" in needs and image.is_large_player_image:
+            if Need.PACKED_SIZE in needs and image.is_large_player_image:
                 self.progress.say(f"Measuring the compressed size of {image.reference}")
                 image.packed_size = packed_size(api, image.id, BUNDLED_IMAGE_LIMIT)
 

@@ -20,6 +20,7 @@ from coworld_author.defaults import DEFAULT_TIMEOUT_SECONDS, require_positive
 from coworld_author.errors import UsageError
 from coworld_author.evidence.episode import RECORD, Episode, seat_log
 from coworld_author.evidence.output import write_record
+from coworld_author.evidence.terms import Ending
 from coworld_author.harness.events import Progress
 from coworld_author.harness.live import RunContext, core_count
 from coworld_author.harness.scenario import Scenario, Seat
@@ -177,7 +178,7 @@ async def _play(session: Session, context: RunContext, batch: list[Scenario], jo
         suspect = not scheduler.machine_fault and all(map(_may_be_firewalled, session.evidence.episodes))
         if suspect and context.runtime.name == "docker":
             rest = await _try_without_the_relay(session, scheduler, opening, rest, progress)
-        if any(episode.record.ending == "finished" for episode in session.evidence.episodes):
+        if any(episode.record.ending == Ending.FINISHED for episode in session.evidence.episodes):
             await scheduler.certify(None, rest)
     except asyncio.CancelledError:
         scheduler.leave_unplayed(batch, INTERRUPTED)
@@ -192,7 +193,9 @@ def _may_be_firewalled(episode: Episode) -> bool:
     started = [seat for seat in record.seats if seat.program and seat.traffic]
     if not started or any(seat.traffic and seat.traffic.reached for seat in started):
         return False
-    still_trying = record.ending == "stalled" and any(seat.program and seat.program.stopped_by_us for seat in started)
+    still_trying = record.ending == Ending.STALLED and any(
+        seat.program and seat.program.stopped_by_us for seat in started
+    )
     return still_trying or any(_NO_ROUTE.search(episode.log(seat_log(seat.slot))) for seat in started)
 
 
@@ -204,7 +207,7 @@ async def _try_without_the_relay(
     relayed = next(episode for episode in session.evidence.episodes if episode.name == played[0].name)
     await scheduler.again(relayed.name, relayed=False)
     direct = session.evidence.attempts[-1]
-    if direct.record.ending != "finished":
+    if direct.record.ending != Ending.FINISHED:
         # The relayed attempt is the one to judge: it saw which player never connected.
         for episode in (relayed, direct):
             episode.record.superseded = episode is direct

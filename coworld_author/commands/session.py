@@ -1,32 +1,25 @@
 """The frame around every command that plays episodes: an output folder in, a report out, whatever happens between."""
 
 import contextlib
-import platform
-import shlex
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from coworld_author._version import __version__
-from coworld_author.checks.hosted.checklist import add_symptoms, checklist_of
 from coworld_author.commands.interruption import interruptible, uninterrupted
 from coworld_author.commands.preparation import NotPlayableError, Preparation
+from coworld_author.commands.reporting import disk_trouble, report_on, write_outputs
 from coworld_author.errors import CannotJudgeError, CoworldAuthorError
-from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.folder import RUN_RECORD, Evidence, RunRecord
-from coworld_author.evidence.output import CHECKLIST, REPORT, TRANSCRIPT, OutputFolder, write_atomically, write_record
+from coworld_author.evidence.folder import Evidence, RunRecord
+from coworld_author.evidence.output import OutputFolder
 from coworld_author.harness.events import Progress
-from coworld_author.judge.declaration import DECLARED, Case, Command
-from coworld_author.judge.engine import judge, official_steps, verdict_of
+from coworld_author.judge.declaration import Case, Command
 from coworld_author.judge.registry import Selection
 from coworld_author.manifest.settings import SettingsSource, load_settings
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.manifest.text import printable
-from coworld_author.report.checklist import release_note
-from coworld_author.report.record import CheckResult, EpisodeSummary, Exhibit, Report
-from coworld_author.report.standings import player_standings, seat_standings
+from coworld_author.report.record import Exhibit, Report
 
 INTERRUPTED = "The run was interrupted."
 _BUILD_LOG_LINES = 15
@@ -43,7 +36,8 @@ class Session:
         invocation: Sequence[str],
     ) -> None:
         self._command, self._selection, self._began = command, selection, time.monotonic()
-        self.needs = frozenset(need for check in selection.chosen(command) for need in check.needs)
+        self.wanted = selection.wanted(command)
+        self.needs = self.wanted.kinds | self.wanted.needs
         self.output = OutputFolder(output_dir, source.manifest.game.name if source.manifest else "manifest")
         settings = load_settings(source.project)
         run = begin_run(command, invocation, settings)
@@ -108,107 +102,7 @@ def noting_obstacles(run: RunRecord) -> Iterator[None]:
     except CannotJudgeError as error:
         run.obstacle = printable(f"{error.message} {error.remedy or ''}".strip())
     except OSError as error:
-        run.obstacle = _disk_trouble(error)
-
-
-def report_on(case: Case, selection: Selection) -> Report:
-    """Judge a run's evidence, fresh or saved."""
-    assert case.evidence
-    run = case.evidence.run
-    results = judge([case], selection)
-    _add_reproduce_commands(results, case.evidence)
-    if run.hosted:
-        add_symptoms(results)
-    certifying = case.command in ("quick", "certify")
-    episodes = [summary_of(episode) for episode in case.evidence.attempts]
-    return Report(
-        command="certify" if certifying else case.command,
-        verdict=verdict_of(results, run.obstacle),
-        subject=_subject(case, run),
-        checks=results,
-        episodes=episodes,
-        official_steps=official_steps(results) if certifying else [],
-        by_player=player_standings(episodes) if case.command == "run" else [],
-        by_seat=seat_standings(episodes) if case.command == "run" else [],
-        checklist=checklist_of(case, results) if run.hosted else [],
-        obstacle=run.obstacle,
-        provenance=_provenance(case, run),
-        output_dir=printable(str(case.evidence.folder)),
-    )
-
-
-def write_outputs(report: Report, evidence: Evidence) -> None:
-    """A disk that cannot take them becomes the report's obstacle."""
-    from coworld_author.report.transcript import render_transcript
-
-    try:
-        write_record(evidence.folder / RUN_RECORD, evidence.run)
-        write_record(evidence.folder / REPORT, report)
-        write_atomically(evidence.folder / TRANSCRIPT, render_transcript(report, evidence).encode(errors="replace"))
-        if report.checklist:
-            write_atomically(evidence.folder / CHECKLIST, release_note(report).encode(errors="replace"))
-    except OSError as error:
-        report.obstacle = report.obstacle or _disk_trouble(error)
-        report.verdict, report.output_dir = verdict_of(report.checks, report.obstacle), None
-
-
-def summary_of(episode: Episode) -> EpisodeSummary:
-    record = episode.record
-    return EpisodeSummary(
-        name=record.name,
-        purpose=record.purpose,
-        scores=episode.scores,
-        players=[seat.player if seat.role == "baseline" else f"{seat.player} ({seat.role})" for seat in record.seats],
-        ending=record.ending,
-        seconds=round(record.seconds, 2),
-    )
-
-
-def _disk_trouble(error: OSError) -> str:
-    place = f" {error.filename}" if error.filename else ""
-    return printable(f"Cannot write{place}: {error.strerror or error}. Free some space, or change --output-dir.")
-
-
-def _add_reproduce_commands(results: list[CheckResult], evidence: Evidence) -> None:
-    kinds = {episode.name: set(episode.record.kinds) for episode in evidence.attempts}
-    for result in results if evidence.run.invocation else ():
-        needs = set(DECLARED[result.id].needs)
-        for finding in result.findings:
-            arguments = [*evidence.run.invocation, "--select", result.id]
-            # A check that compares episodes needs all of them, and selecting it plays those.
-            alone = not DECLARED[result.id].compares or needs.isdisjoint(kinds.get(finding.episode or "", ()))
-            if finding.episode and evidence.run.command in ("certify", "run") and alone:
-                arguments += ["--scenario", finding.episode.partition(".attempt-")[0]]
-            finding.reproduce = shlex.join(arguments)
-
-
-def _subject(case: Case, run: RunRecord) -> str:
-    game = case.source.manifest.game if case.source.manifest else None
-    if run.hosted is None:
-        return game.name if game else case.source.name
-    judged = run.hosted.requests[0].id if run.hosted.request_only else run.hosted.coworld_id
-    return f"{game.name} {game.version} ({judged})" if game else judged
-
-
-def _provenance(case: Case, run: RunRecord) -> dict[str, str]:
-    built = case.built.manifest if case.built else None
-    facts = {
-        "manifest": case.source.name,
-        "manifest sha256": run.manifest_sha256,
-        "game version": built.game.version if built else None,
-        "server": run.hosted and run.hosted.server,
-        "release": run.hosted and run.hosted.coworld_id,
-        "requests": run.hosted and ", ".join(request.id for request in run.hosted.requests),
-        "runtime": run.runtime,
-        "runtime note": run.runtime_note,
-        **{f"image {image.reference}": image.id for image in run.images or ()},
-        "coworld-author": __version__,
-        "python": platform.python_version(),
-        "started": run.started,
-        "build time": f"{run.build.seconds:.1f} s" if run.build and run.build.ok else None,
-        "total time": f"{run.seconds:.1f} s",
-    }
-    return {name: value for name, value in facts.items() if isinstance(value, str) and value}
+        run.obstacle = disk_trouble(error)
 
 
 @contextlib.contextmanager

@@ -11,7 +11,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from coworld_author.commands.interruption import run_to_the_end, uninterrupted
-from coworld_author.commands.session import begin_run, noting_obstacles, report_on, write_outputs
+from coworld_author.commands.reporting import report_on, write_outputs
+from coworld_author.commands.session import begin_run, noting_obstacles
 from coworld_author.commands.verify_saved import invocation_for, record_attestations, require_attestable
 from coworld_author.defaults import (
     DEFAULT_EPISODES,
@@ -25,6 +26,7 @@ from coworld_author.evidence.folder import MANIFEST_COPY, RUN_RECORD, Evidence, 
 from coworld_author.evidence.hosted_record import Attestable, HostedRecord, RequestRecord
 from coworld_author.evidence.hosted_shapes import Identity
 from coworld_author.evidence.output import OutputFolder, runs_folder, write_atomically
+from coworld_author.evidence.terms import Kind
 from coworld_author.harness.events import Progress
 from coworld_author.hosted.client import server_address
 from coworld_author.hosted.collection import Collection
@@ -126,7 +128,8 @@ def verify(
 
 
 def _needs_of(selection: Selection) -> frozenset[str]:
-    return frozenset(need for check in selection.chosen("verify") for need in check.needs)
+    wanted = selection.wanted("verify")
+    return (wanted.kinds - {Kind.LEAGUE}) | wanted.needs
 
 
 def _collect(collection: Collection, confirm: bool | Callable[[str], bool]) -> None:

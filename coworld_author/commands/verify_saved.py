@@ -10,7 +10,8 @@ from typing import cast, get_args
 
 from pydantic import ValidationError
 
-from coworld_author.commands.session import now, report_on, write_outputs
+from coworld_author.commands.reporting import report_on, write_outputs
+from coworld_author.commands.session import now
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import MANIFEST_COPY, Evidence

@@ -10,6 +10,7 @@ from pydantic import Field, PrivateAttr, ValidationError
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import Observation
 from coworld_author.evidence.output import write_record
+from coworld_author.evidence.terms import Kind
 
 BROWSER_RECORD = "browser.json"
 
@@ -27,7 +28,7 @@ VisitName = Literal[
 
 WITH_ADDRESS: dict[VisitName, VisitName] = {"player": "player-address", "global": "global-address"}
 
-BROKEN_SEAT_KINDS = ("dropped", "bad-file", "silent", "absent", "malformed")
+BROKEN_SEAT_KINDS = (Kind.DROPPED, Kind.BAD_FILE, Kind.SILENT, Kind.ABSENT, Kind.MALFORMED)
 """The episodes whose replay may stand for a broken seat's, best first."""
 
 # Loading and laying out change a picture too, so playback must show later than this.

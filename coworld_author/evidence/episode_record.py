@@ -5,25 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from coworld_author.evidence.terms import Ending, Kind, Role
+
 OFFICIAL_WAIT_SECONDS = 60
-
-Role = Literal["baseline", "absent", "silent", "malformed", "dropped", "late", "empty-file", "garbage-file", "person"]
-
-Ending = Literal[
-    "finished",  # results and the replay both exist
-    "declared-failure",  # the game blamed a seat instead
-    "opened",  # stopped on purpose after its first frame or its probes
-    "not-started",  # the game's command could not be run
-    "unhealthy",  # /healthz never answered 200
-    "game-exited",  # the game ended without its files
-    "player-crashed",
-    "stalled",  # nothing moved for a whole wait
-    "overran",  # still moving at the hosted time limit
-    "out-of-time",  # still moving when our budget ran out
-    "interrupted",
-    "machine-fault",  # the engine or the disk failed us
-    "failed-hosted",  # the platform reported a failure
-]
 
 Surface = Literal["seat", "global", "game-log", "seat-log", "results", "replay", "page"]
 
@@ -77,7 +61,7 @@ class SeatRecord(Observation):
     slot: int
     player: str
     name: str | None = None
-    role: Role = "baseline"
+    role: Role = Role.BASELINE
     program: ProgramRecord | None = None
     traffic: Traffic | None = None
 
@@ -118,7 +102,7 @@ class Sighting(Observation):
 class EpisodeRecord(Observation):
     format: Literal[1] = 1
     name: str
-    kinds: list[str] = Field(default_factory=list)
+    kinds: list[Kind] = Field(default_factory=list)
     purpose: str = ""
     origin: Literal["local", "hosted"] = "local"
     request: str | None = None
@@ -130,7 +114,7 @@ class EpisodeRecord(Observation):
     relayed: bool = False
     superseded: bool = False
     """A first attempt that was played again; checks leave it out."""
-    ending: Ending = "interrupted"
+    ending: Ending = Ending.INTERRUPTED
     detail: str = ""
     began: float | None = None
     """Seconds since 1970."""
@@ -157,6 +141,6 @@ class EpisodeRecord(Observation):
     def missed_the_window(self) -> bool:
         """Whether a player that should have been on time started too slowly for the join window."""
         closes = (self.healthy_at or 0) + self.join_window if self.join_window else math.inf
-        on_time = [seat for seat in self.seats if seat.program and not seat.program.crashed and seat.role != "late"]
+        on_time = [seat for seat in self.seats if seat.program and not seat.program.crashed and seat.role != Role.LATE]
         sockets = [seat.traffic for seat in on_time if seat.traffic]
         return any((traffic.connected_at or traffic.refused_at or self.seconds) > closes for traffic in sockets)

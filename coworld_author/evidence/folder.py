@@ -10,6 +10,7 @@ from coworld_author.errors import UsageError
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import Observation, Probe
 from coworld_author.evidence.hosted_record import HostedRecord, row_of
+from coworld_author.evidence.terms import Capability, Kind
 
 Pointer = list[str | int]
 
@@ -64,7 +65,7 @@ class Unplayed(Observation):
     """A scenario that was wanted and not played."""
 
     name: str
-    kinds: list[str]
+    kinds: list[Kind]
     reason: str
     applies: bool = True
 
@@ -78,6 +79,8 @@ class RunRecord(Observation):
     seconds: float = 0.0
     runtime: str = ""
     runtime_note: str = ""
+    capabilities: set[Capability] | None = None
+    """What the runtime could do; None until one was chosen."""
     manifest_sha256: str = ""
     timeout_seconds: float = 60.0
     settings: dict[str, Any] = Field(default_factory=dict)

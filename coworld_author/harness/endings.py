@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from coworld_author.evidence.episode import FAILURE, RESULTS
-from coworld_author.evidence.episode_record import Ending, EpisodeRecord, Probe
+from coworld_author.evidence.episode_record import EpisodeRecord, Probe
+from coworld_author.evidence.terms import Ending, Kind, Role
 from coworld_author.harness.live import LiveEpisode, LiveProgram, RunContext
 from coworld_author.harness.probes import FIRST_FRAME_SECONDS, PONG_SECONDS, Spectator
 from coworld_author.harness.scenario import Scenario
@@ -50,15 +51,15 @@ class EndingWatch:
         self._live.raise_faults()
         self._workspace.look()
         if self._workspace.complete:
-            return "finished"
+            return Ending.FINISHED
         if self._workspace.has(FAILURE):
-            return "declared-failure"
-        return None if running else "game-exited"
+            return Ending.DECLARED_FAILURE
+        return None if running else Ending.GAME_EXITED
 
     async def ending_without_play(self) -> Ending:
         ending = self._look()
         self._record.ended_at = self._live.now()
-        return "opened" if ending is None or self._record.game.stopped_by_us else ending
+        return Ending.OPENED if ending is None or self._record.game.stopped_by_us else ending
 
     async def wait_for_ending(self) -> Ending:
         self._live.note_progress()
@@ -81,7 +82,7 @@ class EndingWatch:
             record.probes.setdefault("global-frame", Probe(ok=False, detail=detail, at=self._live.now()))
         sockets = (record.spectator, *(seat.traffic for seat in record.seats))
         shown = any(traffic and traffic.received for traffic in sockets)
-        return "opened" if shown and self._scenario.until == "first-frame" else None
+        return Ending.OPENED if shown and self._scenario.until == "first-frame" else None
 
     def _player_crash(self) -> Ending | None:
         crashed = [seat for seat in self._record.seats if seat.program and seat.program.crashed]
@@ -93,17 +94,17 @@ class EndingWatch:
         self._crash_seen_at = self._crash_seen_at or self._live.now()
         # A game that has written its results is finishing, and the crash is judged with the players' exits.
         allowed = _HALF_WRITTEN_SECONDS if self._workspace.has(RESULTS) else _BLAME_SECONDS
-        return "player-crashed" if self._live.now() - self._crash_seen_at > allowed else None
+        return Ending.PLAYER_CRASHED if self._live.now() - self._crash_seen_at > allowed else None
 
     def _time(self) -> Ending | None:
         live, scenario, context = self._live, self._scenario, self._context
-        if any(seat.role == "person" for seat in scenario.seats):
+        if any(seat.role == Role.PERSON for seat in scenario.seats):
             return None
         self._note_other_progress()
         if live.now() > context.manifest.episode_timeout_seconds:
-            return "overran"
+            return Ending.OVERRAN
         if context.time_left < 0 or self._cannot_finish_in_time():
-            return "out-of-time"
+            return Ending.OUT_OF_TIME
         allowed = context.timeout + (scenario.longest_wait if scenario.has_broken_seat or scenario.model_outage else 0)
         if scenario.has_broken_socket:
             allowed += context.usual_seconds
@@ -113,7 +114,7 @@ class EndingWatch:
         if scenario.has_broken_seat and self._seating:
             window_ends = (self._record.healthy_at or 0) + (scenario.join_window or 0)
             quiet_since = max(quiet_since, window_ends)
-        return "stalled" if live.now() - quiet_since > allowed else None
+        return Ending.STALLED if live.now() - quiet_since > allowed else None
 
     def _note_other_progress(self) -> None:
         live = self._live
@@ -136,26 +137,26 @@ class EndingWatch:
     async def wind_down(self, ending: Ending) -> Ending:
         """Give the programs the time that the platform gives them after the end."""
         live, context, record = self._live, self._context, self._record
-        if ending == "game-exited":
+        if ending == Ending.GAME_EXITED:
             await live.until(lambda: not any(player.running for player in self._players), _BLAME_SECONDS)
-        if ending not in ("finished", "declared-failure"):
+        if ending not in (Ending.FINISHED, Ending.DECLARED_FAILURE):
             return ending
         await self._finish_watching()
-        if self._scenario.until == "exit" and self._seating and ending == "finished":
+        if self._scenario.until == "exit" and self._seating and ending == Ending.FINISHED:
             allowed = (record.seated_at or 0) + context.timeout - live.now()
             await self._watch_until(lambda: not self._game.running, max(allowed, min(5.0, context.timeout)))
-        if ending == "finished" and not self._scenario.has_broken_seat:
+        if ending == Ending.FINISHED and not self._scenario.has_broken_seat:
             await self._watch_until(lambda: not self._seating or not self._seating.busy, 5)
             await self._watch_until(
                 lambda: not any(player.running for player in self._players), min(PLAYER_EXIT_SECONDS, context.timeout)
             )
         await self._watch_until(self._files_have_settled, _HALF_WRITTEN_SECONDS)
-        return "finished" if self._workspace.complete else ending
+        return Ending.FINISHED if self._workspace.complete else ending
 
     async def _finish_watching(self) -> None:
         """Close `/global`, because some games linger while a viewer is attached."""
         if spectator := self.spectator:
-            if "smoke" in self._scenario.kinds:
+            if Kind.SMOKE in self._scenario.kinds:
                 probes = self._record.probes
                 await self._watch_until(
                     lambda: spectator.gone or {"global-frame", "global-pong"} <= probes.keys(), PONG_SECONDS + 0.5

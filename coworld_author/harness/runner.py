@@ -10,9 +10,10 @@ from pathlib import Path
 
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.episode_record import Ending, EpisodeRecord, FileRecord, Probe, SeatRecord
+from coworld_author.evidence.episode_record import EpisodeRecord, FileRecord, Probe, SeatRecord
 from coworld_author.evidence.output import write_record
 from coworld_author.evidence.recorders import new_token
+from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.harness import environment
 from coworld_author.harness.endings import EndingWatch
 from coworld_author.harness.live import LiveEpisode, LiveProgram, RunContext
@@ -81,9 +82,12 @@ class EpisodeRun:
         try:
             yield
         except MachineError as error:
-            self.record.ending, self.record.detail = "machine-fault", f"{error.message} {error.remedy or ''}".strip()
+            self.record.ending, self.record.detail = (
+                Ending.MACHINE_FAULT,
+                f"{error.message} {error.remedy or ''}".strip(),
+            )
         except OSError as error:
-            self.record.ending = "machine-fault"
+            self.record.ending = Ending.MACHINE_FAULT
             self.record.detail = f"Cannot keep the episode's evidence: {error.strerror or error}."
 
     async def _conduct(self) -> Ending:
@@ -102,19 +106,19 @@ class EpisodeRun:
             await self._seating.warm_up()
             live.raise_faults()
             if not all(probe.ok for probe in record.probes.values()):
-                return "out-of-time" if context.time_left < 0 else "player-crashed"
+                return Ending.OUT_OF_TIME if context.time_left < 0 else Ending.PLAYER_CRASHED
 
         game = self._game = await self._start_game(listener, workspace)
         if record.game.start_error:
-            return "not-started"
+            return Ending.NOT_STARTED
         watch = EndingWatch(live, scenario, context, record, workspace, game, self._seating)
         health = await wait_until_ready(live, game.port, "/healthz", context.timeout, watch.is_over)
         record.probes["healthz"] = health
         if health.ok is False:
-            return "unhealthy"
+            return Ending.UNHEALTHY
         if health.ok:
             record.healthy_at = live.now()
-            watch.spectator = Spectator(live, record, game.port, pings="smoke" in scenario.kinds)
+            watch.spectator = Spectator(live, record, game.port, pings=Kind.SMOKE in scenario.kinds)
             if await self._open_play(game, watch.spectator, watch):
                 return await watch.ending_without_play()
         live.spawn(self._let_the_next_start())
@@ -141,7 +145,7 @@ class EpisodeRun:
     async def _open_play(self, game: LiveProgram, spectator: Spectator, watch: EndingWatch) -> bool:
         """Probe the routes and seat the players. Return True when the scenario needs no play."""
         live, scenario = self._live, self._scenario
-        if "smoke" in scenario.kinds or scenario.until == "probes":
+        if Kind.SMOKE in scenario.kinds or scenario.until == "probes":
             await self._probe_routes(game.port)
             if (intruder := self.record.probes.get("bad-token")) and intruder.detail.startswith("was accepted"):
                 return True  # Our probe has taken seat 0, so whatever followed would not be the baseline's doing.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from coworld_author.evidence.episode_record import Role
+from coworld_author.evidence.terms import Role
 from coworld_author.manifest.model import Player
 
 
@@ -14,7 +14,7 @@ class Seat:
     player: Player
     file: Path | None = None
     """The file or folder that a game-hosted seat is given."""
-    role: Role = "baseline"
+    role: Role = Role.BASELINE
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,10 @@ class Scenario:
 
     @property
     def has_broken_socket(self) -> bool:
-        return self.relayed and any(seat.role in ("absent", "silent", "malformed", "dropped") for seat in self.seats)
+        return self.relayed and any(
+            seat.role in (Role.ABSENT, Role.SILENT, Role.MALFORMED, Role.DROPPED) for seat in self.seats
+        )
 
     @property
     def has_broken_seat(self) -> bool:
-        return any(seat.role not in ("baseline", "late", "person") for seat in self.seats)
+        return any(seat.role not in (Role.BASELINE, Role.LATE, Role.PERSON) for seat in self.seats)

@@ -9,6 +9,7 @@ from coworld_author.evidence.episode import RECORD, Episode
 from coworld_author.evidence.episode_record import OFFICIAL_WAIT_SECONDS, EpisodeRecord
 from coworld_author.evidence.folder import Evidence, Unplayed
 from coworld_author.evidence.output import OutputFolder, write_record
+from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.harness.events import Progress
 from coworld_author.harness.live import RunContext
 from coworld_author.harness.runner import EpisodeRun, Visitor
@@ -76,9 +77,9 @@ class Scheduler:
         self._evidence.attempts.append(episode)
         self._progress.ended(episode)
         record = episode.record
-        if record.ending == "machine-fault":
+        if record.ending == Ending.MACHINE_FAULT:
             self.machine_fault = self.machine_fault or record.detail
-        if record.ending == "finished" and "ordinary" in record.kinds:
+        if record.ending == Ending.FINISHED and Kind.ORDINARY in record.kinds:
             self._context.usual_frames = max(
                 (seat.traffic.received for seat in record.seats if seat.traffic), default=0
             )
@@ -92,7 +93,7 @@ class Scheduler:
         else:
             await self._follow(smoke, others)
             if self._should_replay(smoke.name):
-                if self._relay_works and (first := self._episode(smoke.name)) and first.record.ending == "stalled":
+                if self._relay_works and (first := self._episode(smoke.name)) and first.record.ending == Ending.STALLED:
                     # Only the relay can show whether the game hangs, or waits for a player that never came.
                     self._scenarios[smoke.name] = replace(smoke, relayed=True)
                 await self.again(smoke.name)
@@ -108,7 +109,7 @@ class Scheduler:
 
     async def _settle_the_seeded_pair(self) -> None:
         """Load, or a race between seats, can part two runs of one seed. Rule both out before the game is blamed."""
-        pair = [episode for episode in self._evidence.episodes if "seeded" in episode.record.kinds]
+        pair = [episode for episode in self._evidence.episodes if Kind.SEEDED in episode.record.kinds]
         on_the_clock = any(episode.record.waits_for_actions is False for episode in self._evidence.episodes)
         if len(pair) != 2 or on_the_clock or not all(self._finished(episode.name) for episode in pair):
             return
@@ -135,7 +136,7 @@ class Scheduler:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
         for episode in self._evidence.episodes:
-            if episode.record.ending == "interrupted":
+            if episode.record.ending == Ending.INTERRUPTED:
                 self._evidence.attempts.remove(episode)
                 self._output.discard_episode(episode.name)
 
@@ -145,7 +146,7 @@ class Scheduler:
 
     def _finished(self, name: str) -> bool:
         episode = self._episode(name)
-        return episode is not None and episode.record.ending == "finished"
+        return episode is not None and episode.record.ending == Ending.FINISHED
 
     def _should_replay(self, name: str) -> bool:
         episode = self._episode(name)
@@ -157,7 +158,7 @@ class Scheduler:
 
     def _stall_confirmed(self, name: str) -> bool:
         """Once one stall has come again with the machine to itself, load does not explain the others."""
-        stalled = {episode.name for episode in self._evidence.episodes if episode.record.ending == "stalled"}
+        stalled = {episode.name for episode in self._evidence.episodes if episode.record.ending == Ending.STALLED}
         return name in stalled and bool(stalled - self._crowded)
 
     async def again(self, name: str, *, relayed: bool = True) -> None:
@@ -217,16 +218,16 @@ def _hit_an_official_limit(record: EpisodeRecord, scenario: Scenario) -> bool:
 
 
 def _timed_out(record: EpisodeRecord) -> bool:
-    if record.ending in ("unhealthy", "stalled"):
+    if record.ending in (Ending.UNHEALTHY, Ending.STALLED):
         return True
     if record.game.ignored_sigterm_for and record.game.exit_code == 0:
         return True  # It did stop, and we were slow to see it.
     unanswered = {name for name, probe in record.probes.items() if probe.ok is False}
-    if unanswered & (_TIMED_SMOKE_PROBES if "smoke" in record.kinds else _TIMED_PROBES):
+    if unanswered & (_TIMED_SMOKE_PROBES if Kind.SMOKE in record.kinds else _TIMED_PROBES):
         return True
-    if "smoke" in record.kinds:
+    if Kind.SMOKE in record.kinds:
         return _may_have_been_slowed(record)
-    return record.missed_the_window and record.ending not in ("out-of-time", "player-crashed")
+    return record.missed_the_window and record.ending not in (Ending.OUT_OF_TIME, Ending.PLAYER_CRASHED)
 
 
 def _may_have_been_slowed(smoke: EpisodeRecord) -> bool:

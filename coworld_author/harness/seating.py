@@ -10,6 +10,7 @@ from websockets.asyncio.client import ClientConnection, connect
 
 from coworld_author.evidence.episode import Sender, seat_artifact, seat_log
 from coworld_author.evidence.episode_record import EpisodeRecord, Probe, ProgramRecord
+from coworld_author.evidence.terms import Role
 from coworld_author.harness.environment import limits_for, model_env
 from coworld_author.harness.live import LiveEpisode, LiveProgram, RunContext
 from coworld_author.harness.probes import SOCKET_ERRORS, open_socket, ping, player_path, wait_until_ready
@@ -210,7 +211,7 @@ class Seating:
             # Its own start-up counts as lateness, and takes about as long as the others' did.
             late_by = self._scenario.late_by
             await asyncio.sleep(late_by - min(late_by / 4, self._live.now() - began))
-            await self._seat(self._roles.index("late"), game_port)
+            await self._seat(self._roles.index(Role.LATE), game_port)
             self._live.note_progress()
         self.done = True
 

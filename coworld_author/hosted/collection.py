@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from coworld_author.checks.replay.files import encoding_fault
+from coworld_author.analysis.replays import encoding_fault
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.folder import Evidence
@@ -17,6 +17,7 @@ from coworld_author.evidence.hosted_record import (
 )
 from coworld_author.evidence.hosted_shapes import Credits, Identity, Release, ReplaySession, RequestDetail
 from coworld_author.evidence.output import OutputFolder, write_record
+from coworld_author.evidence.terms import Ending
 from coworld_author.harness.events import Progress
 from coworld_author.hosted import release
 from coworld_author.hosted.client import Client, route
@@ -187,7 +188,7 @@ class Collection:
                 return f"The league could not be read: {reply.gap.detail}. Try again later."
         for episode in self.evidence.attempts:
             side = hosted_side(episode)
-            if not side.sealed and episode.record.ending == "finished" and not side.has_scores:
+            if not side.sealed and episode.record.ending == Ending.FINISHED and not side.has_scores:
                 return f"The platform has not recorded the scores of {episode.name} yet. Run this again later."
             for name, gap in side.gaps.items():
                 optional = name in (names.PLAYER_STATUS, ERROR_INFO) and gap.kind == "pending"

@@ -22,6 +22,7 @@ from coworld_author.evidence.hosted_record import (
 )
 from coworld_author.evidence.hosted_shapes import OwnedSeat, Row, RowTimes
 from coworld_author.evidence.output import OutputFolder, write_atomically, write_record
+from coworld_author.evidence.terms import Ending, Role
 from coworld_author.hosted.client import Client, route
 from coworld_author.hosted.logs import masked, placeholder_in, seat_log_text, split_game_log
 
@@ -82,7 +83,7 @@ class Download:
         self._record = EpisodeRecord(
             name=name,
             origin="hosted",
-            ending="finished" if row.status == "completed" else "failed-hosted",
+            ending=Ending.FINISHED if row.status == "completed" else Ending.FAILED_HOSTED,
             detail=row.error or row.error_type or ("" if row.status == "completed" else row.status),
             seats=_seats(row),
             watched=["secret"],
@@ -182,5 +183,5 @@ def _seats(row: Row) -> list[SeatRecord]:
     for slot, participant in seated.items():
         seats[slot].player, seats[slot].name = participant.label, participant.player_name or participant.name
         if participant.kind == "human":
-            seats[slot].role = "person"
+            seats[slot].role = Role.PERSON
     return seats

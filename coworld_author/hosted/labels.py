@@ -10,6 +10,7 @@ from coworld_author.evidence.folder import Evidence, Unplayed
 from coworld_author.evidence.hosted_record import HOSTED_EPISODE, HostedRecord, RequestRecord, hosted_side
 from coworld_author.evidence.hosted_shapes import RequestDetail
 from coworld_author.evidence.output import write_record
+from coworld_author.evidence.terms import Kind
 from coworld_author.evidence.unpacking import unpacked_chunks
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.settings import GameSettings
@@ -35,8 +36,8 @@ def label_episodes(evidence: Evidence, hosted: HostedRecord, manifest: Manifest 
             fixed = side.seed_source == "request"
             record.request, record.variant, side.viewer = request.id, variant, None
             # A request judged alone may or may not have fixed its seed, and says nothing of the game's seeding.
-            seeding = [] if hosted.request_only else ["seeded"] if fixed else ["unseeded"] * has_seed
-            record.kinds = ["ordinary"] * (not request.seeded) + seeding
+            seeding = [] if hosted.request_only else [Kind.SEEDED] if fixed else [Kind.UNSEEDED] * has_seed
+            record.kinds = [Kind.ORDINARY] * (not request.seeded) + seeding
             record.purpose = f"Hosted episode of {request.id}" + (", with a fixed seed" if fixed else "")
             write_record(episode.folder / HOSTED_EPISODE, side)
             write_record(episode.folder / names.RECORD, record)
@@ -92,11 +93,11 @@ def _not_requested(hosted: HostedRecord, has_seed: bool) -> list[Unplayed]:
     )
     if all(request.seeded for request in hosted.requests):
         reason = none_at_all or "Every request fixed its seed: add --request XREQ for one that does not."
-        missing.append(Unplayed(name="ordinary", kinds=["ordinary", *["unseeded"] * has_seed], reason=reason))
+        missing.append(Unplayed(name="ordinary", kinds=[Kind.ORDINARY, *[Kind.UNSEEDED] * has_seed], reason=reason))
     if not has_seed:
         reason = "The game takes no seed."
-        missing.append(Unplayed(name="seeded", kinds=["seeded", "unseeded"], reason=reason, applies=False))
+        missing.append(Unplayed(name="seeded", kinds=[Kind.SEEDED, Kind.UNSEEDED], reason=reason, applies=False))
     elif not any(request.seeded for request in hosted.requests):
         reason = none_at_all or "No request fixed its seed: add --seeded-request XREQ, or --run --policy NAME:vN."
-        missing.append(Unplayed(name="seeded", kinds=["seeded"], reason=reason))
+        missing.append(Unplayed(name="seeded", kinds=[Kind.SEEDED], reason=reason))
     return missing

@@ -26,6 +26,34 @@ _NEVER_FAILS = "source-resolves"
 _ALSO_NEEDS = {"players-run": "contract.finishes"}
 
 
+# While one of these fails, an episode could only fail for the same cause.
+_PRECONDITIONS = (
+    "manifest.syntax",
+    "manifest.shape",
+    "manifest.version",
+    "manifest.config-schema",
+    "manifest.tokens",
+    "manifest.fixture-players",
+    "manifest.fixture",
+    "manifest.resources",
+    "manifest.player-files",
+    "manifest.compose",
+    "manifest.placeholders",
+    "manifest.run",
+    "manifest.settings",
+)
+
+
+def fault_before_play(case: Case) -> str | None:
+    """The id of a failing check that makes playing pointless."""
+    ids = _PRECONDITIONS + (("manifest.viewer-bundle",) if case.source.is_template else ())
+    for check in checks_for("validate"):
+        outcomes = check.judge(case) if check.id in ids else ()
+        if any(isinstance(outcome, Finding) and outcome.severity == "fail" for outcome in outcomes):
+            return check.id
+    return None
+
+
 def judge(cases: Sequence[Case], selection: Selection) -> list[CheckResult]:
     """Judge one or more cases of the same command; each check gets one result."""
     checks = checks_for(cases[0].command)

@@ -6,6 +6,7 @@ from functools import wraps
 from coworld_author.analysis.episode_diff import MOST_GREETINGS, action_times
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import SeatRecord
+from coworld_author.evidence.terms import Ending, Kind, Role
 from coworld_author.judge.declaration import Case, Command, Judge, Outcome, Skip, Unchecked
 from coworld_author.manifest.model import Manifest
 from coworld_author.report.record import Finding
@@ -21,8 +22,8 @@ NO_RELAY = "Containers cannot reach this machine's relay; let the firewall accep
 SLOW_PLAYERS = Unchecked("The players started too slowly on this machine for the game's join window; lower --jobs.")
 
 _CUT_SHORT = {
-    "interrupted": "The run was interrupted.",
-    "machine-fault": "This machine failed during the run.",
+    Ending.INTERRUPTED: "The run was interrupted.",
+    Ending.MACHINE_FAULT: "This machine failed during the run.",
 }
 
 
@@ -101,14 +102,14 @@ def once_per_player(judge: EpisodeJudge) -> EpisodeJudge:
 
 def is_smoke(episode: Episode) -> bool:
     """Whether the official certifier plays this episode too, and so would meet the same fault."""
-    return "smoke" in episode.record.kinds
+    return Kind.SMOKE in episode.record.kinds
 
 
 def is_ordinary(episode: Episode) -> bool:
     """Whether baselines sat in every seat, with nothing done to them."""
     record = episode.record
-    untouched = all(seat.role == "baseline" for seat in record.seats) and not record.model_calls
-    return untouched and record.ending != "opened" and "doors" not in record.kinds
+    untouched = all(seat.role == Role.BASELINE for seat in record.seats) and not record.model_calls
+    return untouched and record.ending != Ending.OPENED and Kind.DOORS not in record.kinds
 
 
 def acted(episode: Episode, seat: SeatRecord) -> bool:
@@ -120,7 +121,7 @@ def acted(episode: Episode, seat: SeatRecord) -> bool:
 
 
 def did_not_finish(episode: Episode) -> Unchecked:
-    if episode.record.ending == "out-of-time":
+    if episode.record.ending == Ending.OUT_OF_TIME:
         return Unchecked(f"Episode {episode.name} did not fit the time budget; raise --budget-seconds.")
     return Unchecked(f"Episode {episode.name} did not finish.")
 
@@ -131,4 +132,6 @@ def first_of(case: Case, kind: str) -> Episode | None:
 
 def baselines_crash(case: Case) -> bool:
     """Whether a baseline crashes even in ordinary play, which then explains its crashes elsewhere."""
-    return any(episode.record.ending == "player-crashed" for episode in episodes_of(case, "smoke", "ordinary")[0])
+    return any(
+        episode.record.ending == Ending.PLAYER_CRASHED for episode in episodes_of(case, Kind.SMOKE, Kind.ORDINARY)[0]
+    )

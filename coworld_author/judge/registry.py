@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from coworld_author.errors import UsageError
+from coworld_author.evidence.terms import Kind, Need
 from coworld_author.judge.declaration import DECLARED, Check, Command
 from coworld_author.manifest.spelling import closest
 
@@ -50,6 +51,14 @@ def require_known(name: str) -> None:
 
 
 @dataclass(frozen=True)
+class Wanted:
+    """What has to be collected for some checks to be judged."""
+
+    kinds: frozenset[Kind]
+    needs: frozenset[Need]
+
+
+@dataclass(frozen=True)
 class Selection:
     select: Sequence[str] = ()
     ignore: Sequence[str] = ()
@@ -71,3 +80,7 @@ class Selection:
                 "`coworld-author explain CHECK` says which commands run a check.",
             )
         return chosen
+
+    def wanted(self, command: Command) -> Wanted:
+        named = {need for check in self.chosen(command) for need in check.needs}
+        return Wanted(frozenset(kind for kind in Kind if kind in named), frozenset(n for n in Need if n in named))

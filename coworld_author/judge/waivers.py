@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
+from coworld_author.evidence.terms import Kind
 from coworld_author.judge.declaration import Case, Check, Outcome, Seen, Skip, Unchecked, Waived, check, warn
 from coworld_author.manifest.settings import Waiver
 from coworld_author.report.record import Finding
 
 WAIVERS = "manifest.waivers"
 # Every whole certification plays these.
-_WHOLE_RUN = {"smoke", "doors", "league", "roster", "outage"}
+_WHOLE_RUN = {Kind.SMOKE, Kind.DOORS, Kind.LEAGUE, Kind.ROSTER, Kind.OUTAGE}
 
 
 @check(

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from click import style
 
+from coworld_author.evidence.terms import Ending
 from coworld_author.report.record import EpisodeSummary, Report, Standing
 from coworld_author.report.untrusted import one_line
 
@@ -30,7 +31,7 @@ def seat_standings(episodes: Iterable[EpisodeSummary]) -> list[Standing]:
 
 
 def _scored(episodes: Iterable[EpisodeSummary]) -> list[EpisodeSummary]:
-    return [e for e in episodes if e.scores and e.ending == "finished" and ".attempt-" not in e.name]
+    return [e for e in episodes if e.scores and e.ending == Ending.FINISHED and ".attempt-" not in e.name]
 
 
 def _by_player(episode: EpisodeSummary) -> _Scores:

@@ -15,6 +15,7 @@ from markupsafe import Markup, escape
 
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import EPISODES, Evidence
+from coworld_author.evidence.terms import Ending
 from coworld_author.judge.engine import NOT_SELECTED
 from coworld_author.report.record import CheckResult, Finding, Report, Status
 from coworld_author.report.standings import figure_text, standings_remarks
@@ -141,7 +142,12 @@ def _prose(context: Context, text: str) -> Markup:
 def _dullness(episode: Episode) -> tuple[bool, ...]:
     """Where there is room for only some, those that went wrong are shown, and then those with a whole timeline."""
     record = episode.record
-    return record.superseded, record.ending in ("finished", "opened"), record.ending == "opened", not record.relayed
+    return (
+        record.superseded,
+        record.ending in (Ending.FINISHED, Ending.OPENED),
+        record.ending == Ending.OPENED,
+        not record.relayed,
+    )
 
 
 def _embedded(embedder: Embedder, name: str) -> Markup | None:

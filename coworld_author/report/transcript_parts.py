@@ -13,6 +13,7 @@ from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import ProgramRecord, SeatRecord, Traffic
 from coworld_author.evidence.folder import EPISODES
+from coworld_author.evidence.terms import Role
 
 MOST_SEATS = 64
 
@@ -99,7 +100,7 @@ class EpisodeView:
         return lane
 
     def _seat_lane(self, seat: SeatRecord) -> Lane:
-        role = "" if seat.role == "baseline" else seat.role
+        role = "" if seat.role == Role.BASELINE else seat.role
         lane = Lane(f"Seat {seat.slot}", " · ".join(dict.fromkeys(filter(None, (seat.name, seat.player)))), role)
         if (scores := self._episode.scores) and seat.slot < len(scores):
             lane.score, floor = scores[seat.slot], min(0, *scores)
@@ -181,7 +182,7 @@ def gallery_of(episodes: list[Episode]) -> Gallery:
 
         record = browser_record(episode)
         browser = browser or (record.browser if record else "")
-        broken = any(seat.role != "baseline" for seat in episode.record.seats)
+        broken = any(seat.role != Role.BASELINE for seat in episode.record.seats)
         for name, visit in record.visits.items() if record else ():
             title = _TITLES.get(name) or ("With a broken seat" if broken else "Left alone")
             frames = [(f"{EPISODES}/{episode.folder.name}/{shot.file}", shot.at) for shot in visit.pictured]

@@ -7,8 +7,8 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
-from coworld_author.evidence.episode_record import Role
 from coworld_author.evidence.folder import Unplayed
+from coworld_author.evidence.terms import Kind, Role
 from coworld_author.harness.scenario import Scenario, Seat
 from coworld_author.manifest.model import Manifest, Player, Variant
 from coworld_author.manifest.seats import seat_bounds, seat_count
@@ -27,11 +27,11 @@ _RECOGNISABLE_SEED = 100_000
 _ROOMY_WINDOW_SECONDS = 60.0
 
 _BROKEN_SEATS: dict[Role, str] = {
-    "silent": "One seat connects and never acts",
-    "malformed": "One seat sends malformed and oversized messages",
-    "dropped": "One seat's connection is cut in mid-game",
-    "empty-file": "One seat's player file is empty",
-    "garbage-file": "One seat's player file is random bytes",
+    Role.SILENT: "One seat connects and never acts",
+    Role.MALFORMED: "One seat sends malformed and oversized messages",
+    Role.DROPPED: "One seat's connection is cut in mid-game",
+    Role.EMPTY_FILE: "One seat's player file is empty",
+    Role.GARBAGE_FILE: "One seat's player file is random bytes",
 }
 
 
@@ -75,7 +75,7 @@ class HostedPlan:
         doors = self._scenario("doors", "doors", "Routes and tokens are tried with no player seated", until="probes")
         league, rosters = self._sharing_the_fixture(self._league(), list(self._rosters()))
         planned = [league, *broken, *self._seeds(), *rosters, *self._other_variants(), doors]
-        return sorted(planned, key=lambda entry: ("late" not in entry.kinds, "absent" not in entry.kinds))
+        return sorted(planned, key=lambda entry: (Kind.LATE not in entry.kinds, Kind.ABSENT not in entry.kinds))
 
     def _sharing_the_fixture(self, league: Planned, rosters: list[Planned]) -> tuple[Planned, list[Planned]]:
         """A first variant that is the fixture over again is played once, under hosted names."""
@@ -121,8 +121,8 @@ class HostedPlan:
         return self._with_role(self._scenario(name, kinds, _BROKEN_SEATS[role], config), role, self._size - 1)
 
     def _broken_files(self) -> Iterator[Planned]:
-        yield self._broken("empty-file", "empty-file", "bad-file")
-        yield self._broken("garbage-file", "garbage-file", "bad-file")
+        yield self._broken(Role.EMPTY_FILE, "empty-file", "bad-file")
+        yield self._broken(Role.GARBAGE_FILE, "garbage-file", "bad-file")
 
     def _broken_seats(self) -> Iterator[Planned]:
         late = self._scenario("late-seat", "late", "Seats join in reverse order, and the first one late")
@@ -131,14 +131,14 @@ class HostedPlan:
         else:
             # A window in units that we cannot read may be a short one.
             late_by = min(self._timeout / 5, 1.0 if self._editor.has_window(self._fixture) else HOSTED_JOIN_SECONDS)
-        yield self._with_role(replace(late, late_by=late_by), "late", 0)
+        yield self._with_role(replace(late, late_by=late_by), Role.LATE, 0)
         short = self._editor.with_window(self._fixture, self._size, min(6.0, self._timeout) + self._size)
         absent = self._scenario("absent-seat", "absent", "One seat never connects", short)
         window = absent.join_window if absent.join_window is not None else 3 * self._timeout
-        yield self._with_role(replace(absent, join_window=window), "absent", self._size - 1)
+        yield self._with_role(replace(absent, join_window=window), Role.ABSENT, self._size - 1)
         # In some games the join window is also the deadline for a seat's first action.
         shorter = self._editor.with_window(self._fixture, self._size, min(20.0, 2 * self._timeout) + self._size)
-        for role in ("silent", "malformed", "dropped"):
+        for role in (Role.SILENT, Role.MALFORMED, Role.DROPPED):
             yield self._broken(role, f"{role}-seat", role, shorter)
 
     def _seeds(self) -> Iterator[Planned]:
@@ -152,7 +152,9 @@ class HostedPlan:
                 if editor.has_seed
                 else f"The game's config has no `{editor.seed_key}`; `[game] seed_key` in the settings names another."
             )
-            yield Unplayed(name="seeds", kinds=["seeded", "reseeded", "unseeded"], reason=reason, applies=False)
+            yield Unplayed(
+                name="seeds", kinds=[Kind.SEEDED, Kind.RESEEDED, Kind.UNSEEDED], reason=reason, applies=False
+            )
             return
         yield self._scenario("seeded-1", "seeded ordinary", "A fixed seed")
         yield self._scenario("seeded-2", "seeded", "The same seed again")
@@ -172,7 +174,7 @@ class HostedPlan:
             for number in (1, 2):
                 yield self._scenario(f"league-seed-{number}", "unseeded", "The league variant's seed", spelled)
         elif not may_omit:
-            yield Unplayed(name="unseeded", kinds=["unseeded"], reason="The schema requires a seed.", applies=False)
+            yield Unplayed(name="unseeded", kinds=[Kind.UNSEEDED], reason="The schema requires a seed.", applies=False)
 
     def _size_of(self, variant: Variant) -> int:
         return seat_count(self._manifest, variant.game_config) or self._size
@@ -211,7 +213,7 @@ class HostedPlan:
                 config, variant = self._editor.resized(self._fixture, self._size, size), None
             if config is None:
                 reason = f"No config for {size} seats could be made from the fixture; add a variant of that size."
-                yield Unplayed(name=name, kinds=["roster"], reason=reason)
+                yield Unplayed(name=name, kinds=[Kind.ROSTER], reason=reason)
                 continue
             named = self._editor.with_hosted_names(config, size)
             yield self._scenario(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from coworld_author.analysis.causes import ending_exhibits, ending_text, size_text
 from coworld_author.checks.contract.lifecycle import never_started
 from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
+from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.played import (
     FULL_CERTIFY,
@@ -30,7 +31,7 @@ _KILLED = 137
     commands=FULL_CERTIFY,
     needs=("silent",),
 )
-@in_each("silent", runtime="platform-hosted")
+@in_each(Kind.SILENT, runtime="platform-hosted")
 def player_ping(case: Case, episode: Episode) -> Iterator[Outcome]:
     probe = episode.record.probes.get("player-pong")
     if probe is None or probe.ok is None:
@@ -51,7 +52,7 @@ def player_ping(case: Case, episode: Episode) -> Iterator[Outcome]:
 )
 @in_each()
 def whole_files(case: Case, episode: Episode) -> Iterator[Outcome]:
-    if episode.record.ending != "finished":
+    if episode.record.ending != Ending.FINISHED:
         return
     files = episode.record.files
     both_at = max(files[name].appeared_at or 0 for name in (RESULTS, REPLAY))
@@ -73,9 +74,9 @@ def whole_files(case: Case, episode: Episode) -> Iterator[Outcome]:
     commands=FULL_CERTIFY,
     needs=("doors",),
 )
-@in_each("doors", runtime="platform-hosted")
+@in_each(Kind.DOORS, runtime="platform-hosted")
 def global_lobby(case: Case, episode: Episode) -> Iterator[Outcome]:
-    probe, smoke = episode.record.probes.get("global-lobby"), first_of(case, "smoke")
+    probe, smoke = episode.record.probes.get("global-lobby"), first_of(case, Kind.SMOKE)
     if probe is None or probe.ok is None:
         yield Unchecked("/global could not be watched with no player seated.")
     elif probe.ok:
@@ -97,7 +98,7 @@ def global_lobby(case: Case, episode: Episode) -> Iterator[Outcome]:
 @in_each()
 def frame_size(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record
-    if not is_ordinary(episode) and "variant" not in record.kinds:
+    if not is_ordinary(episode) and Kind.VARIANT not in record.kinds:
         return
     for route, sockets in (("/global", [record.spectator]), ("/player", [seat.traffic for seat in record.seats])):
         largest = max((traffic.largest_frame for traffic in sockets if traffic), default=0)
@@ -116,7 +117,7 @@ def frame_size(case: Case, episode: Episode) -> Iterator[Outcome]:
     commands=FULL_CERTIFY,
     needs=("doors",),
 )
-@in_each("doors")
+@in_each(Kind.DOORS)
 def sigterm(case: Case, episode: Episode) -> Iterator[Outcome]:
     game = episode.record.game
     if game.ignored_sigterm_for and game.exit_code not in (None, _KILLED):
@@ -139,18 +140,18 @@ def sigterm(case: Case, episode: Episode) -> Iterator[Outcome]:
     commands=FULL_CERTIFY,
     needs=("outage",),
 )
-@in_each("outage")
+@in_each(Kind.OUTAGE)
 def model_outage(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record
     if record.model_calls is None:
         yield Unchecked(NO_RELAY)
     elif not record.model_calls:
-        yield Skip("Nothing called the model.") if record.ending == "finished" else did_not_finish(episode)
+        yield Skip("Nothing called the model.") if record.ending == Ending.FINISHED else did_not_finish(episode)
     else:
         callers = ", ".join(f"{'the ' * (who == 'game')}{who} ({count})" for who, count in record.model_calls.items())
-        if record.ending == "finished":
+        if record.ending == Ending.FINISHED:
             yield Seen(f"Calls to the model: {callers}.")
-        elif record.ending == "out-of-time" or (record.ending == "player-crashed" and baselines_crash(case)):
+        elif record.ending == Ending.OUT_OF_TIME or (record.ending == Ending.PLAYER_CRASHED and baselines_crash(case)):
             yield did_not_finish(episode)
         else:
             yield fail(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from coworld_author.analysis.causes import ending_exhibits, ending_text, exit_text, game_log, sentence, size_text, who
 from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
 from coworld_author.evidence.episode_record import OFFICIAL_WAIT_SECONDS, SeatRecord
+from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.played import (
     CERTIFYING,
@@ -20,12 +21,14 @@ from coworld_author.judge.played import (
 OFFICIAL_REFUSAL = "That is sound, but the official certify and upload will time out."
 
 # Their endings are judged by the checks that they were played for.
-_JUDGED_ELSEWHERE = {"variant", "roster"}
+_JUDGED_ELSEWHERE = {Kind.VARIANT, Kind.ROSTER}
 
 
 def never_started(episode: Episode) -> bool:
     record = episode.record
-    return record.ending in ("not-started", "unhealthy") or (record.ending == "game-exited" and not record.healthy_at)
+    return record.ending in (Ending.NOT_STARTED, Ending.UNHEALTHY) or (
+        record.ending == Ending.GAME_EXITED and not record.healthy_at
+    )
 
 
 def absentees(episode: Episode) -> list[SeatRecord]:
@@ -64,7 +67,7 @@ def starts(case: Case, episode: Episode) -> Iterator[Outcome]:
         )
     elif record.healthy_at is not None:
         yield Seen()
-    elif record.ending == "finished" and is_smoke(episode) and record.game.stopped_by_us is False:
+    elif record.ending == Ending.FINISHED and is_smoke(episode) and record.game.stopped_by_us is False:
         yield warn(
             "The game finished and exited before /healthz could be asked. The official certify and upload race such "
             "a game, and call it unhealthy when they lose.",
@@ -89,14 +92,18 @@ def finishes(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record
     if not is_fixture_play(episode):
         return
-    if record.ending == "finished":
+    if record.ending == Ending.FINISHED:
         yield Seen()
-    elif record.ending in ("player-crashed", "out-of-time") or never_started(episode) or record.game.out_of_memory:
+    elif (
+        record.ending in (Ending.PLAYER_CRASHED, Ending.OUT_OF_TIME)
+        or never_started(episode)
+        or record.game.out_of_memory
+    ):
         yield did_not_finish(episode)
-    elif record.ending == "stalled" and absentees(episode):
+    elif record.ending == Ending.STALLED and absentees(episode):
         yield Unchecked("A player never connected; see players.act.")
     else:
-        declared = record.ending == "declared-failure"
+        declared = record.ending == Ending.DECLARED_FAILURE
         yield fail(
             sentence(ending_text(episode)),
             "Mend the player that was named, or the rule that failed it." if declared else "",
@@ -115,10 +122,10 @@ def finishes(case: Case, episode: Episode) -> Iterator[Outcome]:
     needs=("smoke",),
     step="smoke-episode",
 )
-@in_each("smoke")
+@in_each(Kind.SMOKE)
 def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
     game = episode.record.game
-    if episode.record.ending != "finished":
+    if episode.record.ending != Ending.FINISHED:
         yield did_not_finish(episode)
     elif game.crashed:
         yield fail(
@@ -148,10 +155,10 @@ def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
     needs=("smoke",),
     step="smoke-episode",
 )
-@in_each("smoke")
+@in_each(Kind.SMOKE)
 def fixture_length(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record
-    if record.ending not in ("finished", "out-of-time"):
+    if record.ending not in (Ending.FINISHED, Ending.OUT_OF_TIME):
         yield did_not_finish(episode)
         return
     waited_for_exit = not is_game_hosted(case) and not record.game.stopped_by_us
@@ -159,13 +166,13 @@ def fixture_length(case: Case, episode: Episode) -> Iterator[Outcome]:
     seconds = max(0, end - (record.seated_at or 0))
     if seconds > OFFICIAL_WAIT_SECONDS:
         yield warn(
-            f"The fixture took {'over ' * (record.ending != 'finished')}{seconds:.0f} s. {OFFICIAL_REFUSAL}",
+            f"The fixture took {'over ' * (record.ending != Ending.FINISHED)}{seconds:.0f} s. {OFFICIAL_REFUSAL}",
             location=case.source.locate("certification", "game_config"),
             episode=episode.name,
             official_refuses=True,
         )
     else:
-        yield Seen(f"It took {seconds:.1f} s.") if record.ending == "finished" else did_not_finish(episode)
+        yield Seen(f"It took {seconds:.1f} s.") if record.ending == Ending.FINISHED else did_not_finish(episode)
 
 
 @check(
@@ -187,7 +194,7 @@ def memory(case: Case) -> Iterator[Outcome]:
             return
         for episode in case.evidence.attempts:
             yield from _memory_outcomes(case, episode)
-        if not any(episode.record.ending == "finished" for episode in episodes):
+        if not any(episode.record.ending == Ending.FINISHED for episode in episodes):
             yield Unchecked("No episode finished.")
 
 

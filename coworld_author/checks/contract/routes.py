@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from coworld_author.analysis.causes import game_log, log_exhibit
 from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.played import CERTIFYING, in_each, is_game_hosted, why_nothing
 
@@ -20,7 +21,7 @@ def _answer(episode: Episode, name: str, subject: str, *, needs_a_live_game: boo
     unanswered = probe and needs_a_live_game and not probe.detail.startswith("answered")
     too_late = probe and unanswered and any(end is not None and end < probe.at + 0.5 for end in endings)
     if probe is None or probe.ok is None or too_late:
-        started = record.healthy_at is not None or record.ending == "finished"
+        started = record.healthy_at is not None or record.ending == Ending.FINISHED
         return Unchecked("The game ended before it could be asked." if started else "The game did not start.")
     return fail(f"{subject} {probe.detail}.", episode=episode.name, exhibits=[game_log(episode)], official_refuses=True)
 
@@ -34,7 +35,7 @@ def _answer(episode: Episode, name: str, subject: str, *, needs_a_live_game: boo
     needs=("smoke",),
     step="smoke-episode",
 )
-@in_each("smoke")
+@in_each(Kind.SMOKE)
 def pages(case: Case, episode: Episode) -> Iterator[Outcome]:
     yield _answer(episode, "global-page", "/client/global")
     if not is_game_hosted(case):
@@ -50,7 +51,7 @@ def pages(case: Case, episode: Episode) -> Iterator[Outcome]:
     needs=("smoke",),
     step="smoke-episode",
 )
-@in_each("smoke", runtime="platform-hosted")
+@in_each(Kind.SMOKE, runtime="platform-hosted")
 def bad_token(case: Case, episode: Episode) -> Iterator[Outcome]:
     yield _answer(episode, "bad-token", "A wrong token on /player", needs_a_live_game=False)
 
@@ -64,7 +65,7 @@ def bad_token(case: Case, episode: Episode) -> Iterator[Outcome]:
     needs=("smoke",),
     step="smoke-episode",
 )
-@in_each("smoke")
+@in_each(Kind.SMOKE)
 def global_frame(case: Case, episode: Episode) -> Iterator[Outcome]:
     spectator = episode.record.spectator
     if spectator and spectator.connected_at is not None and not spectator.received and _played_out(episode):
@@ -75,7 +76,7 @@ def global_frame(case: Case, episode: Episode) -> Iterator[Outcome]:
 
 
 def _played_out(episode: Episode) -> bool:
-    return episode.record.ending == "finished" and episode.record.seats[0].program is not None
+    return episode.record.ending == Ending.FINISHED and episode.record.seats[0].program is not None
 
 
 @check(
@@ -87,7 +88,7 @@ def _played_out(episode: Episode) -> bool:
     needs=("smoke",),
     step="smoke-episode",
 )
-@in_each("smoke")
+@in_each(Kind.SMOKE)
 def global_ping(case: Case, episode: Episode) -> Iterator[Outcome]:
     spectator = episode.record.spectator
     if spectator and spectator.connected_at is None:

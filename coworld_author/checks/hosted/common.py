@@ -7,11 +7,12 @@ from functools import wraps
 
 from coworld_author.evidence.hosted_record import HostedRecord
 from coworld_author.evidence.hosted_shapes import Release
+from coworld_author.evidence.terms import Kind
 from coworld_author.judge.declaration import Case, Command, Judge, Outcome, Skip, Unchecked
 from coworld_author.judge.played import why_nothing
 
 VERIFYING: tuple[Command, ...] = ("verify",)
-EPISODES = ("ordinary", "seeded")
+EPISODES = (Kind.ORDINARY, Kind.SEEDED)
 
 REQUEST_ONLY = Skip("One request was judged alone; give the release's cow_ id to judge this.")
 

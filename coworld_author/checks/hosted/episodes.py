@@ -25,6 +25,7 @@ from coworld_author.evidence.hosted_record import (
     row_of,
 )
 from coworld_author.evidence.hosted_shapes import CANCELLED, PLATFORM_FAULTS, TERMINAL, RequestDetail, Row
+from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, as_warning, check, fail, warn
 from coworld_author.judge.played import episodes_of
 from coworld_author.manifest.text import counted
@@ -81,12 +82,12 @@ def episodes(case: Case) -> Iterator[Outcome]:
     if not found:
         yield from () if problems else gaps[:1]
         return
-    completed = [episode for episode in found if episode.record.ending == "finished"]
+    completed = [episode for episode in found if episode.record.ending == Ending.FINISHED]
     counting = [e for e in completed if hosted.request_only or e.record.variant == hosted.variant]
     enough = len(counting) >= (1 if hosted.request_only else _SEVERAL)
     owned = {e.record.seats[slot].player for e in found for slot in hosted_side(e).owned} - {"unknown"}
     for episode in found:
-        if episode.record.ending != "finished":
+        if episode.record.ending != Ending.FINISHED:
             outcome = _diagnosis(episode, owned)
             yield Seen(outcome.reason) if enough and isinstance(outcome, Unchecked) else outcome
     of_variant = "" if hosted.request_only or not hosted.variant else f" of variant {hosted.variant}"
@@ -185,17 +186,17 @@ def _with_error_info(episode: Episode) -> Row:
 )
 @of_the_release
 def seeds(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
-    seeded, gaps = episodes_of(case, "seeded")
+    seeded, gaps = episodes_of(case, Kind.SEEDED)
     if gaps and all(isinstance(gap, Skip) for gap in gaps) and not any(request.seeded for request in hosted.requests):
         yield from gaps
         return
     yield from gaps
     for request in hosted.requests:
-        if finished := [e for e in seeded if e.record.request == request.id and e.record.ending == "finished"]:
+        if finished := [e for e in seeded if e.record.request == request.id and e.record.ending == Ending.FINISHED]:
             yield _fixed(request.id, finished)
-    if seeded and not any(episode.record.ending == "finished" for episode in seeded):
+    if seeded and not any(episode.record.ending == Ending.FINISHED for episode in seeded):
         yield Unchecked("No episode with a fixed seed completed.")
-    for episode in episodes_of(case, "unseeded")[0]:
+    for episode in episodes_of(case, Kind.UNSEEDED)[0]:
         yield Seen(_SOURCES[hosted_side(episode).seed_source])
 
 

@@ -12,6 +12,7 @@ from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import SeatRecord
 from coworld_author.evidence.hosted_record import NAMED_SECRET, OWNED_SEATS, SIGNED_URL, hosted_side
+from coworld_author.evidence.terms import Ending, Role
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, as_warning, check, fail, warn
 from coworld_author.judge.played import in_each
 from coworld_author.report.record import Exhibit
@@ -34,7 +35,7 @@ _NEVER_JOINED = re.compile(
 )
 @in_each()
 def model(case: Case, episode: Episode) -> Iterator[Outcome]:
-    if episode.record.ending != "finished":
+    if episode.record.ending != Ending.FINISHED:
         return
     calls = model_calls(episode)
     if calls.refused:
@@ -71,7 +72,7 @@ def secrets(case: Case, episode: Episode) -> Iterator[Outcome]:
         finding = fail(f"{whose} holds {sighting.label}.", episode=episode.name, slot=slot, exhibits=[exhibit])
         # A player's log is its owner's alone.
         yield finding if slot is None and sighting.label not in (SIGNED_URL, NAMED_SECRET) else as_warning(finding)
-    if episode.record.ending == "finished":
+    if episode.record.ending == Ending.FINISHED:
         yield from list[Outcome](missing_hosted_logs(episode)) or [Seen()]
 
 
@@ -85,7 +86,7 @@ def secrets(case: Case, episode: Episode) -> Iterator[Outcome]:
 )
 @in_each()
 def seats(case: Case, episode: Episode) -> Iterator[Outcome]:
-    if episode.record.ending != "finished":
+    if episode.record.ending != Ending.FINISHED:
         return
     document, owned = read_player_status(episode), hosted_side(episode).owned
     if document.fault and episode.size(names.PLAYER_STATUS) is not None:
@@ -110,7 +111,7 @@ def seats(case: Case, episode: Episode) -> Iterator[Outcome]:
                 slot=seat.slot,
                 exhibits=[Exhibit(label="Game log", text=absences[seat.slot])],
             )
-        elif seat.role != "person":
+        elif seat.role != Role.PERSON:
             yield _signs_of_play(episode, seat)
 
 

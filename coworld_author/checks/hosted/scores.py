@@ -8,6 +8,7 @@ from coworld_author.checks.hosted.common import EPISODES, NO_RESULTS, SEATS_TIME
 from coworld_author.evidence.episode import RESULTS, Episode
 from coworld_author.evidence.hosted_record import Gap, hosted_side, row_of
 from coworld_author.evidence.hosted_shapes import RowScores
+from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Unchecked, check, fail, warn
 from coworld_author.judge.played import episodes_of, in_each
 from coworld_author.manifest.seats import declared
@@ -27,7 +28,7 @@ _SHOWN = 5
 )
 @in_each()
 def scores(case: Case, episode: Episode) -> Iterator[Outcome]:
-    if episode.record.ending != "finished":
+    if episode.record.ending != Ending.FINISHED:
         return
     side = hosted_side(episode)
     gap, recorded = side.gaps.get(RESULTS), side.row.read(RowScores)
@@ -114,7 +115,7 @@ def score_spread(case: Case) -> Iterator[Outcome]:
     episodes, gaps = episodes_of(case)
     # Episodes of one seed are meant to be alike, so they count once.
     games = {
-        (e.record.request, e.record.seed) if "seeded" in e.record.kinds else e.name: e
+        (e.record.request, e.record.seed) if Kind.SEEDED in e.record.kinds else e.name: e
         for e in reversed(episodes)
         if e.scores or _by_seat(e)
     }
@@ -131,7 +132,7 @@ def score_spread(case: Case) -> Iterator[Outcome]:
         yield Unchecked("One episode, with equal scores, does not show whether scores can differ.")
     elif len(values) == 1:
         yield warn(f"Every score is {values.pop():g}.", exhibits=[exhibit])
-    elif sum("unseeded" in e.record.kinds for e in games.values()) > 2 and len(set(map(tuple, tables))) == 1:
+    elif sum(Kind.UNSEEDED in e.record.kinds for e in games.values()) > 2 and len(set(map(tuple, tables))) == 1:
         yield warn("Every episode ended with the same scores.", exhibits=[exhibit])
     # In a game that pays only the winner, a seat can well lose every episode.
     elif stuck and len(tables) > 2 and min(values) == floor and len(values) > 3:

@@ -1,12 +1,12 @@
 """The replay file, and what is there to show it: the game in replay mode, or a viewer bundle."""
 
-import codecs
 from collections.abc import Iterator
 
 from coworld_author.analysis.causes import log_exhibit
+from coworld_author.analysis.replays import encoding_fault
 from coworld_author.evidence.episode import REPLAY, Episode, replay_server_log
 from coworld_author.evidence.hosted_record import hosted_side
-from coworld_author.evidence.unpacking import DamagedError, unpacked_chunks
+from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail
 from coworld_author.judge.played import (
     CERTIFYING,
@@ -32,7 +32,7 @@ from coworld_author.manifest.package_files import viewer_fault
 @in_each()
 def present(case: Case, episode: Episode) -> Iterator[Outcome]:
     file = episode.record.files.get(REPLAY)
-    if episode.record.ending != "finished":
+    if episode.record.ending != Ending.FINISHED:
         return
     if file is None:
         gap = hosted_side(episode).gaps.get(REPLAY) if episode.record.origin == "hosted" else None
@@ -57,36 +57,9 @@ def present(case: Case, episode: Episode) -> Iterator[Outcome]:
 )
 @in_each()
 def intact(case: Case, episode: Episode) -> Iterator[Outcome]:
-    if episode.record.ending == "finished" and episode.size(REPLAY):
+    if episode.record.ending == Ending.FINISHED and episode.size(REPLAY):
         fault = encoding_fault(episode)
         yield fail(f"The replay is damaged: {fault}.", episode=episode.name) if fault else Seen()
-
-
-def encoding_fault(episode: Episode) -> str | None:
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    looks_like_json, last = None, b""
-    try:
-        for chunk in unpacked_chunks(episode.folder / REPLAY, strict=True):
-            if looks_like_json is None and chunk.strip():
-                looks_like_json = b"".join(chunk[:200].split()).startswith((b'{"', b'[{"'))
-            # Some formats put a JSON header before binary records; JSON never holds a raw NUL.
-            looks_like_json = looks_like_json and b"\x00" not in chunk
-            if looks_like_json:
-                decoder.decode(chunk)
-                last = chunk.rstrip()[-1:] or last
-    except DamagedError as error:
-        return str(error)
-    except UnicodeDecodeError as error:
-        near = error.object[max(0, error.start - 20) : error.end + 10]
-        return f"it is JSON but not UTF-8, near {near!r}" if _ends_as_json(episode) else None
-    return "it starts as JSON and is cut short" if looks_like_json and last not in b"}]" else None
-
-
-def _ends_as_json(episode: Episode) -> bool:
-    last = b""
-    for chunk in unpacked_chunks(episode.folder / REPLAY):
-        last = chunk.rstrip()[-1:] or last
-    return last in (b"}", b"]")
 
 
 def replay_mode_outcome(case: Case, episode: Episode, source: str) -> Outcome:
@@ -94,7 +67,7 @@ def replay_mode_outcome(case: Case, episode: Episode, source: str) -> Outcome:
     if case.source.manifest and case.source.manifest.game.replay_viewer:
         return Skip("The game has a static replay viewer.")
     if probe is None:
-        finished = episode.record.ending == "finished"
+        finished = episode.record.ending == Ending.FINISHED
         return Unchecked("There was no replay that the game could load.") if finished else did_not_finish(episode)
     if probe.ok:
         return Seen()
@@ -115,7 +88,7 @@ def replay_mode_outcome(case: Case, episode: Episode, source: str) -> Outcome:
     needs=("smoke", "replay-file"),
     step="replay-loadable",
 )
-@in_each("smoke")
+@in_each(Kind.SMOKE)
 def serves(case: Case, episode: Episode) -> Iterator[Outcome]:
     yield replay_mode_outcome(case, episode, "file")
 
@@ -128,7 +101,7 @@ def serves(case: Case, episode: Episode) -> Iterator[Outcome]:
     commands=FULL_CERTIFY,
     needs=("smoke", "replay-file", "replay-http"),
 )
-@in_each("smoke")
+@in_each(Kind.SMOKE)
 def serves_url(case: Case, episode: Episode) -> Iterator[Outcome]:
     yield replay_mode_outcome(case, episode, "http")
 

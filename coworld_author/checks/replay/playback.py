@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from functools import wraps
 
+from coworld_author.analysis.replays import encoding_fault
 from coworld_author.checks.replay import visits
-from coworld_author.checks.replay.files import encoding_fault
 from coworld_author.checks.replay.visits import FIXES, Step, first_stop, judge_step
 from coworld_author.evidence.browser import BROKEN_SEAT_KINDS, Visit, VisitName, is_name, visit_of
 from coworld_author.evidence.episode import REPLAY, Episode
+from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Case, Judge, Outcome, Seen, Skip, Unchecked, as_warning, check, fail, warn
 from coworld_author.judge.played import FULL_CERTIFY, did_not_finish, episodes_of
 from coworld_author.report.record import Exhibit, Finding
@@ -48,9 +49,9 @@ def _in_the_visit(name: VisitName, *kinds: str, static: bool = False) -> Callabl
 def _why_unvisited(case: Case, episodes: list[Episode]) -> Outcome:
     if case.evidence and case.evidence.run.obstacle:
         return Unchecked(case.evidence.run.obstacle)
-    if all(episode.record.ending == "declared-failure" for episode in episodes):
+    if all(episode.record.ending == Ending.DECLARED_FAILURE for episode in episodes):
         return Skip("The game declared a failure, which leaves no replay.")
-    if any(episode.record.ending == "finished" for episode in episodes):
+    if any(episode.record.ending == Ending.FINISHED for episode in episodes):
         return Unchecked("There was no replay, or no viewer, that a browser could open.")
     return did_not_finish(episodes[0])
 
@@ -77,7 +78,7 @@ def _blocked(episode: Episode, visit: Visit, step: Step | None = None) -> Unchec
 
 
 def _blocked_by_smoke(case: Case) -> Unchecked | None:
-    for episode in episodes_of(case, "smoke")[0]:
+    for episode in episodes_of(case, Kind.SMOKE)[0]:
         if (visit := visit_of(episode, "replay")) and not visit.trouble:
             return _blocked(episode, visit)
     return None

@@ -1,0 +1,88 @@
+"""The words that plans, records and checks share. Their values are stored, so none may change."""
+
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    """What an episode can show. Checks ask for episodes by kind."""
+
+    SMOKE = "smoke"  # the official certification episode
+    ORDINARY = "ordinary"  # baselines under hosted rules, with nothing done to them
+    DOORS = "doors"  # routes and tokens, tried with no player seated
+    LATE = "late"
+    ABSENT = "absent"
+    SILENT = "silent"
+    MALFORMED = "malformed"
+    DROPPED = "dropped"
+    BAD_FILE = "bad-file"
+    SEEDED = "seeded"
+    RESEEDED = "reseeded"
+    UNSEEDED = "unseeded"
+    OUTAGE = "outage"  # every call to the model is throttled
+    VARIANT = "variant"
+    LEAGUE = "league"  # the first variant, played to its end
+    ROSTER = "roster"
+    PLAY = "play"  # people took seats
+
+
+class Role(StrEnum):
+    """How a seat was played."""
+
+    BASELINE = "baseline"
+    ABSENT = "absent"
+    SILENT = "silent"
+    MALFORMED = "malformed"
+    DROPPED = "dropped"
+    LATE = "late"
+    EMPTY_FILE = "empty-file"
+    GARBAGE_FILE = "garbage-file"
+    PERSON = "person"
+
+
+class Ending(StrEnum):
+    FINISHED = "finished"  # results and the replay both exist
+    DECLARED_FAILURE = "declared-failure"  # the game blamed a seat instead
+    OPENED = "opened"  # stopped on purpose after its first frame or its probes
+    NOT_STARTED = "not-started"  # the game's command could not be run
+    UNHEALTHY = "unhealthy"  # /healthz never answered 200
+    GAME_EXITED = "game-exited"  # the game ended without its files
+    PLAYER_CRASHED = "player-crashed"
+    STALLED = "stalled"  # nothing moved for a whole wait
+    OVERRAN = "overran"  # still moving at the hosted time limit
+    OUT_OF_TIME = "out-of-time"  # still moving when our budget ran out
+    INTERRUPTED = "interrupted"
+    MACHINE_FAULT = "machine-fault"  # the engine or the disk failed us
+    FAILED_HOSTED = "failed-hosted"  # the platform reported a failure
+
+
+class Need(StrEnum):
+    """Evidence other than an episode, which is collected only when a selected check reads it."""
+
+    BUILD = "build"
+    PACKED_SIZE = "packed-size"
+    HISTORY = "history"
+    LINKS = "links"
+    COMMISSIONER = "commissioner"
+    REPLAY_FILE = "replay-file"
+    REPLAY_HTTP = "replay-http"
+    BROWSER = "browser"
+    PAGES = "pages"
+    VIEWER = "viewer"
+    VIEWER_NARROW = "viewer-narrow"
+    VIEWER_CORRUPT = "viewer-corrupt"
+    VIEWER_BROKEN_SEAT = "viewer-broken-seat"
+    UPLOAD_SMOKE = "upload-smoke"
+    UPLOAD_CERTIFICATION = "upload-certification"
+    LEAGUE = "league"
+    PACKAGE = "package"
+    VIEWER_LINK = "viewer-link"
+
+
+class Capability(StrEnum):
+    """What a runtime can do."""
+
+    IMAGES = "images"  # it builds and runs images
+    MEMORY_LIMITS = "memory-limits"
+    FIRST_PROCESS = "first-process"  # a program is process 1, and ignores a signal that it does not handle
+    OWN_NETWORK = "own-network"  # programs have addresses of their own, so a firewall can stand between them and us
+    RELAY = "relay"  # programs reach the harness; a run loses this when it finds such a firewall
