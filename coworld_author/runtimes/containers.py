@@ -26,6 +26,7 @@ from coworld_author.runtimes.interface import (
     MachineError,
     SharedFolder,
     StartError,
+    capabilities_of,
     exit_of,
     settle,
 )
@@ -41,6 +42,7 @@ class DockerRuntime:
     """Runs programs as labelled containers on one private network."""
 
     name = "docker"
+    capabilities = capabilities_of(name)
 
     def __init__(self, api: docker.APIClient) -> None:
         self.api = api

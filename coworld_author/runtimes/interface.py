@@ -9,12 +9,20 @@ from pathlib import Path, PurePosixPath
 from typing import Protocol
 
 from coworld_author.errors import CannotJudgeError
+from coworld_author.evidence.terms import Capability
 
 LOOPBACK = "127.0.0.1"
 
 _NEXT_TO_NO_SPACE = 2**20
 
 LogWriter = Callable[[bytes], None]
+
+
+_CAPABILITIES = {"docker": frozenset(Capability), "process": frozenset({Capability.RELAY})}
+
+
+def capabilities_of(name: str | None) -> frozenset[Capability]:
+    return _CAPABILITIES.get(name or "", frozenset())
 
 
 class StartError(Exception):
@@ -102,6 +110,7 @@ class Program(Protocol):
 
 class Runtime(Protocol):
     name: str
+    capabilities: frozenset[Capability]
     harness_bind: str
     """The address on which our relay and endpoints listen."""
     harness_host: str

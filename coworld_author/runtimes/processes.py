@@ -24,6 +24,7 @@ from coworld_author.runtimes.interface import (
     MachineError,
     SharedFolder,
     StartError,
+    capabilities_of,
     exit_of,
     settle,
 )
@@ -38,6 +39,7 @@ _PORTS = range(20_000, 32_000)
 
 class ProcessRuntime:
     name = "process"
+    capabilities = capabilities_of(name)
     harness_bind = harness_host = LOOPBACK
 
     def __init__(self, workdir: Path, pythonpath: Sequence[Path]) -> None:
