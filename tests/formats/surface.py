@@ -37,7 +37,8 @@ def command_facts(command, path, parent=None):
     arguments = [parameter for parameter in command.params if isinstance(parameter, click.Argument)]
     for position, argument in enumerate(arguments, 1):
         yield from parameter_facts(argument, f"command {path} argument {position}")
-    for option in command.get_params(context):
+    # Click keeps the help option of whichever context asked first, so it is made afresh.
+    for option in (*command.params, click.Option(command.get_help_option_names(context), is_flag=True)):
         if isinstance(option, click.Option):
             name = f"command {path} {max(option.opts, key=len)}"
             yield from parameter_facts(option, name)

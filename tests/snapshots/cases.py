@@ -24,6 +24,8 @@ class Case:
     browser: bool = False
     edit: Callable | None = None
     settings: str = ""
+    dockerfile: str = ""
+    """Lines to add to the specimen's Dockerfile."""
 
     @property
     def archive(self):
@@ -84,6 +86,7 @@ CASES = [
     fault("contract.exits", "warn", "serves-on", command=QUICK, timeout=4),
     fault("contract.bad-token", "fail", "any-token", command=QUICK),
     fault("contract.memory", "warn", "eats-memory", command=QUICK, docker=True, edit=little_memory, timeout=60),
+    fault("image.user", "warn", "", name="not-root", command=QUICK, docker=True, dockerfile="USER 4321", timeout=60),
     fault("results.schema", "fail", "wrong-results", command=QUICK),
     fault("results.scores", "fail", "nan-score", command=QUICK),
     fault("replay.intact", "fail", "cut-gzip", command=QUICK),

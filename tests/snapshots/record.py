@@ -29,6 +29,8 @@ def play(case, folder):
     write_project(project, case.switches, hosted=case.hosted, edit=case.edit, settings=case.settings)
     for file in (project / "compose.yaml", project / "coworld-author.toml"):
         file.write_text(file.read_text().replace(str(SPECIMEN), "."))
+    with (project / "Dockerfile").open("a") as dockerfile:
+        dockerfile.write(case.dockerfile)
 
     name, *arguments = case.command.split()
     arguments += ["--runtime", "docker" if case.docker else "process", "--timeout-seconds", str(case.timeout)]

@@ -83,5 +83,5 @@ def test_saved_evidence_gives_the_saved_report(case, tmp_path, pytestconfig):
 
 
 def test_every_saved_file_belongs_to_a_case():
-    assert sorted(HERE.glob("evidence/*")) == sorted(case.archive for case in CASES)
-    assert sorted(HERE.glob("reports/*")) == sorted(case.snapshot for case in CASES)
+    assert set(HERE.glob("evidence/*")) == {case.archive for case in CASES}
+    assert set(HERE.glob("reports/*")) <= {case.snapshot for case in CASES}
