@@ -6,7 +6,9 @@ import subprocess
 
 import docker
 import pytest
+from playwright.sync_api import sync_playwright
 
+from coworld_author.browser.chromium import NoBrowserError, find_browser
 from tests.support.needs import BASE_IMAGE, missing
 from tests.support.specimen import SPECIMEN
 
@@ -15,8 +17,14 @@ def pytest_addoption(parser):
     parser.addoption("--update-snapshots", action="store_true", help="Rewrite the reports in tests/snapshots.")
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "trips(*check_ids): the test makes these checks fail or warn")
+@pytest.hookimpl(tryfirst=True)  # Before `-m` reads the markers.
+def pytest_collection_modifyitems(items):
+    """A test gets an engine or a browser only through a fixture, so these markers cannot be forgotten."""
+    for item in items:
+        for fixture, marker in (("docker_engine", "docker"), ("browser_path", "browser")):
+            if fixture in item.fixturenames:
+                item.add_marker(marker)
+                item.add_marker("slow")
 
 
 @contextlib.contextmanager
@@ -54,6 +62,21 @@ def specimen_image(docker_engine, tmp_path_factory):
     with alone(tmp_path_factory, "specimen-image"):
         command = ["docker", "build", "-q", "--platform", "linux/amd64", "-t", "coworld-author-specimen", str(SPECIMEN)]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+
+@pytest.fixture(scope="session")
+def browser_path():
+    try:
+        return find_browser()
+    except NoBrowserError as error:
+        return missing(error.message)
+
+
+@pytest.fixture
+def browser_page(browser_path):
+    """A page in the machine's real browser."""
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=browser_path) as browser:
+        yield browser.new_page()
 
 
 @pytest.fixture(scope="session")

@@ -19,6 +19,8 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import ClientConnection, connect
 
+pytestmark = pytest.mark.slow
+
 PROJECT = Path(__file__).parent.parent / "example_game"
 MANIFEST = json.loads((PROJECT / "coworld_manifest_template.json").read_text(encoding="utf-8"))
 SEED = 918273645

@@ -9,7 +9,6 @@ import pytest
 
 from coworld_author.cli import main
 from coworld_author.judge.registry import FAMILIES, all_checks
-from tests.support.chromium import require_browser
 from tests.support.command_line import run
 from tests.support.specimen import REPOSITORY
 
@@ -20,6 +19,7 @@ def readme_command():
     return shlex.split(re.search(r"^uv run coworld-author (.*)$", PAGES[0].read_text(), re.MULTILINE)[1])
 
 
+@pytest.mark.slow
 def test_the_readmes_command_with_no_engine(tmp_path):
     no_engine = {"DOCKER_HOST": f"unix://{tmp_path}/none.sock"}
     done = run(*readme_command(), "--timeout-seconds", "20", cwd=REPOSITORY, env=no_engine)
@@ -27,8 +27,7 @@ def test_the_readmes_command_with_no_engine(tmp_path):
     assert "PARTIAL  pearl-rush" in done.stdout
 
 
-def test_the_readmes_command_passes_with_nothing_unchecked(docker_engine):
-    require_browser()
+def test_the_readmes_command_passes_with_nothing_unchecked(docker_engine, browser_path):
     done = run(*readme_command(), "--strict", "--format", "json", cwd=REPOSITORY)
     doubts = [check for check in json.loads(done.stdout)["checks"] if check["status"] not in ("pass", "skip")]
     assert (done.returncode, doubts) == (0, [])

@@ -1,12 +1,5 @@
 import pytest
 
-from tests.support.chromium import require_browser
-
-
-@pytest.fixture(scope="session")
-def browser_path():
-    return require_browser()
-
 
 @pytest.fixture(scope="session")
 def made_once(browser_path, made_once):

@@ -62,6 +62,7 @@ def test_each_fault_of_a_live_page_is_put_down_to_that_page(made_once, check_id,
     assert "token=" not in (out / "episodes/doors/browser.json").read_text()
 
 
+@pytest.mark.slow
 def test_with_no_browser_the_checks_are_unchecked_with_the_way_to_get_one(tmp_path, monkeypatch):
     monkeypatch.delenv(VARIABLE, raising=False)
     settings = "[browser]\nexecutable = 'tools/chrome'\n"

@@ -123,6 +123,7 @@ def test_every_link_leads_somewhere_and_no_file_outside_the_run_is_embedded(tmp_
         assert link[1:] in page.values("id") if link.startswith("#") else (out / link).is_file(), link
 
 
+@pytest.mark.slow
 def test_it_stays_under_5_mb_and_still_shows_the_episode_that_failed(tmp_path):
     picture, flood = noise(), '"' * 100_000
     episodes = [episode_with(tmp_path, f"episode-{n}", flood, picture if n < 8 else None) for n in range(45)]

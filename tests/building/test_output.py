@@ -155,6 +155,7 @@ def ends(process):
     return True
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_the_children_and_leaves_nothing(game, number):
     os.mkfifo(write(game, {HOOK: WAITING_HOOK}) / "sleeper")
@@ -172,6 +173,7 @@ def test_a_signal_ends_the_children_and_leaves_nothing(game, number):
     assert not (game / "dist").exists()
 
 
+@pytest.mark.slow
 def test_a_build_on_another_thread_can_be_stopped(game):
     os.mkfifo(write(game, {HOOK: WAITING_HOOK}) / "sleeper")
     stop = threading.Event()

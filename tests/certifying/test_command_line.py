@@ -16,6 +16,8 @@ from tests.support.command_line import COMMAND, run, start, wait_for
 from tests.support.needs import missing
 from tests.support.specimen import REPOSITORY, write_project
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def no_engine(tmp_path):

@@ -8,6 +8,8 @@ import pytest
 from tests.support.cases import CASE_FIELDS, trips
 from tests.support.specimen import certify_specimen, complaints, official, unchecked
 
+pytestmark = pytest.mark.slow
+
 SHORT = {"timeout_seconds": 4}
 
 

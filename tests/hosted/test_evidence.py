@@ -8,7 +8,6 @@ import random
 import pytest
 from click.testing import CliRunner
 
-from coworld_author.browser.chromium import NoBrowserError, find_browser
 from coworld_author.cli import main
 from coworld_author.commands.verify_saved import verify_evidence
 from coworld_author.errors import UsageError
@@ -18,7 +17,6 @@ from coworld_author.report.record import ChecklistItem, Report
 from tests.hosted.observatory import COW, LEAGUE, OTHER_COW, TOKEN, combined_log
 from tests.hosted.played import IMAGE
 from tests.hosted.wire import Answer, refusal
-from tests.support.needs import missing
 from tests.support.specimen import complaints, unchecked, write_project
 
 NO_BROWSER = ["hosted.viewer"]
@@ -213,11 +211,7 @@ def test_no_credential_exits_3_with_a_report(observatory, monkeypatch):
 
 
 @pytest.mark.parametrize("fault", [None, pytest.param("throws", marks=pytest.mark.trips("hosted.viewer"))])
-def test_the_hosted_viewer_is_watched_in_a_browser(observatory, ordinary, verified, fault):
-    try:
-        find_browser()
-    except NoBrowserError as error:
-        missing(error.message)
+def test_the_hosted_viewer_is_watched_in_a_browser(observatory, ordinary, verified, browser_path, fault):
     if fault:
         observatory.viewer_files["index.html"] = b"<p>Loading</p><script>throw new Error('no decoder')</script>"
     result = verified(ordinary, ignore=[]).check("hosted.viewer")

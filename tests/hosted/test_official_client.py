@@ -2,8 +2,12 @@
 
 import json
 
+import pytest
+
 from tests.hosted.observatory import COW, TOKEN
 from tests.support.oracle import ask_oracle
+
+pytestmark = pytest.mark.slow
 
 # One process for all the commands: importing the official CLI takes longer than running them.
 _COMMANDS = """

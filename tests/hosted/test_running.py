@@ -12,6 +12,8 @@ from tests.hosted.wire import Answer, refusal
 from tests.support.command_line import start
 from tests.support.specimen import complaints
 
+pytestmark = pytest.mark.slow
+
 CREATE = "POST .*/experience-requests$"
 
 

@@ -15,17 +15,12 @@ from playwright.sync_api import expect
 from websockets.sync.client import connect
 
 from coworld_author.cli import main
-from tests.support.chromium import browser_page
 from tests.support.command_line import start
 from tests.support.specimen import REPOSITORY, write_project
 
+pytestmark = pytest.mark.slow
+
 PATIENCE_MS = 60_000
-
-
-@pytest.fixture
-def page():
-    with browser_page() as opened:
-        yield opened
 
 
 @contextlib.contextmanager
@@ -50,7 +45,8 @@ def invoke(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
-def test_a_person_plays_a_turn_in_the_browser_and_watches_the_replay(tmp_path, page):
+def test_a_person_plays_a_turn_in_the_browser_and_watches_the_replay(tmp_path, browser_page):
+    page = browser_page
     project, episode = shutil.copytree(REPOSITORY / "example_game", tmp_path / "game"), tmp_path / "out/episodes/play"
     template = project / "coworld_manifest_template.json"
     manifest = json.loads(template.read_text())

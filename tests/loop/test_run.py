@@ -32,6 +32,7 @@ def config_of(out, number):
     return json.loads((out / f"episodes/episode-{number:04d}/config.json").read_text())
 
 
+@pytest.mark.slow
 def test_a_batch_counts_the_seed_up_rotates_seats_and_ranks_players(tmp_path):
     project, out = write_project(tmp_path / "game", edit=with_an_idler), tmp_path / "out"
     report = run(project, variant="league", seed=40, rotate=True, runtime="process", output_dir=out)
@@ -45,6 +46,7 @@ def test_a_batch_counts_the_seed_up_rotates_seats_and_ranks_players(tmp_path):
     assert json.loads((out / "report.json").read_text())["by_player"][0]["episodes"] == 2
 
 
+@pytest.mark.slow
 def test_a_findings_command_plays_that_episode_again(tmp_path):
     project = write_project(tmp_path / "game", "player-crashes")
     report = run(project, episodes=9, jobs=3, runtime="process", output_dir=tmp_path / "out")
@@ -57,6 +59,7 @@ def test_a_findings_command_plays_that_episode_again(tmp_path):
     assert config_of(tmp_path / "again", 7)["seed"] == 5 + 6
 
 
+@pytest.mark.slow
 def test_a_secret_reaches_the_players_and_is_written_nowhere(tmp_path):
     project, out = write_project(tmp_path / "game", "prints-secret shows-environment"), tmp_path / "out"
     secrets = ["--secret-env", f"API_KEY={SECRET}", "--secret-env", f"SIGNING_KEY={SECRET}"]
@@ -67,6 +70,7 @@ def test_a_secret_reaches_the_players_and_is_written_nowhere(tmp_path):
     assert [path for path in tmp_path.rglob("*") if path.is_file() and SECRET.encode() in path.read_bytes()] == []
 
 
+@pytest.mark.slow
 def test_game_hosted_seats_get_the_bytes_that_upload_would_send(tmp_path):
     project, out = write_project(tmp_path / "game", hosted=True), tmp_path / "out"
     script = "import sys\nprint('{} is thinking', file=sys.stderr)\n"
@@ -145,6 +149,7 @@ def test_a_broken_manifest_is_a_failed_check(tmp_path):
     assert (complaints(report), report.episodes) == ({"manifest.shape": "fail"}, [])
 
 
+@pytest.mark.slow
 def test_an_interrupted_batch_keeps_its_finished_episodes(tmp_path):
     out = tmp_path / "out"
     process = start("run", write_project(tmp_path / "game"), "-n", 500, "-j", 1, "--runtime", "process", "-o", out)
@@ -161,6 +166,7 @@ def test_an_interrupted_batch_keeps_its_finished_episodes(tmp_path):
     assert all((out / "episodes" / name / "replay").exists() for name in finished)
 
 
+@pytest.mark.slow
 def test_an_interruption_while_an_episode_is_collected_does_not_spoil_it(tmp_path, monkeypatch):
     stop = LiveEpisode.stop
 

@@ -3,12 +3,16 @@
 import os
 import random
 
+import pytest
+
 from coworld_author.commands.validate import validate
 from tests.manifest import samples
 from tests.manifest.judging import findings
 from tests.manifest.samples import REMOVED, edited, places, renamed, write
 from tests.manifest.test_let_through import FAULTS
 from tests.support.oracle import official_refusals
+
+pytestmark = pytest.mark.slow
 
 MUTANTS = int(os.environ.get("COWORLD_TEST_MUTANTS", "150"))
 # The only checks that may fail a manifest that the loader accepts, and what refuses it later.

@@ -8,6 +8,8 @@ from tests.support.cases import CASE_FIELDS, trips
 from tests.support.command_line import run
 from tests.support.specimen import certify_specimen, complaints, config
 
+pytestmark = pytest.mark.slow
+
 SHORT = {"timeout_seconds": 3}
 PRIVATE_CODE = "[game]\nprivate_fields = ['$.code']"
 

@@ -5,6 +5,8 @@ import pytest
 from coworld_author.evidence.episode_record import Probe, ProgramRecord, Sighting
 from tests.rehearsing.scripts import Run, sent, to, to_all, turns
 
+pytestmark = pytest.mark.slow
+
 SEED_CHECKS = ("seed.repeats", "seed.trajectory", "seed.matters")
 POTS = (11, 22, 33, 44)
 HANDSHAKE = to_all(kind="hello") + sent(0, kind="ready") + sent(1, kind="ready")

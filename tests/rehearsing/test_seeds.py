@@ -5,6 +5,8 @@ import pytest
 from tests.support.cases import CASE_FIELDS, trips
 from tests.support.specimen import certify_specimen, complaints
 
+pytestmark = pytest.mark.slow
+
 PAIR = {"scenarios": ["seeded-1", "seeded-2", "other-seed"]}
 ALL = {"scenarios": [*PAIR["scenarios"], "unseeded-1", "unseeded-2"]}
 

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.specimen import certify_specimen, complaints, unchecked
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("switches", "hosted", "may_be_unchecked"),

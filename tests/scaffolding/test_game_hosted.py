@@ -9,6 +9,8 @@ from coworld_author.commands.run import run
 from coworld_author.scaffold.project import new_project
 from tests.scaffolding.projects import manifest_of
 
+pytestmark = pytest.mark.slow
+
 TURNS = 12
 SOUND = "def act(view):\n    print('private words')\n    return 0\n"
 

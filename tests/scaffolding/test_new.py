@@ -50,6 +50,7 @@ def files_in(folder):
     return sorted(path for path in folder.rglob("*") if not path.is_dir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("player_runtime", PLAYER_RUNTIMES)
 @pytest.mark.parametrize(("seats", "bounds"), [(1, [1, 1]), ("1-3", [1, 3]), ((12, 200), [12, 200])])
 def test_any_seat_range_is_valid_and_passes_its_own_tests(tmp_path, player_runtime, seats, bounds):
@@ -104,6 +105,7 @@ def test_the_templates_digest_follows_the_template_and_not_the_answers(tmp_path,
     assert digest("changed") != original
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "old", "new", "complaint"),
     [

@@ -7,8 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.scaffolding.projects import manifest_of, parsed
 from tests.support.specimen import REPOSITORY
+
+pytestmark = pytest.mark.slow
 
 PAGE = (REPOSITORY / "docs/tutorial.md").read_text(encoding="utf-8")
 BLOCKS = re.findall(r"^```(\w+) ?(.*)\n((?s:.*?))^```$", PAGE, re.MULTILINE)

@@ -7,13 +7,13 @@ from playwright.sync_api import expect
 
 from coworld_author.browser.viewer_host import ViewerHost
 from coworld_author.scaffold.project import new_project
-from tests.support.chromium import browser_page
 
 TURNS = 10
 TURN_MS = 1200
 
 
-def test_it_plays_pauses_seeks_speeds_up_and_loops(tmp_path):
+def test_it_plays_pauses_seeks_speeds_up_and_loops(tmp_path, browser_page):
+    page = browser_page
     new_project(tmp_path / "game")
     subprocess.run([tmp_path / "game/tools/build_replay_viewer.sh", tmp_path / "viewer"], check=True)
     views = ({"turns_left": TURNS - turn, "chests": [1] * 5, "last_turn": None} for turn in range(TURNS + 1))
@@ -24,7 +24,7 @@ def test_it_plays_pauses_seeks_speeds_up_and_loops(tmp_path):
         page.clock.run_for(int(turns * TURN_MS))
         return int(page.locator(".score").inner_text())
 
-    with ViewerHost(tmp_path / "viewer", replay, compress=True) as host, browser_page() as page:
+    with ViewerHost(tmp_path / "viewer", replay, compress=True) as host:
         page.clock.install(time=0)
         page.clock.pause_at(3600)
         page.goto(host.viewer_url)

@@ -12,6 +12,8 @@ import pytest
 from tests.support.needs import missing
 from tests.support.specimen import REPOSITORY
 
+pytestmark = pytest.mark.slow
+
 
 def call(*command, cwd):
     env = {name: value for name, value in os.environ.items() if not name.startswith(("UV_PYTHON", "UV_PROJECT"))}

@@ -8,10 +8,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 
 from tests.support.needs import missing
 from tests.support.specimen import REPOSITORY, write_project
+
+pytestmark = pytest.mark.slow
 
 WITH_OUR_COMMAND = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 

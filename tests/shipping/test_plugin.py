@@ -3,9 +3,12 @@
 import subprocess
 import sys
 
+import pytest
 from junitparser import JUnitXml
 
 from tests.support.specimen import write_project
+
+pytestmark = pytest.mark.slow
 
 
 def run_suite(folder, source, *arguments):

@@ -39,6 +39,7 @@ def test_a_stale_waiver_warns_at_its_line_but_only_where_its_check_ran(tmp_path)
     assert (finding.severity, finding.location.excerpt) == ("warn", "check = 'manifest.tags'")
 
 
+@pytest.mark.slow
 def test_waivers_in_a_run_that_played_only_some_episodes(tmp_path):
     settings = (
         waiver("privacy.tokens", contains="game", episode="seeded-1")

@@ -7,6 +7,8 @@ from tests.stress.cases import MIB
 from tests.stress.rig import Rig
 from tests.support.needs import missing
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def processes(tmp_path):
