@@ -1,9 +1,10 @@
 """`episode.json`: what was observed in one episode. Times are seconds since the episode began."""
 
 import math
-from typing import Literal
+import re
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from coworld_author.evidence.terms import Ending, Kind, Role
 
@@ -72,6 +73,15 @@ class Probe(Observation):
     ok: bool | None
     detail: str
     at: float = 0.0
+    status: int | None = None
+    """The HTTP status, if one came."""
+
+    @model_validator(mode="after")
+    def _status_of_format_1(self) -> Self:
+        """The first release stored the status only in words."""
+        if "status" not in self.model_fields_set and (said := re.fullmatch(r"answered (\d+)", self.detail)):
+            self.status = int(said[1])
+        return self
 
 
 class FileRecord(Observation):
@@ -112,6 +122,10 @@ class EpisodeRecord(Observation):
     made_up_roster: bool = False
     hosted_names: bool = False
     relayed: bool = False
+    official_limits: bool = False
+    """Its programs' requests were hard limits, as under the official runner."""
+    crowded: bool = False
+    """It shared the machine with another episode."""
     superseded: bool = False
     """A first attempt that was played again; checks leave it out."""
     ending: Ending = Ending.INTERRUPTED

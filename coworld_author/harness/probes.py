@@ -35,6 +35,9 @@ class Reply:
     def describe(self) -> str:
         return f"answered {self.status}" if self.status else f"gave no answer ({self.error})"
 
+    def as_probe(self, ok: bool | None, at: float) -> Probe:
+        return Probe(ok=ok, detail=self.describe(), at=at, status=self.status)
+
 
 async def get(port: int | None, path: str, seconds: float = 10) -> Reply:
     def request() -> Reply:
@@ -78,16 +81,16 @@ async def wait_until_ready(
     while True:
         reply = await get(port, path, min(5, seconds))
         if reply.status == 200:
-            return Probe(ok=True, detail="answered 200", at=live.now())
+            return reply.as_probe(True, live.now())
         if give_up() or live.now() - began > seconds:
-            return Probe(ok=None if give_up() else False, detail=reply.describe(), at=live.now())
+            return reply.as_probe(None if give_up() else False, live.now())
         await asyncio.sleep(min(0.25, POLL_SECONDS + (live.now() - began) / 100))
 
 
 async def load_page(live: LiveEpisode, port: int | None, path: str, viewer: int | None = None) -> Probe:
     reply = await get(port, path)
     live.watchlist.scan(reply.body, "page", viewer, live.now())
-    return Probe(ok=reply.status is not None and 200 <= reply.status < 300, detail=reply.describe(), at=live.now())
+    return reply.as_probe(reply.status is not None and 200 <= reply.status < 300, live.now())
 
 
 async def try_bad_token(live: LiveEpisode, port: int | None) -> Probe:
