@@ -26,3 +26,11 @@ class CannotJudgeError(CoworldAuthorError):
 
 class ManifestError(CoworldAuthorError):
     """A manifest cannot be read into the model."""
+
+
+class UnavailableError(CannotJudgeError):
+    """This machine lacks what one runtime needs, so `auto` may try the next."""
+
+
+class NotPlayableError(CoworldAuthorError):
+    """The project has a fault that a check reports; the message says which."""

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 import coworld_author
+from coworld_author.runtimes.registry import RUNTIME_CHOICES
 
 if TYPE_CHECKING:
     from coworld_author import CheckResult, Report
@@ -62,7 +63,7 @@ class PlayedEpisode:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("coworld-author")
-    group.addoption("--coworld-runtime", choices=("auto", "docker", "process"), default="auto", help="Where games run.")
+    group.addoption("--coworld-runtime", choices=RUNTIME_CHOICES, default="auto", help="Where games run.")
     group.addoption("--coworld-quick", action="store_true", help="Certify only the official episode.")
     group.addoption("--coworld-strict", action="store_true", help="Fail on warnings and on anything unchecked.")
     parser.addini("coworld_project", "The project folder or manifest, relative to the root directory.", default=".")

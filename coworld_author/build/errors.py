@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from coworld_author.build.commands import Finished
-from coworld_author.errors import CannotJudgeError, CoworldAuthorError
+from coworld_author.errors import CannotJudgeError, CoworldAuthorError, UnavailableError
 from coworld_author.manifest.text import Problem
 
 ENGINE_REMEDY = "Start Docker, or point DOCKER_HOST or `docker context use` at an engine that you may use."
@@ -26,7 +26,7 @@ class BuildError(CoworldAuthorError):
         """The end of the failed command's output; untrusted text."""
 
 
-class BaseImageError(CannotJudgeError):
+class BaseImageError(UnavailableError):
     """A base image, or an image that is only pulled, is neither on this machine nor to be had from its registry."""
 
 

@@ -6,6 +6,8 @@ import click
 
 from coworld_author.cli.options import ANY_PATH
 from coworld_author.defaults import DEFAULT_SERVER
+from coworld_author.errors import UnavailableError
+from coworld_author.runtimes.registry import RUNTIMES, backend_named
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "unchecked": "cyan"}
 
@@ -49,24 +51,20 @@ def clean_command(outputs: bool) -> None:
     Containers, networks, processes and scratch folders of runs that are still going are left alone.
     """
     from coworld_author.evidence.output import delete_cached_runs
-    from coworld_author.runtimes.engine import NoEngineError, connect
-    from coworld_author.runtimes.leases import abandoned_networks, sweep
+    from coworld_author.runtimes.leases import sweep
 
-    try:
-        api = connect()
-    except NoEngineError as error:
-        click.echo(f"{error.message} Containers were not looked for.", err=True)
-        api = None
-    removed = sweep(api)
+    backends = []
+    for name in RUNTIMES:
+        try:
+            backends.append(backend_named(name)())
+        except UnavailableError as error:
+            click.echo(f"{error.message} Containers were not looked for.", err=True)
+    removed = sweep(backends)
     if outputs and (count := delete_cached_runs()):
         removed["output folders"] = count
     listed = ", ".join(f"{kind}: {count}" for kind, count in removed.items())
-    stuck = abandoned_networks(api) if api else []
+    stuck = [line for backend in backends for line in backend.unswept()]
     if removed or not stuck:
         click.echo(f"Removed {listed}." if removed else "Nothing to remove.")
-    for name in stuck:
-        click.echo(
-            f"Docker would not remove the network {name}. If `docker network inspect` shows no container on it, "
-            "restart Docker and clean again.",
-            err=True,
-        )
+    for line in stuck:
+        click.echo(line, err=True)

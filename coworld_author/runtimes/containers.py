@@ -7,7 +7,8 @@ import shutil
 import socket
 import sys
 import threading
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
@@ -16,9 +17,15 @@ import docker
 from docker.errors import APIError, NotFound
 from docker.types import DeviceRequest, LogConfig, Mount
 
-from coworld_author.runtimes.engine import ENGINE_ERRORS, copy_from_container, explain, open_up
+from coworld_author.evidence.folder import Pointer, RunRecord
+from coworld_author.evidence.terms import Need
+from coworld_author.manifest.settings import Settings
+from coworld_author.manifest.source import ManifestSource
+from coworld_author.runtimes import engine, images
+from coworld_author.runtimes.engine import ENGINE_ERRORS, explain
 from coworld_author.runtimes.interface import (
     LOOPBACK,
+    Backend,
     Exit,
     Launch,
     Listener,
@@ -26,16 +33,49 @@ from coworld_author.runtimes.interface import (
     MachineError,
     SharedFolder,
     StartError,
-    capabilities_of,
     exit_of,
     settle,
 )
-from coworld_author.runtimes.leases import Lease, labels_for, remove_run
+from coworld_author.runtimes.leases import Lease
+from coworld_author.runtimes.registry import capabilities_of
 
 _T = TypeVar("_T")
 _CPU_PERIOD = 100_000
 _ENGINE_GONE = "the Docker engine stopped answering. When it is back, `coworld-author clean` removes what was left"
 _AUTHOR_FAULTS = ("exec:", "exec format", "executable file", "no command specified", "unable to find user")
+
+
+class DockerBackend(Backend):
+    def __init__(self) -> None:
+        self._api = engine.connect()
+
+    def open(self, source: ManifestSource, settings: Settings) -> "DockerRuntime":
+        return DockerRuntime(self._api)
+
+    def examine_images(
+        self, run: RunRecord, uses: Mapping[str, list[Pointer]], needs: frozenset[Need], say: Callable[[str], None]
+    ) -> None:
+        images.examine_images(self._api, run, uses, needs, say)
+
+    def default_command(self, image: str) -> list[str] | None:
+        try:
+            config = self._api.inspect_image(image).get("Config") or {}
+        except ENGINE_ERRORS:
+            return None
+        return [*(config.get("Entrypoint") or ()), *(config.get("Cmd") or ())]
+
+    def sweep(self) -> Counter[str]:
+        return engine.remove_abandoned(self._api)
+
+    def unswept(self) -> list[str]:
+        return [
+            f"Docker would not remove the network {name}. If `docker network inspect` shows no container on it, "
+            "restart Docker and clean again."
+            for name in engine.abandoned_networks(self._api)
+        ]
+
+    def close(self) -> None:
+        self._api.close()
 
 
 class DockerRuntime:
@@ -47,7 +87,7 @@ class DockerRuntime:
     def __init__(self, api: docker.APIClient) -> None:
         self.api = api
         self._lease = Lease()
-        self._labels = labels_for(self._lease)
+        self._labels = engine.labels_for(self._lease)
         self._serial = itertools.count()
         self._threads = ThreadPoolExecutor(max_workers=32)
         self._network = f"coworld-author-{self._lease.run_id}"
@@ -137,7 +177,7 @@ class DockerRuntime:
         # A start that was cancelled still finishes in its thread; wait, so that its container is found.
         self._threads.shutdown(cancel_futures=True)
         with contextlib.suppress(*ENGINE_ERRORS):
-            remove_run(self.api, self._lease.run_id)
+            engine.remove_run(self.api, self._lease.run_id)
         self._lease.release()
 
 
@@ -186,7 +226,7 @@ class Container:
 
     def copy_out(self, name: str, target: Path) -> None:
         assert self.launch.folder
-        copy_from_container(self._api, self.id, self.launch.folder.inside / name, target)
+        engine.copy_from_container(self._api, self.id, self.launch.folder.inside / name, target)
 
     async def remove(self) -> None:
         with contextlib.suppress(*ENGINE_ERRORS):
@@ -194,7 +234,7 @@ class Container:
 
     def _remove(self) -> None:
         if folder := self.launch.folder:
-            open_up(self._api, self.id, folder)
+            engine.open_up(self._api, self.id, folder)
             shutil.rmtree(folder.host, ignore_errors=True)
         self._api.remove_container(self.id, force=True, v=True)
 

@@ -1,29 +1,33 @@
-"""Connects to the Docker engine, and reaches through it the files that a container wrote as root."""
+"""Connects to the Docker engine, reaches the files that a container wrote as root, and removes what a run made."""
 
 import contextlib
 import io
 import os
 import shutil
+import socket
 import tarfile
 import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
+from typing import Any
 from urllib.parse import urlsplit
 
 import docker
 from docker.context import ContextAPI
 from docker.errors import DockerException
 
-from coworld_author.errors import CannotJudgeError
+from coworld_author.errors import CannotJudgeError, UnavailableError
 from coworld_author.runtimes.interface import MachineError, SharedFolder
+from coworld_author.runtimes.leases import Lease, is_abandoned
 
 # `requests` errors are OSErrors.
 ENGINE_ERRORS = (DockerException, OSError)
 
 _LOCAL_HOSTS = {"localhost", "127.0.0.1", "::1"}
-
-
-class NoEngineError(CannotJudgeError):
-    """No Docker engine answers."""
+RUN_LABEL = "coworld-author.run"
+_HOST_LABEL = "coworld-author.host"
+_SCRATCH_LABEL = "coworld-author.scratch"
 
 
 def engine_address() -> str:
@@ -56,11 +60,11 @@ def connect() -> docker.APIClient:
         api = docker.from_env(timeout=10, max_pool_size=64).api
     except ENGINE_ERRORS as error:
         if "Permission denied" in str(error):
-            raise NoEngineError(
+            raise UnavailableError(
                 f"You may not use the Docker engine at {address}.",
                 "Join the `docker` group (`sudo usermod -aG docker $USER`), then log in again.",
             ) from None
-        raise NoEngineError(
+        raise UnavailableError(
             f"No Docker engine answers at {address}.",
             "Start Docker, then check it with `docker version`.",
         ) from None
@@ -113,3 +117,51 @@ def _open_folder_entry(name: str) -> bytes:
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         archive.addfile(entry)
     return buffer.getvalue()
+
+
+def labels_for(lease: Lease) -> dict[str, str]:
+    return {RUN_LABEL: lease.run_id, _HOST_LABEL: socket.gethostname(), _SCRATCH_LABEL: str(lease.folder)}
+
+
+def remove_run(api: docker.APIClient, run_id: str) -> Counter[str]:
+    mine: dict[str, Any] = {"label": f"{RUN_LABEL}={run_id}"}
+    containers, networks = api.containers(all=True, filters=mine), api.networks(filters=mine)
+    with ThreadPoolExecutor(max_workers=8) as threads:
+        list(threads.map(lambda container: _remove_container(api, container), containers))
+    for network in networks:
+        api.remove_network(network["Id"])
+    return Counter(containers=len(containers), networks=len(networks))
+
+
+def _remove_container(api: docker.APIClient, container: dict[str, Any]) -> None:
+    with contextlib.suppress(*ENGINE_ERRORS):
+        api.kill(container["Id"])
+    for mount in container.get("Mounts") or []:
+        if Path(mount.get("Source", "")).is_relative_to(container["Labels"][_SCRATCH_LABEL]):
+            open_up(api, container["Id"], SharedFolder(Path(mount["Source"]), PurePosixPath(mount["Destination"])))
+    with contextlib.suppress(*ENGINE_ERRORS):  # Another sweep got there first.
+        api.remove_container(container["Id"], force=True, v=True)
+
+
+def _this_machines() -> dict[str, Any]:
+    """Machines that share an engine cannot see each other's locks, so each sweeps only its own."""
+    return {"label": f"{_HOST_LABEL}={socket.gethostname()}"}
+
+
+def remove_abandoned(api: docker.APIClient) -> Counter[str]:
+    removed: Counter[str] = Counter()
+    here = _this_machines()
+    with contextlib.suppress(*ENGINE_ERRORS):
+        found = [*api.containers(all=True, filters=here), *api.networks(filters=here)]
+        for run_id, scratch in {item["Labels"][RUN_LABEL]: item["Labels"][_SCRATCH_LABEL] for item in found}.items():
+            if is_abandoned(Path(scratch)):
+                with contextlib.suppress(*ENGINE_ERRORS):
+                    removed += remove_run(api, run_id)
+    return removed
+
+
+def abandoned_networks(api: docker.APIClient) -> list[str]:
+    with contextlib.suppress(*ENGINE_ERRORS):
+        networks = api.networks(filters=_this_machines())
+        return [network["Name"] for network in networks if is_abandoned(Path(network["Labels"][_SCRATCH_LABEL]))]
+    return []

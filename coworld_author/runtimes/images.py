@@ -3,15 +3,17 @@
 import contextlib
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import docker
 from docker.errors import APIError, DockerException, ImageNotFound, NotFound
 
+from coworld_author.errors import CannotJudgeError, NotPlayableError
 from coworld_author.evidence.credentials import credential_in_assignment, credential_in_text
-from coworld_author.evidence.folder import ImageRecord, Pointer
+from coworld_author.evidence.folder import BUNDLED_IMAGE_LIMIT, ImageRecord, Pointer, RunRecord
 from coworld_author.evidence.output import runs_folder, write_atomically
+from coworld_author.evidence.terms import Need
 from coworld_author.runtimes.engine import ENGINE_ERRORS, explain
 from coworld_author.runtimes.interface import MachineError
 
@@ -21,7 +23,31 @@ _LOCAL_BUILD_TAG = re.compile(r"[^/]+:coworld-[0-9a-f]{12}")
 _ASSIGNMENT = re.compile(r"""(?<![\w-])([A-Za-z_]\w*)=("[^"]*"|'[^']*'|\S+)""")
 
 
-def examine_image(api: docker.APIClient, reference: str, used_at: list[Pointer], *, history: bool) -> ImageRecord:
+def examine_images(
+    api: docker.APIClient,
+    run: RunRecord,
+    uses: Mapping[str, list[Pointer]],
+    needs: frozenset[Need],
+    say: Callable[[str], None],
+) -> None:
+    run.images = [_examine(api, name, used, history=Need.HISTORY in needs) for name, used in uses.items()]
+    for image in run.images:
+        plays = any(pointer[:1] in ([], ["game"], ["player"]) for pointer in image.used_at)
+        if image.registry_unreachable and plays:
+            raise CannotJudgeError(
+                f"The image {image.reference} cannot be had: {image.problem}",
+                "Check this machine's connection to the registry, or build the project."
+                if image.used_at[0]
+                else "Check its name with `docker image ls`, or this machine's connection to the registry.",
+            )
+        if image.problem and plays:
+            raise NotPlayableError("Nothing was played, because an image is missing.")
+        if Need.PACKED_SIZE in needs and image.is_large_player_image:
+            say(f"Measuring the compressed size of {image.reference}")
+            image.packed_size = _packed_size(api, image.id, BUNDLED_IMAGE_LIMIT)
+
+
+def _examine(api: docker.APIClient, reference: str, used_at: list[Pointer], *, history: bool) -> ImageRecord:
     """Describe an image, pulling it first when it is not here."""
     record = ImageRecord(reference=reference, used_at=used_at)
     if _UNPUBLISHED_ID.fullmatch(reference):
@@ -40,15 +66,7 @@ def examine_image(api: docker.APIClient, reference: str, used_at: list[Pointer],
     return record
 
 
-def default_command(api: docker.APIClient, reference: str) -> list[str] | None:
-    try:
-        config = api.inspect_image(reference).get("Config") or {}
-    except ENGINE_ERRORS:
-        return None
-    return [*(config.get("Entrypoint") or ()), *(config.get("Cmd") or ())]
-
-
-def packed_size(api: docker.APIClient, image_id: str, enough: int) -> int:
+def _packed_size(api: docker.APIClient, image_id: str, enough: int) -> int:
     """Compress an image as upload does, stopping past `enough` bytes. Slow, so the answer is kept by image id."""
     known = runs_folder().parent / "packed-sizes" / image_id.replace(":", "-")
     with contextlib.suppress(OSError, ValueError):

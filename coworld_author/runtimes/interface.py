@@ -1,28 +1,26 @@
-"""What an episode needs from a runtime."""
+"""What a command needs from a runtime before it plays, and what an episode needs from it."""
 
 import asyncio
 import contextlib
 import shutil
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
 from coworld_author.errors import CannotJudgeError
-from coworld_author.evidence.terms import Capability
+from coworld_author.evidence.folder import Pointer, RunRecord
+from coworld_author.evidence.terms import Capability, Need
+from coworld_author.manifest.settings import Settings
+from coworld_author.manifest.source import ManifestSource
+from coworld_author.runtimes.registry import capabilities_of as capabilities_of
 
 LOOPBACK = "127.0.0.1"
 
 _NEXT_TO_NO_SPACE = 2**20
 
 LogWriter = Callable[[bytes], None]
-
-
-_CAPABILITIES = {"docker": frozenset(Capability), "process": frozenset({Capability.RELAY})}
-
-
-def capabilities_of(name: str | None) -> frozenset[Capability]:
-    return _CAPABILITIES.get(name or "", frozenset())
 
 
 class StartError(Exception):
@@ -124,6 +122,41 @@ class Runtime(Protocol):
 
     def close(self) -> None:
         """End and remove all that was started."""
+
+
+class Backend:
+    """A runtime before anything is played on it. Making one raises `UnavailableError` if this machine lacks it."""
+
+    fallback_note = ""
+    """What the report says when `auto` falls back to it."""
+
+    @staticmethod
+    def refusal(source: ManifestSource, settings: Settings) -> str | None:
+        """Why it cannot play this project."""
+        return None
+
+    def open(self, source: ManifestSource, settings: Settings) -> Runtime:
+        raise NotImplementedError
+
+    def examine_images(
+        self, run: RunRecord, uses: Mapping[str, list[Pointer]], needs: frozenset[Need], say: Callable[[str], None]
+    ) -> None:
+        """Fill in `run.images`, and raise if one that plays is missing."""
+
+    def default_command(self, image: str) -> list[str] | None:
+        """What an image starts when it is given no command; None when it is not here."""
+        return None
+
+    def sweep(self) -> Counter[str]:
+        """Remove what killed runs left outside their scratch folders, and count it."""
+        return Counter()
+
+    def unswept(self) -> list[str]:
+        """A sentence for each thing that the sweep could not remove."""
+        return []
+
+    def close(self) -> None:
+        """Called after its runtime has closed."""
 
 
 def settle(loop: asyncio.AbstractEventLoop, future: asyncio.Future[Exit], outcome: Exit) -> None:

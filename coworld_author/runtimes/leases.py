@@ -6,27 +6,18 @@ import os
 import secrets
 import shutil
 import signal
-import socket
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from coworld_author.evidence.output import runs_folder
-from coworld_author.runtimes.interface import MachineError, SharedFolder
-
-if TYPE_CHECKING:
-    import docker
+from coworld_author.runtimes.interface import Backend, MachineError
 
 _LOCK = "lock"
 _PREFIX = "coworld-author-run-"
-RUN_LABEL = "coworld-author.run"
 RUN_VARIABLE = "_COWORLD_AUTHOR_RUN"
 """Inherited by whatever a local process starts, so that a child which leaves its process group is still found."""
-_HOST_LABEL = "coworld-author.host"
-_SCRATCH_LABEL = "coworld-author.scratch"
 _PROCESS_LIST = "processes"
 
 
@@ -84,10 +75,6 @@ def abandoned_folders() -> Iterator[Path]:
                 yield folder
 
 
-def labels_for(lease: Lease) -> dict[str, str]:
-    return {RUN_LABEL: lease.run_id, _HOST_LABEL: socket.gethostname(), _SCRATCH_LABEL: str(lease.folder)}
-
-
 def remember_process(lease: Lease, pid: int) -> None:
     """The start time goes with the id, because ids are reused."""
     import psutil
@@ -123,67 +110,14 @@ def end_strays(folder: Path) -> int:
     return ended
 
 
-def remove_run(api: "docker.APIClient", run_id: str) -> Counter[str]:
-    mine: dict[str, Any] = {"label": f"{RUN_LABEL}={run_id}"}
-    containers, networks = api.containers(all=True, filters=mine), api.networks(filters=mine)
-    with ThreadPoolExecutor(max_workers=8) as threads:
-        list(threads.map(lambda container: _remove_container(api, container), containers))
-    for network in networks:
-        api.remove_network(network["Id"])
-    return Counter(containers=len(containers), networks=len(networks))
-
-
-def _remove_container(api: "docker.APIClient", container: dict[str, Any]) -> None:
-    from coworld_author.runtimes.engine import ENGINE_ERRORS, open_up
-
-    with contextlib.suppress(*ENGINE_ERRORS):
-        api.kill(container["Id"])
-    for mount in container.get("Mounts") or []:
-        if Path(mount.get("Source", "")).is_relative_to(container["Labels"][_SCRATCH_LABEL]):
-            open_up(api, container["Id"], SharedFolder(Path(mount["Source"]), PurePosixPath(mount["Destination"])))
-    with contextlib.suppress(*ENGINE_ERRORS):  # Another sweep got there first.
-        api.remove_container(container["Id"], force=True, v=True)
-
-
-def sweep(api: "docker.APIClient | None") -> Counter[str]:
+def sweep(backends: Iterable[Backend]) -> Counter[str]:
     """Remove what killed runs left on this machine, and count it. Live runs are left alone."""
-    removed: Counter[str] = Counter()
-    if api is not None:
-        removed += _sweep_engine(api)
+    removed = sum((backend.sweep() for backend in backends), Counter[str]())
     for folder in abandoned_folders():
         removed["processes"] += _end_processes(folder)
         shutil.rmtree(folder, ignore_errors=True)
         removed["scratch folders"] += not folder.exists()
     return +removed
-
-
-def abandoned_networks(api: "docker.APIClient") -> list[str]:
-    """After a sweep, those that the engine refused to remove."""
-    from coworld_author.runtimes.engine import ENGINE_ERRORS
-
-    with contextlib.suppress(*ENGINE_ERRORS):
-        networks = api.networks(filters=_this_machines())
-        return [network["Name"] for network in networks if is_abandoned(Path(network["Labels"][_SCRATCH_LABEL]))]
-    return []
-
-
-def _this_machines() -> dict[str, Any]:
-    """Machines that share an engine cannot see each other's locks, so each sweeps only its own."""
-    return {"label": f"{_HOST_LABEL}={socket.gethostname()}"}
-
-
-def _sweep_engine(api: "docker.APIClient") -> Counter[str]:
-    from coworld_author.runtimes.engine import ENGINE_ERRORS
-
-    removed: Counter[str] = Counter()
-    here = _this_machines()
-    with contextlib.suppress(*ENGINE_ERRORS):
-        found = [*api.containers(all=True, filters=here), *api.networks(filters=here)]
-        for run_id, scratch in {item["Labels"][RUN_LABEL]: item["Labels"][_SCRATCH_LABEL] for item in found}.items():
-            if is_abandoned(Path(scratch)):
-                with contextlib.suppress(*ENGINE_ERRORS):
-                    removed += remove_run(api, run_id)
-    return removed
 
 
 def _end_processes(folder: Path) -> int:

@@ -15,8 +15,11 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from coworld_author.manifest.settings import SETTINGS_NAME, Settings
+from coworld_author.manifest.source import ManifestSource
 from coworld_author.runtimes.interface import (
     LOOPBACK,
+    Backend,
     Exit,
     Launch,
     Listener,
@@ -24,17 +27,41 @@ from coworld_author.runtimes.interface import (
     MachineError,
     SharedFolder,
     StartError,
-    capabilities_of,
     exit_of,
     settle,
 )
 from coworld_author.runtimes.leases import RUN_VARIABLE, Lease, end_process_tree, end_strays, remember_process
+from coworld_author.runtimes.registry import capabilities_of
 
 _PYTHON = re.compile(r"python(3(\.\d+)?)?")
 # A container sees none of the author's environment, and neither should these.
 _INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "LD_LIBRARY_PATH")
 # Below the range that outgoing connections draw from.
 _PORTS = range(20_000, 32_000)
+
+
+class ProcessBackend(Backend):
+    fallback_note = "Ran as local processes instead, so no image was checked."
+
+    @staticmethod
+    def refusal(source: ManifestSource, settings: Settings) -> str | None:
+        manifest, project, process = source.manifest, source.project, settings.process
+        assert manifest
+        if project is None:
+            return f"{source.name} is a manifest on its own, and its commands are never run on this machine"
+        if not process.enabled:
+            return f"the project has not opted in with `enabled = true` under [process] in {SETTINGS_NAME}"
+        if not (project / process.workdir).is_dir():
+            return f"its workdir, {process.workdir}, is not a folder"
+        players = [] if manifest.game_hosted else manifest.player
+        if not manifest.game.runnable.run or not all(player.run for player in players):
+            return "the game and each player need a `run` command"
+        return "a `startup` gate needs a container of its own" if any(player.startup for player in players) else None
+
+    def open(self, source: ManifestSource, settings: Settings) -> "ProcessRuntime":
+        assert source.project
+        project, process = source.project.resolve(), settings.process
+        return ProcessRuntime(project / process.workdir, [project / entry for entry in process.pythonpath])
 
 
 class ProcessRuntime:

@@ -11,7 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from coworld_author.runtimes.leases import Lease, labels_for
+from coworld_author.runtimes.engine import labels_for
+from coworld_author.runtimes.leases import Lease
 from tests.support.command_line import COMMAND, run, start, wait_for
 from tests.support.needs import missing
 from tests.support.specimen import REPOSITORY, write_project

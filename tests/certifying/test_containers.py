@@ -92,7 +92,7 @@ def test_an_arm_image_fails(tmp_path, docker_engine):
 
 @pytest.mark.trips("image.size")
 def test_a_large_player_image_is_measured_as_upload_compresses_it(tmp_path, specimen_image, monkeypatch):
-    for module in ("evidence.run_record", "workflows.preparation", "checks.image"):
+    for module in ("evidence.folder", "runtimes.images", "checks.image"):
         monkeypatch.setattr(f"coworld_author.{module}.BUNDLED_IMAGE_LIMIT", 2**20)
     report = certify_specimen(tmp_path, image=specimen_image, select=["image.size"])
     assert complaints(report) == {"image.size": "fail"}
