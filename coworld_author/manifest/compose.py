@@ -125,7 +125,7 @@ class _ServiceReader:
             self.problems.append(self._problem((), "has neither `image` nor `build`", "Give it one or both."))
         platform = self._text(body.get("platform"), "platform")
         if platform and not re.fullmatch(r"(linux/)?(amd64|x86_64)(/v\d)?|linux", platform):
-            fault = f"is {quoted(platform)}, but hosted machines run only {PLATFORM}"
+            fault = f"is {quoted(body['platform'])}, but hosted machines run only {PLATFORM}"
             self.problems.append(self._problem(("platform",), fault, f"Write `platform: {PLATFORM}`."))
         project = re.sub(r"[^a-z0-9]+", "-", self.folder.name.lower()).strip("-") or "coworld"
         image = self._text(body.get("image"), "image") or f"{project}-{self.name.lower()}"
@@ -185,5 +185,8 @@ class _ServiceReader:
         return None
 
     def _problem(self, path: JsonPath, fault: str, remedy: str) -> Problem:
-        path = ("services", self.name, *path)
-        return Problem(f"`{dotted(path)}` {fault}.", remedy, self.document.locate(path))
+        at = ("services", self.name, *path)
+        location = self.document.locate(at)
+        if path[:2] == ("build", "args"):  # Reports and evidence are shared, and an argument may be a secret.
+            location = location.model_copy(update={"excerpt": None, "caret": None})
+        return Problem(f"`{dotted(at)}` {fault}.", remedy, location)

@@ -112,7 +112,7 @@ def _target(root: JsonObject, reference: object) -> object:
 
 def _out_of_time(seconds: float) -> SchemaError:
     message = f"the schema was still being applied after {seconds:g} s; a `pattern` may be backtracking"
-    return SchemaError((), message, "undecided", out_of_time=True)
+    return SchemaError((), message, "undecided", backtracks=True)
 
 
 @lru_cache(maxsize=16)

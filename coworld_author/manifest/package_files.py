@@ -4,10 +4,11 @@ import io
 import os
 import tempfile
 import zipfile
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Annotated, Literal
+
+from pydantic import Field
 
 from coworld_author.errors import UsageError
 from coworld_author.manifest.text import printable
@@ -22,19 +23,24 @@ PLAYER_REMEDY = "A player is a regular file, or a folder of them, with no symbol
 
 @dataclass(frozen=True)
 class PathFacts:
-    """One look at a file or folder."""
+    """One look at a file or folder. Its paths on this machine are not saved with the evidence."""
 
-    path: Path
     kind: Literal["file", "folder", "missing", "outside", "unreadable"]
     """`outside` is a path that leads out of its package."""
-    files: tuple[Path, ...] = ()
+    path: Annotated[Path, Field(exclude=True)] = Path()
+    files: Annotated[tuple[Path, ...], Field(exclude=True)] = ()
     """The regular files, sorted."""
+    file_count: int = 0
     size: int = 0
     """Their bytes in total."""
     is_link: bool = False
-    links: tuple[Path, ...] = ()
-    """The symbolic links inside a folder."""
+    first_link: str | None = None
+    """The first symbolic link inside a folder."""
     executable: bool = False
+    index_size: int | None = None
+    """The bytes of a folder's index.html."""
+    zipped_size: int = 0
+    """Measured only for a viewer bundle that is near its limit."""
     error: str = ""
     """Why it is unreadable."""
 
@@ -46,30 +52,38 @@ class PathFacts:
             "unreadable": f"cannot be read ({self.error})",
         }.get(self.kind)
 
-    def first_link(self) -> str:
-        return printable(self.links[0].relative_to(self.path).as_posix())
-
 
 def inspect_path(path: Path, *, within: Path | None = None) -> PathFacts:
     """Look at `path` without following the links inside it. Never raises."""
     try:
         if within is not None and not path.resolve().is_relative_to(within.resolve()):
-            return PathFacts(path, "outside", is_link=path.is_symlink())
+            return PathFacts("outside", path, is_link=path.is_symlink())
         if path.is_file():
             if not os.access(path, os.R_OK):
-                return PathFacts(path, "unreadable", error="permission denied")
+                return PathFacts("unreadable", path, error="permission denied")
             size, executable = path.stat().st_size, os.access(path, os.X_OK)
-            return PathFacts(path, "file", (path,), size, path.is_symlink(), executable=executable)
+            return PathFacts("file", path, (path,), 1, size, path.is_symlink(), executable=executable)
         if not path.is_dir():
-            return PathFacts(path, "missing", is_link=path.is_symlink())
-        entries = sorted(
-            Path(folder, name) for folder, folders, files in os.walk(path, onerror=_raise) for name in folders + files
-        )
-        links = tuple(entry for entry in entries if entry.is_symlink())
-        files = tuple(entry for entry in entries if entry.is_file() and not entry.is_symlink())
-        return PathFacts(path, "folder", files, sum(file.stat().st_size for file in files), path.is_symlink(), links)
+            return PathFacts("missing", path, is_link=path.is_symlink())
+        return _inspect_folder(path)
     except (OSError, RuntimeError, ValueError) as error:  # RuntimeError: a link loop. ValueError: a NUL in the name.
-        return PathFacts(path, "unreadable", error=printable(getattr(error, "strerror", None) or str(error)))
+        return PathFacts("unreadable", path, error=printable(getattr(error, "strerror", None) or str(error)))
+
+
+def _inspect_folder(path: Path) -> PathFacts:
+    entries = sorted(
+        Path(folder, name) for folder, folders, files in os.walk(path, onerror=_raise) for name in folders + files
+    )
+    link = next((printable(entry.relative_to(path).as_posix()) for entry in entries if entry.is_symlink()), None)
+    sizes = {entry: entry.stat().st_size for entry in entries if entry.is_file() and not entry.is_symlink()}
+    size, index_size = sum(sizes.values()), sizes.get(path / "index.html")
+    facts = PathFacts("folder", path, tuple(sizes), len(sizes), size, path.is_symlink(), link, index_size=index_size)
+    # Zipping is slow, and adds far less than a hundredth to what it cannot shrink.
+    if viewer_fault(facts) or size <= 0.99 * MAX_PACKED_VIEWER_BYTES:
+        return facts
+    with tempfile.TemporaryFile() as packed:
+        write_zip(facts, packed)
+        return replace(facts, zipped_size=packed.tell())
 
 
 def _raise(error: OSError) -> None:
@@ -92,28 +106,16 @@ def viewer_fault(bundle: PathFacts) -> str | None:
         return absence
     if bundle.kind != "folder":
         return "is not a folder"
-    if bundle.links:
-        return f"holds a symbolic link, {bundle.first_link()}"
-    if bundle.path / "index.html" not in bundle.files:
+    if bundle.first_link:
+        return f"holds a symbolic link, {bundle.first_link}"
+    if bundle.index_size is None:
         return "has no index.html at its root"
-    if len(bundle.files) > MAX_VIEWER_FILES:
-        return f"holds {len(bundle.files):,} files, over the limit of {MAX_VIEWER_FILES:,}"
+    if bundle.file_count > MAX_VIEWER_FILES:
+        return f"holds {bundle.file_count:,} files, over the limit of {MAX_VIEWER_FILES:,}"
     if bundle.size > MAX_VIEWER_BYTES:
         return f"holds {bundle.size:,} bytes, over the limit of {MAX_VIEWER_BYTES // 2**20} MiB"
-    # Zipping is slow, and adds far less than a hundredth to what it cannot shrink.
-    return _packing_fault(bundle) if bundle.size > 0.99 * MAX_PACKED_VIEWER_BYTES else None
-
-
-@cache
-def _packing_fault(bundle: PathFacts) -> str | None:
-    try:
-        with tempfile.TemporaryFile() as packed:
-            write_zip(bundle, packed)
-            size = packed.tell()
-    except (OSError, UnicodeError) as error:
-        return f"cannot be zipped ({printable(str(error))})"
-    if size > MAX_PACKED_VIEWER_BYTES:
-        return f"zips to {size:,} bytes, over the limit of {MAX_PACKED_VIEWER_BYTES // 2**20} MiB"
+    if bundle.zipped_size > MAX_PACKED_VIEWER_BYTES:
+        return f"zips to {bundle.zipped_size:,} bytes, over the limit of {MAX_PACKED_VIEWER_BYTES // 2**20} MiB"
     return None
 
 
@@ -133,8 +135,8 @@ def player_fault(player: PathFacts) -> str | None:
     """Why the platform would refuse this player, as the end of a sentence."""
     if player.is_link:
         return "is a symbolic link"
-    if player.links:
-        return f"holds a symbolic link, {player.first_link()}"
+    if player.first_link:
+        return f"holds a symbolic link, {player.first_link}"
     return player.absence() or _size_fault(player.size)
 
 

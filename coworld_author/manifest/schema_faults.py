@@ -49,7 +49,8 @@ class SchemaError:
     message: str
     kind: Literal["value", "schema", "undecided"] = "value"
     """`value`: the instance is wrong. `schema`: the schema is. `undecided`: a limit, or a remote `$ref`."""
-    out_of_time: bool = False
+    backtracks: bool = False
+    """Whether the limit was reached inside one match of a pattern."""
     at_key: bool = False
     """Whether the key at `path` is at fault, and not its value."""
     meant: str | None = None

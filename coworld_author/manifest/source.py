@@ -1,7 +1,7 @@
 """A manifest as it was read: its bytes, its model, its problems, and the project around it."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,12 +9,23 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from coworld_author.errors import UsageError
-from coworld_author.manifest.base import is_digest
+from coworld_author.manifest.base import BrokenFieldError, JsonPath, is_digest
 from coworld_author.manifest.json_document import JsonDocument
-from coworld_author.manifest.model import ROLE_SECTIONS, Manifest, WasmReporter
+from coworld_author.manifest.model import ROLE_SECTIONS, Manifest
 from coworld_author.manifest.package_files import VIEWER_HOOK, PathFacts, inspect_path
+from coworld_author.manifest.seats import declared
 from coworld_author.manifest.shape import Misfit, salvage
-from coworld_author.manifest.text import MAX_PROBLEMS, Problem, UnreadableError, decode, printable, read_bytes
+from coworld_author.manifest.template import is_placeholder, match_images
+from coworld_author.manifest.text import (
+    MAX_PROBLEMS,
+    Problem,
+    SourceText,
+    UnreadableError,
+    decode,
+    pointer,
+    printable,
+    read_bytes,
+)
 from coworld_author.report.record import Location
 
 if TYPE_CHECKING:
@@ -24,11 +35,37 @@ MANIFEST_NAME = "coworld_manifest.json"
 TEMPLATE_NAME = "coworld_manifest_template.json"
 DIST = "dist"
 _COMPOSE_NAMES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
+_VIEWER_BUNDLE: JsonPath = ("game", "replay_viewer", "bundle")
+
+
+@dataclass(frozen=True)
+class ComposeFacts:
+    """How a Compose file fits its template. It is saved with the evidence, so it holds no service and no variable."""
+
+    name: str
+    has_include: bool = False
+    is_matched: bool = False
+    """False when the template's images could not be read."""
+    tolerated: tuple[Problem, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    unmatched: tuple[Problem, ...] = ()
+    unset_variables: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True)
+class ProjectFiles:
+    """One look at the files around a manifest, which is all that checks know of them."""
+
+    named: dict[str, PathFacts]
+    """What is at each path that the manifest names, by the JSON pointer of the name. Digests have no entry."""
+    viewer_hook: PathFacts | None = None
+    """The script that builds the viewer bundle; None outside a project."""
+    compose: ComposeFacts | None = None
 
 
 @dataclass(frozen=True)
 class ManifestSource:
-    """Everything that checks may know about a manifest. The disk is looked at once, on first use."""
+    """Everything that checks may know about a manifest. Not for checks: `project` and `compose` read the disk."""
 
     name: str
     """For display: the path as the user gave it."""
@@ -41,6 +78,8 @@ class ManifestSource:
     shape_problems: tuple[Problem, ...] = ()
     salvaged: Manifest | None = None
     """What is sound in a manifest that does not fit the model. Reading the rest raises `BrokenFieldError`."""
+    files: ProjectFiles | None = None
+    """None for a manifest that has no folder."""
 
     @property
     def readable(self) -> Manifest | None:
@@ -99,40 +138,13 @@ class ManifestSource:
 
         return load_compose(path)
 
-    @cached_property
-    def player_files(self) -> dict[int, PathFacts]:
-        """What is at each player's `file`, by the player's index. Digests have no entry."""
-        players = enumerate(self.readable.player if self.readable else ())
-        return self._inspected({n: player.file for n, player in players if player.file and not is_digest(player.file)})
+    def file_at(self, *path: str | int) -> PathFacts | None:
+        """What is at the path that a value names; None for a digest, or a manifest with no folder."""
+        return self.files.named.get(pointer(path)) if self.files else None
 
-    @cached_property
-    def reporter_files(self) -> dict[int, PathFacts]:
-        """What is at each reporter's `wasm`, by the reporter's index."""
-        reporters = enumerate(self.readable.reporter if self.readable else ())
-        return self._inspected({n: reporter.wasm for n, reporter in reporters if isinstance(reporter, WasmReporter)})
-
-    @cached_property
+    @property
     def viewer_bundle(self) -> PathFacts | None:
-        """What is at the viewer's `bundle`; None for no viewer, a digest, or a manifest with no folder."""
-        viewer = self.readable.game.replay_viewer if self.readable else None
-        if viewer is None or self.folder is None or is_digest(viewer.bundle):
-            return None
-        return inspect_path(self.folder / viewer.bundle, within=self.folder)
-
-    @cached_property
-    def viewer_hook(self) -> PathFacts | None:
-        """The script that builds the viewer bundle; None outside a project."""
-        return inspect_path(self.project / VIEWER_HOOK) if self.project else None
-
-    def _inspected(self, references: dict[int, str]) -> dict[int, PathFacts]:
-        if self.folder is None:
-            return {}
-        facts = {path: inspect_path(self.folder / path, within=self.folder) for path in set(references.values())}
-        return {index: facts[path] for index, path in references.items()}
-
-
-def is_placeholder(image: str) -> bool:
-    return image.startswith("{{") and image.endswith("}}")
+        return self.file_at(*_VIEWER_BUNDLE)
 
 
 def load_source(path: Path) -> ManifestSource:
@@ -146,7 +158,8 @@ def load_source(path: Path) -> ManifestSource:
         data = read_bytes(path, name)
     except UnreadableError as error:
         return ManifestSource(name, path, b"", syntax_problem=error.problem)
-    return _read(data, name, path)
+    source = _read(data, name, path)
+    return replace(source, files=_files_around(source, path.parent))
 
 
 def source_from_bytes(data: bytes, name: str) -> ManifestSource:
@@ -156,9 +169,14 @@ def source_from_bytes(data: bytes, name: str) -> ManifestSource:
 
 def _read(data: bytes, name: str, path: Path | None) -> ManifestSource:
     try:
-        parsed = JsonDocument(decode(data, name))
+        return source_from_text(decode(data, name), data, path)
     except UnreadableError as error:
         return ManifestSource(name, path, data, syntax_problem=error.problem)
+
+
+def source_from_text(text: SourceText, data: bytes = b"", path: Path | None = None) -> ManifestSource:
+    """Raises `UnreadableError` if the text is not JSON."""
+    name, parsed = text.name, JsonDocument(text)
     if problem := _not_a_manifest(parsed):
         return ManifestSource(name, path, data, parsed, shape_problems=(problem,))
     try:
@@ -168,6 +186,37 @@ def _read(data: bytes, name: str, path: Path | None) -> ManifestSource:
     salvaged, rules = (None, []) if misfit.untold else salvage(parsed.value, misfit.broken)
     problems = misfit.problems(rules[:MAX_PROBLEMS])
     return ManifestSource(name, path, data, parsed, shape_problems=problems, salvaged=salvaged)
+
+
+def _files_around(source: ManifestSource, folder: Path) -> ProjectFiles:
+    # From the document and not the model, so that a manifest with a fault elsewhere has its files looked at too.
+    written = {_VIEWER_BUNDLE: declared(source.document, *_VIEWER_BUNDLE)}
+    for section, key in (("player", "file"), ("reporter", "wasm")):
+        if isinstance(listed := declared(source.document, section), list):
+            written |= {(section, index, key): declared(entry, key) for index, entry in enumerate(listed)}
+    # Only a reporter cannot be named by the digest of an upload.
+    names = {
+        pointer(at): name
+        for at, name in written.items()
+        if isinstance(name, str) and (at[0] == "reporter" or not is_digest(name))
+    }
+    found = {name: inspect_path(folder / name, within=folder) for name in set(names.values())}
+    hook = inspect_path(source.project / VIEWER_HOOK) if source.project else None
+    return ProjectFiles({at: found[name] for at, name in names.items()}, hook, _compose_facts(source))
+
+
+def _compose_facts(source: ManifestSource) -> ComposeFacts | None:
+    is_built = not source.is_template and declared(source.document, "game", "version") is not None
+    if is_built or source.readable is None or source.compose is None:
+        return None
+    compose = source.compose
+    facts = ComposeFacts(printable(str(compose.path)), "include" in compose.borrows, tolerated=compose.tolerated)
+    try:
+        matched = match_images(source, source.readable, compose)
+    except BrokenFieldError:
+        return facts
+    problems, unmatched, unset = map(tuple, (matched.problems, matched.unmatched, matched.unset_variables))
+    return replace(facts, is_matched=True, problems=problems, unmatched=unmatched, unset_variables=unset)
 
 
 def _not_a_manifest(parsed: JsonDocument) -> Problem | None:

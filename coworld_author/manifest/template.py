@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.model import Manifest
-from coworld_author.manifest.source import ManifestSource, is_placeholder
 from coworld_author.manifest.spelling import did_you_mean, near_miss
 from coworld_author.manifest.text import Problem, printable, quoted, shortened
 
 if TYPE_CHECKING:
     from coworld_author.manifest.compose import ComposeFile, Service
+    from coworld_author.manifest.source import ManifestSource
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,11 @@ class MatchedImages:
     unset_variables: list[Problem]
 
 
-def match_images(source: ManifestSource, manifest: Manifest, compose: "ComposeFile | None") -> MatchedImages:
+def is_placeholder(image: str) -> bool:
+    return image.startswith("{{") and image.endswith("}}")
+
+
+def match_images(source: "ManifestSource", manifest: Manifest, compose: "ComposeFile | None") -> MatchedImages:
     if compose and compose.problems:
         return MatchedImages({}, [], list(compose.problems), [])
     placeholders = [service.placeholder for service in compose.services] if compose else []

@@ -118,7 +118,7 @@ def _config_outcomes(
                 yield refused(message, source.locate(*path, *error.path, key=error.at_key))
             elif error.message not in blamed_on_the_schema:
                 blamed_on_the_schema.add(error.message)
-                if error.out_of_time:
+                if error.backtracks:
                     yield fail(
                         f"`{path[0]}` cannot be validated: {error.message}.",
                         "Simplify the patterns in game.config_schema. A repeat inside a repeat, as in (a+)+, is the "

@@ -10,7 +10,8 @@ from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Outcome, Skip,
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.model import Manifest, Resources
 from coworld_author.manifest.runnables import cpu_cores, memory_bytes
-from coworld_author.manifest.source import ManifestSource, is_placeholder
+from coworld_author.manifest.source import ManifestSource
+from coworld_author.manifest.template import is_placeholder
 from coworld_author.manifest.text import dotted, quoted
 
 _PLACEHOLDER = re.compile(r"\{\{ ?\w+_IMAGE ?\}\}")

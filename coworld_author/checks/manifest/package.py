@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from coworld_author.checks.manifest.common import failing, on_the_model, refused, warning
+from coworld_author.checks.manifest.common import failing, on_the_model, refused, waiting_for, warning
 from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Outcome, Skip, Unchecked, check, fail
 from coworld_author.manifest.base import JsonObject, JsonPath, is_digest
 from coworld_author.manifest.model import Manifest, WasmReporter
-from coworld_author.manifest.package_files import PLAYER_REMEDY, PathFacts, hook_fault, player_fault, viewer_fault
+from coworld_author.manifest.package_files import PLAYER_REMEDY, hook_fault, player_fault, viewer_fault
 from coworld_author.manifest.source import ManifestSource
-from coworld_author.manifest.template import match_images
 from coworld_author.manifest.text import dotted, quoted
 
 
@@ -29,17 +28,20 @@ def compose(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     if not source.is_template:
         yield Skip("A built manifest has no use for a Compose file.")
         return
-    if source.compose is None:
+    facts = source.files.compose if source.files else None
+    if facts is None:
         yield Unchecked(f"There is no compose.yaml beside {source.name} to match its images with.")
         return
-    matched = match_images(source, manifest, source.compose)
-    yield from map(warning, source.compose.tolerated)
-    yield from map(failing, matched.problems)
-    if matched.unmatched and "include" in source.compose.borrows:
-        yield Unchecked(f"{source.compose.path} includes other files, which only a build reads.")
+    if not facts.is_matched:
+        yield waiting_for(source, "manifest.shape")
+        return
+    yield from map(warning, facts.tolerated)
+    yield from map(failing, facts.problems)
+    if facts.unmatched and facts.has_include:
+        yield Unchecked(f"{facts.name} includes other files, which only a build reads.")
     else:
-        yield from map(failing, matched.unmatched)
-    for unset in matched.unset_variables:
+        yield from map(failing, facts.unmatched)
+    for unset in facts.unset_variables:
         yield Unchecked(f"{unset} {unset.remedy}")
 
 
@@ -57,12 +59,12 @@ def player_files(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome
         yield Skip("The players are images.")
     elif all(is_digest(player.file or "") for player in manifest.player):
         yield Skip("The player files are already uploaded.")
-    elif source.folder is None:
+    elif source.files is None:
         yield _no_folder(source)
-    for index, facts in source.player_files.items():
-        if fault := player_fault(facts):
+    for index, player in enumerate(manifest.player):
+        if player.file and (facts := source.file_at("player", index, "file")) and (fault := player_fault(facts)):
             yield refused(
-                f"The player file {quoted(manifest.player[index].file)} {fault}.",
+                f"The player file {quoted(player.file)} {fault}.",
                 source.locate("player", index, "file"),
                 "Write its path relative to the manifest, or create it." if facts.absence() else "",
             )
@@ -84,8 +86,8 @@ def viewer_bundle(source: ManifestSource, manifest: Manifest) -> Iterator[Outcom
         yield Skip("The game has no static replay viewer.")
     elif is_digest(viewer.bundle):
         yield Skip("The viewer bundle is already uploaded.")
-    elif source.is_template and source.viewer_hook:
-        if problem := hook_fault(source.viewer_hook):
+    elif source.is_template and source.files and source.files.viewer_hook:
+        if problem := hook_fault(source.files.viewer_hook):
             yield fail(*problem, location=source.locate("game", "replay_viewer"))
     elif source.viewer_bundle is None:
         yield _no_folder(source)
@@ -108,13 +110,14 @@ def reporters(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
         yield Skip("The game has no reporters.")
     for index, reporter in enumerate(manifest.reporter):
         if isinstance(reporter, WasmReporter):
-            yield from _component_outcomes(source, index, reporter.wasm, source.reporter_files.get(index))
+            yield from _component_outcomes(source, index, reporter.wasm)
             for path, expected in _attribute_faults(reporter.attributes):
                 path = ("reporter", index, "attributes", *path)
                 yield refused(f"`{dotted(path)}` must be {expected}.", source.locate(*path))
 
 
-def _component_outcomes(source: ManifestSource, index: int, wasm: str, facts: PathFacts | None) -> Iterator[Outcome]:
+def _component_outcomes(source: ManifestSource, index: int, wasm: str) -> Iterator[Outcome]:
+    facts = source.file_at("reporter", index, "wasm")
     if PurePosixPath(wasm).is_absolute():
         fault = "is an absolute path"
     elif facts is None:

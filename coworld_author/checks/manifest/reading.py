@@ -8,7 +8,8 @@ from coworld_author.manifest.game_schemas import schema_faults
 from coworld_author.manifest.json_document import JsonDocument
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.seats import declared
-from coworld_author.manifest.source import ManifestSource, is_placeholder
+from coworld_author.manifest.source import ManifestSource
+from coworld_author.manifest.template import is_placeholder
 from coworld_author.manifest.text import dotted, pointer, quoted
 
 
@@ -153,7 +154,7 @@ def version(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
             "If it is the template, remove game.version. Otherwise build it again from the template.",
             location=location,
         )
-    elif not has_placeholders and manifest.game.version is None and source.compose is None:
+    elif not has_placeholders and manifest.game.version is None and not (source.files and source.files.compose):
         yield refused(
             "The manifest has no game.version, and no image placeholders or compose.yaml to make it a template.",
             location,

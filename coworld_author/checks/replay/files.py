@@ -125,7 +125,7 @@ def bundle(case: Case) -> Iterator[Outcome]:
         yield Unchecked("The viewer bundle is not beside this manifest; certify the project that built it.")
     elif viewer_fault(facts):
         yield Unchecked("The bundle must be mended first; see manifest.viewer-bundle.")
-    elif (facts.path / "index.html").stat().st_size == 0:
+    elif facts.index_size == 0:
         yield fail("The viewer's index.html is empty.", location=case.source.locate("game", "replay_viewer", "bundle"))
     else:
         yield Seen()
