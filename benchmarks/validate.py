@@ -1,10 +1,8 @@
 """`validate` beside the official tool's start-up, and as a manifest grows."""
 
 import json
-import os
 from collections.abc import Iterator
 from pathlib import Path
-from unittest.mock import patch
 
 from benchmarks.timing import OURS, Figure, compare, official
 from tests.support.specimen import REPOSITORY, config, manifest
@@ -14,13 +12,11 @@ LARGEST_PUBLIC_BYTES = 332_000
 
 def measure(folder: Path) -> Iterator[Figure]:
     large, tenfold = (_grown(folder, scale * LARGEST_PUBLIC_BYTES) for scale in (1, 10))
-    # Both tools run from bytecode, as they do once installed; the first pair of each comparison compiles it.
-    with patch.dict(os.environ, PYTHONPYCACHEPREFIX=str(folder / "bytecode"), PYTHONDONTWRITEBYTECODE=""):
-        for name, path in (("the example game", REPOSITORY / "example_game"), ("a 332 kB manifest", large)):
-            ours = [OURS, "validate", path]
-            yield compare(f"`validate` / `coworld --help`, {name}", 0.30, ours, official("--help"), folder, pairs=9)[0]
-        slow, quick = ([OURS, "validate", path] for path in (tenfold, large))
-        yield compare("`validate` of 3.3 MB / of 332 kB", 10, slow, quick, folder)[0]
+    for name, path in (("the example game", REPOSITORY / "example_game"), ("a 332 kB manifest", large)):
+        ours = [OURS, "validate", path]
+        yield compare(f"`validate` / `coworld --help`, {name}", 0.30, ours, official("--help"), folder, pairs=9)[0]
+    slow, quick = ([OURS, "validate", path] for path in (tenfold, large))
+    yield compare("`validate` of 3.3 MB / of 332 kB", 10, slow, quick, folder)[0]
 
 
 def _grown(folder: Path, size: int) -> Path:

@@ -121,9 +121,8 @@ class Watcher:
             await tab.look(measure=measure)
             if visit.network_changed or (visit.raised and (waited or enough(visit))):
                 return
-            if (enough(visit) and not visit.owes_ready) or waited >= self.longest_watch * (
-                2 if visit.owes_ready else 1
-            ):
+            longest = 2 * self.longest_watch if visit.owes_ready else self.longest_watch
+            if (enough(visit) and not visit.owes_ready) or waited >= longest:
                 return
             if waited >= _PACED_SECONDS:
                 # It may count frames rather than time.

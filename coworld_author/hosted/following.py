@@ -89,7 +89,7 @@ class Following:
     async def _rows(self, request: RequestRecord, just_created: bool) -> list[Any]:
         path = route("v2", "experience-requests", request.id)
         reply = await self.client.get(path)
-        for _ in range(_LAGGING_READS * just_created):
+        for _ in range(_LAGGING_READS if just_created else 0):
             if reply.gap and reply.gap.kind == "absent":
                 await self.deadline.pause()
                 reply = await self.client.get(path)

@@ -35,9 +35,10 @@ def label_episodes(evidence: Evidence, hosted: HostedRecord, manifest: Manifest 
             record, side = episode.record, hosted_side(episode)
             fixed = side.seed_source == "request"
             record.request, record.variant, side.viewer = request.id, variant, None
+            record.kinds = [] if request.seeded else [Kind.ORDINARY]
             # A request judged alone may or may not have fixed its seed, and says nothing of the game's seeding.
-            seeding = [] if hosted.request_only else [Kind.SEEDED] if fixed else [Kind.UNSEEDED] * has_seed
-            record.kinds = [Kind.ORDINARY] * (not request.seeded) + seeding
+            if not hosted.request_only and (fixed or has_seed):
+                record.kinds.append(Kind.SEEDED if fixed else Kind.UNSEEDED)
             record.purpose = f"Hosted episode of {request.id}" + (", with a fixed seed" if fixed else "")
             write_record(episode.folder / HOSTED_EPISODE, side)
             write_record(episode.folder / names.RECORD, record)
@@ -93,7 +94,8 @@ def _not_requested(hosted: HostedRecord, has_seed: bool) -> list[Unplayed]:
     )
     if all(request.seeded for request in hosted.requests):
         reason = none_at_all or "Every request fixed its seed: add --request XREQ for one that does not."
-        missing.append(Unplayed(name="ordinary", kinds=[Kind.ORDINARY, *[Kind.UNSEEDED] * has_seed], reason=reason))
+        kinds = [Kind.ORDINARY, Kind.UNSEEDED] if has_seed else [Kind.ORDINARY]
+        missing.append(Unplayed(name="ordinary", kinds=kinds, reason=reason))
     if not has_seed:
         reason = "The game takes no seed."
         missing.append(Unplayed(name="seeded", kinds=[Kind.SEEDED, Kind.UNSEEDED], reason=reason, applies=False))

@@ -34,7 +34,7 @@ def split_game_log(text: str) -> dict[str, str]:
     for container, body in zip(parts[::2], parts[1::2], strict=True):
         if content := _unwrapped(body).rstrip("\n"):
             name = GAME_STDOUT if container == "game" else SIDECAR_LOG if "sidecar" in container else PLATFORM_LOG
-            files[name] += f"[{container}]\n" * (name == PLATFORM_LOG) + f"{content}\n"
+            files[name] += f"[{container}]\n{content}\n" if name == PLATFORM_LOG else f"{content}\n"
     return {GAME_STDOUT: "", **{name: content for name, content in files.items() if content}}
 
 

@@ -142,7 +142,7 @@ async def place(client: Client, order: Order, folder: Path) -> Order:
 def _not_created(order: Order, gap: Gap) -> Exception:
     if gap.status in (400, 404, 409, 422):
         return UsageError(
-            f"The platform refused the request{' with a fixed seed' * order.is_seeded}: {gap.detail}.",
+            f"The platform refused the request{' with a fixed seed' if order.is_seeded else ''}: {gap.detail}.",
             # That one is sent second, with a roster that has just been accepted.
             "Give a --seed that the variant takes; the request that was accepted is not paid for again."
             if order.is_seeded

@@ -4,18 +4,18 @@ from typing import Any
 
 from coworld_author.evidence.hosted_record import Gap, HostedRecord, Reply
 from coworld_author.evidence.hosted_shapes import CANCELLED, PLATFORM_FAULTS, TERMINAL, Certification, RowStatus
+from coworld_author.evidence.terms import Need
 from coworld_author.hosted.client import Client, route
 from coworld_author.hosted.logs import with_masked_error
 
-SMOKE, CERTIFICATION = "upload-smoke", "upload-certification"
-UPLOAD_CHECKS = frozenset({SMOKE, CERTIFICATION})
+UPLOAD_CHECKS = frozenset({Need.UPLOAD_SMOKE, Need.UPLOAD_CERTIFICATION})
 
 
 async def fetch_upload_checks(client: Client, hosted: HostedRecord, needs: frozenset[str]) -> "UploadChecks":
     base = route("v2", "coworlds", hosted.coworld_id)
-    if CERTIFICATION in needs:
+    if Need.UPLOAD_CERTIFICATION in needs:
         hosted.certification = await client.get(f"{base}/certification")
-    if SMOKE in needs:
+    if Need.UPLOAD_SMOKE in needs:
         hosted.smoke = await _smoke_rows(client, f"{base}/episode-requests", hosted.coworld_id)
     return UploadChecks(hosted)
 
@@ -52,9 +52,12 @@ class UploadChecks:
             self._certification and self._certification.state == "failed"
         ):
             return ""
-        smoking = self._rows is not None and (not statuses or not statuses.issubset(TERMINAL))
-        certifying = self._certification is not None and self._certification.is_pending
-        return " and ".join(["upload smoke"] * smoking + ["hosted certification"] * certifying)
+        running = []
+        if self._rows is not None and (not statuses or not statuses.issubset(TERMINAL)):
+            running.append("upload smoke")
+        if self._certification is not None and self._certification.is_pending:
+            running.append("hosted certification")
+        return " and ".join(running)
 
     @property
     def passed(self) -> bool:

@@ -23,11 +23,15 @@ _LINES_PER_ITEM = 6
 _ADDRESS = re.compile(r"https?://\S+|\S+\?\w\S*")
 
 
+def terminal_width() -> int:
+    return min(120, max(60, shutil.get_terminal_size((120, 24)).columns))
+
+
 def checklist_lines(report: Report) -> Iterator[str]:
     """What failed or is unchecked has been told above it, so only what was seen to hold is spelt out."""
     if report.checklist:
         yield style("Hosted checklist", bold=True)
-    width = min(120, max(60, shutil.get_terminal_size((120, 24)).columns))
+    width = terminal_width()
     for item in report.checklist:
         mark, colour = _MARKS[item.status]
         state = "" if item.status == Status.PASS else f": {item.status.value}"

@@ -126,7 +126,7 @@ def _where_the_files_are(report: Report) -> Iterator[str]:
     if report.output_dir:
         scored = _scored(report.episodes)
         folder = Path(report.output_dir, "episodes", scored[0].name)
-        more = f", and {len(report.episodes) - 1} more beside it" * (len(report.episodes) > 1)
+        more = f", and {len(report.episodes) - 1} more beside it" if len(report.episodes) > 1 else ""
         yield one_line(f"Results, replay and logs: {folder}{more}")
         if manifest := report.provenance.get("manifest"):
             yield one_line(f"Watch: {shlex.join(['coworld-author', 'replay', manifest, str(folder / 'replay')])}")

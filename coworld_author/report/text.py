@@ -1,13 +1,12 @@
 """The report for a terminal."""
 
-import shutil
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
 from click import style
 
-from coworld_author.report.checklist import checklist_lines
+from coworld_author.report.checklist import checklist_lines, terminal_width
 from coworld_author.report.record import CheckResult, Finding, Report, Status
 from coworld_author.report.standings import standings_lines
 from coworld_author.report.untrusted import inert, one_line
@@ -67,7 +66,7 @@ def official_text(report: Report) -> str | None:
 
 
 def wrapped(text: str, first: str = "  ", rest: str = "  ") -> Iterator[str]:
-    width = min(120, max(60, shutil.get_terminal_size((120, 24)).columns))
+    width = terminal_width()
     for number, line in enumerate(inert(text).split("\n")):
         pieces = textwrap.wrap(
             line,

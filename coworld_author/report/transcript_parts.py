@@ -65,7 +65,8 @@ class EpisodeView:
         self._episode, self.record = episode, episode.record
         self.timed = self.record.origin == "local" and self.record.seconds > 0
         seats = self.record.seats[:MOST_SEATS]
-        self.lanes = [self._game_lane()] * self.timed + [self._seat_lane(seat) for seat in seats]
+        self.lanes = [self._game_lane()] if self.timed else []
+        self.lanes += [self._seat_lane(seat) for seat in seats]
         self.axis = list(self._axis()) if self.timed else []
         self.files = [name for name in _FILES if episode.size(name) is not None]
         titles = {names.GAME_STDOUT: "Game output", names.GAME_STDERR: "Game errors"}
@@ -133,10 +134,12 @@ class EpisodeView:
         lane.spans.append(("open", self._place(traffic.connected_at), self._place(traffic.closed_at)))
         self._mark(lane, "connect", traffic.connected_at, "connected")
         frames = islice(self._episode.frames(names.seat_frames(slot)), _MOST_FRAMES)
-        moments = [frame.at for frame in frames if frame.sender == "seat"] + [traffic.last_sent_at] * bool(traffic.sent)
+        moments: list[float | None] = [frame.at for frame in frames if frame.sender == "seat"]
+        if traffic.sent:
+            moments.append(traffic.last_sent_at)
         steps = {round(self._place(at) * _TICK_STEPS / 100) for at in moments if at is not None}
         lane.ticks = "".join(f"M{100 * step / _TICK_STEPS:g} 0v1" for step in sorted(steps))
-        lane.story.append(f"{traffic.sent:,} action{'s' * (traffic.sent != 1)}")
+        lane.story.append("1 action" if traffic.sent == 1 else f"{traffic.sent:,} actions")
         if traffic.closed_at is not None:
             closer = {"game": " by the game", "seat": " by the seat", "harness": " by us", None: ""}[traffic.closed_by]
             self._mark(lane, "close", traffic.closed_at, f"closed{closer}")
