@@ -54,8 +54,8 @@ def test_a_suite_that_does_not_use_it_imports_nothing_more(tmp_path):
 import sys
 
 def test_modules():
-    ours = {name for name in sys.modules if name.startswith("coworld_author")}
-    assert ours == {"coworld_author", "coworld_author._version", "coworld_author.pytest_plugin"}
+    ours = {name.rpartition(".")[2] for name in sys.modules if name.startswith("coworld_author.")}
+    assert ours == {"_version", "pytest_plugin", "errors", "evidence", "terms", "runtimes", "registry"}
     assert not {"pydantic", "docker", "click"} & set(sys.modules)
 """
     assert run_suite(tmp_path, source)[0] == {"test_modules": "Passed"}
