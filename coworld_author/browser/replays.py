@@ -10,7 +10,6 @@ from coworld_author.browser.chromium import Chromium, authority
 from coworld_author.browser.playback import NARROW, WIDE, Enough, Watcher, is_playing
 from coworld_author.browser.prefix_proxy import PrefixProxy
 from coworld_author.browser.tab import Target
-from coworld_author.browser.viewer_host import ViewerHost
 from coworld_author.evidence.browser import BrowserRecord, Visit, VisitName, save_visits
 
 Visits = dict[VisitName, Visit]
@@ -51,12 +50,11 @@ async def _watch(
         if proxy.game_was_gone:
             visit.trouble = "The game stopped answering while its replay was open."
         return visit
-    host = ViewerHost(viewer.bundle, viewer.replay, compress=viewer.compress, delay=_REPLAY_DELAY_SECONDS)
-    try:
+    from coworld_author.browser.viewer_host import ViewerHost  # aiohttp is slow to import.
+
+    async with ViewerHost(viewer.bundle, viewer.replay, compress=viewer.compress, delay=_REPLAY_DELAY_SECONDS) as host:
         target = Target(host.url, host.bundle_url, embedded=True, replay_url=host.replay_url)
         visit = await watcher.watch(target, size, enough=enough, until=until)
-    finally:
-        await asyncio.to_thread(host.close)
     visit.compressed = viewer.compress
     return visit
 

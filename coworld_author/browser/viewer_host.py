@@ -1,5 +1,7 @@
 """Serves a static viewer and one replay on loopback, as the platform does."""
 
+import asyncio
+import contextlib
 import gzip
 import html
 import io
@@ -7,14 +9,12 @@ import mimetypes
 import re
 import secrets
 import shutil
-import socketserver
-import threading
-import time
-from collections.abc import Callable, Mapping
-from http.server import BaseHTTPRequestHandler
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 from typing import BinaryIO, Self
-from urllib.parse import unquote, urlencode, urlsplit
+from urllib.parse import urlencode
+
+from aiohttp import get_payload, web
 
 from coworld_author.runtimes.interface import LOOPBACK
 
@@ -52,62 +52,77 @@ _TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "applica
 class ViewerHost:
     """Two origins: `url` is the embedding page, which also serves the replay; the bundle has the other to itself.
 
-    `compress` is the manifest's `replay_compression: "gzip"`. `port` is that of `url`; 0 takes a free one, and a
-    port in use raises `OSError`. Files are read for each request, so a rebuilt bundle shows on reload.
+    `compress` is the manifest's `replay_compression: "gzip"`. Files are read for each request, so a rebuilt bundle
+    shows on reload.
     """
 
-    def __init__(
-        self, bundle: Path, replay: Path | bytes, *, compress: bool = False, port: int = 0, delay: float = 0.0
-    ) -> None:
+    def __init__(self, bundle: Path, replay: Path | bytes, *, compress: bool = False, delay: float = 0.0) -> None:
         self._bundle, self._replay, self._compress, self._delay = bundle.resolve(), replay, compress, delay
         self._prefix = f"/v2/coworlds/replays/static/{secrets.token_hex(6)}/"
         self._replay_path = f"/replays/{secrets.token_hex(6)}.replay"
-        self._outer = _Server(port, self._answer_outer)
-        self._inner = _Server(0, self._answer_inner)
-        self.origins = (self._outer.origin, self._inner.origin)
-        self.url = f"{self._outer.origin}/"
-        self.replay_url = self._outer.origin + self._replay_path
-        self.bundle_url = self._inner.origin + self._prefix
-        self.viewer_url = f"{self.bundle_url}index.html?v=2#{urlencode({'replay': self.replay_url})}"
 
-    def __enter__(self) -> Self:
+    async def __aenter__(self) -> Self:
+        outer, inner = web.Application(), web.Application()
+        outer.add_routes([web.get("/", self._embedder), web.get(self._replay_path, self._replay_file)])
+        inner.add_routes([web.get(self._prefix + "{name:.+}", self._bundle_file)])
+        async with contextlib.AsyncExitStack() as servers:
+            ports = [await servers.enter_async_context(serving(app, LOOPBACK)) for app in (outer, inner)]
+            self._servers = servers.pop_all()
+        self.origins = [f"http://{LOOPBACK}:{port}" for port in ports]
+        self.url = f"{self.origins[0]}/"
+        self.replay_url = self.origins[0] + self._replay_path
+        self.bundle_url = self.origins[1] + self._prefix
+        self.viewer_url = f"{self.bundle_url}index.html?v=2#{urlencode({'replay': self.replay_url})}"
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    async def __aexit__(self, *_: object) -> None:
+        await self._servers.aclose()
 
-    def close(self) -> None:
-        self._outer.close()
-        self._inner.close()
+    async def _embedder(self, request: web.Request) -> web.Response:
+        return _reply(io.BytesIO(_EMBEDDER.format(html.escape(self.viewer_url)).encode()), "text/html", {})
 
-    def _answer_outer(self, request: "_Request", path: str) -> None:
-        if path == "/":
-            request.reply(io.BytesIO(_EMBEDDER.format(html.escape(self.viewer_url)).encode()), "text/html")
-        elif path == self._replay_path:
-            time.sleep(self._delay)
-            request.reply(self._public_replay(), "application/octet-stream", {"Access-Control-Allow-Origin": "*"})
-        else:
-            request.send_error(404)
+    async def _replay_file(self, request: web.Request) -> web.Response:
+        await asyncio.sleep(self._delay)
+        with contextlib.suppress(OSError):
+            body = await asyncio.to_thread(self._public_replay)
+            return _reply(body, "application/octet-stream", {"Access-Control-Allow-Origin": "*"})
+        raise web.HTTPNotFound
 
     def _public_replay(self) -> BinaryIO:
         stream = io.BytesIO(self._replay) if isinstance(self._replay, bytes) else self._replay.open("rb")
         # A replay that the game compressed itself is not compressed again.
         if not self._compress or _is_compressed(stream.read(2)):
+            stream.seek(0)
             return stream
         packed = io.BytesIO()
         with stream, gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=1, mtime=0) as packer:
             stream.seek(0)
             shutil.copyfileobj(stream, packer)
+        packed.seek(0)
         return packed
 
-    def _answer_inner(self, request: "_Request", path: str) -> None:
-        file = (self._bundle / unquote(path.removeprefix(self._prefix))).resolve()
-        if not (path.startswith(self._prefix) and file.is_relative_to(self._bundle) and file.is_file()):
-            return request.send_error(404)
-        body = io.BytesIO(_bootstrapped(file.read_bytes())) if file == self._bundle / "index.html" else file.open("rb")
+    async def _bundle_file(self, request: web.Request) -> web.Response:
+        try:
+            file = (self._bundle / request.match_info["name"]).resolve()
+            if not (file.is_relative_to(self._bundle) and file.is_file()):
+                raise web.HTTPNotFound
+            is_page = file == self._bundle / "index.html"
+            body = io.BytesIO(_bootstrapped(file.read_bytes())) if is_page else file.open("rb")
+        except (OSError, ValueError):
+            raise web.HTTPNotFound from None
         kind = _TYPES.get(file.suffix) or mimetypes.guess_type(f"file{file.suffix}")[0] or "application/octet-stream"
         headers = {"Content-Security-Policy": CONTENT_SECURITY_POLICY, "X-Content-Type-Options": "nosniff"}
-        return request.reply(body, kind, headers)
+        return _reply(body, kind, headers)
+
+
+def _reply(body: BinaryIO, kind: str, headers: Mapping[str, str]) -> web.Response:
+    """Not a `FileResponse`, which would send `x.gz` in place of `x` when a bundle holds both."""
+    return web.Response(
+        body=get_payload(body, disposition=None),
+        content_type=kind,
+        charset="utf-8" if kind.startswith("text/") else None,
+        headers={"Cache-Control": "no-store", **headers},
+    )
 
 
 def _is_compressed(start: bytes) -> bool:
@@ -120,50 +135,13 @@ def _bootstrapped(page: bytes) -> bytes:
     return preamble[0] + _COPY_FRAGMENT + page[preamble.end() :]
 
 
-class _Server(socketserver.ThreadingTCPServer):
-    daemon_threads = True
-    allow_reuse_address = True
-    request_queue_size = 64
-
-    def __init__(self, port: int, answer: Callable[["_Request", str], None]) -> None:
-        super().__init__((LOOPBACK, port), _Request)
-        self.answer = answer
-        self.origin = f"http://{LOOPBACK}:{self.server_address[1]}"
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-
-    def close(self) -> None:
-        self.shutdown()
-        self.server_close()
-
-    def handle_error(self, request: object, client_address: object) -> None:
-        """A page that hangs up is not our fault to print."""
-
-
-class _Request(BaseHTTPRequestHandler):
-    server: _Server
-    timeout = 30
-
-    def log_message(self, format: str, *args: object) -> None:
-        """Stay quiet."""
-
-    def do_GET(self) -> None:
-        try:
-            self.server.answer(self, urlsplit(self.path).path)
-        except (FileNotFoundError, PermissionError, ValueError):
-            self.send_error(404)
-
-    def do_HEAD(self) -> None:
-        self.do_GET()
-
-    def reply(self, body: BinaryIO, content_type: str, headers: Mapping[str, str] | None = None) -> None:
-        with body:
-            self.send_response(200)
-            self.send_header("Content-Type", content_type + "; charset=utf-8" * content_type.startswith("text/"))
-            self.send_header("Content-Length", str(body.seek(0, io.SEEK_END)))
-            self.send_header("Cache-Control", "no-store")
-            for name, value in (headers or {}).items():
-                self.send_header(name, value)
-            self.end_headers()
-            if self.command != "HEAD":
-                body.seek(0)
-                shutil.copyfileobj(body, self.wfile)
+@contextlib.asynccontextmanager
+async def serving(app: web.Application, host: str) -> AsyncIterator[int]:
+    """Gives the port."""
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, host, 0).start()
+        yield runner.addresses[0][1]
+    finally:
+        await runner.cleanup()

@@ -97,8 +97,13 @@ def _serve_the_bundle(preparation: Preparation, file: Path, on_ready: Callable[[
     if fault := viewer_fault(built.viewer_bundle):
         raise failure(f"The replay viewer's bundle {fault}.", "Build it again with `coworld-author build`.")
     compress = built.manifest.game.replay_viewer.replay_compression == "gzip"
-    with ViewerHost(built.viewer_bundle.path, file, compress=compress) as host:
-        run_to_the_end(_stay_open(host.url, on_ready))
+    host = ViewerHost(built.viewer_bundle.path, file, compress=compress)
+
+    async def serve() -> None:
+        async with host:
+            await _stay_open(host.url, on_ready)
+
+    run_to_the_end(serve())
 
 
 def _serve_the_game(preparation: Preparation, file: Path, timeout: float, on_ready: Callable[[str], None]) -> None:

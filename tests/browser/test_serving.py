@@ -10,11 +10,12 @@ import pytest
 
 from coworld_author.browser.chromium import authority
 from coworld_author.browser.replays import watch_hosted_viewer
-from coworld_author.browser.viewer_host import CONTENT_SECURITY_POLICY, ViewerHost
+from coworld_author.browser.viewer_host import CONTENT_SECURITY_POLICY
 from coworld_author.checks.replay.visits import viewer_outcomes
 from coworld_author.judge.declaration import Seen, Unchecked
 from tests.browser.viewers import episode_in, replay, write_bundle
 from tests.support.oracle import oracle_python
+from tests.support.viewer_host import hosting
 
 
 def get(url):
@@ -25,7 +26,7 @@ def test_the_bundle_is_served_only_under_its_prefix_and_on_another_origin(tmp_pa
     bundle = write_bundle(tmp_path / "viewer")
     (bundle / "core.wasm").write_bytes(b"\0asm")
     (tmp_path / "private").write_text("not the bundle's")
-    with ViewerHost(bundle, b"{}") as host:
+    with hosting(bundle, b"{}") as host:
         page = get(host.viewer_url)
         assert page.text.startswith("<!doctype html>\n<script>")
         assert "default-src 'none'" in page.headers["Content-Security-Policy"]
@@ -36,10 +37,23 @@ def test_the_bundle_is_served_only_under_its_prefix_and_on_another_origin(tmp_pa
         assert host.bundle_url in get(host.url).text
 
 
+def test_a_file_is_served_as_it_is_now_and_never_as_a_download(tmp_path):
+    (tmp_path / "art").mkdir()
+    (tmp_path / "art/a b.js.gz").write_bytes(gzip.compress(b"stale"))
+    with hosting(tmp_path, tmp_path / "replay") as host:
+        url = f"{host.bundle_url}art/a%20b.js"
+        assert [get(one).status_code for one in (url, f"{host.bundle_url}art", host.replay_url)] == [404] * 3
+        (tmp_path / "art/a b.js").write_text("fresh")
+        served, head = get(url), httpx.head(url, trust_env=False)
+    assert (served.text, served.headers["Content-Type"]) == ("fresh", "text/javascript; charset=utf-8")
+    assert not {"content-disposition", "content-encoding"} & set(served.headers)
+    assert (head.content, head.headers["Content-Length"]) == (b"", "5")
+
+
 @pytest.mark.parametrize("written", [b'{"turns": []}', gzip.compress(b"{}", mtime=0), zlib.compress(b"{}")], ids=str)
 def test_opting_in_compresses_once_and_with_no_header(tmp_path, written):
     (tmp_path / "replay").write_bytes(written)
-    with ViewerHost(tmp_path, tmp_path / "replay", compress=True) as host:
+    with hosting(tmp_path, tmp_path / "replay", compress=True) as host:
         served = get(host.replay_url)
     assert "Content-Encoding" not in served.headers
     assert (gzip.decompress(served.content) if written.startswith(b"{") else served.content) == written
@@ -53,7 +67,7 @@ def test_the_policy_is_the_official_one():
 def test_a_hosted_viewer_plays_and_reaches_no_server_but_those_allowed(tmp_path, browser_path):
     bundle, episode = write_bundle(tmp_path / "viewer"), episode_in(tmp_path)
     episode.folder.mkdir(parents=True)
-    with socket.create_server(("127.0.0.1", 0)) as bystander, ViewerHost(bundle, replay()) as host:
+    with socket.create_server(("127.0.0.1", 0)) as bystander, hosting(bundle, replay()) as host:
         call = f"fetch('http://127.0.0.1:{bystander.getsockname()[1]}/?signature=private').catch(() => {{}})"
         with (bundle / "index.html").open("a") as page:
             page.write(f'<script>{call}; new Worker(URL.createObjectURL(new Blob(["{call}"])))</script>')

@@ -57,7 +57,7 @@ def test_validate_imports_nothing_heavy(tmp_path):
     waivers = "".join(f'[[waiver]]\ncheck = "{family}.none"\nreason = "r"\n' for family in FAMILIES)
     script = (
         "import sys; from coworld_author.cli import main; code = main(standalone_mode=False);"
-        "print(code, *{'docker', 'httpx', 'websockets', 'playwright'} & set(sys.modules))"
+        "print(code, *{'aiohttp', 'docker', 'httpx', 'websockets', 'playwright'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", script, "validate", project(tmp_path, files={"coworld-author.toml": waivers})]
     assert subprocess.check_output(command, text=True).splitlines()[-1] == "0"

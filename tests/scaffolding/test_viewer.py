@@ -5,8 +5,8 @@ import subprocess
 
 from playwright.sync_api import expect
 
-from coworld_author.browser.viewer_host import ViewerHost
 from coworld_author.scaffold.project import new_project
+from tests.support.viewer_host import hosting
 
 TURNS = 10
 TURN_MS = 1200
@@ -24,7 +24,7 @@ def test_it_plays_pauses_seeks_speeds_up_and_loops(tmp_path, browser_page):
         page.clock.run_for(int(turns * TURN_MS))
         return int(page.locator(".score").inner_text())
 
-    with ViewerHost(tmp_path / "viewer", replay, compress=True) as host:
+    with hosting(tmp_path / "viewer", replay, compress=True) as host:
         page.clock.install(time=0)
         page.clock.pause_at(3600)
         page.goto(host.viewer_url)
