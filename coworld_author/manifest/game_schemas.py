@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from coworld_author.manifest.base import JsonObject, JsonPath
-from coworld_author.manifest.deadline import OutOfTime, within_cpu_seconds
 from coworld_author.manifest.schema_faults import SchemaError as SchemaError
 from coworld_author.manifest.schema_faults import in_our_words, subschemas
+from coworld_author.manifest.schema_limits import BacktrackingError, LimitError, limited, time_limit
 from coworld_author.manifest.text import dotted, printable, quoted, shortened
 
 if TYPE_CHECKING:
@@ -25,18 +25,12 @@ _MAX_REFERENCE_HOPS = 32
 
 def schema_errors(schema: JsonObject, instance: Any, *, seconds: float = MAX_CPU_SECONDS) -> list[SchemaError]:
     """Validate as the platform does, by draft 2020-12 with formats. Paths lead into `instance`. Never raises."""
-    try:
-        return within_cpu_seconds(seconds, _instance_errors, schema, json.dumps(schema), instance)
-    except OutOfTime:
-        return [_out_of_time(seconds)]
+    return _errors_in_each(schema, [instance], seconds)[0]
 
 
 def schema_faults(schema: JsonObject) -> list[SchemaError]:
     """What makes `schema` itself invalid. Paths lead into `schema`. Never raises."""
-    try:
-        return list(within_cpu_seconds(MAX_CPU_SECONDS, _faults, json.dumps(schema)))
-    except OutOfTime:
-        return [_out_of_time(MAX_CPU_SECONDS)]
+    return list(_faults(json.dumps(schema)))
 
 
 def config_errors(manifest: "Manifest", config: JsonObject, seats: int) -> list[SchemaError]:
@@ -46,20 +40,12 @@ def config_errors(manifest: "Manifest", config: JsonObject, seats: int) -> list[
 
 def errors_in_configs(manifest: "Manifest", configs: Sequence[tuple[JsonObject, int]]) -> list[list[SchemaError]]:
     """`config_errors` for each config and its seats, all under one time limit."""
-    try:
-        return within_cpu_seconds(MAX_CONFIG_CPU_SECONDS, _config_errors, manifest.game.config_schema, configs)
-    except OutOfTime:
-        return [[_out_of_time(MAX_CONFIG_CPU_SECONDS)] for _ in configs]
-
-
-def _config_errors(schema: JsonObject, configs: Sequence[tuple[JsonObject, int]]) -> list[list[SchemaError]]:
-    schema_json = json.dumps(schema)
-    return [
-        _instance_errors(schema, schema_json, {**config, "tokens": [f"token-{n}" for n in range(seats)]})
-        if seats <= MAX_SEATS
-        else [SchemaError((), f"more than {MAX_SEATS:,} seats are too many to try", "undecided")]
-        for config, seats in configs
+    tried = [
+        {**config, "tokens": [f"token-{n}" for n in range(seats)]} for config, seats in configs if seats <= MAX_SEATS
     ]
+    found = iter(_errors_in_each(manifest.game.config_schema, tried, MAX_CONFIG_CPU_SECONDS))
+    too_many = SchemaError((), f"more than {MAX_SEATS:,} seats are too many to try", "undecided")
+    return [next(found) if seats <= MAX_SEATS else [too_many] for _, seats in configs]
 
 
 def dangling_references(schema: JsonObject) -> Iterator[tuple[JsonPath, str]]:
@@ -110,9 +96,22 @@ def _target(root: JsonObject, reference: object) -> object:
     return node
 
 
-def _out_of_time(seconds: float) -> SchemaError:
-    message = f"the schema was still being applied after {seconds:g} s; a `pattern` may be backtracking"
-    return SchemaError((), message, "undecided", backtracks=True)
+def _errors_in_each(schema: JsonObject, instances: Sequence[Any], seconds: float) -> list[list[SchemaError]]:
+    for fault in schema_faults(schema):
+        where = f" at {dotted(fault.path)}" if fault.path else ""
+        invalid = SchemaError((), f"the schema is invalid{where}: {fault.message}", "schema")
+        return [[fault if fault.kind == "undecided" else invalid] for _ in instances]
+    try:
+        with time_limit(seconds, len(json.dumps(instances))):
+            return [_instance_errors(schema, instance) for instance in instances]
+    except BacktrackingError as error:
+        message = f"the pattern {quoted(str(error))} was still backtracking after {seconds:g} s"
+        return [[SchemaError((), message, "undecided", backtracks=True)] for _ in instances]
+    except LimitError as error:
+        return [[SchemaError((), str(error), "undecided")] for _ in instances]
+    except RecursionError:
+        message = "the schema refers to itself without end, or the value is nested too deep"
+        return [[SchemaError((), message, "schema")] for _ in instances]
 
 
 @lru_cache(maxsize=16)
@@ -121,26 +120,26 @@ def _faults(schema_json: str) -> tuple[SchemaError, ...]:
     from jsonschema import Draft202012Validator as Validator
     from referencing import Registry
 
-    meta = Validator(Validator.META_SCHEMA, format_checker=Validator.FORMAT_CHECKER, registry=Registry())
+    meta = limited(Validator)(Validator.META_SCHEMA, format_checker=Validator.FORMAT_CHECKER, registry=Registry())
     try:
-        errors = in_our_words(meta.iter_errors(json.loads(schema_json)))
+        with time_limit(MAX_CPU_SECONDS):
+            errors = in_our_words(meta.iter_errors(json.loads(schema_json)))
+    except LimitError:
+        return (SchemaError((), f"the schema was still being judged after {MAX_CPU_SECONDS:g} s", "undecided"),)
     except Exception as error:  # `re.compile` and deep nesting raise more than jsonschema expects.
         return (SchemaError((), f"it cannot be compiled: {shortened(str(error), 200)}", "schema"),)
     # The metaschema's branches can each refuse the same keyword.
     return tuple({error.path: replace(error, kind="schema") for error in errors}.values())
 
 
-def _instance_errors(schema: JsonObject, schema_json: str, instance: Any) -> list[SchemaError]:
+def _instance_errors(schema: JsonObject, instance: Any) -> list[SchemaError]:
     from jsonschema import Draft202012Validator, FormatChecker
     from referencing import Registry
     from referencing.exceptions import Unresolvable
 
     try:
-        for fault in _faults(schema_json):
-            where = f" at {dotted(fault.path)}" if fault.path else ""
-            return [SchemaError((), f"the schema is invalid{where}: {fault.message}", "schema")]
         # An empty registry, because the default one fetches http:// and file:// references.
-        validator = Draft202012Validator(schema, format_checker=FormatChecker(), registry=Registry())
+        validator = limited(Draft202012Validator)(schema, format_checker=FormatChecker(), registry=Registry())
         return in_our_words(validator.iter_errors(instance))
     except Unresolvable as error:
         # For a place that a schema lacks, the library gives the pointer alone, without the "#" that was written.
@@ -149,7 +148,7 @@ def _instance_errors(schema: JsonObject, schema_json: str, instance: Any) -> lis
         if re.match(r"(https?|file|ftp):", error.ref) and getattr(error, "resource", None) is None:
             return [SchemaError((), f"the schema refers to {reference}, which is never fetched", "undecided")]
         return [SchemaError((), f"the schema has a `$ref` that leads nowhere ({reference})", "schema")]
-    except RecursionError:
-        return [SchemaError((), "the schema refers to itself without end, or the value is nested too deep", "schema")]
+    except (LimitError, RecursionError):
+        raise
     except Exception as error:  # Such as a `$ref` to something that is not a schema, or NaN under `multipleOf`.
         return [SchemaError((), f"the schema cannot be applied: {printable(shortened(str(error), 200))}", "schema")]

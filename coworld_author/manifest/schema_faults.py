@@ -1,6 +1,5 @@
 """Puts into words what is wrong with a game's JSON Schema, or with a value that it refuses."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,6 +7,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal
 
 from coworld_author.manifest.base import JsonObject, JsonPath
+from coworld_author.manifest.schema_limits import search
 from coworld_author.manifest.spelling import closest, near_miss
 from coworld_author.manifest.text import MAX_PROBLEMS, printable, quoted, shortened
 
@@ -113,7 +113,7 @@ def _key_errors(path: JsonPath, schema: JsonObject, instance: JsonObject) -> Ite
     missing = [key for key in required if key not in instance]
     is_closed = schema.get("additionalProperties") is False
     for key in instance:
-        if key in declared or any(re.search(pattern, key) for pattern in patterns):
+        if key in declared or any(search(pattern, key) for pattern in patterns):
             continue
         if is_closed:
             meant = closest(key, (name for name in declared if name not in instance))

@@ -98,7 +98,7 @@ def test_another_kind_of_file_is_one_finding(document, words):
 
 def test_a_backtracking_pattern_is_refused_once_for_all_variants(monkeypatch):
     monkeypatch.setattr("coworld_author.manifest.game_schemas.MAX_CONFIG_CPU_SECONDS", 0.5)
-    document = edited(built(), {f"{SCHEMA}.properties.map": {"pattern": "^(a+)+$"}, f"{LEAGUE}.map": "a" * 60 + "!"})
+    document = edited(built(), {f"{SCHEMA}.properties.map": {"pattern": "^(a|aa)+$"}, f"{LEAGUE}.map": "a" * 60 + "!"})
     document["variants"] = [document["variants"][0] | {"id": str(number)} for number in range(50)]
     assert "backtracking" in only_finding(judged(document), "manifest.variants").message
 
