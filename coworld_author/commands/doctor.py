@@ -1,6 +1,7 @@
 """Says what this machine has and lacks. It asks only the local engine, and sends nothing anywhere."""
 
 import contextlib
+import json
 import re
 import shutil
 import subprocess
@@ -93,7 +94,8 @@ def _base_images(source: ManifestSource | None) -> Iterator[str]:
 def _starts_from(dockerfile: Path) -> Iterator[str]:
     stages = {"scratch"}
     with contextlib.suppress(OSError):
-        for name, stage in _FROM.findall(dockerfile.read_text("utf-8-sig", "replace")):
+        data = dockerfile.read_bytes()
+        for name, stage in _FROM.findall(data.decode(json.detect_encoding(data), "replace")):
             if name.lower() not in stages and "$" not in name:
                 yield name
             stages.add(stage.lower())

@@ -1,6 +1,5 @@
 """Text files as people save them, and places in them."""
 
-import codecs
 import json
 import re
 import stat
@@ -23,14 +22,11 @@ _EXCERPT_WIDTH = 120
 _LONGEST_CREDENTIAL = 400
 _CONFLICT = re.compile(r"^(?:<{7}|={7}|>{7})(?: |$)", re.MULTILINE)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
-# UTF-32 first: its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32", "UTF-32"),
-    (codecs.BOM_UTF32_BE, "utf-32", "UTF-32"),
-    (codecs.BOM_UTF16_LE, "utf-16", "UTF-16"),
-    (codecs.BOM_UTF16_BE, "utf-16", "UTF-16"),
-    (codecs.BOM_UTF8, "utf-8-sig", "UTF-8 with a byte order mark"),
-)
+_ENCODING_NAMES = {
+    "utf-8-sig": "UTF-8 with a byte order mark",
+    "utf-16-le": "UTF-16 with no byte order mark",
+    "utf-16-be": "UTF-16 with no byte order mark",
+}
 
 
 @dataclass(frozen=True)
@@ -130,7 +126,8 @@ def decode(data: bytes, name: str) -> SourceText:
     if len(data) > MAX_FILE_BYTES:
         message = f"The file is larger than {MAX_FILE_BYTES // 2**20} MiB."
         raise UnreadableError(Problem(message, "Link to long documents; do not inline them.", Location(file=name)))
-    codec, encoding = _encoding_of(data)
+    codec = json.detect_encoding(data)
+    encoding = _ENCODING_NAMES.get(codec, codec[:6].upper())
     try:
         return SourceText(name, _with_line_feeds(data.decode(codec)), encoding)
     except UnicodeDecodeError as error:
@@ -140,16 +137,6 @@ def decode(data: bytes, name: str) -> SourceText:
             message = "The file is truncated: it ends in the middle of a character."
             raise UnreadableError(Problem(message, "Restore its end.", location)) from error
         raise UnreadableError(Problem(f"The file is not valid {encoding}.", "Save it as UTF-8.", location)) from error
-
-
-def _encoding_of(data: bytes) -> tuple[str, str]:
-    for mark, codec, encoding in _MARKS:
-        if data.startswith(mark):
-            return codec, encoding
-    # These files start with ASCII, so UTF-16 with no mark shows as one zero byte in the first two.
-    if len(data) >= 2 and data[:2].count(0) == 1:
-        return ("utf-16-be" if data[0] == 0 else "utf-16-le"), "UTF-16 with no byte order mark"
-    return "utf-8", "UTF-8"
 
 
 def _with_line_feeds(text: str) -> str:
