@@ -88,8 +88,9 @@ def load_compose(path: Path, environment: Mapping[str, str] = os.environ, *, dat
         message = "The file is empty." if document.value is None else "The file has no mapping of `services`."
         remedy = "Under `services`, give each image a service with `image` and `build`."
         return ComposeFile(path, problems=(Problem(message, remedy, document.locate(("services",))),))
-    borrows = ["include"] * ("include" in top)
-    borrows += ["extends"] * any(isinstance(body, dict) and "extends" in body for body in services.values())
+    borrows = ["include"] if "include" in top else []
+    if any(isinstance(body, dict) and "extends" in body for body in services.values()):
+        borrows.append("extends")
     folder = path.parent.resolve()
     read = (_ServiceReader(document, variables, folder, name).read(body) for name, body in services.items())
     return ComposeFile(path, tuple(read), borrows=tuple(borrows), tolerated=tuple(document.tolerated))

@@ -144,7 +144,7 @@ def _instance_errors(schema: JsonObject, instance: Any) -> list[SchemaError]:
     except Unresolvable as error:
         # For a place that a schema lacks, the library gives the pointer alone, without the "#" that was written.
         is_pointer = getattr(error, "resource", None) is not None and error.ref.startswith("/")
-        reference = quoted("#" * is_pointer + error.ref)
+        reference = quoted(f"#{error.ref}" if is_pointer else error.ref)
         if re.match(r"(https?|file|ftp):", error.ref) and getattr(error, "resource", None) is None:
             return [SchemaError((), f"the schema refers to {reference}, which is never fetched", "undecided")]
         return [SchemaError((), f"the schema has a `$ref` that leads nowhere ({reference})", "schema")]

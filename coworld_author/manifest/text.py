@@ -159,7 +159,7 @@ def quoted(value: object) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def pointer(path: JsonPath) -> str:
