@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import json
 import os
 import re
 import shutil
@@ -12,10 +13,12 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from coworld_author.errors import CannotJudgeError, UsageError
+from coworld_author.evidence import episode
 from coworld_author.evidence.folder import EPISODES, MANIFEST_COPY, RUN_RECORD
+from coworld_author.evidence.hosted_record import ERROR_INFO, HOSTED_EPISODE, PLATFORM_LOG, SIDECAR_LOG
 
 REPORT = "report.json"
 TRANSCRIPT = "transcript.html"
@@ -25,12 +28,6 @@ ORDERS = "hosted-requests"
 
 _LEDGER = ".coworld-author-output"
 _TOP_FILES = (REPORT, TRANSCRIPT, RUN_RECORD, MANIFEST_COPY, CHECKLIST)
-_EPISODE_FILE = re.compile(
-    r"(episode|config|results|events|browser|player_failure|player_status|player_seats)\.json|replay|trajectory\.jsonl"
-    r"|policy_artifact_\d+\.zip|policy_annotations_\d+\.jsonl|frames/(global|seat_\d+)\.jsonl"
-    r"|logs/(game\.stdout|game\.stderr|replay-\w+|policy_agent_\d+)\.log|screenshots/[\w-]+\.(png|jpg|webp)"
-    r"|(hosted|error_info)\.json|logs/(llm-sidecar|platform)\.log|(logs/)?\.[\w.-]+\.partial"
-)
 
 
 def runs_folder() -> Path:
@@ -69,13 +66,22 @@ def write_record(path: Path, record: BaseModel) -> None:
     write_atomically(path, record.model_dump_json(indent=2).encode() + b"\n")
 
 
+class _Entry(BaseModel):
+    """A line of the ledger. The last one about an episode holds."""
+
+    episode: str
+    ours: list[str] | None = None
+    """What we wrote in its folder. Until the run ends this is None, and all but `theirs` is ours."""
+    theirs: list[str] = []
+
+
 class OutputFolder:
-    """Held by one run at a time. A ledger lists the episodes that are ours to replace."""
+    """Held by one run at a time. A ledger lists the episodes, and the files in them, that are ours to replace."""
 
     def __init__(self, path: Path | None, label: str, *, resume: bool = False) -> None:
         try:
             self.path = self._make(path, label)
-            self._ledger = (self.path / _LEDGER).open("a+", encoding="utf-8")
+            self._ledger = (self.path / _LEDGER).open("a+", encoding="utf-8", errors="replace")
         except (FileExistsError, NotADirectoryError):
             raise UsageError(f"The output folder {path} is a file.", "Name a folder.") from None
         except OSError as error:
@@ -88,7 +94,8 @@ class OutputFolder:
             self._ledger.close()
             raise UsageError(f"Another run is writing to {self.path}.", "Choose another --output-dir.") from None
         self._ledger.seek(0)
-        self._ours = {Path(name).name for name in self._ledger.read().split()}
+        entries = (self._entry_from(line) for line in self._ledger.read().splitlines() if line)
+        self._entries = {entry.episode: entry for entry in entries if entry.episode not in ("", "..")}
         if not resume:
             self.clear()
 
@@ -108,6 +115,26 @@ class OutputFolder:
                     )
         return path
 
+    def _entry_from(self, line: str) -> _Entry:
+        try:
+            entry = _Entry(**json.loads(line))
+        except (ValueError, TypeError):  # The first release wrote only the episode's name.
+            entry = _Entry(episode=line, ours=_first_release_files(self.path / EPISODES / Path(line).name))
+        entry.episode = Path(entry.episode).name
+        return entry
+
+    def _note(self, entry: _Entry) -> None:
+        self._entries[entry.episode] = entry
+        self._ledger.write(json.dumps(entry.model_dump(exclude_defaults=True)) + "\n")
+        self._ledger.flush()
+
+    def _ours_in(self, name: str) -> list[str]:
+        """What is ours in an episode's folder now; a folder comes before what it holds."""
+        entry, present = self._entries.get(name), _contents(self.path / EPISODES / name)
+        if entry is None:
+            return []
+        return sorted(present - set(entry.theirs) if entry.ours is None else present & set(entry.ours))
+
     def clear(self) -> None:
         for name in _TOP_FILES:
             (self.path / name).unlink(missing_ok=True)
@@ -115,52 +142,77 @@ class OutputFolder:
 
     def keep_episodes(self, names: Collection[str]) -> None:
         """Remove our other episodes."""
-        self._ours = {name for name in self._ours if name in names or not _remove_episode(self.path / EPISODES / name)}
-        self._ledger.truncate(0)
-        self._ledger.writelines(f"{name}\n" for name in sorted(self._ours))
-        self._ledger.flush()
+        for name in self._entries.keys() - set(names):
+            self.discard_episode(name)
+            folder = self.path / EPISODES / name
+            if folder.is_symlink() or not folder.exists():
+                del self._entries[name]
 
     def episode_folder(self, name: str) -> Path:
+        """Whatever appears in this folder from now until the run ends is ours."""
         folder = self.path / EPISODES / name
-        if name not in self._ours:
-            if os.path.lexists(folder):
-                raise UsageError(f"{folder} exists, and coworld-author did not write it.", "Move it away.")
-            self._ours.add(name)
-            self._ledger.write(f"{name}\n")
-            self._ledger.flush()
+        if name not in self._entries and os.path.lexists(folder):
+            raise UsageError(f"{folder} exists, and coworld-author did not write it.", "Move it away.")
+        self._note(_Entry(episode=name, theirs=sorted(_contents(folder).difference(self._ours_in(name)))))
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
     def discard_episode(self, name: str) -> None:
-        _remove_episode(self.path / EPISODES / name)
+        folder = self.path / EPISODES / name
+        for path in (*(folder / file for file in reversed(self._ours_in(name))), folder):
+            if path.is_dir() and not path.is_symlink():
+                with contextlib.suppress(OSError):  # It holds a file that is not ours.
+                    path.rmdir()
+            elif path != folder:
+                path.unlink()
 
     def move_episode(self, name: str, new_name: str) -> Path:
         source, target = self.path / EPISODES / name, self.episode_folder(new_name)
-        for file in _episode_files(source):
-            moved = target / file.relative_to(source)
-            moved.parent.mkdir(exist_ok=True)
-            file.replace(moved)
+        for file in self._ours_in(name):
+            if not (source / file).is_dir():
+                (target / file).parent.mkdir(parents=True, exist_ok=True)
+                (source / file).replace(target / file)
         return target
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
-        with contextlib.suppress(OSError):
-            self._ledger.close()
+        with contextlib.suppress(OSError), self._ledger:
+            listed = [_Entry(episode=name, ours=self._ours_in(name)) for name in sorted(self._entries)]
+            self._ledger.truncate(0)
+            for entry in listed:
+                self._note(entry)
 
 
-def _episode_files(folder: Path) -> list[Path]:
-    return [path for path in folder.rglob("*") if _EPISODE_FILE.fullmatch(path.relative_to(folder).as_posix())]
+def _contents(folder: Path) -> set[str]:
+    """The files and folders under a folder. No link is followed."""
+    paths = () if folder.is_symlink() else folder.rglob("*")
+    return {path.relative_to(folder).as_posix() for path in paths}
 
 
-def _remove_episode(folder: Path) -> bool:
-    """Remove our files from an episode folder, and say whether the folder is gone."""
-    if folder.is_symlink():
-        return True
-    for file in _episode_files(folder):
-        file.unlink()
-    for directory in (folder / "logs", folder / "frames", folder / "screenshots", folder):
-        with contextlib.suppress(OSError):
-            directory.rmdir()
-    return not folder.exists()
+def _first_release_files(folder: Path) -> list[str]:
+    """What that release wrote for an episode: the names that it always used, and those in the episode's records."""
+    files = [
+        "logs",
+        "frames",
+        "screenshots",
+        episode.RECORD,
+        episode.CONFIG,
+        episode.RESULTS,
+        episode.REPLAY,
+        episode.FAILURE,
+    ]
+    files += [episode.PLAYER_STATUS, episode.GAME_STDOUT, episode.GAME_STDERR, episode.GLOBAL_FRAMES]
+    files += [episode.replay_server_log("file"), episode.replay_server_log("http"), "player_seats.json", "browser.json"]
+    files += [HOSTED_EPISODE, ERROR_INFO, SIDECAR_LOG, PLATFORM_LOG]
+    try:
+        record = episode.Episode(folder).record
+        files, slots = [*files, *record.files], [seat.slot for seat in record.seats]
+    except (OSError, ValidationError):  # The run was killed. A seat that played has left a file.
+        slots = list(range(len(_contents(folder))))
+    files += [name(slot) for slot in slots for name in (episode.seat_log, episode.seat_frames, episode.seat_artifact)]
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        visits = json.loads((folder / "browser.json").read_bytes())["visits"].values()
+        files += [shot["file"] for visit in visits for shot in visit["shots"] if shot["file"]]
+    return files
