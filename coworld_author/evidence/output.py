@@ -193,17 +193,8 @@ def _contents(folder: Path) -> set[str]:
 
 def _first_release_files(folder: Path) -> list[str]:
     """What that release wrote for an episode: the names that it always used, and those in the episode's records."""
-    files = [
-        "logs",
-        "frames",
-        "screenshots",
-        episode.RECORD,
-        episode.CONFIG,
-        episode.RESULTS,
-        episode.REPLAY,
-        episode.FAILURE,
-    ]
-    files += [episode.PLAYER_STATUS, episode.GAME_STDOUT, episode.GAME_STDERR, episode.GLOBAL_FRAMES]
+    files = ["logs", "frames", "screenshots", episode.RECORD, episode.CONFIG, episode.RESULTS, episode.REPLAY]
+    files += [episode.FAILURE, episode.PLAYER_STATUS, episode.GAME_STDOUT, episode.GAME_STDERR, episode.GLOBAL_FRAMES]
     files += [episode.replay_server_log("file"), episode.replay_server_log("http"), "player_seats.json", "browser.json"]
     files += [HOSTED_EPISODE, ERROR_INFO, SIDECAR_LOG, PLATFORM_LOG]
     try:

@@ -44,7 +44,7 @@ def time_limit(seconds: float, size: int = 0) -> Iterator[None]:
 @cache
 def limited(draft: Any) -> Any:
     """A jsonschema validator class like `draft`, which raises `LimitError` inside a `time_limit` that has run out."""
-    from jsonschema import ValidationError, _keywords, _legacy_keywords, _utils, validators  # type: ignore[attr-defined]
+    from jsonschema import ValidationError, _keywords, _legacy_keywords, _utils, validators
 
     # Four keywords match patterns, and jsonschema has no hook for that. Outside `time_limit`, `search` is `re.search`.
     for module in (_keywords, _legacy_keywords, _utils):
