@@ -112,7 +112,7 @@ def coworld_report(request: pytest.FixtureRequest, tmp_path_factory: pytest.Temp
 
 
 def _pass_on_an_interruption(report: "Report") -> None:
-    from coworld_author.commands.session import INTERRUPTED
+    from coworld_author.evidence.terms import INTERRUPTED
 
     if report.obstacle == INTERRUPTED:
         raise KeyboardInterrupt

@@ -37,6 +37,9 @@ _PREFACE = """\
 | `unchecked` | It applies, but the evidence could not be had or does not decide; the reason says how to get it |
 | `skip` | It does not apply to this game, or was not asked for |
 | `waived` | The project's settings accept it; the reason is shown |
+
+A check that requires another is `unchecked` in each episode where that one fails. Selecting it plays the episodes of
+both.
 """
 _NULL = {"type": "null"}
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -58,10 +61,12 @@ def _sections() -> Iterator[str]:
         yield f"## {family}\n"
         for check in checks:
             step = f" Official step: `{check.step}`." if check.step else ""
+            required = ", ".join(f"[`{other}`](#{other.replace('.', '')})" for other in check.requires)
+            requires = f" Requires: {required}." if required else ""
             yield f"### {check.id}\n"
             yield f"**{_markdown(check.title)}.** {_markdown(check.why)}\n"
             yield f"Fix: {_markdown(check.fix)}\n"
-            yield f"Run by: {', '.join(f'`{command}`' for command in commands_of(check))}.{step}\n"
+            yield f"Run by: {', '.join(f'`{command}`' for command in commands_of(check))}.{step}{requires}\n"
 
 
 def _markdown(prose: str) -> str:

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 
 from coworld_author.analysis.causes import size_text
 from coworld_author.evidence.folder import BUNDLED_IMAGE_LIMIT, ImageRecord
+from coworld_author.evidence.terms import Capability, Need
 from coworld_author.judge.declaration import Case, Judge, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import CERTIFYING, FULL_CERTIFY, PLAYING, why_nothing
+from coworld_author.judge.played import CERTIFYING, PLAYING, why_nothing
 from coworld_author.report.record import Exhibit, Location
-
-_NO_IMAGES = "The process runtime uses no image; certify with --runtime docker."
 
 
 def in_each_image(
@@ -17,7 +16,7 @@ def in_each_image(
     def judged(case: Case) -> Iterator[Outcome]:
         run = case.evidence.run if case.evidence else None
         if run is None or run.images is None:
-            yield Unchecked(_NO_IMAGES) if run and run.runtime == "process" else why_nothing(case)
+            yield why_nothing(case)
             return
         for image in run.images:
             if image.problem and not missing_too:
@@ -35,7 +34,8 @@ def in_each_image(
     why="A template has to become images, a viewer bundle and a manifest before anything can be played.",
     fix="Mend the step that the log shows, then run `coworld-author build`.",
     commands=PLAYING,
-    needs=("build",),
+    needs={Need.BUILD},
+    stops="play",
 )
 def builds(case: Case) -> Iterator[Outcome]:
     run = case.evidence.run if case.evidence else None
@@ -46,7 +46,7 @@ def builds(case: Case) -> Iterator[Outcome]:
     elif not run.build.ok:
         yield fail(run.build.message, run.build.remedy, exhibits=[Exhibit(label="Build log", text=run.build.log)])
     else:
-        yield Unchecked(_NO_IMAGES) if run.runtime == "process" else Seen()
+        yield case.lacks(Capability.IMAGES) or Seen()
 
 
 def _reachable(image: ImageRecord, location: Location | None) -> Iterator[Outcome]:
@@ -63,8 +63,10 @@ check(
     why="Certification and upload need the image of every role, whether or not the fixture starts it.",
     fix="Build the project again, or correct the image's name.",
     commands=PLAYING,
-    needs=("build",),
+    needs={Need.BUILD},
     step="images-reachable",
+    capabilities={Capability.IMAGES},
+    stops="play",
 )(in_each_image(_reachable, missing_too=True))
 
 
@@ -74,8 +76,9 @@ check(
     why="The platform runs nothing else, and a build on Apple Silicon makes arm64 unless told otherwise.",
     fix="Set `platform: linux/amd64` on the Compose service, or build with `--platform linux/amd64`.",
     commands=PLAYING,
-    needs=("build",),
+    needs={Need.BUILD},
     step="images-reachable",
+    capabilities={Capability.IMAGES},
 )
 @in_each_image
 def platform(image: ImageRecord, location: Location | None) -> Iterator[Outcome]:
@@ -90,8 +93,9 @@ def platform(image: ImageRecord, location: Location | None) -> Iterator[Outcome]
     "config there. Hosted play is not affected, but upload repeats that run.",
     fix="Remove `USER` from the game's image; the game can still drop privileges once it has opened its files.",
     commands=CERTIFYING,
-    needs=("build",),
+    needs={Need.BUILD},
     step="smoke-episode",
+    capabilities={Capability.IMAGES},
 )
 @in_each_image
 def user(image: ImageRecord, location: Location | None) -> Iterator[Outcome]:
@@ -108,8 +112,8 @@ def user(image: ImageRecord, location: Location | None) -> Iterator[Outcome]:
     "Bundled player images are within the upload limit",
     why="The platform takes at most 512 MiB for a bundled player's image. It is measured here as upload compresses it.",
     fix="Give the player a Compose service and a smaller image of its own.",
-    commands=FULL_CERTIFY,
-    needs=("packed-size",),
+    needs={Need.PACKED_SIZE},
+    capabilities={Capability.IMAGES},
 )
 @in_each_image
 def size(image: ImageRecord, location: Location | None) -> Iterator[Outcome]:

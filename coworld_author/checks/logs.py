@@ -8,9 +8,9 @@ from coworld_author.analysis.logs import Crash, count_trouble, find_crashes, mod
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.hosted_record import OWNED_SEATS, hosted_side
-from coworld_author.evidence.terms import Ending
-from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, warn
-from coworld_author.judge.played import PLAYING, in_each, is_ordinary
+from coworld_author.evidence.terms import Ending, Kind
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, warn
+from coworld_author.judge.played import PLAYING, EveryEpisode, is_ordinary
 from coworld_author.report.record import Exhibit
 
 _REPEATED = 3
@@ -56,9 +56,8 @@ def missing_hosted_logs(episode: Episode) -> Iterator[Unchecked]:
     why="A server that survives a crash in one handler can lose a seat or a viewer without failing the episode.",
     fix="Handle the case that the trace shows. If it is expected, log one line instead of a trace.",
     commands=(*PLAYING, "verify"),
-    needs=("smoke",),
+    on=EveryEpisode(Kind.SMOKE),
 )
-@in_each()
 def exceptions(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != Ending.FINISHED:
         return
@@ -90,14 +89,13 @@ def exceptions(case: Case, episode: Episode) -> Iterator[Outcome]:
     why="A game that acts for a seat again and again still ends with scores, but they are not that player's.",
     fix="Find why the player's actions are late or refused.",
     commands=(*PLAYING, "verify"),
-    needs=("smoke",),
+    on=EveryEpisode(Kind.SMOKE),
 )
-@in_each()
 def timeouts(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != Ending.FINISHED or not is_ordinary(episode):
         return
     if episode.record.origin == "hosted" and model_calls(episode).troubled:
-        yield Unchecked("Trouble with the model would explain timeouts and fallbacks; see hosted.model.")
+        yield Blocked("hosted.model")  # Trouble with the model would explain timeouts and fallbacks.
         return
     yield from missing_hosted_logs(episode)
     for whose, slot, log in _logs(episode):

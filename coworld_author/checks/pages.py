@@ -1,23 +1,23 @@
 """The live pages, behind a path prefix as the platform's proxy serves them."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from coworld_author.checks.replay import visits
 from coworld_author.evidence.browser import WITH_ADDRESS, Visit, VisitName, browser_record
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.terms import Kind
-from coworld_author.judge.declaration import Case, Judge, Outcome, Seen, Skip, Unchecked, as_warning, check, fail, warn
-from coworld_author.judge.played import FULL_CERTIFY, in_each, is_game_hosted
+from coworld_author.evidence.terms import Kind, Need
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.judge.played import EpisodeJudge, Episodes, is_game_hosted
 from coworld_author.report.record import Finding
 
-_NEEDS = ("doors", "browser", "pages")
 _NO_SCRIPT = Skip("The pages have no script, and so open no socket.")
 
+_page_check = partial(check, on=Episodes(Kind.DOORS), needs={Need.BROWSER, Need.PAGES})
 _PageJudge = Callable[[Episode, VisitName, Visit], Outcome]
 
 
-def _on_each_page(judge: _PageJudge) -> Judge:
-    @in_each(Kind.DOORS)
+def _on_each_page(judge: _PageJudge) -> EpisodeJudge:
     def judged(case: Case, episode: Episode) -> Iterator[Outcome]:
         if browser_record(episode) is None:
             yield Unchecked("With no player seated, the game was not up for long enough to open its pages.")
@@ -28,7 +28,7 @@ def _on_each_page(judge: _PageJudge) -> Judge:
             if isinstance(visit, Unchecked):
                 yield visit
             elif any(miss.kind == "document" and miss.url == f"client/{route}" for miss in visit.misses):
-                yield Unchecked(f"The game does not serve /client/{route}; see the contract checks.")
+                yield Blocked("contract.pages")
             else:
                 outcome = judge(episode, route, visit)
                 if isinstance(outcome, Finding):
@@ -46,12 +46,12 @@ def _assets(episode: Episode, route: VisitName, visit: Visit) -> Outcome:
         return Seen()
     misses.sort(key=lambda miss: not visits.is_essential(miss))
     finding = fail(f"/client/{route} lacks an asset: {visits.describe(misses[0])}.", exhibits=[visits.listed(misses)])
-    return finding if visits.is_essential(misses[0]) else as_warning(finding)
+    return finding if visits.is_essential(misses[0]) else finding.as_warning()
 
 
 def _lacks_assets(visit: Visit) -> Unchecked | None:
     if any(map(visits.is_essential, visit.misses)):
-        return Unchecked("The page must be mended first; see pages.assets.")
+        return Blocked("pages.assets")
     return visits.not_the_pages_doing(visit)
 
 
@@ -59,7 +59,7 @@ def _why_no_socket(route: VisitName, visit: Visit) -> Outcome:
     if not visit.has_scripts:
         return _NO_SCRIPT
     if visit.errors or visit.hung:
-        return _lacks_assets(visit) or Unchecked("The page must be mended first; see pages.errors.")
+        return _lacks_assets(visit) or Blocked("pages.errors")
     return _lacks_assets(visit) or Unchecked(f"/client/{route} opened no socket by itself; try it with `play`.")
 
 
@@ -88,7 +88,7 @@ def _address(episode: Episode, route: VisitName, visit: Visit) -> Outcome:
     if any(use.place == "address" for use in addressed.sockets):
         return Seen()
     if any(visits.stray_sockets(visit)):
-        return Unchecked("The page must be mended first; see pages.socket.")
+        return Blocked("pages.socket")
     instead = f"opens {addressed.sockets[0].url[:200]}" if addressed.sockets else "opens no socket"
     return warn(f"Given its socket's URL in `address`, /client/{route} {instead} instead.")
 
@@ -99,7 +99,7 @@ def _errors(episode: Episode, route: VisitName, visit: Visit) -> Outcome:
     if excuse := _lacks_assets(visit):
         return excuse
     if any(visits.stray_sockets(visit)):
-        return Unchecked("The page must be mended first; see pages.socket.")
+        return Blocked("pages.socket")
     if visit.errors:
         return fail(f"/client/{route} raised an error: {visits.first_error(visit)}.", exhibits=[visits.console(visit)])
     if visit.hung:
@@ -107,35 +107,27 @@ def _errors(episode: Episode, route: VisitName, visit: Visit) -> Outcome:
     return Seen(f"/client/{route} shows nothing until play starts.")
 
 
-check(
+_page_check(
     "pages.assets",
     "The live pages load their files under a path prefix",
     why="The platform serves them through a proxy, where a URL that starts with `/` leaves the game.",
     fix="Name each file by a URL relative to the page, or put it inline.",
-    commands=FULL_CERTIFY,
-    needs=_NEEDS,
 )(_on_each_page(_assets))
-check(
+_page_check(
     "pages.socket",
     "The live pages open their sockets under the prefix",
     why="Behind the platform's proxy, `/player` and `/global` at the root are not the game's.",
     fix="Derive the socket's URL from the page's own, keeping whatever comes before /client/.",
-    commands=FULL_CERTIFY,
-    needs=_NEEDS,
 )(_on_each_page(_socket))
-check(
+_page_check(
     "pages.address",
     "The live pages honour `address`",
     why="Hosted play may hand a page its socket's whole URL in this query parameter.",
     fix='Use new URLSearchParams(location.search).get("address") as the socket\'s URL when it is there.',
-    commands=FULL_CERTIFY,
-    needs=_NEEDS,
 )(_on_each_page(_address))
-check(
+_page_check(
     "pages.errors",
     "The live pages raise no error",
     why="The official check fetches them and never runs them.",
     fix="Open the page with `coworld-author play`, and mend the first error in the browser's console.",
-    commands=FULL_CERTIFY,
-    needs=_NEEDS,
 )(_on_each_page(_errors))

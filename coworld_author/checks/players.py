@@ -11,15 +11,14 @@ from coworld_author.checks.contract.lifecycle import absentees, is_fixture_play
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import ARTIFACT_LIMIT, Episode
 from coworld_author.evidence.episode_record import SeatRecord
-from coworld_author.evidence.terms import Ending, Kind
-from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.evidence.terms import Capability, Ending, Kind
+from coworld_author.judge.declaration import NO_RELAY, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.played import (
-    NO_RELAY,
     PLAYING,
+    EveryEpisode,
     acted,
     did_not_finish,
     episodes_of,
-    in_each,
     is_game_hosted,
     is_ordinary,
     is_smoke,
@@ -40,10 +39,10 @@ _FRAMES_IN_FLIGHT = 8
     why="A player that crashes, or outlives its game by 30 s, fails certification and is blamed in a league.",
     fix="Mend the player where its log points. It should exit with status 0 when the game closes its socket.",
     commands=PLAYING,
-    needs=("smoke", "ordinary"),
+    on=EveryEpisode(Kind.SMOKE, Kind.ORDINARY),
     step="smoke-episode",
+    stops="play",
 )
-@in_each()
 @once_per_player
 def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
     if not is_ordinary(episode) or episode.record.ending not in (Ending.FINISHED, Ending.PLAYER_CRASHED):
@@ -109,10 +108,9 @@ def _in_game_exit(episode: Episode, seat: SeatRecord, status: SeatStatus | None)
     why="A game-hosted player's log is its owner's only view of it, and the official proof that it ran.",
     fix="Create each seat's log_uri, send the player's output there, and finish it before the results.",
     commands=PLAYING,
-    needs=("smoke",),
+    on=EveryEpisode(Kind.SMOKE, runtime="game-hosted"),
     step="players-run",
 )
-@in_each(runtime="game-hosted")
 def logs(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != Ending.FINISHED:
         return
@@ -138,9 +136,8 @@ def logs(case: Case, episode: Episode) -> Iterator[Outcome]:
     why="The platform silently discards a status file that is invalid or past 1 MiB.",
     fix='Write {"schema_version": "1", "players": [{"slot", "state", "exit_code", "reason", "finished_at"}]}.',
     commands=PLAYING,
-    needs=("smoke",),
+    on=EveryEpisode(Kind.SMOKE, runtime="game-hosted"),
 )
-@in_each(runtime="game-hosted")
 def status(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != Ending.FINISHED:
         return
@@ -158,9 +155,8 @@ def status(case: Case, episode: Episode) -> Iterator[Outcome]:
     why="The platform keeps one zip of at most 200 MiB per seat, and drops anything else without failing the episode.",
     fix="Write one complete zip: to the file:// URL locally, and with an HTTP PUT when hosted.",
     commands=(*PLAYING, "verify"),
-    needs=("smoke",),
+    on=EveryEpisode(Kind.SMOKE),
 )
-@in_each()
 def artifact(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != Ending.FINISHED or not is_ordinary(episode):
         return
@@ -202,15 +198,16 @@ def _shows_play(episode: Episode) -> bool:
     why="A game that acts for an idle seat still ends with scores, and the official check takes that for play.",
     fix="Connect to COWORLD_PLAYER_WS_URL as it is given, and answer the game's frames.",
     commands=("certify", "run"),
-    needs=("ordinary",),
+    on=EveryEpisode(Kind.ORDINARY, runtime="platform-hosted"),
+    capabilities={Capability.RELAY},
+    stops="play",
 )
-@in_each(runtime="platform-hosted")
 @once_per_player
 def act(case: Case, episode: Episode) -> Iterator[Outcome]:
     kept_waiting = episode.record.ending == Ending.STALLED and is_fixture_play(episode)
     for seat in episode.record.seats if _shows_play(episode) else absentees(episode) if kept_waiting else ():
         if seat.traffic is None:
-            yield Unchecked(NO_RELAY)
+            yield NO_RELAY
         elif seat.program and seat.program.crashed:
             continue
         elif seat.traffic.connected_at is None:
@@ -241,15 +238,15 @@ def _acts_elsewhere(case: Case, slot: int, player: str) -> bool:
     why="A player that hangs up early, on a message that it did not expect, is scored for turns that it never took.",
     fix="Read until the game closes the socket, and pass over messages that the player does not know.",
     commands=("certify", "run"),
-    needs=("ordinary",),
+    on=EveryEpisode(Kind.ORDINARY, runtime="platform-hosted"),
+    capabilities={Capability.RELAY},
 )
-@in_each(runtime="platform-hosted")
 @once_per_player
 def stay(case: Case, episode: Episode) -> Iterator[Outcome]:
     for seat in episode.record.seats if _shows_play(episode) else ():
         traffic = seat.traffic
         if traffic is None:
-            yield Unchecked(NO_RELAY)
+            yield NO_RELAY
         elif traffic.connected_at is None or (seat.program and seat.program.crashed):
             continue
         elif (
@@ -285,9 +282,8 @@ def _others_played_on(episode: Episode, since: float) -> bool:
     why="The platform collects the seats' files when the results appear, and loses what comes later.",
     fix="Stop the players and close their files, then write the replay, and the results last.",
     commands=("certify", "run"),
-    needs=("ordinary",),
+    on=EveryEpisode(Kind.ORDINARY, runtime="game-hosted"),
 )
-@in_each(runtime="game-hosted")
 def files_first(case: Case, episode: Episode) -> Iterator[Outcome]:
     files = episode.record.files
     if episode.record.ending != Ending.FINISHED:

@@ -14,9 +14,9 @@ from coworld_author.evidence.credentials import credential_in_text
 from coworld_author.evidence.episode import GLOBAL_FRAMES, Episode, Frame, seat_frames
 from coworld_author.evidence.episode_record import Sighting, Surface
 from coworld_author.evidence.folder import ImageRecord
-from coworld_author.evidence.terms import Ending, Kind
-from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, as_warning, check, fail, warn
-from coworld_author.judge.played import FULL_CERTIFY, first_of, in_each
+from coworld_author.evidence.terms import Capability, Ending, Kind, Need
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.judge.played import Episodes, EveryEpisode, Together, first_of
 from coworld_author.manifest.settings import SETTINGS_NAME
 from coworld_author.report.record import Exhibit, Finding, Location
 
@@ -39,7 +39,7 @@ def _door(episode: Episode, name: str) -> Outcome | None:
     """None when the game let the visitor in."""
     probes = episode.record.probes
     if (intruder := probes.get("bad-token")) and intruder.ok is False:
-        return Unchecked("The game lets any token in; see contract.bad-token.")
+        return Blocked("contract.bad-token")
     if name not in probes or probes[name].ok is None:
         return Unchecked("The game did not answer on /player.")
     return Seen() if probes[name].ok else None
@@ -67,10 +67,8 @@ def _ignores_the_slot(case: Case, episode: Episode) -> bool:
     "A seat's token does not open another seat",
     why="Every entrant holds one valid token, and can change the slot in its URL.",
     fix=_FIX,
-    commands=FULL_CERTIFY,
-    needs=("doors", "ordinary"),
+    on=Episodes(Kind.DOORS, beside=[Kind.ORDINARY], runtime="platform-hosted"),
 )
-@in_each(Kind.DOORS, runtime="platform-hosted")
 def seat_token(case: Case, episode: Episode) -> Iterator[Outcome]:
     if len(episode.record.seats) < 2:
         yield Skip("The fixture has one seat.")
@@ -89,10 +87,8 @@ def seat_token(case: Case, episode: Episode) -> Iterator[Outcome]:
     "A slot out of range is refused",
     why="An index that wraps round, or is never checked, gives an entrant a second seat or crashes the game.",
     fix=_FIX,
-    commands=FULL_CERTIFY,
-    needs=("doors",),
+    on=Episodes(Kind.DOORS, runtime="platform-hosted"),
 )
-@in_each(Kind.DOORS, runtime="platform-hosted")
 def slot_range(case: Case, episode: Episode) -> Iterator[Outcome]:
     seats = len(episode.record.seats)
     negative = episode.record.probes.get("negative-slot")
@@ -106,9 +102,14 @@ def slot_range(case: Case, episode: Episode) -> Iterator[Outcome]:
     elif not _ignores_the_slot(case, episode):
         yield fail(f"/player accepted slot {seats} in a game of {seats} seats.", episode=episode.name)
     elif seats > 1:
-        yield Unchecked("The game seems to ignore the slot; see privacy.seat-token.")
+        yield Blocked("privacy.seat-token")
     else:
         yield warn("/player takes the one valid token with any slot.", episode=episode.name)
+
+
+def _no_private_fields(case: Case) -> Skip | None:
+    named = case.settings.game.private_fields
+    return None if named else Skip(f"{SETTINGS_NAME} names no `private_fields` under [game].")
 
 
 @check(
@@ -116,18 +117,10 @@ def slot_range(case: Case, episode: Episode) -> Iterator[Outcome]:
     "Fields named as private reach only their own seat",
     why="Hidden state that is sent and merely not drawn is there for any player to read.",
     fix="Build each seat's view, and the public one, from only what it may see.",
-    commands=FULL_CERTIFY,
-    needs=("ordinary",),
+    on=Episodes(Kind.ORDINARY, runtime="platform-hosted"),
+    unless=_no_private_fields,
 )
-def fields(case: Case) -> Iterator[Outcome]:
-    if case.settings.game.private_fields:
-        yield from _in_ordinary_play(case)
-    else:
-        yield Skip(f"{SETTINGS_NAME} names no `private_fields` under [game].")
-
-
-@in_each(Kind.ORDINARY, runtime="platform-hosted")
-def _in_ordinary_play(case: Case, episode: Episode) -> Iterator[Outcome]:
+def fields(case: Case, episode: Episode) -> Iterator[Outcome]:
     import jsonpath
 
     for path in case.settings.game.private_fields if episode.record.ending == Ending.FINISHED else ():
@@ -213,15 +206,14 @@ def _finding(episode: Episode, subject: str, sighting: Sighting, remedy: str = "
     why="A token opens its seat. Players can reach /global, and anyone who can see an episode can read its log.",
     fix="Take `tokens` out of the config before any of it is sent, logged or saved.",
     commands=("certify", "run"),
-    needs=("smoke", "ordinary"),
+    on=EveryEpisode(Kind.SMOKE, Kind.ORDINARY),
 )
-@in_each()
 def tokens(case: Case, episode: Episode) -> Iterator[Outcome]:
     for sighting in _sightings(episode, "token"):
         in_a_url = sighting.surface == "game-log" and "token=" in sighting.excerpt
         remedy = "Turn the server's access log off, or leave the query out of it." * in_a_url
         finding = _finding(episode, "A seat's token", sighting, remedy)
-        yield finding if sighting.surface in _LIVE else as_warning(finding)
+        yield finding if sighting.surface in _LIVE else finding.as_warning()
     if episode.record.ending == Ending.FINISHED:
         yield Seen()
 
@@ -232,14 +224,13 @@ def tokens(case: Case, episode: Episode) -> Iterator[Outcome]:
     why="The game log, the results and the replay are not private, and a signed URL is as good as its secret.",
     fix="Never print or send a secret, or the environment that holds it. Replace any that has been published.",
     commands=("certify", "run"),
-    needs=("smoke", "ordinary"),
+    on=EveryEpisode(Kind.SMOKE, Kind.ORDINARY),
 )
-@in_each()
 def secrets(case: Case, episode: Episode) -> Iterator[Outcome]:
     for sighting in _sightings(episode, "secret"):
         finding = _finding(episode, f"The {sighting.label}", sighting)
         # Only its owner reads a player's log.
-        yield as_warning(finding) if sighting.surface == "seat-log" else finding
+        yield finding.as_warning() if sighting.surface == "seat-log" else finding
     if kind := credential_in_text(episode.game_log()):
         yield warn(f"The game's log holds what looks like {kind}.", episode=episode.name)
     if episode.record.ending == Ending.FINISHED:
@@ -251,18 +242,16 @@ def secrets(case: Case, episode: Episode) -> Iterator[Outcome]:
     "The seed is not shown during play",
     why="With the seed and the game's source, a player can work out every hidden card and every later roll.",
     fix="Keep the seed out of frames and pages until the game is over. The replay may record it.",
-    commands=FULL_CERTIFY,
-    needs=("seeded", "doors"),
+    on=Together(Kind.SEEDED, Kind.DOORS),
 )
 def seed(case: Case) -> Iterator[Outcome]:
-    yield from _seed_in_play(case)
+    yield from Episodes(Kind.SEEDED, Kind.RESEEDED).outcomes(case, _seed_in_play)
     # Only this episode loads the pages with the seed planted.
     if doors := first_of(case, Kind.DOORS):
         on_pages = (sighting for sighting in _sightings(doors, "seed") if sighting.surface == "page")
-        yield from (as_warning(_finding(doors, "Before play begins, the seed", sighting)) for sighting in on_pages)
+        yield from (_finding(doors, "Before play begins, the seed", sighting).as_warning() for sighting in on_pages)
 
 
-@in_each(Kind.SEEDED, Kind.RESEEDED)
 def _seed_in_play(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record
     if "seed" not in record.watched:
@@ -276,7 +265,7 @@ def _seed_in_play(case: Case, episode: Episode) -> Iterator[Outcome]:
                 and (sighting.at or 0) < over_at
                 and not _is_in_the_last_frame(episode, sighting)
             ):
-                yield as_warning(_finding(episode, "While seats still act, the seed", sighting))
+                yield _finding(episode, "While seats still act, the seed", sighting).as_warning()
         yield Seen()
 
 
@@ -300,14 +289,13 @@ def _is_in_the_last_frame(episode: Episode, sighting: Sighting) -> bool:
     why="What a player prints is its owner's, and may hold its prompts or its strategy.",
     fix="Send each player's stdout and stderr to its log_uri alone; do not let it inherit the game's.",
     commands=("certify", "run"),
-    needs=("smoke",),
+    on=EveryEpisode(Kind.SMOKE, runtime="game-hosted"),
 )
-@in_each(runtime="game-hosted")
 def seat_output(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending == Ending.FINISHED:
         # The game may have written the same line to both places on purpose.
         for sighting in _sightings(episode, "seat-output"):
-            yield as_warning(_finding(episode, "A line of a seat's private log", sighting))
+            yield _finding(episode, "A line of a seat's private log", sighting).as_warning()
         yield Seen() if "seat-output" in episode.record.watched else Skip("No seat printed a line to search for.")
 
 
@@ -316,8 +304,8 @@ def seat_output(case: Case, episode: Episode) -> Iterator[Outcome]:
     "Images hold no credential",
     why="Uploaded images are published, with their settings and the commands that built each layer.",
     fix="Replace the credential. Pass build secrets with a secret mount, and run-time ones as secret:// values.",
-    commands=FULL_CERTIFY,
-    needs=("history",),
+    needs={Need.HISTORY},
+    capabilities={Capability.IMAGES},
 )
 @in_each_image
 def image(record: ImageRecord, location: Location | None) -> Iterator[Outcome]:

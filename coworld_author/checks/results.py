@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from coworld_author.evidence.episode import RESULTS, Episode, is_score
 from coworld_author.evidence.hosted_record import hosted_side
 from coworld_author.evidence.terms import Ending, Kind, Role
-from coworld_author.judge.declaration import Case, Outcome, Seen, Unchecked, check, fail, warn
-from coworld_author.judge.played import FULL_CERTIFY, PLAYING, episodes_of, first_of, in_each, is_smoke, manifest_of
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, check, fail, warn
+from coworld_author.judge.played import PLAYING, EveryEpisode, Together, episodes_of, first_of, is_smoke, manifest_of
 from coworld_author.manifest.game_schemas import SchemaError, schema_errors
 from coworld_author.manifest.text import dotted, printable
 from coworld_author.report.record import Exhibit
@@ -49,10 +49,9 @@ def _score_fault(results: object, seats: int) -> str | None:
     why="The platform discards an episode whose results it cannot read or validate.",
     fix="Make the results and game.results_schema agree, for every roster size and every way that an episode can end.",
     commands=(*PLAYING, "verify"),
-    needs=("smoke",),
+    on=EveryEpisode(Kind.SMOKE),
     step="results-conform",
 )
-@in_each()
 def schema(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != Ending.FINISHED:
         return
@@ -90,9 +89,8 @@ def schema(case: Case, episode: Episode) -> Iterator[Outcome]:
     why="Leagues rate players from `scores`, by slot. A loose schema lets NaN, or too few, through the official check.",
     fix="Write `scores` as an array with one finite number for each token, in slot order.",
     commands=(*PLAYING, "verify"),
-    needs=("smoke",),
+    on=EveryEpisode(Kind.SMOKE),
 )
-@in_each()
 def scores(case: Case, episode: Episode) -> Iterator[Outcome]:
     results = episode.results
     if episode.record.ending == Ending.FINISHED and (lack := _lack(case, episode)):
@@ -104,7 +102,7 @@ def scores(case: Case, episode: Episode) -> Iterator[Outcome]:
     if fault is None:
         yield Seen()
     elif any(_concerns_scores(error) for error in schema_errors(manifest_of(case).game.results_schema, results.value)):
-        yield Unchecked("The scores do not fit their schema; see results.schema.")
+        yield Blocked("results.schema")
     else:
         yield fail(fault, episode=episode.name, exhibits=[_excerpt(episode)])
 
@@ -118,8 +116,7 @@ def _concerns_scores(error: SchemaError) -> bool:
     "Scores depend on how seats play",
     why="A league cannot rank players whose scores tie whatever they do.",
     fix="Make the score reward play, or lengthen the fixture until it does. Check that the baselines' actions count.",
-    commands=FULL_CERTIFY,
-    needs=(Kind.ORDINARY, *_IDLE_KINDS),
+    on=Together(Kind.ORDINARY, *_IDLE_KINDS),
     compares=True,
 )
 def meaningful(case: Case) -> Iterator[Outcome]:

@@ -1,6 +1,7 @@
 """What one broken or late seat does to an episode."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 
 from coworld_author.analysis.causes import (
@@ -14,44 +15,38 @@ from coworld_author.analysis.causes import (
 from coworld_author.analysis.episode_diff import action_times
 from coworld_author.analysis.logs import find_crashes
 from coworld_author.checks.contract.lifecycle import never_started
-from coworld_author.evidence.episode import Episode, seat_frames
+from coworld_author.evidence.episode import REPLAY, RESULTS, Episode, seat_frames
 from coworld_author.evidence.episode_record import SeatRecord
-from coworld_author.evidence.terms import Ending, Kind, Role
-from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.evidence.terms import Capability, Ending, Kind, Role
+from coworld_author.judge.declaration import NO_RELAY, Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.played import (
-    FULL_CERTIFY,
-    NO_RELAY,
     SLOW_PLAYERS,
+    Episodes,
     acted,
     baselines_crash,
     did_not_finish,
     first_of,
-    in_each,
     manifest_of,
 )
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.waits import other_waits
 
-_SITUATIONS = {
-    "absent": "When a seat never connected",
-    "silent": "When a seat connected and never acted",
-    "malformed": "When a seat sent malformed messages",
-    "dropped": "When a seat's connection was cut",
-    "empty-file": "When a seat's file was empty",
-    "garbage-file": "When a seat's file was random bytes",
-}
 _WHY = "One broken entrant must not cost the others their episode."
 _DECLARE = "Or write a failure declaration that names the seat to COGAME_PLAYER_FAILURE_URI."
 _SLOW = " If the game's own wait is just longer than ours, raise --timeout-seconds."
 _FEW_TURNS = 2
 _FRAMES_TO_SHOW_A_PACE = 6
 
+_broken_seat = partial(check, why=_WHY, requires=["contract.starts"])
+_seated = partial(Episodes, runtime="platform-hosted")
+
 
 def odd_seat(episode: Episode) -> SeatRecord:
     return next(seat for seat in episode.record.seats if seat.role != Role.BASELINE)
 
 
-def _survival(case: Case, episode: Episode, remedy: str, *same_cause_as: str) -> Outcome:
+def _survival(case: Case, episode: Episode, situation: str, remedy: str, *same_cause_as: Kind) -> Outcome:
+    """A failure that an episode of the kinds `same_cause_as` shares is left to the check named after that kind."""
     record, seat = episode.record, odd_seat(episode)
     if record.missed_the_window:
         return SLOW_PLAYERS
@@ -63,13 +58,11 @@ def _survival(case: Case, episode: Episode, remedy: str, *same_cause_as: str) ->
         remedy = 'Write {"message": …, "failed_policy_index": …} with the slot of the seat that failed.'
     elif record.ending in (Ending.OUT_OF_TIME, Ending.PLAYER_CRASHED) or record.game.out_of_memory:
         return did_not_finish(episode)
-    elif never_started(episode) and seat.role in (Role.ABSENT, Role.SILENT, Role.MALFORMED, Role.DROPPED):
-        return Unchecked("The game did not start.")
     for kind in same_cause_as:
         if (other := first_of(case, kind)) and _cause(other) == _cause(episode):
-            return Unchecked(f"The game fails in the same way when a seat is {kind}; see seats.{kind}.")
+            return Blocked(f"seats.{kind}")
     return fail(
-        f"{_SITUATIONS[seat.role]}, {ending_text(episode)}.",
+        f"When {situation}, {ending_text(episode)}.",
         remedy + _SLOW * (record.ending == Ending.STALLED),
         episode=episode.name,
         slot=seat.slot,
@@ -81,9 +74,17 @@ def _left_the_lobby(episode: Episode) -> bool:
     return any(acted(episode, seat) for seat in episode.record.seats)
 
 
-def _cause(episode: Episode) -> tuple[str, list[str]]:
-    crashes = find_crashes(episode.game_log()) if episode.record.game.crashed else []
-    return ending_text(episode), [crash.summary for crash in crashes[-1:]]
+def _cause(episode: Episode) -> tuple[object, ...]:
+    """Equal for two episodes that went wrong in the same way."""
+    record = episode.record
+    crashes = find_crashes(episode.game_log()) if record.game.crashed else []
+    return (
+        record.ending,
+        record.game.exit_code if record.ending == Ending.GAME_EXITED else None,
+        record.files.keys() & {RESULTS, REPLAY},
+        (declaration_fault(episode) is None, declared_slot(episode)),
+        [crash.summary for crash in crashes[-1:]],
+    )
 
 
 _ABSENT = f"Start without the seat once the join window has passed. {_DECLARE}"
@@ -93,67 +94,45 @@ _DROPPED = f"Catch errors on each seat's socket, on sending too, and go on witho
 _BAD_FILE = f"Treat a file that cannot be loaded or run as a seat that never acts. {_DECLARE}"
 
 
-@check(
-    "seats.absent",
-    "The game survives a seat that never connects",
-    why=_WHY,
-    fix=_ABSENT,
-    commands=FULL_CERTIFY,
-    needs=("absent",),
-)
-@in_each(Kind.ABSENT, runtime="platform-hosted")
+@_broken_seat("seats.absent", "The game survives a seat that never connects", fix=_ABSENT, on=_seated(Kind.ABSENT))
 def absent(case: Case, episode: Episode) -> Iterator[Outcome]:
     # Once play has begun, an absent seat is one more that never acts.
     quiet = first_of(case, Kind.SILENT)
     in_play = quiet is not None and _left_the_lobby(episode) and _left_the_lobby(quiet)
-    yield _survival(case, episode, _ABSENT, *["silent"] * in_play)
+    same_cause_as = [Kind.SILENT] if in_play else []
+    yield _survival(case, episode, "a seat never connected", _ABSENT, *same_cause_as)
 
 
-@check(
-    "seats.silent",
-    "The game survives a seat that never acts",
-    why=_WHY,
-    fix=_SILENT,
-    commands=FULL_CERTIFY,
-    needs=("silent",),
-)
-@in_each(Kind.SILENT, runtime="platform-hosted")
+@_broken_seat("seats.silent", "The game survives a seat that never acts", fix=_SILENT, on=_seated(Kind.SILENT))
 def silent(case: Case, episode: Episode) -> Iterator[Outcome]:
     # A game that waits for a handshake keeps a silent seat in its lobby, like an absent one.
     in_lobby = not _left_the_lobby(episode) and len(episode.record.seats) > 1
-    yield _survival(case, episode, _SILENT, *["absent"] * in_lobby)
+    same_cause_as = [Kind.ABSENT] if in_lobby else []
+    yield _survival(case, episode, "a seat connected and never acted", _SILENT, *same_cause_as)
 
 
-@check(
-    "seats.malformed",
-    "The game survives malformed and oversized messages",
-    why=_WHY,
-    fix=_MALFORMED,
-    commands=FULL_CERTIFY,
-    needs=("malformed",),
+@_broken_seat(
+    "seats.malformed", "The game survives malformed and oversized messages", fix=_MALFORMED, on=_seated(Kind.MALFORMED)
 )
-@in_each(Kind.MALFORMED, runtime="platform-hosted")
 def malformed(case: Case, episode: Episode) -> Iterator[Outcome]:
     traffic = odd_seat(episode).traffic
     if episode.record.ending == Ending.FINISHED and not (traffic and traffic.sent):
         yield Unchecked("The episode ended before the seat could send anything.")
     else:
-        yield _survival(case, episode, _MALFORMED, "silent", "dropped")
+        yield _survival(case, episode, "a seat sent malformed messages", _MALFORMED, Kind.SILENT, Kind.DROPPED)
 
 
-@check(
+@_broken_seat(
     "seats.dropped",
     "The game survives a seat that drops out",
-    why=_WHY,
     fix=_DROPPED,
-    commands=FULL_CERTIFY,
-    needs=("dropped",),
+    on=_seated(Kind.DROPPED),
+    capabilities={Capability.RELAY},
 )
-@in_each(Kind.DROPPED, runtime="platform-hosted")
 def dropped(case: Case, episode: Episode) -> Iterator[Outcome]:
     traffic = odd_seat(episode).traffic
     if traffic is None:
-        yield Unchecked(NO_RELAY)
+        yield NO_RELAY
     elif (
         episode.record.ending == Ending.FINISHED
         and traffic.closed_by != "harness"
@@ -161,20 +140,19 @@ def dropped(case: Case, episode: Episode) -> Iterator[Outcome]:
     ):
         yield Skip("The seat exchanges too few messages to be cut off in mid-game.")
     else:
-        yield _survival(case, episode, _DROPPED, "silent")
+        yield _survival(case, episode, "a seat's connection was cut", _DROPPED, Kind.SILENT)
 
 
-@check(
+@_broken_seat(
     "seats.bad-file",
     "The game survives an unusable player file",
-    why=_WHY,
     fix=_BAD_FILE,
-    commands=FULL_CERTIFY,
-    needs=("bad-file",),
+    on=Episodes(Kind.BAD_FILE, runtime="game-hosted"),
+    requires=(),  # The game reads the files as it starts, so a file may be why it never does.
 )
-@in_each(Kind.BAD_FILE, runtime="game-hosted")
 def bad_file(case: Case, episode: Episode) -> Iterator[Outcome]:
-    yield _survival(case, episode, _BAD_FILE)
+    content = "empty" if odd_seat(episode).role == Role.EMPTY_FILE else "random bytes"
+    yield _survival(case, episode, f"a seat's file was {content}", _BAD_FILE)
 
 
 @check(
@@ -184,15 +162,15 @@ def bad_file(case: Case, episode: Episode) -> Iterator[Outcome]:
     "rated.",
     fix="Seat each player by its slot and token, whenever it comes, and wait for all until "
     "player_connect_timeout_seconds has passed.",
-    commands=FULL_CERTIFY,
-    needs=("late", "ordinary"),
+    on=_seated(Kind.LATE, beside=[Kind.ORDINARY]),
+    requires=["contract.starts"],
+    capabilities={Capability.RELAY},
 )
-@in_each(Kind.LATE, runtime="platform-hosted")
 def late(case: Case, episode: Episode) -> Iterator[Outcome]:
     record, seat = episode.record, odd_seat(episode)
     refused = next((other for other in record.seats if _was_kept_out(other)), None)
     if seat.traffic is None:
-        yield Unchecked(NO_RELAY)
+        yield NO_RELAY
     elif record.missed_the_window or _came_too_late(episode, seat):
         yield SLOW_PLAYERS
     elif refused and refused.traffic:
@@ -252,11 +230,10 @@ def _others_played_meanwhile(episode: Episode, until: float) -> bool:
     "A silent seat does not push the league's episode past its time limit",
     why="Waiting out a deadline on every turn adds up, and nothing is kept from an episode that overruns.",
     fix="Shorten the turn deadline, stop waiting for a seat after a few misses, or raise episode_timeout_minutes.",
-    commands=FULL_CERTIFY,
-    needs=("silent", "ordinary", "league"),
+    on=_seated(Kind.SILENT, beside=[Kind.ORDINARY, Kind.LEAGUE]),
     compares=True,
+    requires=["contract.starts"],
 )
-@in_each(Kind.SILENT, runtime="platform-hosted")
 def pace(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending == Ending.DECLARED_FAILURE:
         yield Skip("The game ends the episode when a seat is silent.")

@@ -10,8 +10,8 @@ from coworld_author.analysis.noise import looks_like_an_id
 from coworld_author.analysis.replays import players_explain_the_start, recorded_actions_agree, seed_shapes_the_start
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Ending, Kind
-from coworld_author.judge.declaration import Case, Command, Outcome, Seen, Unchecked, check, fail, warn
-from coworld_author.judge.played import FULL_CERTIFY, did_not_finish, episodes_of
+from coworld_author.judge.declaration import Blocked, Case, Command, Outcome, Seen, Unchecked, check, fail, warn
+from coworld_author.judge.played import Together, did_not_finish, episodes_of, once_per_case
 from coworld_author.report.record import Exhibit, Finding
 
 COMPARING: tuple[Command, ...] = ("certify", "verify")
@@ -36,6 +36,10 @@ class SeededPair:
         return EpisodeDiff(self.first, self.yardstick) if self.yardstick else None
 
     @cached_property
+    def opening(self) -> Outcome:
+        return _opening_outcome(self)
+
+    @cached_property
     def seed_shapes_the_replay(self) -> bool:
         return self.other is not None and seed_shapes_the_start(self.same, self.other)
 
@@ -47,7 +51,7 @@ class SeededPair:
         return not waits
 
 
-def finished(case: Case, kind: str) -> tuple[list[Episode], list[Outcome]]:
+def finished(case: Case, kind: Kind) -> tuple[list[Episode], list[Outcome]]:
     episodes, gaps = episodes_of(case, kind)
     gaps += [did_not_finish(episode) for episode in episodes if episode.record.ending != Ending.FINISHED]
     return sorted(
@@ -67,6 +71,7 @@ def grouped(episodes: Iterable[Episode], *, by_seed: bool) -> list[list[Episode]
     return [group for group in groups.values() if len(group) > 1]
 
 
+@once_per_case
 def seeded_pairs(case: Case) -> tuple[list[SeededPair], list[Outcome]]:
     episodes, gaps = finished(case, Kind.SEEDED)
     others = [*finished(case, Kind.RESEEDED)[0], *finished(case, Kind.UNSEEDED)[0]]
@@ -116,16 +121,16 @@ def _set_aside_text(diff: EpisodeDiff) -> str:
     fix="Draw every random choice from one generator made from the config's seed. Look for the clock, a global "
     "generator, and iteration over sets or hash maps.",
     commands=COMPARING,
-    needs=("seeded", "reseeded"),
+    on=Together(Kind.SEEDED, Kind.RESEEDED),
     compares=True,
 )
 def repeats(case: Case) -> Iterator[Outcome]:
     pairs, gaps = seeded_pairs(case)
     yield from gaps
-    yield from map(opening_outcome, pairs)
+    yield from (pair.opening for pair in pairs)
 
 
-def opening_outcome(pair: SeededPair) -> Outcome:
+def _opening_outcome(pair: SeededPair) -> Outcome:
     same = pair.same
     if not same.has_openings:
         return _opening_in_replays(pair)
@@ -184,7 +189,7 @@ def _opening_in_replays(pair: SeededPair) -> Outcome:
     why="A seed that fixes only the opening cannot reproduce a game.",
     fix="Draw later random choices from the seeded generator too, and keep the clock out of the rules.",
     commands=COMPARING,
-    needs=("seeded", "reseeded"),
+    on=Together(Kind.SEEDED, Kind.RESEEDED),
     compares=True,
 )
 def trajectory(case: Case) -> Iterator[Outcome]:
@@ -197,8 +202,8 @@ def _trajectory_outcome(pair: SeededPair) -> Outcome:
     same = pair.same
     if not (same.has_frames or same.has_files):
         return NO_REPLAYS
-    if isinstance(opening_outcome(pair), Finding):
-        return Unchecked("The openings already differ; see seed.repeats.")
+    if isinstance(pair.opening, Finding):
+        return Blocked("seed.repeats")
     if (divergence := same.play) is None:
         return seen(same, "Two runs of one seed were the same from start to finish.")
     if not same.parted:
@@ -232,8 +237,7 @@ def _why_actions_may_explain(pair: SeededPair) -> str | None:
     "Another seed gives another game",
     why="A game that ignores its seed plays one board for ever, and policies learn that board.",
     fix="Make the generator from the config's seed. If nothing in the game is random, take `seed` out of its schema.",
-    commands=FULL_CERTIFY,
-    needs=("seeded", "reseeded"),
+    on=Together(Kind.SEEDED, Kind.RESEEDED),
     compares=True,
 )
 def matters(case: Case) -> Iterator[Outcome]:
@@ -246,8 +250,8 @@ def _matters_outcome(pair: SeededPair) -> Outcome:
     other = pair.other
     if other is None or pair.yardstick is None:
         return Unchecked("No episode with another seed finished.")
-    if isinstance(opening_outcome(pair), Finding):
-        return Unchecked("Even one seed gives different openings; see seed.repeats.")
+    if isinstance(pair.opening, Finding):
+        return Blocked("seed.repeats")
     if other.play is None:
         return warn("Two different seeds gave the same episode from start to finish.", episode=pair.yardstick.name)
     exact = pair.same.play is None and not pair.runs_on_the_clock
@@ -267,7 +271,7 @@ def _seed_shows_in_the_opening(pair: SeededPair) -> bool:
     why="A default seed that is a constant gives every league episode the same board.",
     fix="When the config has no seed, or the value that means random, draw one from the system and record it.",
     commands=COMPARING,
-    needs=("unseeded", "seeded", "reseeded"),
+    on=Together(Kind.UNSEEDED, Kind.SEEDED, Kind.RESEEDED),
     compares=True,
 )
 def varies(case: Case) -> Iterator[Outcome]:
@@ -277,7 +281,7 @@ def varies(case: Case) -> Iterator[Outcome]:
     if not groups:
         yield from gaps or [Unchecked("It needs two finished episodes of one variant with no fixed seed.")]
     elif pair and case.command != "verify" and isinstance(_matters_outcome(pair), Finding):
-        yield Unchecked("Even different seeds give the same game; see seed.matters.")
+        yield Blocked("seed.matters")
     else:
         yield from (_varies_outcome(group[:_EPISODES_COMPARED], pair) for group in groups)
 

@@ -6,8 +6,8 @@ from coworld_author.analysis.causes import ending_exhibits, ending_text, game_lo
 from coworld_author.checks.contract.lifecycle import is_fixture_play, never_started
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Ending, Kind
-from coworld_author.judge.declaration import Case, Outcome, Seen, Unchecked, check, fail, warn
-from coworld_author.judge.played import FULL_CERTIFY, SLOW_PLAYERS, did_not_finish, episodes_of, in_each, manifest_of
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, check, fail, warn
+from coworld_author.judge.played import SLOW_PLAYERS, Episodes, did_not_finish, episodes_of, manifest_of
 from coworld_author.report.record import Location
 
 _NOT_THE_GAMES_DOING = (Ending.OUT_OF_TIME, Ending.PLAYER_CRASHED)
@@ -34,14 +34,14 @@ def _undecided(case: Case, episode: Episode) -> Outcome | None:
         return SLOW_PLAYERS
     fixtures = [other for other in episodes_of(case, Kind.SMOKE, Kind.ORDINARY)[0] if is_fixture_play(other)]
     if any(other.record.ending == episode.record.ending for other in fixtures):
-        return Unchecked("The fixture fails in the same way; mend that first.")
+        return Blocked("contract.starts" if never_started(episode) else "contract.finishes")
     return None
 
 
 def _shared_with_a_roster(episode: Episode) -> Outcome | None:
     """Such a variant is the fixture over again, so only the names can be at fault."""
     if Kind.ROSTER in episode.record.kinds and episode.record.ending not in _NOT_THE_GAMES_DOING:
-        return Unchecked("The variant was played under hosted names, which failed; see variants.rosters.")
+        return Blocked("variants.rosters")
     return None
 
 
@@ -50,10 +50,8 @@ def _shared_with_a_roster(episode: Episode) -> Outcome | None:
     "Every variant starts and shows a first frame",
     why="Certification plays only the fixture, and leagues play only the variants.",
     fix="Mend the variant's config, or the code that reads it, where the log points.",
-    commands=FULL_CERTIFY,
-    needs=("variant",),
+    on=Episodes(Kind.VARIANT),
 )
-@in_each(Kind.VARIANT)
 def start(case: Case, episode: Episode) -> Iterator[Outcome]:
     if _opened(episode):
         yield Seen()
@@ -75,10 +73,8 @@ def start(case: Case, episode: Episode) -> Iterator[Outcome]:
     "The first variant plays to its end",
     why="A short fixture never reaches the code that a full-length game does.",
     fix="Mend the game where its log points. If it is only slow and quiet, raise --timeout-seconds.",
-    commands=FULL_CERTIFY,
-    needs=("league",),
+    on=Episodes(Kind.LEAGUE),
 )
-@in_each(Kind.LEAGUE)
 def league(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending == Ending.FINISHED:
         yield Seen()
@@ -102,10 +98,8 @@ def league(case: Case, episode: Episode) -> Iterator[Outcome]:
     "The smallest and largest rosters play, under hosted names",
     why="A league may seat any number within the `tokens` bounds, and names its players in any script, at any length.",
     fix="Size the game from `tokens`, and treat names as any text. Narrow the bounds if a size is not supported.",
-    commands=FULL_CERTIFY,
-    needs=("roster",),
+    on=Episodes(Kind.ROSTER),
 )
-@in_each(Kind.ROSTER)
 def rosters(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record
     if record.ending == Ending.FINISHED:

@@ -111,5 +111,7 @@ def _entry(check: "Check") -> Iterator[str]:
     yield from wrapped(check.fix, "Fix: ", "     ")
     yield ""
     yield f"Run by: {', '.join(commands_of(check))}"
+    if check.requires:
+        yield f"Requires: {', '.join(check.requires)}"
     if check.step:
         yield f"Official step: {check.step}"

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from coworld_author.commands.interruption import run_to_the_end
 from coworld_author.commands.preparation import RuntimeChoice, require_known_runtime, require_playable
-from coworld_author.commands.session import INTERRUPTED, Session
+from coworld_author.commands.session import Session
 from coworld_author.defaults import DEFAULT_BUDGET_SECONDS, DEFAULT_TIMEOUT_SECONDS, require_positive
 from coworld_author.errors import UsageError
 from coworld_author.evidence.episode import RECORD, REPLAY
 from coworld_author.evidence.folder import Unplayed
 from coworld_author.evidence.output import write_record
-from coworld_author.evidence.terms import Ending
+from coworld_author.evidence.terms import INTERRUPTED, Ending
 from coworld_author.harness.environment import local_secret_uris
 from coworld_author.harness.events import Progress
 from coworld_author.harness.live import RunContext, core_count

@@ -10,7 +10,7 @@ from coworld_author.evidence.folder import RUN_RECORD, Evidence, RunRecord
 from coworld_author.evidence.output import CHECKLIST, REPORT, TRANSCRIPT, write_atomically, write_record
 from coworld_author.evidence.terms import Role
 from coworld_author.judge.declaration import DECLARED, Case
-from coworld_author.judge.engine import judge, official_steps, verdict_of
+from coworld_author.judge.engine import judge, official_steps, unreported_cause, verdict_of
 from coworld_author.judge.registry import Selection
 from coworld_author.manifest.text import printable
 from coworld_author.report.checklist import release_note
@@ -28,9 +28,10 @@ def report_on(case: Case, selection: Selection) -> Report:
         add_symptoms(results)
     certifying = case.command in ("quick", "certify")
     episodes = [summary_of(episode) for episode in case.evidence.attempts]
+    obstacle = run.obstacle or unreported_cause(case, results)
     return Report(
         command="certify" if certifying else case.command,
-        verdict=verdict_of(results, run.obstacle),
+        verdict=verdict_of(results, obstacle),
         subject=_subject(case, run),
         checks=results,
         episodes=episodes,
@@ -38,7 +39,7 @@ def report_on(case: Case, selection: Selection) -> Report:
         by_player=player_standings(episodes) if case.command == "run" else [],
         by_seat=seat_standings(episodes) if case.command == "run" else [],
         checklist=checklist_of(case, results) if run.hosted else [],
-        obstacle=run.obstacle,
+        obstacle=obstacle,
         provenance=_provenance(case, run),
         output_dir=printable(str(case.evidence.folder)),
     )
@@ -81,13 +82,13 @@ def disk_trouble(error: OSError) -> str:
 def _add_reproduce_commands(results: list[CheckResult], evidence: Evidence) -> None:
     kinds = {episode.name: set(episode.record.kinds) for episode in evidence.attempts}
     for result in results if evidence.run.invocation else ():
-        needs = set(DECLARED[result.id].needs)
+        check = DECLARED[result.id]
         for finding in result.findings:
             arguments = [*evidence.run.invocation, "--select", result.id]
             # A check that compares episodes needs all of them, and selecting it plays those.
-            alone = not DECLARED[result.id].compares or needs.isdisjoint(kinds.get(finding.episode or "", ()))
-            if finding.episode and evidence.run.command in ("certify", "run") and alone:
-                arguments += ["--scenario", finding.episode.partition(".attempt-")[0]]
+            alone = not check.compares or check.kinds.isdisjoint(kinds.get(finding.episode or "", ()))
+            if finding.scenario and evidence.run.command in ("certify", "run") and alone:
+                arguments += ["--scenario", finding.scenario]
             finding.reproduce = shlex.join(arguments)
 
 

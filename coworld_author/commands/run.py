@@ -15,12 +15,12 @@ from coworld_author.commands.preparation import (
     require_known_runtime,
     require_playable,
 )
-from coworld_author.commands.session import INTERRUPTED, Session
+from coworld_author.commands.session import Session
 from coworld_author.defaults import DEFAULT_TIMEOUT_SECONDS, require_positive
 from coworld_author.errors import UsageError
 from coworld_author.evidence.episode import RECORD, Episode, seat_log
 from coworld_author.evidence.output import write_record
-from coworld_author.evidence.terms import Ending
+from coworld_author.evidence.terms import INTERRUPTED, Ending
 from coworld_author.harness.events import Progress
 from coworld_author.harness.live import RunContext, core_count
 from coworld_author.harness.scenario import Scenario, Seat

@@ -13,6 +13,7 @@ from coworld_author.commands.reporting import disk_trouble, report_on, write_out
 from coworld_author.errors import CannotJudgeError, CoworldAuthorError
 from coworld_author.evidence.folder import Evidence, RunRecord
 from coworld_author.evidence.output import OutputFolder
+from coworld_author.evidence.terms import INTERRUPTED
 from coworld_author.harness.events import Progress
 from coworld_author.judge.declaration import Case, Command
 from coworld_author.judge.registry import Selection
@@ -21,7 +22,6 @@ from coworld_author.manifest.source import ManifestSource
 from coworld_author.manifest.text import printable
 from coworld_author.report.record import Exhibit, Report
 
-INTERRUPTED = "The run was interrupted."
 _BUILD_LOG_LINES = 15
 
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from coworld_author.errors import ManifestError, UsageError
 from coworld_author.judge.declaration import Case
-from coworld_author.judge.engine import judge, verdict_of
+from coworld_author.judge.engine import judge, unreported_cause, verdict_of
 from coworld_author.judge.registry import Selection
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.settings import load_settings
@@ -27,7 +27,8 @@ def validate(
     sources = list({os.path.realpath(source.path) if source.path else id(source): source for source in given}.values())
     if not sources:
         raise UsageError("No manifest was given.")
-    results = judge([Case("validate", source, load_settings(source.project)) for source in sources], selection)
+    cases = [Case("validate", source, load_settings(source.project)) for source in sources]
+    results = judge(cases, selection)
     for result in results:
         # A template and its built manifest share their settings file.
         result.findings = list({finding.model_dump_json(): finding for finding in result.findings}.values())
@@ -36,6 +37,7 @@ def validate(
         verdict=verdict_of(results),
         subject=", ".join(source.name for source in sources) if len(sources) <= 3 else f"{len(sources)} manifests",
         checks=results,
+        obstacle=next(filter(None, (unreported_cause(case, results) for case in cases)), None),
     )
 
 

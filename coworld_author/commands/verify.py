@@ -26,7 +26,6 @@ from coworld_author.evidence.folder import MANIFEST_COPY, RUN_RECORD, Evidence, 
 from coworld_author.evidence.hosted_record import Attestable, HostedRecord, RequestRecord
 from coworld_author.evidence.hosted_shapes import Identity
 from coworld_author.evidence.output import OutputFolder, runs_folder, write_atomically
-from coworld_author.evidence.terms import Kind
 from coworld_author.harness.events import Progress
 from coworld_author.hosted.client import server_address
 from coworld_author.hosted.collection import Collection
@@ -129,7 +128,7 @@ def verify(
 
 def _needs_of(selection: Selection) -> frozenset[str]:
     wanted = selection.wanted("verify")
-    return (wanted.kinds - {Kind.LEAGUE}) | wanted.needs
+    return wanted.kinds | wanted.needs
 
 
 def _collect(collection: Collection, confirm: bool | Callable[[str], bool]) -> None:

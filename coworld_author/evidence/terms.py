@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+INTERRUPTED = "The run was interrupted."
+
 
 class Kind(StrEnum):
     """What an episode can show. Checks ask for episodes by kind."""

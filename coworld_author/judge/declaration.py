@@ -1,20 +1,21 @@
 """How a check is declared, what it may look at, and what it can say."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
+from coworld_author.evidence.terms import Capability, Kind, Need
 from coworld_author.manifest.settings import Settings, SettingsSource
 from coworld_author.manifest.source import ManifestSource
-from coworld_author.report.record import Exhibit, Finding, Location
+from coworld_author.report.record import Cause, Exhibit, Finding, Location
 
 if TYPE_CHECKING:
     from coworld_author.evidence.folder import Evidence
+    from coworld_author.judge.played import Episodes
 
 Command = Literal["validate", "quick", "certify", "run", "verify"]
 """Where a check runs; `quick` is `certify --quick`."""
-
-EVERY_LOCAL_COMMAND: tuple[Command, ...] = ("validate", "quick", "certify", "run")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,16 @@ class Unchecked:
     """The check applies, but the evidence is missing or does not decide."""
 
     reason: str
+    cause: Cause | None = None
+    blocked_by: str | None = None
+
+
+class Blocked(Unchecked):
+    """What this evidence shows is another check's finding, which hides the answer."""
+
+    def __init__(self, check_id: str, file: str | None = None) -> None:
+        place = f" in {file}" if file else ""
+        super().__init__(f"Fix {check_id}{place} first.", Cause.BLOCKED, check_id)
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,7 @@ class Skip:
     """The check does not apply."""
 
     reason: str
+    cause: Cause | None = None
 
 
 @dataclass(frozen=True)
@@ -47,59 +59,75 @@ class Waived:
 
 
 Outcome = Finding | Seen | Unchecked | Skip
-Judge = Callable[["Case"], Iterable[Outcome]]
+Judge = Callable[..., Iterable[Outcome]]
+"""Takes the case, and whatever the check's `on` hands it."""
+
+NO_RELAY = Unchecked(
+    "Containers cannot reach this machine's relay; let the firewall accept connections from Docker's networks.",
+    Cause.NO_CAPABILITY,
+)
+_RUNTIME_LACKS = {
+    Capability.IMAGES: "uses no image",
+    Capability.MEMORY_LIMITS: "sets no memory limit",
+    Capability.FIRST_PROCESS: "does not start the game as process 1, which ignores a signal that it does not handle",
+    Capability.OWN_NETWORK: "gives programs no network of their own",
+}
 
 
 @dataclass(frozen=True)
 class Check:
-    """One rule. Reports, `explain` and `docs/checks.md` are all made from these."""
+    """One rule, declared by `@check(...)` on its function. Plans, reports and `docs/checks.md` are made from these.
+
+    The function yields outcomes and the worst one is the status. Yielding nothing is `unchecked`, so a check cannot
+    pass without saying that it saw something.
+    """
 
     id: str
     title: str
+    _: KW_ONLY
     why: str
     fix: str
-    commands: tuple[Command, ...]
-    needs: tuple[str, ...]
-    step: str | None
-    compares: bool
-    judge: Judge
+    commands: tuple[Command, ...] = ("certify",)
+    on: "Episodes | None" = None
+    """The episodes to play, and to hand to the function."""
+    needs: Collection[Need] = ()
+    """The other evidence to collect."""
+    requires: Collection[str] = ()
+    """Checks that are collected for and judged first, selected or not. A failure of one blocks this check: in that
+    episode alone, if it takes its episodes one at a time."""
+    capabilities: Collection[Capability] = ()
+    """What the runtime must be able to do."""
+    unless: Callable[["Case"], Skip | None] = lambda case: None
+    """Why it does not apply to a game."""
+    stops: Literal["play", "build"] | None = None
+    """What its failure can prevent. A run that is stopped by it, and does not report it, names it as the obstacle."""
+    step: str | None = None
+    """The official step that it stands for."""
+    compares: bool = False
+    """No single episode shows its finding."""
+    judge: Judge = lambda case: ()
+
+    def __call__(self, judge: Judge) -> Judge:
+        if self.id in DECLARED:
+            raise ValueError(f"{self.id} is declared twice")
+        DECLARED[self.id] = replace(self, judge=judge)
+        return judge
 
     @property
     def family(self) -> str:
         return self.id.partition(".")[0]
 
+    @property
+    def kinds(self) -> frozenset[Kind]:
+        return frozenset((*self.on.kinds, *self.on.beside) if self.on else ())
 
+
+check = Check
 DECLARED: dict[str, Check] = {}
 
 
-def check(
-    check_id: str,
-    title: str,
-    *,
-    why: str,
-    fix: str,
-    commands: tuple[Command, ...],
-    needs: tuple[str, ...] = (),
-    step: str | None = None,
-    compares: bool = False,
-) -> Callable[[Judge], Judge]:
-    """Declare a check.
-
-    The function yields outcomes and the worst one is the status. Yielding nothing is `unchecked`, so a check cannot
-    pass without saying that it saw something. `needs` names the evidence to collect, mostly scenario kinds; `step` is
-    the official step that it stands for; `compares` is for a finding that no single episode shows.
-    """
-
-    def declare(judge: Judge) -> Judge:
-        if check_id in DECLARED:
-            raise ValueError(f"{check_id} is declared twice")
-        DECLARED[check_id] = Check(check_id, title, why, fix, commands, needs, step, compares, judge)
-        return judge
-
-    return declare
-
-
-def fail(
+def _finding(
+    severity: Literal["fail", "warn"],
     message: str,
     remedy: str = "",
     *,
@@ -109,8 +137,9 @@ def fail(
     exhibits: Iterable[Exhibit] = (),
     official_refuses: bool = False,
 ) -> Finding:
-    """A finding that fails its check. With no remedy, the check's `fix` is shown."""
+    """With no remedy, the check's `fix` is shown."""
     return Finding(
+        severity=severity,
         message=message,
         remedy=remedy,
         location=location,
@@ -121,32 +150,8 @@ def fail(
     )
 
 
-def as_warning(finding: Finding) -> Finding:
-    return finding.model_copy(update={"severity": "warn"})
-
-
-def warn(
-    message: str,
-    remedy: str = "",
-    *,
-    location: Location | None = None,
-    episode: str | None = None,
-    slot: int | None = None,
-    exhibits: Iterable[Exhibit] = (),
-    official_refuses: bool = False,
-) -> Finding:
-    """A finding that a sound game can have."""
-    return as_warning(
-        fail(
-            message,
-            remedy,
-            location=location,
-            episode=episode,
-            slot=slot,
-            exhibits=exhibits,
-            official_refuses=official_refuses,
-        )
-    )
+fail = partial(_finding, "fail")
+warn = partial(_finding, "warn")  # For a finding that a sound game can have.
 
 
 @dataclass(frozen=True)
@@ -158,7 +163,21 @@ class Case:
     built: ManifestSource | None = None
     """The built manifest that was played."""
     evidence: "Evidence | None" = None
+    stale_waivers: tuple[int, ...] = ()
+    """Those that matched nothing, by position; known once the other checks have run."""
+    computed: dict[object, object] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def settings(self) -> Settings:
         return self.settings_source.settings
+
+    def lacks(self, *capabilities: Capability) -> Unchecked | None:
+        """What the run could not do, if it had come as far as choosing a runtime."""
+        run = self.evidence.run if self.evidence else None
+        for capability in sorted(capabilities):
+            if run and run.capabilities is not None and capability not in run.capabilities:
+                if capability == Capability.RELAY:
+                    return NO_RELAY
+                reason = f"The {run.runtime} runtime {_RUNTIME_LACKS[capability]}; certify with --runtime docker."
+                return Unchecked(reason, Cause.NO_CAPABILITY)
+        return None

@@ -1,28 +1,27 @@
 """Hands checks the episodes that they need, or the reason that those are missing."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import wraps
+from typing import Literal, TypeVar, cast
 
 from coworld_author.analysis.episode_diff import MOST_GREETINGS, action_times
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import SeatRecord
-from coworld_author.evidence.terms import Ending, Kind, Role
+from coworld_author.evidence.terms import INTERRUPTED, Ending, Kind, Role
 from coworld_author.judge.declaration import Case, Command, Judge, Outcome, Skip, Unchecked
 from coworld_author.manifest.model import Manifest
 from coworld_author.report.record import Finding
 
+_T = TypeVar("_T")
 EpisodeJudge = Callable[[Case, Episode], Iterable[Outcome]]
 
 CERTIFYING: tuple[Command, ...] = ("quick", "certify")
 PLAYING: tuple[Command, ...] = ("quick", "certify", "run")
-FULL_CERTIFY: tuple[Command, ...] = ("certify",)
-
-NO_RELAY = "Containers cannot reach this machine's relay; let the firewall accept connections from Docker's networks."
 
 SLOW_PLAYERS = Unchecked("The players started too slowly on this machine for the game's join window; lower --jobs.")
 
 _CUT_SHORT = {
-    Ending.INTERRUPTED: "The run was interrupted.",
+    Ending.INTERRUPTED: INTERRUPTED,
     Ending.MACHINE_FAULT: "This machine failed during the run.",
 }
 
@@ -45,7 +44,7 @@ def why_nothing(case: Case) -> Outcome:
     return Skip("None of the episodes that it needs was asked for.")
 
 
-def episodes_of(case: Case, *kinds: str) -> tuple[list[Episode], list[Outcome]]:
+def episodes_of(case: Case, *kinds: Kind) -> tuple[list[Episode], list[Outcome]]:
     """The episodes of these kinds (of any kind, if none is named), and an outcome for each that is missing."""
     if case.evidence is None:
         return [], [why_nothing(case)]
@@ -62,25 +61,67 @@ def episodes_of(case: Case, *kinds: str) -> tuple[list[Episode], list[Outcome]]:
     return found, gaps if found or gaps else [why_nothing(case)]
 
 
-def in_each(*kinds: str, runtime: str | None = None) -> Callable[[EpisodeJudge], Judge]:
-    """Judge each episode of these kinds. With `runtime`, games of the other player runtime are skipped."""
+class Episodes:
+    """A check's `on`: episodes of these kinds are played, and its function gets the case and one episode at a time.
 
-    def adapt(judge: EpisodeJudge) -> Judge:
-        @wraps(judge)
-        def judged(case: Case) -> Iterator[Outcome]:
-            manifest = case.source.manifest
-            if runtime and manifest and manifest.game.player_runtime != runtime:
-                yield Skip(f"It applies to {runtime} games.")
-                return
-            episodes, gaps = episodes_of(case, *kinds)
-            outcomes = [outcome for episode in episodes for outcome in judge(case, episode)]
-            yield from gaps + outcomes
-            if not gaps and not outcomes:
-                yield Unchecked("No episode got far enough to show it.")
+    Those of the kinds `beside` are played too, for the function to compare with. With `runtime`, games of the other
+    player runtime are skipped.
+    """
 
-        return judged
+    def __init__(
+        self,
+        *kinds: Kind,
+        beside: Collection[Kind] = (),
+        runtime: Literal["platform-hosted", "game-hosted"] | None = None,
+    ) -> None:
+        self.kinds, self.beside, self.runtime = kinds, beside, runtime
 
-    return adapt
+    def applies_to(self, case: Case) -> bool:
+        manifest = case.source.manifest
+        return manifest is None or self.runtime in (None, manifest.game.player_runtime)
+
+    def expected(self, case: Case) -> Collection[Kind]:
+        """The kinds that a whole certification of this game has for the check."""
+        return self.kinds if self.applies_to(case) else ()
+
+    def read(self, case: Case) -> tuple[list[Episode], list[Outcome]]:
+        return episodes_of(case, *self.kinds)
+
+    def outcomes(self, case: Case, judge: Judge) -> Iterable[Outcome]:
+        if not self.applies_to(case):
+            return [Skip(f"It applies to {self.runtime} games.")]
+        episodes, gaps = self.read(case)
+        outcomes = gaps + [outcome for episode in episodes for outcome in judge(case, episode)]
+        return outcomes or [Unchecked("No episode got far enough to show it.")]
+
+
+class EveryEpisode(Episodes):
+    """Episodes of these kinds are played, and the function gets each that was played, whatever its kind."""
+
+    def read(self, case: Case) -> tuple[list[Episode], list[Outcome]]:
+        return episodes_of(case)
+
+
+class Together(Episodes):
+    """Episodes of these kinds are played, where a game has them. The function gets the case, and finds them itself."""
+
+    def __init__(self, *kinds: Kind) -> None:
+        super().__init__(beside=kinds)
+
+    def outcomes(self, case: Case, judge: Judge) -> Iterable[Outcome]:
+        return judge(case)
+
+
+def once_per_case(compute: Callable[[Case], _T]) -> Callable[[Case], _T]:
+    """For a comparison that several checks read."""
+
+    @wraps(compute)
+    def remembered(case: Case) -> _T:
+        if compute not in case.computed:
+            case.computed[compute] = compute(case)
+        return cast(_T, case.computed[compute])
+
+    return remembered
 
 
 def once_per_player(judge: EpisodeJudge) -> EpisodeJudge:
@@ -126,7 +167,7 @@ def did_not_finish(episode: Episode) -> Unchecked:
     return Unchecked(f"Episode {episode.name} did not finish.")
 
 
-def first_of(case: Case, kind: str) -> Episode | None:
+def first_of(case: Case, kind: Kind) -> Episode | None:
     return next(iter(episodes_of(case, kind)[0]), None)
 
 

@@ -1,8 +1,9 @@
 """Loads the declared checks and picks those that a command line asks for."""
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from graphlib import TopologicalSorter
 
 from coworld_author.errors import UsageError
 from coworld_author.evidence.terms import Kind, Need
@@ -29,8 +30,6 @@ FAMILIES = (
 def all_checks(families: Sequence[str] = FAMILIES) -> list[Check]:
     for family in families:
         importlib.import_module(f"coworld_author.checks.{family}")
-        if family == "manifest":
-            importlib.import_module("coworld_author.judge.waivers")
     return [check for family in families for check in DECLARED.values() if check.family == family]
 
 
@@ -38,6 +37,18 @@ def checks_for(command: Command) -> list[Check]:
     # Importing only what `validate` runs keeps it quick.
     families = ("manifest",) if command == "validate" else FAMILIES
     return [check for check in all_checks(families) if command in check.commands]
+
+
+def with_prerequisites(checks: Iterable[Check], command: Command) -> list[Check]:
+    """These checks and all that they require of the command's own, each after those that it requires."""
+    known = {check.id: check for check in checks_for(command)}
+    graph: dict[str, list[str]] = {}
+    pending = [check.id for check in checks]
+    for check_id in pending:
+        if check_id not in graph:
+            graph[check_id] = [required for required in known[check_id].requires if required in known]
+            pending += graph[check_id]
+    return [known[check_id] for check_id in TopologicalSorter(graph).static_order()]
 
 
 def require_known(name: str) -> None:
@@ -82,5 +93,6 @@ class Selection:
         return chosen
 
     def wanted(self, command: Command) -> Wanted:
-        named = {need for check in self.chosen(command) for need in check.needs}
-        return Wanted(frozenset(kind for kind in Kind if kind in named), frozenset(n for n in Need if n in named))
+        checks = with_prerequisites(self.chosen(command), command)
+        kinds = frozenset(kind for check in checks for kind in check.kinds)
+        return Wanted(kinds, frozenset(need for check in checks for need in check.needs))

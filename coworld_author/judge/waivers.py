@@ -1,27 +1,13 @@
-"""Applies the waivers in a project's settings, and reports those that no longer waive anything."""
+"""Applies the waivers in a project's settings, and finds those that no longer waive anything."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-from coworld_author.evidence.terms import Kind
-from coworld_author.judge.declaration import Case, Check, Outcome, Seen, Skip, Unchecked, Waived, check, warn
+from coworld_author.judge.declaration import Case, Check, Outcome, Seen, Unchecked, Waived
+from coworld_author.judge.registry import checks_for
 from coworld_author.manifest.settings import Waiver
 from coworld_author.report.record import Finding
 
 WAIVERS = "manifest.waivers"
-# Every whole certification plays these.
-_WHOLE_RUN = {Kind.SMOKE, Kind.DOORS, Kind.LEAGUE, Kind.ROSTER, Kind.OUTAGE}
-
-
-@check(
-    WAIVERS,
-    "Every waiver is still needed",
-    why="A waiver that outlives its finding would hide the fault if it came back.",
-    fix="Delete the waiver.",
-    commands=("validate", "quick", "certify"),
-)
-def waivers(case: Case) -> Iterator[Outcome]:
-    """Which are stale is known only once the other checks have run; `WaiverBook.stale` adds those."""
-    yield Seen() if case.settings.waivers else Skip("The project has no waiver.")
 
 
 class WaiverBook:
@@ -39,7 +25,7 @@ class WaiverBook:
             for index, waiver in enumerate(self._case.settings.waivers)
             if waiver.check in (judged.id, judged.family) and judged.id != WAIVERS
         }
-        if any(isinstance(outcome, Seen | Finding) for outcome in found) and self._saw_everything(judged):
+        if own and any(isinstance(outcome, Seen | Finding) for outcome in found) and self._saw_everything(judged):
             self._tried |= {index for index, waiver in own.items() if waiver.check == judged.id}
         applied = [self._waive(outcome, own) for outcome in found]
         if any(isinstance(outcome, Unchecked) for outcome in applied):
@@ -51,7 +37,7 @@ class WaiverBook:
             return outcome
         finding = outcome if isinstance(outcome, Finding) else None
         text = outcome.message if isinstance(outcome, Finding) else outcome.reason
-        episode = finding.episode.partition(".attempt-")[0] if finding and finding.episode else None
+        episode = finding.scenario if finding else None
         matching = [
             index
             for index, waiver in own.items()
@@ -63,12 +49,11 @@ class WaiverBook:
     def _saw_everything(self, judged: Check) -> bool:
         """A finding about play may come from any episode, so only a whole run shows that it is gone."""
         evidence = self._case.evidence
-        played = {kind for episode in evidence.episodes for kind in episode.record.kinds} if evidence else set()
-        return judged.family == "manifest" or played >= _WHOLE_RUN
+        if judged.family == "manifest" or evidence is None:
+            return True
+        covered = {kind for episode in evidence.episodes for kind in episode.record.kinds}
+        covered |= {kind for unplayed in evidence.run.unplayed if not unplayed.applies for kind in unplayed.kinds}
+        return all(covered.issuperset(check.on.expected(self._case)) for check in checks_for("certify") if check.on)
 
-    def stale(self) -> Iterator[Finding]:
-        for index in sorted(self._tried - self._kept):
-            yield warn(
-                f"The waiver for {self._case.settings.waivers[index].check} matched nothing.",
-                location=self._case.settings_source.locate("waiver", index, "check"),
-            )
+    def stale(self) -> tuple[int, ...]:
+        return tuple(sorted(self._tried - self._kept))

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Verdict = Literal["pass", "partial", "fail"]
 
@@ -18,6 +18,15 @@ class Status(StrEnum):
     UNCHECKED = "unchecked"
     SKIP = "skip"
     WAIVED = "waived"
+
+
+class Cause(StrEnum):
+    """Why a check was not judged, where a program may need to know."""
+
+    NOT_SELECTED = "not-selected"
+    BLOCKED = "blocked"
+    NO_CAPABILITY = "no-capability"
+    REQUEST_ONLY = "request-only"
 
 
 class _Record(BaseModel):
@@ -41,6 +50,11 @@ class Location(_Record):
     """The line's text, shortened around the column."""
     caret: int | None = None
     """Where in `excerpt` the place starts, counted from 0."""
+
+    @property
+    def position(self) -> str:
+        """As `file:line:column`."""
+        return ":".join(str(part) for part in (self.file, self.line, self.column) if part)
 
 
 class Exhibit(_Record):
@@ -78,6 +92,14 @@ class Finding(_Record):
     official_refuses: bool = False
     """True when the official `coworld certify` would stop here."""
 
+    @property
+    def scenario(self) -> str | None:
+        """The episode's name, without the number that a repeated attempt is given."""
+        return self.episode.partition(".attempt-")[0] if self.episode else None
+
+    def as_warning(self) -> "Finding":
+        return self.model_copy(update={"severity": "warn"})
+
 
 class CheckResult(_Record):
     """The outcome of one check."""
@@ -90,14 +112,29 @@ class CheckResult(_Record):
     """The worst outcome among all that the check looked at."""
     reason: str | None = None
     """Why the check is unchecked, skipped or waived."""
+    cause: Cause | None = None
+    """The kind of reason; null for one that is the check's own."""
+    blocked_by: list[str] = Field(default_factory=list)
+    """The checks to fix before this one can be judged in full."""
     findings: list[Finding] = Field(default_factory=list)
     """The problems to act on."""
     waived: list[Finding] = Field(default_factory=list)
-    """The problems that the project's settings accept; `reason` says why."""
+    """The problems that the project's settings accept."""
+    waiver_reasons: list[str] = Field(default_factory=list)
+    """The reason of each waiver that applied."""
     notes: list[str] = Field(default_factory=list)
     """What was seen to hold, and what was set aside."""
     official_step: str | None = None
     """The step of the official `coworld certify` that covers the same ground."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_the_first_release(cls, saved: Any) -> Any:
+        """It kept a waiver's reason only in a note."""
+        if isinstance(saved, dict) and "waiver_reasons" not in saved and isinstance(notes := saved.get("notes"), list):
+            reasons = [note.removeprefix("Waived: ") for note in map(str, notes) if note.startswith("Waived: ")]
+            return {**saved, "waiver_reasons": reasons} if reasons else saved
+        return saved
 
 
 class EpisodeSummary(_Record):
@@ -188,7 +225,8 @@ class Report(_Record):
     checklist: list[ChecklistItem] = Field(default_factory=list)
     """The hosted checklist; empty unless the command is `verify`."""
     obstacle: str | None = None
-    """What kept the command from finishing: no engine, an interruption, pending hosted work."""
+    """What kept the command from finishing: no engine, an interruption, pending hosted work, or a failing check
+    that was not selected."""
     provenance: dict[str, str] = Field(default_factory=dict)
     """The manifest hash, image ids, runtime, versions and timings."""
     output_dir: str | None = None

@@ -36,11 +36,10 @@ def render_text(report: Report) -> str:
         *_grouped_by_reason(report, Status.UNCHECKED),
         *_grouped_by_reason(report, Status.WAIVED),
         *(
-            _group("waived", note.removeprefix("Waived: "), [result.id])
+            _group("waived", reason, [result.id])
             for result in report.checks
             if result.waived and result.status != Status.WAIVED
-            for note in result.notes
-            if note.startswith("Waived: ")
+            for reason in result.waiver_reasons
         ),
         standings_lines(report),
         checklist_lines(report),
@@ -85,9 +84,8 @@ def finding_lines(result: CheckResult, finding: Finding) -> Iterator[str]:
     yield f"{label}: {style(headline, bold=True)}"
     yield from (f"  {line}" for line in more.splitlines())
     if place := finding.location:
-        position = "".join(f":{number}" for number in (place.line, place.column) if number)
         pointer = style(f"  {one_line(place.pointer)}", dim=True) if place.pointer else ""
-        yield f"  --> {one_line(place.file)}{position}{pointer}"
+        yield f"  --> {one_line(place.position)}{pointer}"
         if place.excerpt and place.line:
             caret = _columns(one_line(place.excerpt[: place.caret or 0]))
             yield f"  {place.line} | {one_line(place.excerpt)}"

@@ -16,8 +16,7 @@ from markupsafe import Markup, escape
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import EPISODES, Evidence
 from coworld_author.evidence.terms import Ending
-from coworld_author.judge.engine import NOT_SELECTED
-from coworld_author.report.record import CheckResult, Finding, Report, Status
+from coworld_author.report.record import Cause, CheckResult, Finding, Report, Status
 from coworld_author.report.standings import figure_text, standings_remarks
 from coworld_author.report.text import official_text
 from coworld_author.report.transcript_parts import MOST_SEATS, Embedder, EpisodeView, gallery_of
@@ -61,11 +60,6 @@ class _Entry:
     finding: Finding
     left_out: int
     """How many findings of its check follow it only in report.json."""
-
-    @property
-    def waiver(self) -> str:
-        noted = (note.removeprefix("Waived: ") for note in self.check.notes if note.startswith("Waived: "))
-        return (self.check.reason or "") if self.check.status == Status.WAIVED else " ".join(noted)
 
 
 def render_transcript(report: Report, evidence: Evidence) -> str:
@@ -183,7 +177,7 @@ def _not_asked_for(report: Report, evidence: Evidence) -> Iterator[str]:
     """A pass must not read as more than it is."""
     if evidence.run.command == "quick":
         yield "`--quick` plays only the official episode, and opens no browser."
-    if left_out := sum(check.reason == NOT_SELECTED for check in report.checks):
+    if left_out := sum(check.cause == Cause.NOT_SELECTED for check in report.checks):
         yield f"Left out by `--select` or `--ignore`: {left_out} of {len(report.checks)} checks."
 
 

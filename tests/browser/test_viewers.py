@@ -101,7 +101,7 @@ def test_a_damaged_replay_is_not_put_down_to_the_viewer(tmp_path):
     episode.folder.mkdir(parents=True)
     (episode.folder / "replay").write_bytes(b'{"turns": [1, 2')
     save_visits(episode.folder, "", {"replay": Visit(errors=["SyntaxError"])})
-    assert "see replay.intact" in judged(tmp_path, "wide", tmp_path)["replay.viewer-errors"].reason
+    assert judged(tmp_path, "wide", tmp_path)["replay.viewer-errors"].blocked_by == ["replay.intact"]
 
 
 def test_a_viewer_that_reads_only_the_query_plays_and_loops_and_a_blocked_style_only_warns(seen, tmp_path):

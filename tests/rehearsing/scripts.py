@@ -34,7 +34,8 @@ def turns(pots, bid=lambda pot: pot % 10, slots=(0, 1)):
 
 class Run:
     def __init__(self, folder):
-        self._evidence = Evidence(folder, RunRecord(command="certify", runtime="docker"))
+        self.record = RunRecord(command="certify", runtime="docker")
+        self._evidence = Evidence(folder, self.record)
 
     def episode(self, kinds, script=(), *, scores=(3, 4), replay=None, roles=(), **observed):
         """The script's messages pass one a second, from second 1."""

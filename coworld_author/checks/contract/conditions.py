@@ -5,17 +5,9 @@ from collections.abc import Iterator
 from coworld_author.analysis.causes import ending_exhibits, ending_text, size_text
 from coworld_author.checks.contract.lifecycle import never_started
 from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
-from coworld_author.evidence.terms import Ending, Kind
-from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import (
-    FULL_CERTIFY,
-    NO_RELAY,
-    baselines_crash,
-    did_not_finish,
-    first_of,
-    in_each,
-    is_ordinary,
-)
+from coworld_author.evidence.terms import Capability, Ending, Kind
+from coworld_author.judge.declaration import NO_RELAY, Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.judge.played import Episodes, EveryEpisode, baselines_crash, did_not_finish, first_of, is_ordinary
 from coworld_author.report.record import Exhibit
 
 _WRITING_SECONDS = 0.25
@@ -28,10 +20,9 @@ _KILLED = 137
     "/player answers a ping",
     why="Common clients ping every 20 s and hang up after 20 s more, so a fixture that is short enough hides this.",
     fix="Keep reading from each player's socket at all times, and answer a ping with its payload.",
-    commands=FULL_CERTIFY,
-    needs=("silent",),
+    on=Episodes(Kind.SILENT, runtime="platform-hosted"),
+    requires=["contract.starts"],
 )
-@in_each(Kind.SILENT, runtime="platform-hosted")
 def player_ping(case: Case, episode: Episode) -> Iterator[Outcome]:
     probe = episode.record.probes.get("player-pong")
     if probe is None or probe.ok is None:
@@ -48,9 +39,8 @@ def player_ping(case: Case, episode: Episode) -> Iterator[Outcome]:
     why="The platform takes both files as soon as both exist, however much of them has been written.",
     fix="Write each file under another name in the same folder, then rename it.",
     commands=("certify", "run"),
-    needs=("ordinary",),
+    on=EveryEpisode(Kind.ORDINARY),
 )
-@in_each()
 def whole_files(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != Ending.FINISHED:
         return
@@ -71,10 +61,8 @@ def whole_files(case: Case, episode: Episode) -> Iterator[Outcome]:
     "/global speaks before the players join",
     why="Hosted players can take minutes to start, and until then the live view is blank.",
     fix="Send the current state, even an empty lobby, as soon as a viewer connects.",
-    commands=FULL_CERTIFY,
-    needs=("doors",),
+    on=Episodes(Kind.DOORS, runtime="platform-hosted"),
 )
-@in_each(Kind.DOORS, runtime="platform-hosted")
 def global_lobby(case: Case, episode: Episode) -> Iterator[Outcome]:
     probe, smoke = episode.record.probes.get("global-lobby"), first_of(case, Kind.SMOKE)
     if probe is None or probe.ok is None:
@@ -82,7 +70,7 @@ def global_lobby(case: Case, episode: Episode) -> Iterator[Outcome]:
     elif probe.ok:
         yield Seen()
     elif smoke and smoke.record.spectator and not smoke.record.spectator.received:
-        yield Unchecked("/global sends nothing at all; see contract.global-frame.")
+        yield Blocked("contract.global-frame")
     else:
         yield warn("With no player seated, /global sent no frame.", episode=episode.name)
 
@@ -93,9 +81,8 @@ def global_lobby(case: Case, episode: Episode) -> Iterator[Outcome]:
     why="Common WebSocket clients close the connection at a larger frame unless they are told otherwise.",
     fix="Split or shrink the message. If it must be this large, say so in the protocol's documentation.",
     commands=("certify", "run"),
-    needs=("ordinary",),
+    on=EveryEpisode(Kind.ORDINARY),
 )
-@in_each()
 def frame_size(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record
     if not is_ordinary(episode) and Kind.VARIANT not in record.kinds:
@@ -114,10 +101,8 @@ def frame_size(case: Case, episode: Episode) -> Iterator[Outcome]:
     "The game stops on SIGTERM",
     why="The platform ends a game with SIGTERM. A container's first process ignores it unless it has a handler.",
     fix="Handle SIGTERM and exit. If a shell script starts the game, use `exec`.",
-    commands=FULL_CERTIFY,
-    needs=("doors",),
+    on=Episodes(Kind.DOORS),
 )
-@in_each(Kind.DOORS)
 def sigterm(case: Case, episode: Episode) -> Iterator[Outcome]:
     game = episode.record.game
     if game.ignored_sigterm_for and game.exit_code not in (None, _KILLED):
@@ -125,9 +110,9 @@ def sigterm(case: Case, episode: Episode) -> Iterator[Outcome]:
     elif game.ignored_sigterm_for:
         yield warn(f"The game was still running {game.ignored_sigterm_for:g} s after SIGTERM.", episode=episode.name)
     elif not game.obeyed_sigterm:
-        yield Unchecked("The game did not start.") if never_started(episode) else Skip("The game exits by itself.")
-    elif game.exit_code == 143 and case.evidence and case.evidence.run.runtime == "process":
-        yield Unchecked("As a container's first process, the game may ignore SIGTERM; certify with --runtime docker.")
+        yield Blocked("contract.starts") if never_started(episode) else Skip("The game exits by itself.")
+    elif game.exit_code == 143:
+        yield case.lacks(Capability.FIRST_PROCESS) or Seen()
     else:
         yield Seen()
 
@@ -137,14 +122,13 @@ def sigterm(case: Case, episode: Episode) -> Iterator[Outcome]:
     "The episode ends when the model is throttled",
     why="The hosted model route answers 429 under load, to the game and to its players.",
     fix="Bound the retries, then go on with a scripted fallback and log that it was used.",
-    commands=FULL_CERTIFY,
-    needs=("outage",),
+    on=Episodes(Kind.OUTAGE),
+    capabilities={Capability.RELAY},
 )
-@in_each(Kind.OUTAGE)
 def model_outage(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record
     if record.model_calls is None:
-        yield Unchecked(NO_RELAY)
+        yield NO_RELAY
     elif not record.model_calls:
         yield Skip("Nothing called the model.") if record.ending == Ending.FINISHED else did_not_finish(episode)
     else:

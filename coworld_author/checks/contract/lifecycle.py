@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from coworld_author.analysis.causes import ending_exhibits, ending_text, exit_text, game_log, sentence, size_text, who
 from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
 from coworld_author.evidence.episode_record import OFFICIAL_WAIT_SECONDS, SeatRecord
-from coworld_author.evidence.terms import Ending, Kind
-from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.evidence.terms import Capability, Ending, Kind
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.played import (
     CERTIFYING,
     PLAYING,
+    Episodes,
+    EveryEpisode,
+    Together,
     did_not_finish,
     episodes_of,
-    in_each,
     is_game_hosted,
     is_ordinary,
     is_smoke,
@@ -46,10 +48,10 @@ def is_fixture_play(episode: Episode) -> bool:
     why="Nothing is seated until /healthz answers 200 on COGAME_HOST:COGAME_PORT.",
     fix="Read the config from COGAME_CONFIG_URI, listen on COGAME_HOST and COGAME_PORT, and answer /healthz with 200.",
     commands=PLAYING,
-    needs=("smoke",),
+    on=EveryEpisode(Kind.SMOKE),
     step="smoke-episode",
+    stops="play",
 )
-@in_each()
 def starts(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record
     if not _JUDGED_ELSEWHERE.isdisjoint(record.kinds) or record.game.out_of_memory:
@@ -84,10 +86,10 @@ def starts(case: Case, episode: Episode) -> Iterator[Outcome]:
     fix="Write the replay to COGAME_SAVE_REPLAY_URI and the results to COGAME_RESULTS_URI when play ends. If the game "
     "is only slow and quiet, raise --timeout-seconds.",
     commands=PLAYING,
-    needs=("smoke",),
+    on=EveryEpisode(Kind.SMOKE),
     step="smoke-episode",
+    stops="play",
 )
-@in_each()
 def finishes(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record
     if not is_fixture_play(episode):
@@ -101,7 +103,7 @@ def finishes(case: Case, episode: Episode) -> Iterator[Outcome]:
     ):
         yield did_not_finish(episode)
     elif record.ending == Ending.STALLED and absentees(episode):
-        yield Unchecked("A player never connected; see players.act.")
+        yield Blocked("players.act")
     else:
         declared = record.ending == Ending.DECLARED_FAILURE
         yield fail(
@@ -119,10 +121,9 @@ def finishes(case: Case, episode: Episode) -> Iterator[Outcome]:
     why="The official runner waits for a platform-hosted game to exit, although hosted play does not.",
     fix="Once the files are written and the last frames are sent, exit with status 0.",
     commands=CERTIFYING,
-    needs=("smoke",),
+    on=Episodes(Kind.SMOKE),
     step="smoke-episode",
 )
-@in_each(Kind.SMOKE)
 def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
     game = episode.record.game
     if episode.record.ending != Ending.FINISHED:
@@ -152,10 +153,9 @@ def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
     why="The official runner gives the certification episode 60 s, and upload repeats that run.",
     fix="Shorten certification.game_config, or give `--timeout-seconds` to `coworld certify` and `upload-coworld`.",
     commands=CERTIFYING,
-    needs=("smoke",),
+    on=Episodes(Kind.SMOKE),
     step="smoke-episode",
 )
-@in_each(Kind.SMOKE)
 def fixture_length(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record
     if record.ending not in (Ending.FINISHED, Ending.OUT_OF_TIME):
@@ -182,16 +182,15 @@ def fixture_length(case: Case, episode: Episode) -> Iterator[Outcome]:
     "request, or at 1 GiB.",
     fix="Use less memory, or raise `resources.limits.memory`.",
     commands=PLAYING,
-    needs=("smoke",),
+    on=Together(Kind.SMOKE),
     step="smoke-episode",
+    capabilities={Capability.MEMORY_LIMITS},
+    stops="play",
 )
 def memory(case: Case) -> Iterator[Outcome]:
     episodes, gaps = episodes_of(case)
     yield from gaps
     if episodes and case.evidence:
-        if case.evidence.run.runtime == "process":
-            yield Unchecked("The process runtime sets no memory limit; certify with --runtime docker.")
-            return
         for episode in case.evidence.attempts:
             yield from _memory_outcomes(case, episode)
         if not any(episode.record.ending == Ending.FINISHED for episode in episodes):

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from coworld_author.analysis.causes import game_log, log_exhibit
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.terms import Ending, Kind
+from coworld_author.evidence.terms import Capability, Ending, Kind, Need
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import CERTIFYING, in_each, is_game_hosted, why_nothing
+from coworld_author.judge.played import CERTIFYING, Episodes, is_game_hosted, why_nothing
 
 
 def _answer(episode: Episode, name: str, subject: str, *, needs_a_live_game: bool = True) -> Outcome:
@@ -18,11 +18,10 @@ def _answer(episode: Episode, name: str, subject: str, *, needs_a_live_game: boo
     endings = [record.game.exited_at if not record.game.stopped_by_us else None]
     if not record.seats[0].program:
         endings.append(record.ended_at)
-    unanswered = probe and needs_a_live_game and not probe.detail.startswith("answered")
+    unanswered = probe and needs_a_live_game and probe.status is None
     too_late = probe and unanswered and any(end is not None and end < probe.at + 0.5 for end in endings)
     if probe is None or probe.ok is None or too_late:
-        started = record.healthy_at is not None or record.ending == Ending.FINISHED
-        return Unchecked("The game ended before it could be asked." if started else "The game did not start.")
+        return Unchecked("The game ended before it could be asked.")
     return fail(f"{subject} {probe.detail}.", episode=episode.name, exhibits=[game_log(episode)], official_refuses=True)
 
 
@@ -32,10 +31,10 @@ def _answer(episode: Episode, name: str, subject: str, *, needs_a_live_game: boo
     why="People play and watch through /client/player and /client/global.",
     fix="Serve an HTML page with status 200 at each route. A redirect does not count.",
     commands=CERTIFYING,
-    needs=("smoke",),
+    on=Episodes(Kind.SMOKE),
     step="smoke-episode",
+    requires=["contract.starts"],
 )
-@in_each(Kind.SMOKE)
 def pages(case: Case, episode: Episode) -> Iterator[Outcome]:
     yield _answer(episode, "global-page", "/client/global")
     if not is_game_hosted(case):
@@ -48,10 +47,10 @@ def pages(case: Case, episode: Episode) -> Iterator[Outcome]:
     why="The token is all that keeps one entrant out of another's seat.",
     fix="Compare the token with tokens[slot] before anything else; answer 401 or 403, or close without a message.",
     commands=CERTIFYING,
-    needs=("smoke",),
+    on=Episodes(Kind.SMOKE, runtime="platform-hosted"),
     step="smoke-episode",
+    requires=["contract.starts"],
 )
-@in_each(Kind.SMOKE, runtime="platform-hosted")
 def bad_token(case: Case, episode: Episode) -> Iterator[Outcome]:
     yield _answer(episode, "bad-token", "A wrong token on /player", needs_a_live_game=False)
 
@@ -62,10 +61,10 @@ def bad_token(case: Case, episode: Episode) -> Iterator[Outcome]:
     why="The live view needs a frame within 10 s, with no token.",
     fix="Accept a WebSocket at /global, and send the current state as soon as it opens.",
     commands=CERTIFYING,
-    needs=("smoke",),
+    on=Episodes(Kind.SMOKE),
     step="smoke-episode",
+    requires=["contract.starts"],
 )
-@in_each(Kind.SMOKE)
 def global_frame(case: Case, episode: Episode) -> Iterator[Outcome]:
     spectator = episode.record.spectator
     if spectator and spectator.connected_at is not None and not spectator.received and _played_out(episode):
@@ -85,10 +84,10 @@ def _played_out(episode: Episode) -> bool:
     why="Proxies and clients drop a WebSocket that leaves pings unanswered. The official wait is 2 s.",
     fix="Keep reading from the /global socket, so that the library can answer each ping with its payload.",
     commands=CERTIFYING,
-    needs=("smoke",),
+    on=Episodes(Kind.SMOKE),
     step="smoke-episode",
+    requires=["contract.starts"],
 )
-@in_each(Kind.SMOKE)
 def global_ping(case: Case, episode: Episode) -> Iterator[Outcome]:
     spectator = episode.record.spectator
     if spectator and spectator.connected_at is None:
@@ -97,22 +96,25 @@ def global_ping(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield _answer(episode, "global-pong", "On /global,", needs_a_live_game=False)
 
 
+def _no_commissioner(case: Case) -> Skip | None:
+    manifest = case.source.manifest
+    return Skip("The game has no commissioner.") if manifest and not manifest.commissioner else None
+
+
 @check(
     "contract.commissioner",
     "Each commissioner answers a request to schedule rounds",
     why="A league with a commissioner schedules nothing unless that container answers on /round.",
     fix="Serve /healthz and /round on port 8080, and reply with a `schedule_rounds_response`.",
     commands=CERTIFYING,
-    needs=("commissioner",),
+    needs={Need.COMMISSIONER},
     step="supporting-roles",
+    capabilities={Capability.IMAGES},
+    unless=_no_commissioner,
 )
 def commissioner(case: Case) -> Iterator[Outcome]:
     run = case.evidence.run if case.evidence else None
-    if case.source.manifest and not case.source.manifest.commissioner:
-        yield Skip("The game has no commissioner.")
-    elif run and run.runtime == "process":
-        yield Unchecked("A commissioner is only started in Docker; certify with --runtime docker.")
-    elif run is None or not run.commissioners:
+    if run is None or not run.commissioners:
         yield why_nothing(case)
     for record in run.commissioners if run else ():
         if record.reply.ok:
@@ -132,7 +134,7 @@ def commissioner(case: Case) -> Iterator[Outcome]:
     why="Players follow these links. A private repository answers 404 and is allowed, so this only warns.",
     fix="Correct the link, or push the commit that it names.",
     commands=CERTIFYING,
-    needs=("links",),
+    needs={Need.LINKS},
     step="source-resolves",
 )
 def links(case: Case) -> Iterator[Outcome]:

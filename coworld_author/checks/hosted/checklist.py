@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from coworld_author.checks.hosted.common import REQUEST_ONLY, SHARED_CHECKS, hosted_of, release_of
+from coworld_author.checks.hosted.common import SHARED_CHECKS, hosted_of, release_of
 from coworld_author.evidence.hosted_record import hosted_side
 from coworld_author.evidence.hosted_shapes import ReplaySession
 from coworld_author.judge.declaration import Case
-from coworld_author.judge.engine import NOT_SELECTED
-from coworld_author.report.record import ChecklistItem, CheckResult, Status
+from coworld_author.report.record import Cause, ChecklistItem, CheckResult, Status
 
 # An item's id and title, and the checks or families behind it.
 _ITEMS = (
@@ -40,10 +39,10 @@ def checklist_of(case: Case, results: Sequence[CheckResult]) -> list[ChecklistIt
         own = [result for result in results if result.id in members or result.id.partition(".")[0] in members]
         own.sort(key=lambda result: _WORST_FIRST.index(result.status))
         status = own[0].status
-        if status == Status.SKIP and any(result.reason == REQUEST_ONLY.reason for result in own):
+        if status == Status.SKIP and any(result.cause == Cause.REQUEST_ONLY for result in own):
             continue
         evidence = [line for result in own for line in _evidence(result, whole_item_skipped=status == Status.SKIP)]
-        left_out = [result.id for result in own if result.reason == NOT_SELECTED]
+        left_out = [result.id for result in own if result.cause == Cause.NOT_SELECTED]
         if left_out and status == Status.PASS:
             status = Status.UNCHECKED
             evidence.append(f"Not selected: {', '.join(left_out)}.")

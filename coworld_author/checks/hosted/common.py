@@ -3,18 +3,19 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import wraps
+from functools import partial, wraps
 
 from coworld_author.evidence.hosted_record import HostedRecord
 from coworld_author.evidence.hosted_shapes import Release
 from coworld_author.evidence.terms import Kind
-from coworld_author.judge.declaration import Case, Command, Judge, Outcome, Skip, Unchecked
+from coworld_author.judge.declaration import Case, Judge, Outcome, Skip, Unchecked, check
 from coworld_author.judge.played import why_nothing
+from coworld_author.report.record import Cause
 
-VERIFYING: tuple[Command, ...] = ("verify",)
+hosted_check = partial(check, commands=("verify",))
 EPISODES = (Kind.ORDINARY, Kind.SEEDED)
 
-REQUEST_ONLY = Skip("One request was judged alone; give the release's cow_ id to judge this.")
+_REQUEST_ONLY = Skip("One request was judged alone; give the release's cow_ id to judge this.", Cause.REQUEST_ONLY)
 
 
 def hosted_of(case: Case) -> HostedRecord:
@@ -33,7 +34,7 @@ def of_the_release(judge: Callable[[Case, HostedRecord], Iterable[Outcome]]) -> 
     @wraps(judge)
     def judged(case: Case) -> Iterator[Outcome]:
         hosted = hosted_of(case)
-        yield from [REQUEST_ONLY] if hosted.request_only else list(judge(case, hosted)) or [why_nothing(case)]
+        yield from [_REQUEST_ONLY] if hosted.request_only else list(judge(case, hosted)) or [why_nothing(case)]
 
     return judged
 

@@ -7,8 +7,8 @@ from coworld_author.analysis.logs import find_crashes, model_calls
 from coworld_author.checks.hosted.common import (
     EPISODES,
     SECRETS_FAIL,
-    VERIFYING,
     blames_the_package,
+    hosted_check,
     hosted_of,
     of_the_release,
     symptom_of,
@@ -26,8 +26,8 @@ from coworld_author.evidence.hosted_record import (
 )
 from coworld_author.evidence.hosted_shapes import CANCELLED, PLATFORM_FAULTS, TERMINAL, RequestDetail, Row
 from coworld_author.evidence.terms import Ending, Kind
-from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, as_warning, check, fail, warn
-from coworld_author.judge.played import episodes_of
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, fail, warn
+from coworld_author.judge.played import Together, episodes_of
 from coworld_author.manifest.text import counted
 from coworld_author.report.record import Exhibit
 
@@ -40,13 +40,12 @@ _SOURCES = {
 }
 
 
-@check(
+@hosted_check(
     "hosted.version",
     "The requests played this release",
     why="A request aimed at a league plays the canonical version, and its episodes say nothing about another.",
     fix="Request episodes with this release's `coworld_id`, or let --run do it.",
-    commands=VERIFYING,
-    needs=EPISODES,
+    on=Together(*EPISODES),
 )
 @of_the_release
 def version(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
@@ -66,13 +65,12 @@ def version(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
         yield from episodes_of(case)[1][:1]
 
 
-@check(
+@hosted_check(
     "hosted.episodes",
     "Several episodes of the main variant completed",
     why="The fixture is short and tame; only the real variant, with uploaded policies, shows what a league will meet.",
     fix="Read the episode's logs in the evidence folder, mend the cause, and upload a new version.",
-    commands=VERIFYING,
-    needs=EPISODES,
+    on=Together(*EPISODES),
 )
 def episodes(case: Case) -> Iterator[Outcome]:
     hosted = hosted_of(case)
@@ -109,7 +107,7 @@ def _request_problems(request: RequestRecord) -> Iterator[Outcome]:
     for gap in request.left_out.values():
         yield Unchecked(f"An episode of {request.id} was not judged: {gap.detail}.")
     if request.foreign:
-        yield Unchecked("Episodes of another release were left out; see hosted.version.")
+        yield Blocked("hosted.version")
     listed = len(request.episodes) + len(request.left_out) + len(request.foreign)
     if listed < max(1, detail.episode_count):
         said = f"{request.id} is {detail.status}, and lists {listed} of its {counted(detail.episode_count, 'episode')}."
@@ -161,8 +159,8 @@ def _diagnosis(episode: Episode, owned: set[str]) -> Outcome:
             finding.remedy = (
                 "That policy has another owner, and only they can read its log. Request episodes without it."
             )
-        return as_warning(finding)
-    return finding if blames_the_package(row.error_type) else as_warning(finding)
+        return finding.as_warning()
+    return finding if blames_the_package(row.error_type) else finding.as_warning()
 
 
 def _with_error_info(episode: Episode) -> Row:
@@ -175,13 +173,12 @@ def _with_error_info(episode: Episode) -> Row:
     return row
 
 
-@check(
+@hosted_check(
     "hosted.seeds",
     "A request with a fixed seed played one seed, with the same seats",
     why="Episodes can repeat only if the seed was really fixed, and seats rotate unless they are pinned.",
     fix='Make the request with "game_config_overrides": {"seed": N} and a `slot` for each player, or use --run.',
-    commands=VERIFYING,
-    needs=EPISODES,
+    on=Together(*EPISODES),
     compares=True,
 )
 @of_the_release

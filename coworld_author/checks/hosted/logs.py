@@ -5,7 +5,14 @@ from collections.abc import Iterator
 
 from coworld_author.analysis.causes import SeatStatus, read_player_status, seat_log, who
 from coworld_author.analysis.logs import find_crashes, model_calls
-from coworld_author.checks.hosted.common import EPISODES, MODEL_UNUSED, NEVER_STARTS, SEATS_TIME_OUT, VERIFYING, unread
+from coworld_author.checks.hosted.common import (
+    EPISODES,
+    MODEL_UNUSED,
+    NEVER_STARTS,
+    SEATS_TIME_OUT,
+    hosted_check,
+    unread,
+)
 from coworld_author.checks.logs import missing_hosted_logs
 from coworld_author.checks.players import ENDED_BY_THE_GAME, MISSING_LOG_MARKER
 from coworld_author.evidence import episode as names
@@ -13,8 +20,8 @@ from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import SeatRecord
 from coworld_author.evidence.hosted_record import NAMED_SECRET, OWNED_SEATS, SIGNED_URL, hosted_side
 from coworld_author.evidence.terms import Ending, Role
-from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, as_warning, check, fail, warn
-from coworld_author.judge.played import in_each
+from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, fail, warn
+from coworld_author.judge.played import EveryEpisode
 from coworld_author.report.record import Exhibit
 
 _LINES = 5
@@ -25,15 +32,13 @@ _NEVER_JOINED = re.compile(
 )
 
 
-@check(
+@hosted_check(
     "hosted.model",
     "Model calls are answered, and nothing falls back",
     why="A seat that cannot reach its model plays a scripted fallback, and is rated under the model's name.",
     fix=MODEL_UNUSED.remedy,
-    commands=VERIFYING,
-    needs=EPISODES,
+    on=EveryEpisode(*EPISODES),
 )
-@in_each()
 def model(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != Ending.FINISHED:
         return
@@ -55,15 +60,13 @@ def model(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield from list[Outcome](missing_hosted_logs(episode)) or [Skip("No log shows a call to a model.")]
 
 
-@check(
+@hosted_check(
     "hosted.secrets",
     "Hosted logs hold no secret",
     why="Anyone with access to an episode can read its game log, and logs outlive the episode.",
     fix="Stop logging it, and replace it if it still works. It is masked in the evidence, but not on the platform.",
-    commands=VERIFYING,
-    needs=EPISODES,
+    on=EveryEpisode(*EPISODES),
 )
-@in_each()
 def secrets(case: Case, episode: Episode) -> Iterator[Outcome]:
     for sighting in episode.record.sightings:
         slot = sighting.viewer
@@ -71,20 +74,18 @@ def secrets(case: Case, episode: Episode) -> Iterator[Outcome]:
         exhibit = Exhibit(label=whose, text=sighting.excerpt)
         finding = fail(f"{whose} holds {sighting.label}.", episode=episode.name, slot=slot, exhibits=[exhibit])
         # A player's log is its owner's alone.
-        yield finding if slot is None and sighting.label not in (SIGNED_URL, NAMED_SECRET) else as_warning(finding)
+        yield finding if slot is None and sighting.label not in (SIGNED_URL, NAMED_SECRET) else finding.as_warning()
     if episode.record.ending == Ending.FINISHED:
         yield from list[Outcome](missing_hosted_logs(episode)) or [Seen()]
 
 
-@check(
+@hosted_check(
     "hosted.seats",
     "Every seat ran and acted",
     why="An episode completes, and is rated, even if a player never started or died at once.",
     fix="Mend the player where its log points, and upload a new version of the policy.",
-    commands=VERIFYING,
-    needs=EPISODES,
+    on=EveryEpisode(*EPISODES),
 )
-@in_each()
 def seats(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != Ending.FINISHED:
         return
@@ -102,7 +103,7 @@ def seats(case: Case, episode: Episode) -> Iterator[Outcome]:
                 slot=seat.slot,
                 exhibits=[seat_log(episode, seat.slot)],
             )
-            yield finding if seat.slot in owned else as_warning(finding)
+            yield finding if seat.slot in owned else finding.as_warning()
         elif seat.slot in absences:
             yield warn(
                 f"The game's log says that seat {seat.slot} did not play.",

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from coworld_author.checks.hosted.common import VERIFYING, of_the_release
+from coworld_author.checks.hosted.common import hosted_check, of_the_release
 from coworld_author.evidence.hosted_record import HostedRecord, PackageRecord
 from coworld_author.evidence.hosted_shapes import Image
-from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.evidence.terms import Need
+from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, fail, warn
 from coworld_author.manifest.base import JsonPath, is_digest
 from coworld_author.manifest.model import ROLE_SECTIONS
 from coworld_author.manifest.text import counted, dotted, shortened
@@ -19,13 +20,12 @@ _ABSENT = object()
 _BUILT_TAG = re.compile(r":coworld-([0-9a-f]{12})$")
 
 
-@check(
+@hosted_check(
     "hosted.package",
     "The release is the package that was certified here",
     why="A package that was rebuilt, or patched after upload, is not the one that passed certification.",
     fix="Give the dist/coworld_manifest.json that was uploaded. If it changed since, certify and upload a new version.",
-    commands=VERIFYING,
-    needs=("package",),
+    needs={Need.PACKAGE},
 )
 @of_the_release
 def package(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from coworld_author.checks.hosted.common import VERIFYING, of_the_release, unread
+from coworld_author.checks.hosted.common import hosted_check, of_the_release, unread
 from coworld_author.checks.replay.visits import viewer_outcomes
 from coworld_author.evidence.hosted_record import Attestable, Gap, HostedRecord, hosted_side
 from coworld_author.evidence.hosted_shapes import ReplaySession
-from coworld_author.judge.declaration import Case, Outcome, Seen, Unchecked, check, warn
-from coworld_author.judge.played import episodes_of
+from coworld_author.evidence.terms import Kind, Need
+from coworld_author.judge.declaration import Case, Outcome, Seen, Unchecked, warn
+from coworld_author.judge.played import Together, episodes_of
 from coworld_author.report.record import Finding
 
 
@@ -20,38 +21,36 @@ def _attested(hosted: HostedRecord, item: Attestable, task: str) -> Outcome:
     return Seen(f"Attested by {word.by} at {word.at}.")
 
 
-@check(
+@hosted_check(
     "hosted.replay-watched",
     "A person watched a hosted replay from start to finish",
     why="No program can tell that a replay matches its scores, keeps private things private, and clearly ends.",
     fix="Watch a replay of this release, then add --attest replay-watched.",
-    commands=VERIFYING,
-    needs=("viewer-link",),
+    needs={Need.VIEWER_LINK},
 )
 @of_the_release
 def replay_watched(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
     yield _attested(hosted, "replay-watched", "see that a replay matches its scores, leaks nothing and clearly ends")
 
 
-@check(
+@hosted_check(
     "hosted.docs-read",
     "A person found the docs enough for a newcomer",
     why="Player authors have only the public docs to start from.",
     fix="Read this release's docs as a newcomer would, then add --attest docs-read.",
-    commands=VERIFYING,
 )
 @of_the_release
 def docs_read(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
     yield _attested(hosted, "docs-read", "see that a newcomer could write a player from the docs alone")
 
 
-@check(
+@hosted_check(
     "hosted.viewer",
     "The hosted viewer starts and advances",
     why="Hosted, the viewer and its replay come from other origins, and nothing on the platform checks that it plays.",
     fix="Open the link in the checklist with the browser's console showing; `certify` tries the same viewer locally.",
-    commands=VERIFYING,
-    needs=("ordinary", "seeded", "browser"),
+    on=Together(Kind.ORDINARY, Kind.SEEDED),
+    needs={Need.BROWSER},
 )
 def viewer(case: Case) -> Iterator[Outcome]:
     episodes, gaps = episodes_of(case)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from coworld_author.checks.hosted.common import VERIFYING, hosted_of, of_the_release, release_of, symptom_of, unread
+from coworld_author.checks.hosted.common import hosted_check, hosted_of, of_the_release, release_of, symptom_of, unread
 from coworld_author.evidence.hosted_record import Gap, HostedRecord
 from coworld_author.evidence.hosted_shapes import (
     CANCELLED,
@@ -15,7 +15,8 @@ from coworld_author.evidence.hosted_shapes import (
     OwnerStatus,
     RowStatus,
 )
-from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.evidence.terms import Need
+from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, fail, warn
 from coworld_author.judge.played import why_nothing
 from coworld_author.manifest.text import counted
 from coworld_author.report.record import Exhibit
@@ -23,12 +24,11 @@ from coworld_author.report.record import Exhibit
 _NO_LEAGUE = Skip("No --league was given.")
 
 
-@check(
+@hosted_check(
     "hosted.identity",
     "The platform knows who is asking",
     why="The platform answers an unknown token as an anonymous visitor, to whom private evidence looks absent.",
     fix="Run `softmax login`, or put a current token in COWORLD_AUTHOR_TOKEN.",
-    commands=VERIFYING,
 )
 def identity(case: Case) -> Iterator[Outcome]:
     hosted = hosted_of(case)
@@ -43,13 +43,12 @@ def identity(case: Case) -> Iterator[Outcome]:
         yield Seen(f"Signed in as {who.label} ({who.subject_type}).")
 
 
-@check(
+@hosted_check(
     "hosted.smoke",
     "Upload smoke passed",
     why="Upload plays the certification fixture on the platform; a release that fails there never becomes canonical.",
     fix="Read the failed episode with `coworld episode-logs EREQ --game`, mend the game, and upload a new version.",
-    commands=VERIFYING,
-    needs=("upload-smoke",),
+    needs={Need.UPLOAD_SMOKE},
 )
 @of_the_release
 def smoke(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
@@ -81,13 +80,12 @@ def smoke(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
         yield Seen(f"{counted(len(rows), 'smoke episode')} completed.")
 
 
-@check(
+@hosted_check(
     "hosted.certification",
     "Hosted certification passed",
     why="The platform repeats the ten official steps itself, and promotes only a release that passes them.",
     fix="Mend what the step names, then build and upload a new version.",
-    commands=VERIFYING,
-    needs=("upload-certification",),
+    needs={Need.UPLOAD_CERTIFICATION},
 )
 @of_the_release
 def certification(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
@@ -117,14 +115,13 @@ def certification(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
         )
 
 
-@check(
+@hosted_check(
     "hosted.funding",
     "The league has credits",
     why="A league whose pool is empty skips its rounds without a word.",
     fix="This is the league's budget, not the game. A new league's first credits come within a minute; "
     "if the pool stays empty, ask Softmax to look at its drip.",
-    commands=VERIFYING,
-    needs=("league",),
+    needs={Need.LEAGUE},
 )
 @of_the_release
 def funding(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
@@ -139,13 +136,12 @@ def funding(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
             yield fail(f"The credit pool of {hosted.league_id} is empty.")
 
 
-@check(
+@hosted_check(
     "hosted.league",
     "The league plays this release",
     why="A league plays the canonical version, and promotion settles after smoke and certification do.",
     fix="This is the league's state, not the game. Once both upload checks have passed, give promotion a few minutes.",
-    commands=VERIFYING,
-    needs=("league",),
+    needs={Need.LEAGUE},
 )
 @of_the_release
 def league(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:

@@ -4,13 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from coworld_author.checks.hosted.common import EPISODES, NO_RESULTS, SEATS_TIME_OUT, VERIFYING, unread
+from coworld_author.checks.hosted.common import EPISODES, NO_RESULTS, SEATS_TIME_OUT, hosted_check, unread
 from coworld_author.evidence.episode import RESULTS, Episode
 from coworld_author.evidence.hosted_record import Gap, hosted_side, row_of
 from coworld_author.evidence.hosted_shapes import RowScores
 from coworld_author.evidence.terms import Ending, Kind
-from coworld_author.judge.declaration import Case, Outcome, Seen, Unchecked, check, fail, warn
-from coworld_author.judge.played import episodes_of, in_each
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, fail, warn
+from coworld_author.judge.played import EveryEpisode, Together, episodes_of
 from coworld_author.manifest.seats import declared
 from coworld_author.manifest.text import counted
 from coworld_author.report.record import Exhibit
@@ -18,15 +18,13 @@ from coworld_author.report.record import Exhibit
 _SHOWN = 5
 
 
-@check(
+@hosted_check(
     "hosted.scores",
     "The platform recorded each seat's score as the game wrote it",
     why="An episode can complete with no scores, and a league rates players from the platform's record, not the file.",
     fix="Write `scores` as one number per seat, in slot order. If the results are right, tell Softmax.",
-    commands=VERIFYING,
-    needs=EPISODES,
+    on=EveryEpisode(*EPISODES),
 )
-@in_each()
 def scores(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != Ending.FINISHED:
         return
@@ -34,8 +32,11 @@ def scores(case: Case, episode: Episode) -> Iterator[Outcome]:
     gap, recorded = side.gaps.get(RESULTS), side.row.read(RowScores)
     if isinstance(recorded, Gap):
         yield unread("The recorded scores", recorded.detail)
-    elif not episode.record.seats or (gap is None and episode.scores is None):
-        yield Unchecked("The results hold no usable scores; see results.schema and results.scores.")
+    elif not episode.record.seats:
+        yield Unchecked("The platform does not say who played an episode.")
+    elif gap is None and episode.scores is None:
+        is_an_object = episode.results and isinstance(episode.results.value, dict)
+        yield Blocked("results.scores" if is_an_object else "results.schema")
     elif not side.has_scores:
         if gap and gap.is_passing:
             yield unread("The results", gap.cause)
@@ -102,13 +103,12 @@ def _row(values: Sequence[float | None]) -> str:
     return ", ".join("?" if value is None else f"{value:.9g}" for value in values)
 
 
-@check(
+@hosted_check(
     "hosted.score-spread",
     "Scores are not all identical or minimal",
     why="Seats that never get to act still end with scores: the same ones, or the lowest, in every episode.",
     fix=SEATS_TIME_OUT.remedy,
-    commands=VERIFYING,
-    needs=EPISODES,
+    on=Together(*EPISODES),
     compares=True,
 )
 def score_spread(case: Case) -> Iterator[Outcome]:

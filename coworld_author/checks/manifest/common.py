@@ -1,8 +1,9 @@
 """What the manifest checks share."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
-from coworld_author.judge.declaration import Case, Judge, Outcome, Seen, Unchecked, fail, warn
+from coworld_author.judge.declaration import Blocked, Case, Judge, Outcome, Seen, Unchecked, check, fail, warn
 from coworld_author.manifest.base import BrokenFieldError, JsonObject, JsonPath
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.source import ManifestSource
@@ -12,6 +13,8 @@ from coworld_author.report.record import Finding, Location
 CONFIG_SCHEMA: JsonPath = ("game", "config_schema")
 FIXTURE: JsonPath = ("certification", "game_config")
 
+manifest_check = partial(check, commands=("validate", "quick", "certify", "run"))
+
 
 def on_the_case(judge: Callable[[Case, Manifest], Iterable[Outcome]]) -> Judge:
     """Make a check that waits for the fields that it reads, and that passes when it has nothing to say about them."""
@@ -19,12 +22,12 @@ def on_the_case(judge: Callable[[Case, Manifest], Iterable[Outcome]]) -> Judge:
     def judged(case: Case) -> Iterator[Outcome]:
         source = case.source
         if source.readable is None:
-            yield waiting_for(source, "manifest.syntax" if source.syntax_problem else "manifest.shape")
+            yield Blocked("manifest.syntax" if source.syntax_problem else "manifest.shape", source.name)
             return
         try:
             yield from capped(judge(case, source.readable), source)
         except BrokenFieldError:
-            yield waiting_for(source, "manifest.shape")
+            yield Blocked("manifest.shape", source.name)
 
     return judged
 
@@ -55,10 +58,6 @@ def variant_configs(manifest: Manifest) -> Iterator[tuple[str, JsonPath, JsonObj
 def every_config(manifest: Manifest) -> Iterator[tuple[str, JsonPath, JsonObject]]:
     yield from variant_configs(manifest)
     yield "The fixture", FIXTURE, manifest.certification.game_config
-
-
-def waiting_for(source: ManifestSource, check_id: str) -> Unchecked:
-    return Unchecked(f"Fix {check_id} in {source.name} first.")
 
 
 def refused(message: str, location: Location, remedy: str = "") -> Finding:

@@ -8,12 +8,12 @@ from coworld_author.checks.manifest.common import (
     CONFIG_SCHEMA,
     FIXTURE,
     every_config,
+    manifest_check,
     on_the_model,
     refused,
     variant_configs,
-    waiting_for,
 )
-from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Outcome, Unchecked, check, fail, warn
+from coworld_author.judge.declaration import Blocked, Outcome, Unchecked, fail, warn
 from coworld_author.manifest.base import JsonObject, JsonPath
 from coworld_author.manifest.game_schemas import SchemaError, errors_in_configs, resolved, schema_faults
 from coworld_author.manifest.model import Manifest
@@ -26,12 +26,11 @@ from coworld_author.manifest.text import dotted, quoted
 _MOST_GUESSES = 2000
 
 
-@check(
+@manifest_check(
     "manifest.variants",
     "Every variant's config fits the config schema",
     why="Leagues play the variants, and upload refuses one whose config or number of seats the game's schema rejects.",
     fix="Change the variant's game_config, or game.config_schema, so that they agree.",
-    commands=EVERY_LOCAL_COMMAND,
     step="matriculate",
 )
 @on_the_model
@@ -50,13 +49,13 @@ def variants(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     yield from _config_outcomes(source, manifest, to_validate)
 
 
-@check(
+@manifest_check(
     "manifest.fixture",
     "The certification fixture fits the config schema",
     why="Certification plays certification.game_config, with one token for each entry of certification.players.",
     fix="Change certification.game_config, or game.config_schema, so that they agree.",
-    commands=EVERY_LOCAL_COMMAND,
     step="fixture-conforms",
+    stops="play",
 )
 @on_the_model
 def fixture(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
@@ -86,9 +85,9 @@ def _breaks_on_a_variant(manifest: Manifest, error: SchemaError) -> bool:
 
 def _blocked(source: ManifestSource, manifest: Manifest) -> Unchecked | None:
     if schema_faults(manifest.game.config_schema):
-        return waiting_for(source, "manifest.config-schema")
+        return Blocked("manifest.config-schema", source.name)
     if any(token_faults(manifest.game.config_schema)):
-        return waiting_for(source, "manifest.tokens")
+        return Blocked("manifest.tokens", source.name)
     return None
 
 
@@ -128,7 +127,7 @@ def _config_outcomes(
                 elif error.kind == "undecided":
                     yield Unchecked(f"The configs in {source.name} could not all be judged: {error.message}.")
                 elif path == FIXTURE and _breaks_on_a_variant(manifest, error):
-                    yield waiting_for(source, "manifest.variants")
+                    yield Blocked("manifest.variants", source.name)
                 else:
                     message = f"{label} cannot be validated: {error.message}."
                     location = source.locate(*CONFIG_SCHEMA, *_reference_in(error, manifest.game.config_schema))
@@ -141,13 +140,12 @@ def _reference_in(error: SchemaError, schema: JsonObject) -> JsonPath:
     return next(((*path, "$ref") for path, reference in references if quoted(reference) in error.message), ())
 
 
-@check(
+@manifest_check(
     "manifest.config-keys",
     "No config key is a misspelling of a declared one",
     why="A config schema takes undeclared keys unless it forbids them. The game then never reads the misspelt key, and "
     "plays with its default.",
     fix='Rename it, or declare it. "additionalProperties": false in the schema refuses all such keys.',
-    commands=EVERY_LOCAL_COMMAND,
 )
 @on_the_model
 def config_keys(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:

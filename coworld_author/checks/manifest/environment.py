@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from coworld_author.checks.manifest.common import on_the_model
+from coworld_author.checks.manifest.common import manifest_check, on_the_model
 from coworld_author.evidence.credentials import credential_in_assignment, credential_in_text
-from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Outcome, Skip, check, fail, warn
+from coworld_author.judge.declaration import Outcome, Skip, fail, warn
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.source import ManifestSource
@@ -37,14 +37,13 @@ def _variables(manifest: Manifest) -> Iterator[tuple[JsonPath, str, str]]:
             yield (*path, "env", name), name, value[:_LONGEST_VALUE]
 
 
-@check(
+@manifest_check(
     "manifest.credentials",
     "The manifest holds no credential",
     why="An uploaded manifest is public, with its `env` and `run`. A key of a well-known shape fails; an opaque value "
     "under a name such as API_KEY warns.",
     fix="Revoke it. Store the game's secrets with `coworld secret put`, and write secret://coworld/GAME/NAME. Give a "
     "player its secrets with --secret-env.",
-    commands=EVERY_LOCAL_COMMAND,
 )
 @on_the_model
 def credentials(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
@@ -62,13 +61,12 @@ def credentials(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]
             yield warn(f"`{dotted(path)}` looks like a credential.", location=location)
 
 
-@check(
+@manifest_check(
     "manifest.secrets",
     "Secret references name this game",
     why="The platform resolves secret://coworld/GAME/NAME only in the game's own `env`, and only when GAME is "
     "game.name. Local runs map any reference, so a wrong one first shows when hosted.",
     fix="Write secret://coworld/GAME/NAME with game.name as GAME, and store the secret under that name.",
-    commands=EVERY_LOCAL_COMMAND,
 )
 @on_the_model
 def secrets(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
@@ -87,13 +85,12 @@ def secrets(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
             yield fail(message, location=location)
 
 
-@check(
+@manifest_check(
     "manifest.reserved-env",
     "`env` sets no variable that the platform owns",
     why="The runner sets a container's addresses, and the hosted platform sets its model route and keys. What the "
     "manifest says for these is overwritten.",
     fix="Remove it, and read the value that the container is given. Use a name of your own for anything else.",
-    commands=EVERY_LOCAL_COMMAND,
 )
 @on_the_model
 def reserved_env(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from coworld_author.checks.manifest.common import on_the_model
-from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Outcome, Skip, check, fail, warn
+from coworld_author.checks.manifest.common import manifest_check, on_the_model
+from coworld_author.judge.declaration import Outcome, Skip, fail, warn
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.model import Manifest, Resources
 from coworld_author.manifest.runnables import cpu_cores, memory_bytes
@@ -23,14 +23,14 @@ def _plays(path: JsonPath) -> bool:
     return path[0] in ("game", "player")
 
 
-@check(
+@manifest_check(
     "manifest.placeholders",
     "Placeholders stand only where a build replaces them",
     why="A build replaces an `image` that is exactly {{NAME_IMAGE}}. Any other spelling, and a placeholder in `run` or "
     "`env`, reaches the platform as it is written.",
     fix="Write {{NAME_IMAGE}} as the whole value of `image`, and put the tag in compose.yaml.",
-    commands=EVERY_LOCAL_COMMAND,
     step="images-reachable",
+    stops="play",
 )
 @on_the_model
 def placeholders(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
@@ -47,13 +47,13 @@ def placeholders(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome
                 yield warn(message, "Write the value itself.", location=source.locate(*path, *place))
 
 
-@check(
+@manifest_check(
     "manifest.run",
     "Each `run` has one argument per item",
     why="No shell splits `run`. Its first item is the name of a program, spaces and all.",
     fix='Write ["python", "-m", "game"]; or, for a shell\'s features, ["sh", "-c", "…"].',
-    commands=EVERY_LOCAL_COMMAND,
     step="smoke-episode",
+    stops="play",
 )
 @on_the_model
 def run(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
@@ -86,13 +86,13 @@ class _Quantity(NamedTuple):
     error: str = ""
 
 
-@check(
+@manifest_check(
     "manifest.resources",
     "Resource quantities can be read",
     why="The format takes any string for a quantity, but no container can be started with one that does not parse.",
     fix='Write a Kubernetes quantity: "2" or "500m" for CPU; "512Mi" or "2Gi" for memory and disk.',
-    commands=EVERY_LOCAL_COMMAND,
     step="smoke-episode",
+    stops="play",
 )
 @on_the_model
 def resources(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
@@ -118,13 +118,12 @@ def resources(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
                 )
 
 
-@check(
+@manifest_check(
     "manifest.resource-limits",
     "No resource limit is below its request",
     why="Upload refuses a limit below the request, declared or default, because no such pod can be scheduled. The "
     "defaults are 1 CPU and 512Mi for a game, and 250m CPU for a player.",
     fix="Raise the limit, or declare a request that is no larger.",
-    commands=EVERY_LOCAL_COMMAND,
 )
 @on_the_model
 def resource_limits(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:

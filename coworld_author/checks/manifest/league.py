@@ -7,12 +7,12 @@ from coworld_author.checks.manifest.common import (
     CONFIG_SCHEMA,
     FIXTURE,
     every_config,
+    manifest_check,
     on_the_case,
     on_the_model,
     variant_configs,
-    waiting_for,
 )
-from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Case, Outcome, Seen, Skip, check, warn
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, warn
 from coworld_author.manifest.base import JsonObject, JsonPath
 from coworld_author.manifest.game_schemas import property_schema
 from coworld_author.manifest.model import Manifest
@@ -25,19 +25,18 @@ _SHORTEST_JOIN_SECONDS = 60
 _COUNTS_SEATS = re.compile(r"(num|n)_?(agents|players|seats)|seats|(player|seat)_?count", re.IGNORECASE)
 
 
-@check(
+@manifest_check(
     "manifest.seat-counts",
     "Each config says how many seats it has, and says it once",
     why="The platform reads a variant's seats from `players`, then `num_agents`, then equal bounds on `tokens`. With "
     "none of these, the official `run-episode --variant` refuses it. A game that trusts another count waits for seats "
     "that never come.",
     fix="Give the config a `players` list with one entry for each seat, and make every other count agree with it.",
-    commands=EVERY_LOCAL_COMMAND,
 )
 @on_the_model
 def seat_counts(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     if any(token_faults(manifest.game.config_schema)):
-        yield waiting_for(source, "manifest.tokens")
+        yield Blocked("manifest.tokens", source.name)
         return
     fewest, most = seat_bounds(manifest)
     for label, path, config in variant_configs(manifest):
@@ -68,13 +67,12 @@ def _other_counts(
             )
 
 
-@check(
+@manifest_check(
     "manifest.join-window",
     "The join window suits hosted players",
     why=f"Hosted players start in cold pods, up to {HOSTED_JOIN_SECONDS:g} s late. A short window starts the game "
     "without them; one as long as the episode lets a single absent player run it into its timeout.",
     fix=f"Wait about {HOSTED_JOIN_SECONDS:g} s, and start as soon as every seat has connected.",
-    commands=EVERY_LOCAL_COMMAND,
 )
 @on_the_case
 def join_window(case: Case, manifest: Manifest) -> Iterator[Outcome]:
@@ -113,7 +111,7 @@ def join_window(case: Case, manifest: Manifest) -> Iterator[Outcome]:
             yield warn(f"{waits}, but a hosted episode is killed after {limit} s.", remedy, location=location)
 
 
-@check(
+@manifest_check(
     "manifest.league-seed",
     "The league variant does not pin its seed",
     why="With a fixed seed in the first variant, every episode that is not given another has the same board, and "
@@ -141,12 +139,11 @@ def _is_a_number_above_zero(seed: object) -> bool:
     return bool(re.fullmatch(r"0*[1-9][0-9]*", seed)) if isinstance(seed, str) else type(seed) is int and seed > 0
 
 
-@check(
+@manifest_check(
     "manifest.commissioner",
     "The game ships no commissioner",
     why="Commissioner containers are deprecated. Leagues run on the platform's ladder, which never starts one.",
     fix="Remove `commissioner` and its Compose service, unless an older league still runs on it.",
-    commands=EVERY_LOCAL_COMMAND,
 )
 @on_the_model
 def commissioner(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:

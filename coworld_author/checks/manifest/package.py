@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from coworld_author.checks.manifest.common import failing, on_the_model, refused, waiting_for, warning
-from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Outcome, Skip, Unchecked, check, fail
+from coworld_author.checks.manifest.common import failing, manifest_check, on_the_model, refused, warning
+from coworld_author.judge.declaration import Blocked, Outcome, Skip, Unchecked, fail
 from coworld_author.manifest.base import JsonObject, JsonPath, is_digest
 from coworld_author.manifest.model import Manifest, WasmReporter
 from coworld_author.manifest.package_files import PLAYER_REMEDY, hook_fault, player_fault, viewer_fault
@@ -16,12 +16,12 @@ def _no_folder(source: ManifestSource) -> Unchecked:
     return Unchecked(f"{source.name} was not read from a folder, so its files cannot be found. Give its path.")
 
 
-@check(
+@manifest_check(
     "manifest.compose",
     "The template's images come from its Compose file",
     why="A build replaces {{MY_GAME_IMAGE}} with the linux/amd64 image of the Compose service `my-game`.",
     fix="Give compose.yaml a service, with `image` and `build`, for each placeholder.",
-    commands=EVERY_LOCAL_COMMAND,
+    stops="play",
 )
 @on_the_model
 def compose(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
@@ -33,7 +33,7 @@ def compose(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
         yield Unchecked(f"There is no compose.yaml beside {source.name} to match its images with.")
         return
     if not facts.is_matched:
-        yield waiting_for(source, "manifest.shape")
+        yield Blocked("manifest.shape", source.name)
         return
     yield from map(warning, facts.tolerated)
     yield from map(failing, facts.problems)
@@ -45,13 +45,13 @@ def compose(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
         yield Unchecked(f"{unset} {unset.remedy}")
 
 
-@check(
+@manifest_check(
     "manifest.player-files",
     "The bundled player files can be packed",
     why="A game-hosted player is uploaded from the file or folder that the manifest names.",
     fix=PLAYER_REMEDY,
-    commands=EVERY_LOCAL_COMMAND,
     step="smoke-episode",
+    stops="play",
 )
 @on_the_model
 def player_files(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
@@ -70,14 +70,14 @@ def player_files(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome
             )
 
 
-@check(
+@manifest_check(
     "manifest.viewer-bundle",
     "The replay viewer's bundle is there, or can be built",
     why="A build runs tools/build_replay_viewer.sh to fill the bundle's folder, and upload sends that folder.",
     fix="Build again. The bundle needs an index.html at its root, no symbolic links, and at most 4,096 files "
     "that zip to 256 MiB.",
-    commands=EVERY_LOCAL_COMMAND,
     step="replay-loadable",
+    stops="build",
 )
 @on_the_model
 def viewer_bundle(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
@@ -96,12 +96,11 @@ def viewer_bundle(source: ManifestSource, manifest: Manifest) -> Iterator[Outcom
         yield refused(f"The viewer bundle {quoted(viewer.bundle)} {fault}.", location)
 
 
-@check(
+@manifest_check(
     "manifest.reporters",
     "Reporter components are present and described",
     why="Upload submits each wasm reporter, with its purpose, its world and its outputs.",
     fix="Give `attributes` a `purpose`, a `world`, and `outputs` that each have a `name`, `type` and `description`.",
-    commands=EVERY_LOCAL_COMMAND,
     step="supporting-roles",
 )
 @on_the_model

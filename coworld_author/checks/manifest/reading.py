@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from coworld_author.checks.manifest.common import capped, failing, on_the_model, refused, waiting_for
-from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Case, Outcome, Seen, check, fail, warn
+from coworld_author.checks.manifest.common import capped, failing, manifest_check, on_the_model, refused
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, fail, warn
 from coworld_author.manifest.game_schemas import schema_faults
 from coworld_author.manifest.json_document import JsonDocument
 from coworld_author.manifest.model import Manifest
@@ -13,31 +13,30 @@ from coworld_author.manifest.template import is_placeholder
 from coworld_author.manifest.text import dotted, pointer, quoted
 
 
-@check(
+@manifest_check(
     "manifest.syntax",
     "The manifest is valid JSON",
     why="The platform reads strict JSON: no comments, trailing commas or single quotes.",
     fix="Correct the text at the place shown.",
-    commands=EVERY_LOCAL_COMMAND,
     step="matriculate",
+    stops="play",
 )
 def syntax(case: Case) -> Iterator[Outcome]:
     problem = case.source.syntax_problem
     yield failing(problem, official_refuses=True) if problem else Seen()
 
 
-@check(
+@manifest_check(
     "manifest.encoding",
     "The manifest is saved as plain UTF-8",
     why="Some editors and Windows shells save a byte order mark or UTF-16, and the official tool can read neither.",
     fix="Save the file as UTF-8 with no byte order mark.",
-    commands=EVERY_LOCAL_COMMAND,
     step="matriculate",
 )
 def encoding(case: Case) -> Iterator[Outcome]:
     source = case.source
     if source.parsed is None:
-        yield waiting_for(source, "manifest.syntax")
+        yield Blocked("manifest.syntax", source.name)
     elif source.parsed.source.encoding == "UTF-8":
         yield Seen()
     else:
@@ -48,17 +47,16 @@ def encoding(case: Case) -> Iterator[Outcome]:
         )
 
 
-@check(
+@manifest_check(
     "manifest.duplicate-keys",
     "No object has the same key twice",
     why="JSON parsers keep the last of a repeated key and say nothing, so an edit to the first has no effect.",
     fix="Delete one of them.",
-    commands=EVERY_LOCAL_COMMAND,
 )
 def duplicate_keys(case: Case) -> Iterator[Outcome]:
     source = case.source
     if source.parsed is None:
-        yield waiting_for(source, "manifest.syntax")
+        yield Blocked("manifest.syntax", source.name)
         return
     repeats = (
         warn(
@@ -70,18 +68,17 @@ def duplicate_keys(case: Case) -> Iterator[Outcome]:
     yield from capped(repeats, source)
 
 
-@check(
+@manifest_check(
     "manifest.numbers",
     "Every number is finite",
     why="NaN and Infinity are not JSON. Python reads them, so the official certification passes, and then upload "
     "cannot send the manifest.",
     fix="Write a finite number, or leave the key out.",
-    commands=EVERY_LOCAL_COMMAND,
 )
 def numbers(case: Case) -> Iterator[Outcome]:
     source = case.source
     if source.parsed is None:
-        yield waiting_for(source, "manifest.syntax")
+        yield Blocked("manifest.syntax", source.name)
         return
     yield from capped(_non_finite(source, source.parsed), source)
 
@@ -91,7 +88,7 @@ def _non_finite(source: ManifestSource, parsed: JsonDocument) -> Iterator[Outcom
     for path in parsed.non_finite_numbers():
         told = _told_elsewhere(source) if told is None else told
         if check_id := told.get(pointer(path)):
-            yield waiting_for(source, check_id)
+            yield Blocked(check_id, source.name)
         else:
             yield fail(f"`{dotted(path)}` is not a finite number.", location=source.locate(*path))
 
@@ -105,29 +102,28 @@ def _told_elsewhere(source: ManifestSource) -> dict[str | None, str]:
     return told
 
 
-@check(
+@manifest_check(
     "manifest.shape",
     "The manifest has the keys and types that the platform expects",
     why="Upload refuses a missing key, an unknown key or a value of the wrong type.",
     fix="Correct the value at the place shown.",
-    commands=EVERY_LOCAL_COMMAND,
     step="matriculate",
+    stops="play",
 )
 def shape(case: Case) -> Iterator[Outcome]:
     if case.source.syntax_problem:
-        yield waiting_for(case.source, "manifest.syntax")
+        yield Blocked("manifest.syntax", case.source.name)
     elif case.source.shape_problems:
         yield from (failing(problem, official_refuses=True) for problem in case.source.shape_problems)
     else:
         yield Seen()
 
 
-@check(
+@manifest_check(
     "manifest.tags",
     "The manifest has tags",
     why="The format makes `tags` optional, but certification refuses a manifest without them.",
     fix='Add three or more at the top level, such as "tags": ["strategy", "turn-based", "hidden-information"].',
-    commands=EVERY_LOCAL_COMMAND,
     step="matriculate",
 )
 @on_the_model
@@ -136,13 +132,13 @@ def tags(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
         yield refused("The manifest has no `tags`.", source.locate("tags"))
 
 
-@check(
+@manifest_check(
     "manifest.version",
     "A built manifest has a version, and a template has none",
     why="Upload needs game.version. The official `coworld build` writes it, and refuses a template that has one.",
     fix="Leave game.version out of the template, and give it to `build --version`.",
-    commands=EVERY_LOCAL_COMMAND,
     step="matriculate",
+    stops="play",
 )
 @on_the_model
 def version(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from coworld_author.checks.manifest.common import on_the_model, refused, waiting_for
-from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Outcome, check, warn
+from coworld_author.checks.manifest.common import manifest_check, on_the_model, refused
+from coworld_author.judge.declaration import Blocked, Outcome, warn
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.model import ROLE_SECTIONS, Manifest, PlatformReporter
 from coworld_author.manifest.source import ManifestSource
@@ -12,12 +12,11 @@ from coworld_author.manifest.spelling import closest, did_you_mean
 from coworld_author.manifest.text import dotted, quoted, shortened
 
 
-@check(
+@manifest_check(
     "manifest.ids",
     "Ids are distinct within their list",
     why="Fixtures and leagues choose players and variants by id, so those fail. A repeat in another list warns.",
     fix="Give each its own id.",
-    commands=EVERY_LOCAL_COMMAND,
     step="matriculate",
 )
 @on_the_model
@@ -37,13 +36,13 @@ def _lists_with_ids(manifest: Manifest) -> Iterator[tuple[JsonPath, list[Any]]]:
     yield ("game", "docs", "pages"), manifest.game.docs.pages
 
 
-@check(
+@manifest_check(
     "manifest.fixture-players",
     "Every fixture seat names a bundled player",
     why="Certification starts the bundled player whose id each entry of certification.players gives.",
     fix="Write the id of an entry of `player`.",
-    commands=EVERY_LOCAL_COMMAND,
     step="matriculate",
+    stops="play",
 )
 @on_the_model
 def fixture_players(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
@@ -57,12 +56,11 @@ def fixture_players(source: ManifestSource, manifest: Manifest) -> Iterator[Outc
         )
 
 
-@check(
+@manifest_check(
     "manifest.players-seated",
     "Every bundled player has a seat in the fixture",
     why="Certification refuses a bundled player that never ran, and the official tool says so only after the episode.",
     fix="Seat it in certification.players, or remove it from `player`.",
-    commands=EVERY_LOCAL_COMMAND,
     step="players-run",
 )
 @on_the_model
@@ -70,7 +68,7 @@ def players_seated(source: ManifestSource, manifest: Manifest) -> Iterator[Outco
     seated = {seat.player_id for seat in manifest.certification.players}
     unseated = [(index, player) for index, player in enumerate(manifest.player) if player.id not in seated]
     if unseated and _unknown_seats(manifest):
-        yield waiting_for(source, "manifest.fixture-players")  # One misspelt id would explain both.
+        yield Blocked("manifest.fixture-players", source.name)  # One misspelt id would explain both.
         return
     for index, player in unseated:
         message = f"The bundled player {quoted(player.id)} has no seat in the fixture."

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from coworld_author.checks.manifest.common import CONFIG_SCHEMA, on_the_model, refused, waiting_for
-from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Outcome, Unchecked, check, fail, warn
+from coworld_author.checks.manifest.common import CONFIG_SCHEMA, manifest_check, on_the_model, refused
+from coworld_author.judge.declaration import Blocked, Outcome, Unchecked, fail, warn
 from coworld_author.manifest.base import JsonObject, JsonPath
 from coworld_author.manifest.game_schemas import dangling_references, property_schema, resolved, schema_faults
 from coworld_author.manifest.model import Manifest
@@ -29,28 +29,28 @@ def _invalid_parts(source: ManifestSource, at: JsonPath, schema: JsonObject) -> 
             yield refused(message, location, _AS_DRAFT_2020)
 
 
-@check(
+@manifest_check(
     "manifest.config-schema",
     "The config schema is a valid JSON Schema",
     why="The platform validates every episode's config against game.config_schema, by JSON Schema draft 2020-12.",
     fix=_AS_DRAFT_2020,
-    commands=EVERY_LOCAL_COMMAND,
     step="matriculate",
+    stops="play",
 )
 @on_the_model
 def config_schema(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     return _invalid_parts(source, CONFIG_SCHEMA, manifest.game.config_schema)
 
 
-@check(
+@manifest_check(
     "manifest.tokens",
     "The config schema declares the seats' tokens",
     why="The runner adds one secret token per seat to each config, and takes the bounds of that array as the fewest "
     "and most seats.",
     fix='List "tokens" under `required`, and describe it under `properties` with your own bounds: '
     '{"type": "array", "items": {"type": "string"}, "minItems": 2, "maxItems": 4}.',
-    commands=EVERY_LOCAL_COMMAND,
     step="matriculate",
+    stops="play",
 )
 @on_the_model
 def tokens(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
@@ -58,7 +58,7 @@ def tokens(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     invalid = {fault.path for fault in schema_faults(schema)}
     for path, message in token_faults(schema):
         if any(path[:length] in invalid for length in range(1, len(path) + 1)):
-            yield waiting_for(source, "manifest.config-schema")
+            yield Blocked("manifest.config-schema", source.name)
         elif slip := _slip_behind(schema, path):
             written, meant = slip
             location = source.locate(*CONFIG_SCHEMA, *written, key=True)
@@ -73,12 +73,11 @@ def _slip_behind(schema: JsonObject, wanted: JsonPath) -> tuple[JsonPath, str] |
     return next(((path, meant) for path, meant in slips if (*path[:-1], meant) == wanted[: len(path)]), None)
 
 
-@check(
+@manifest_check(
     "manifest.player-names",
     "Names are asked for only as players[].name",
     why="The platform writes each seat's name to players[].name, and refuses the two older places for it.",
     fix="Remove it, and declare `players` as an array of objects that have a string `name`.",
-    commands=EVERY_LOCAL_COMMAND,
     step="matriculate",
 )
 @on_the_model
@@ -93,13 +92,12 @@ def player_names(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome
             yield refused(f"The config schema declares `{shown}`, which is no longer supported.", location)
 
 
-@check(
+@manifest_check(
     "manifest.results-schema",
     "The results schema is valid, and requires one score per seat",
     why="The official tool first reads game.results_schema after an episode has been played. Leagues rate players from "
     "`scores`, and a schema that does not require it lets an episode without scores count as completed.",
     fix='List "scores" under `required`, and describe it as {"type": "array", "items": {"type": "number"}}.',
-    commands=EVERY_LOCAL_COMMAND,
     step="results-conform",
 )
 @on_the_model
@@ -148,12 +146,11 @@ def _score_bounds(source: ManifestSource, manifest: Manifest, scores: JsonObject
             )
 
 
-@check(
+@manifest_check(
     "manifest.schema-keywords",
     "The game's schemas have no misspelt keyword",
     why="A validator ignores a keyword that it does not know, so `minimun` enforces nothing and nothing says so.",
     fix="Rename it. Start a key of your own with `x-`.",
-    commands=EVERY_LOCAL_COMMAND,
 )
 @on_the_model
 def schema_keywords(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:

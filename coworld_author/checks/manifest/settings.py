@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from coworld_author.checks.manifest.common import capped, every_config, failing
+from coworld_author.checks.manifest.common import capped, every_config, failing, manifest_check
 from coworld_author.errors import UsageError
-from coworld_author.judge.declaration import EVERY_LOCAL_COMMAND, Case, Outcome, Skip, check, warn
+from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, warn
 from coworld_author.judge.registry import require_known
+from coworld_author.judge.waivers import WAIVERS
 from coworld_author.manifest.base import BrokenFieldError
 from coworld_author.manifest.game_schemas import resolved
 from coworld_author.manifest.model import Manifest
@@ -15,13 +16,13 @@ from coworld_author.manifest.spelling import closest, did_you_mean
 from coworld_author.manifest.text import quoted
 
 
-@check(
+@manifest_check(
     "manifest.settings",
     "The project's settings can be read",
     why=f"While {SETTINGS_NAME} has a fault, none of it applies: not its waivers, its hints or its process runtime. A "
     "waiver or a hint that names nothing only warns.",
     fix="Correct the setting at the place shown.",
-    commands=EVERY_LOCAL_COMMAND,
+    stops="play",
 )
 def settings(case: Case) -> Iterator[Outcome]:
     if case.settings_source.path is None:
@@ -59,3 +60,17 @@ def _idle_hints(case: Case, manifest: Manifest) -> Iterator[Outcome]:
                 "Name a top-level key of game.config_schema.",
                 location=case.settings_source.locate("game", hint),
             )
+
+
+@manifest_check(
+    WAIVERS,
+    "Every waiver is still needed",
+    why="A waiver that outlives its finding would hide the fault if it came back.",
+    fix="Delete the waiver.",
+    commands=("validate", "quick", "certify"),
+)
+def waivers(case: Case) -> Iterator[Outcome]:
+    yield Seen() if case.settings.waivers else Skip("The project has no waiver.")
+    for index in case.stale_waivers:
+        location = case.settings_source.locate("waiver", index, "check")
+        yield warn(f"The waiver for {case.settings.waivers[index].check} matched nothing.", location=location)

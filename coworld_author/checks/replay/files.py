@@ -6,14 +6,14 @@ from coworld_author.analysis.causes import log_exhibit
 from coworld_author.analysis.replays import encoding_fault
 from coworld_author.evidence.episode import REPLAY, Episode, replay_server_log
 from coworld_author.evidence.hosted_record import hosted_side
-from coworld_author.evidence.terms import Ending, Kind
-from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail
+from coworld_author.evidence.terms import Ending, Kind, Need
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail
 from coworld_author.judge.played import (
     CERTIFYING,
-    FULL_CERTIFY,
     PLAYING,
+    Episodes,
+    EveryEpisode,
     did_not_finish,
-    in_each,
     is_smoke,
     why_nothing,
 )
@@ -26,10 +26,9 @@ from coworld_author.manifest.package_files import viewer_fault
     why="The official check accepts a replay of zero bytes, which no viewer can show.",
     fix="Write the replay's bytes to a temporary file, then rename it to COGAME_SAVE_REPLAY_URI.",
     commands=(*PLAYING, "verify"),
-    needs=("smoke",),
+    on=EveryEpisode(Kind.SMOKE),
     step="replay-present",
 )
-@in_each()
 def present(case: Case, episode: Episode) -> Iterator[Outcome]:
     file = episode.record.files.get(REPLAY)
     if episode.record.ending != Ending.FINISHED:
@@ -53,9 +52,8 @@ def present(case: Case, episode: Episode) -> Iterator[Outcome]:
     why="A gzip stream that was never closed, or text cut in the middle of a character, breaks the viewer only later.",
     fix="Close the compressor before the rename, and shorten text by characters, never by bytes.",
     commands=(*PLAYING, "verify"),
-    needs=("smoke",),
+    on=EveryEpisode(Kind.SMOKE),
 )
-@in_each()
 def intact(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending == Ending.FINISHED and episode.size(REPLAY):
         fault = encoding_fault(episode)
@@ -85,10 +83,10 @@ def replay_mode_outcome(case: Case, episode: Episode, source: str) -> Outcome:
     why="With no static viewer, the platform starts the game's image again with COGAME_LOAD_REPLAY_URI.",
     fix="When COGAME_LOAD_REPLAY_URI is set, serve /healthz and /client/replay, and send a frame on /replay.",
     commands=CERTIFYING,
-    needs=("smoke", "replay-file"),
+    on=Episodes(Kind.SMOKE),
+    needs={Need.REPLAY_FILE},
     step="replay-loadable",
 )
-@in_each(Kind.SMOKE)
 def serves(case: Case, episode: Episode) -> Iterator[Outcome]:
     yield replay_mode_outcome(case, episode, "file")
 
@@ -98,10 +96,9 @@ def serves(case: Case, episode: Episode) -> Iterator[Outcome]:
     "The game loads its replay from a URL",
     why="The official check gives replay mode a file; the platform gives it an HTTPS URL.",
     fix="Accept http:// and https:// in COGAME_LOAD_REPLAY_URI, as well as file://.",
-    commands=FULL_CERTIFY,
-    needs=("smoke", "replay-file", "replay-http"),
+    on=Episodes(Kind.SMOKE),
+    needs={Need.REPLAY_FILE, Need.REPLAY_HTTP},
 )
-@in_each(Kind.SMOKE)
 def serves_url(case: Case, episode: Episode) -> Iterator[Outcome]:
     yield replay_mode_outcome(case, episode, "http")
 
@@ -112,7 +109,7 @@ def serves_url(case: Case, episode: Episode) -> Iterator[Outcome]:
     why="The official check only looks for the folder, so an index.html of zero bytes passes it.",
     fix="Make tools/build_replay_viewer.sh write index.html and its assets into the folder that it is given.",
     commands=CERTIFYING,
-    needs=("build",),
+    needs={Need.BUILD},
     step="replay-loadable",
 )
 def bundle(case: Case) -> Iterator[Outcome]:
@@ -124,7 +121,7 @@ def bundle(case: Case) -> Iterator[Outcome]:
     elif (facts := case.built.viewer_bundle) is None:
         yield Unchecked("The viewer bundle is not beside this manifest; certify the project that built it.")
     elif viewer_fault(facts):
-        yield Unchecked("The bundle must be mended first; see manifest.viewer-bundle.")
+        yield Blocked("manifest.viewer-bundle")
     elif facts.index_size == 0:
         yield fail("The viewer's index.html is empty.", location=case.source.locate("game", "replay_viewer", "bundle"))
     else:

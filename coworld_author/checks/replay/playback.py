@@ -1,49 +1,48 @@
 """The replay as a browser shows it."""
 
-from collections.abc import Callable, Iterator
-from functools import wraps
+from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 
 from coworld_author.analysis.replays import encoding_fault
 from coworld_author.checks.replay import visits
 from coworld_author.checks.replay.visits import FIXES, Step, first_stop, judge_step
 from coworld_author.evidence.browser import BROKEN_SEAT_KINDS, Visit, VisitName, is_name, visit_of
 from coworld_author.evidence.episode import REPLAY, Episode
-from coworld_author.evidence.terms import Ending, Kind
-from coworld_author.judge.declaration import Case, Judge, Outcome, Seen, Skip, Unchecked, as_warning, check, fail, warn
-from coworld_author.judge.played import FULL_CERTIFY, did_not_finish, episodes_of
+from coworld_author.evidence.terms import Ending, Kind, Need
+from coworld_author.judge.declaration import Blocked, Case, Judge, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.judge.played import Episodes, did_not_finish, episodes_of
 from coworld_author.report.record import Exhibit, Finding
 
-_WATCHED = ("smoke", "browser", "viewer")
-_NARROWED = ("roster", "browser", "viewer-narrow")
 _SCROLL_TOLERANCE = 8
 _ANY_NAME = "Treat a name as text of any length and script, and let the layout shrink to any width."
 
-_VisitJudge = Callable[[Case, Episode, Visit], Iterator[Outcome]]
+
+class _TheVisit(Episodes):
+    """The function gets the one visit of this name among the episodes of these kinds, or of any others played `too`."""
+
+    def __init__(self, name: VisitName, *kinds: Kind, too: Collection[Kind] = ()) -> None:
+        super().__init__(beside=kinds)
+        self._name, self._read = name, (*kinds, *too)
+
+    def outcomes(self, case: Case, judge: Judge) -> Iterable[Outcome]:
+        episodes, gaps = episodes_of(case, *self._read)
+        episode = next((episode for episode in episodes if visit_of(episode, self._name)), None)
+        if episode is None:
+            return gaps or [_why_unvisited(case, episodes)]
+        if isinstance(visit := visits.watched(episode, self._name), Unchecked):
+            return [visit]
+        if first_stop(episode, visit) and episode.size(REPLAY) and encoding_fault(episode):
+            return [Blocked("replay.intact")]
+        return judge(case, episode, visit)
 
 
-def _in_the_visit(name: VisitName, *kinds: str, static: bool = False) -> Callable[[_VisitJudge], Judge]:
-    """Judge the one visit of this name that was made among the episodes of these kinds."""
+_watching = partial(check, on=_TheVisit("replay", Kind.SMOKE), needs={Need.BROWSER, Need.VIEWER})
+_narrowing = partial(_watching, on=_TheVisit("narrow", Kind.ROSTER), needs={Need.BROWSER, Need.VIEWER_NARROW})
 
-    def adapt(judge: _VisitJudge) -> Judge:
-        @wraps(judge)
-        def judged(case: Case) -> Iterator[Outcome]:
-            if static and case.source.manifest and case.source.manifest.game.replay_viewer is None:
-                yield Skip("It applies to a static replay viewer.")
-                return
-            episodes, gaps = episodes_of(case, *kinds)
-            episode = next((episode for episode in episodes if visit_of(episode, name)), None)
-            if episode is None:
-                yield from gaps or [_why_unvisited(case, episodes)]
-            elif isinstance(visit := visits.watched(episode, name), Unchecked):
-                yield visit
-            elif first_stop(episode, visit) and episode.size(REPLAY) and encoding_fault(episode):
-                yield Unchecked("The replay must be mended first; see replay.intact.")
-            else:
-                yield from judge(case, episode, visit)
 
-        return judged
-
-    return adapt
+def _no_static_viewer(case: Case) -> Skip | None:
+    manifest = case.source.manifest
+    return Skip("It applies to a static replay viewer.") if manifest and not manifest.game.replay_viewer else None
 
 
 def _why_unvisited(case: Case, episodes: list[Episode]) -> Outcome:
@@ -70,11 +69,10 @@ def _blocked(episode: Episode, visit: Visit, step: Step | None = None) -> Unchec
     if stop is None:
         return None
     if _only_gzip_breaks_it(episode, visit):
-        return Unchecked("The viewer must be mended first; see replay.viewer-gzip.")
+        return Blocked("replay.viewer-gzip")
     if step and list(FIXES).index(step) <= list(FIXES).index(stop[0]):
         return None
-    mend = Unchecked(f"The viewer must be mended first; see replay.viewer-{stop[0]}.")
-    return stop[1] if isinstance(stop[1], Unchecked) else mend
+    return stop[1] if isinstance(stop[1], Unchecked) else Blocked(f"replay.viewer-{stop[0]}")
 
 
 def _blocked_by_smoke(case: Case) -> Unchecked | None:
@@ -85,8 +83,7 @@ def _blocked_by_smoke(case: Case) -> Unchecked | None:
 
 
 def _step_check(step: Step, title: str, why: str) -> None:
-    @check(f"replay.viewer-{step}", title, why=why, fix=FIXES[step], commands=FULL_CERTIFY, needs=_WATCHED)
-    @_in_the_visit("replay", "smoke")
+    @_watching(f"replay.viewer-{step}", title, why=why, fix=FIXES[step])
     def judge(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
         yield _blocked(episode, visit, step) or judge_step(step, episode, visit)
 
@@ -105,15 +102,13 @@ _step_check(
 )
 
 
-@check(
+@_watching(
     "replay.viewer-gzip",
     "The viewer reads the gzip bytes that the manifest asks for",
     why='With `replay_compression: "gzip"` the platform serves gzip, with no header or suffix that says so.',
     fix='If the bytes start with 1f 8b, pipe them through DecompressionStream("gzip"); or drop replay_compression.',
-    commands=FULL_CERTIFY,
-    needs=_WATCHED,
+    unless=_no_static_viewer,
 )
-@_in_the_visit("replay", "smoke", static=True)
 def reads_gzip(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
     if not visit.compressed:
         yield Skip("The manifest does not ask for gzip.")
@@ -128,15 +123,13 @@ def reads_gzip(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
         yield _blocked(episode, visit) or Seen()
 
 
-@check(
+@_watching(
     "replay.viewer-ready",
     "The viewer posts `ready` once it has drawn",
     why="The platform lifts its loading overlay on `ready`; after `loading`, nothing else lifts it.",
     fix="Draw the first frame, and then post `ready` from a setTimeout.",
-    commands=FULL_CERTIFY,
-    needs=_WATCHED,
+    unless=_no_static_viewer,
 )
-@_in_the_visit("replay", "smoke", static=True)
 def ready(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
     posted, first = visit.first_posted("ready"), visit.shots[0] if visit.shots else None
     if blocked := _blocked(episode, visit):
@@ -163,22 +156,19 @@ def _broke(episode: Episode, visit: Visit, circumstance: str, remedy: str = "") 
         return stop[1] if stop else None
     finding.message, finding.remedy = f"{circumstance}, {finding.message[0].lower()}{finding.message[1:]}", remedy
     # A forfeit, or a game of one seat, may leave a replay of one frame.
-    return as_warning(finding) if stop[0] == "advances" else finding
+    return finding.as_warning() if stop[0] == "advances" else finding
 
 
 def _names(episode: Episode) -> dict[int, str]:
     return {seat.slot: seat.name for seat in episode.record.seats if seat.name and any(map(str.isalnum, seat.name))}
 
 
-@check(
+@_narrowing(
     "replay.viewer-names",
     "The viewer names every seat",
     why="The platform's page does not say who plays which side; the contract asks the replay's own frame to.",
     fix="Record `players[].name` in the replay, and show each name as text beside its seat's colour or score.",
-    commands=FULL_CERTIFY,
-    needs=_NARROWED,
 )
-@_in_the_visit("narrow", "roster")
 def names(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
     named, widened = _names(episode), visit_of(episode, "widened")
     missing = [slot for slot, name in named.items() if not visit.shows(name)]
@@ -205,22 +195,19 @@ def names(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
         yield fail("The viewer shows no seat's name.", episode=episode.name, exhibits=evidence)
 
 
-@check(
+@_narrowing(
     "replay.viewer-narrow",
     "The viewer fits 360 px with long names",
     why="The hosted embed is often about 360 px wide, and hosted names read `Name (Owner X)`.",
     fix="Size the layout from the frame's width, and let names wrap or end in an ellipsis.",
-    commands=FULL_CERTIFY,
-    needs=_NARROWED,
 )
-@_in_the_visit("narrow", "roster")
 def narrow(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
     cut = [line for line in visit.clipped if any(is_name(line, name) for name in _names(episode).values())]
     picture = visits.screenshot(episode, visit)
     if blocked := _blocked_by_smoke(case):
         yield blocked
     elif first_stop(episode, visit):
-        yield Unchecked(f"The viewer did not play at {visit.width} px; see replay.viewer-names.")
+        yield Blocked("replay.viewer-names")
     elif visit.overflow > _SCROLL_TOLERANCE:
         message = f"In a frame of {visit.width} px, the viewer is {visit.width + visit.overflow} px wide."
         yield warn(message, episode=episode.name, exhibits=picture)
@@ -231,15 +218,15 @@ def narrow(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
         yield Seen()
 
 
-@check(
+@_watching(
     "replay.viewer-corrupt",
     "The viewer shows an error for corrupt bytes",
     why="Otherwise a damaged or outdated replay looks like one that is still loading.",
     fix='Catch failures to fetch and parse, show the cause on the page, and post {type: "error", message}.',
-    commands=FULL_CERTIFY,
-    needs=("smoke", "browser", "viewer-corrupt"),
+    on=_TheVisit("corrupt", Kind.SMOKE),
+    needs={Need.BROWSER, Need.VIEWER_CORRUPT},
+    unless=_no_static_viewer,
 )
-@_in_the_visit("corrupt", "smoke", static=True)
 def corrupt(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
     if blocked := _blocked_by_smoke(case):
         yield blocked
@@ -254,28 +241,24 @@ def corrupt(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
         )
 
 
-@check(
+@_watching(
     "replay.viewer-broken-seat",
     "The viewer plays an episode with a broken seat",
     why="Such replays have gaps that the fixture's never has, and they are the ones that entrants open.",
     fix="Let the viewer draw a turn in which a seat has no action, or has left.",
-    commands=FULL_CERTIFY,
-    needs=(*BROKEN_SEAT_KINDS[:2], "browser", "viewer-broken-seat"),
+    on=_TheVisit("replay", *BROKEN_SEAT_KINDS[:2], too=BROKEN_SEAT_KINDS[2:]),
+    needs={Need.BROWSER, Need.VIEWER_BROKEN_SEAT},
 )
-@_in_the_visit("replay", *BROKEN_SEAT_KINDS)
 def broken_seat(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
     yield _blocked_by_smoke(case) or _broke(episode, visit, "With a broken seat in the replay") or Seen()
 
 
-@check(
+@_watching(
     "replay.viewer-loops",
     "The viewer starts again at the end",
     why="A replay is left running in an embed, and should not end on a still picture.",
     fix="After the last frame, go back to the first and play on.",
-    commands=FULL_CERTIFY,
-    needs=_WATCHED,
 )
-@_in_the_visit("replay", "smoke")
 def loops(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
     if visit.ending is None:
         yield Skip("It is checked with --watch-to-end.")

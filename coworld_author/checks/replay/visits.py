@@ -6,7 +6,7 @@ from typing import Literal
 from coworld_author.evidence.browser import Miss, Shot, Visit, VisitName, visit_of
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import EPISODES
-from coworld_author.judge.declaration import Outcome, Seen, Unchecked, as_warning, fail, warn
+from coworld_author.judge.declaration import Outcome, Seen, Unchecked, fail, warn
 from coworld_author.report.record import Exhibit, Finding
 
 _SOCKET_PLACES = {"outside-prefix": "outside the path prefix", "elsewhere": "on another host"}
@@ -141,7 +141,7 @@ def _assets(visit: Visit) -> Outcome:
     finding = fail(f"The viewer lacks an asset: {describe(misses[0])}.", exhibits=[listed(misses)])
     # A missing font spoils no playback, so whatever does is left to the later steps.
     cosmetic = all(miss.kind in ("font", "style", "img") for miss in misses)
-    return finding if essential or not (works or cosmetic) else as_warning(finding)
+    return finding if essential or not (works or cosmetic) else finding.as_warning()
 
 
 def _errors(visit: Visit) -> Outcome:
