@@ -11,6 +11,7 @@ from coworld_author.evidence.hosted_record import OWNED_SEATS, hosted_side
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, warn
 from coworld_author.judge.played import PLAYING, EveryEpisode, is_ordinary
+from coworld_author.manifest.text import counted
 from coworld_author.report.record import Exhibit
 
 _REPEATED = 3
@@ -101,7 +102,7 @@ def timeouts(case: Case, episode: Episode) -> Iterator[Outcome]:
     for whose, slot, log in _logs(episode):
         counts, lines = count_trouble(log)
         if max(counts.values(), default=0) >= _REPEATED:
-            tally = " and ".join(f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items())
+            tally = " and ".join(counted(count, kind) for kind, count in counts.items())
             yield warn(
                 f"{whose} reports repeated {counts.most_common(1)[0][0]}s.",
                 episode=episode.name,

@@ -77,7 +77,7 @@ def _exit(episode: Episode, seat: SeatRecord) -> Iterator[Outcome]:
     confined = not is_smoke(episode) and Kind.ORDINARY in episode.record.kinds and "not permitted" in log.text
     yield fail(
         f"{who(seat)} {problem}.",
-        "Hosted players have no Linux capabilities and cannot gain privileges; do without them." * confined,
+        "Hosted players have no Linux capabilities and cannot gain privileges; do without them." if confined else "",
         episode=episode.name,
         slot=seat.slot,
         exhibits=[log],

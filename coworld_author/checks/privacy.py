@@ -211,7 +211,7 @@ def _finding(episode: Episode, subject: str, sighting: Sighting, remedy: str = "
 def tokens(case: Case, episode: Episode) -> Iterator[Outcome]:
     for sighting in _sightings(episode, "token"):
         in_a_url = sighting.surface == "game-log" and "token=" in sighting.excerpt
-        remedy = "Turn the server's access log off, or leave the query out of it." * in_a_url
+        remedy = "Turn the server's access log off, or leave the query out of it." if in_a_url else ""
         finding = _finding(episode, "A seat's token", sighting, remedy)
         yield finding if sighting.surface in _LIVE else finding.as_warning()
     if episode.record.ending == Ending.FINISHED:

@@ -9,7 +9,7 @@ from coworld_author.evidence.terms import Ending, Kind, Role
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, check, fail, warn
 from coworld_author.judge.played import PLAYING, EveryEpisode, Together, episodes_of, first_of, is_smoke, manifest_of
 from coworld_author.manifest.game_schemas import SchemaError, schema_errors
-from coworld_author.manifest.text import dotted, printable
+from coworld_author.manifest.text import counted, dotted, printable
 from coworld_author.report.record import Exhibit
 
 _ERRORS_SHOWN = 5
@@ -36,7 +36,7 @@ def _score_fault(results: object, seats: int) -> str | None:
     if not isinstance(scores, list):
         return "The results have no `scores` array."
     if len(scores) != seats:
-        return f"The results have {len(scores)} score{'s' * (len(scores) != 1)} for {seats} seat{'s' * (seats != 1)}."
+        return f"The results have {counted(len(scores), 'score')} for {counted(seats, 'seat')}."
     for slot, score in enumerate(scores):
         if not is_score(score):
             return f"The score of seat {slot} is {printable(json.dumps(score)[:40])}, not a finite number."

@@ -63,7 +63,7 @@ def _survival(case: Case, episode: Episode, situation: str, remedy: str, *same_c
             return Blocked(f"seats.{kind}")
     return fail(
         f"When {situation}, {ending_text(episode)}.",
-        remedy + _SLOW * (record.ending == Ending.STALLED),
+        remedy + _SLOW if record.ending == Ending.STALLED else remedy,
         episode=episode.name,
         slot=seat.slot,
         exhibits=ending_exhibits(episode),

@@ -8,9 +8,11 @@ from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, check, fail, warn
 from coworld_author.judge.played import SLOW_PLAYERS, Episodes, did_not_finish, episodes_of, manifest_of
+from coworld_author.manifest.text import counted
 from coworld_author.report.record import Location
 
 _NOT_THE_GAMES_DOING = (Ending.OUT_OF_TIME, Ending.PLAYER_CRASHED)
+_ANY_SIZE = "A league may seat this many. Accept the roster, narrow the `tokens` bounds, or add a variant of this size."
 
 
 def _place(case: Case, episode: Episode) -> Location:
@@ -109,12 +111,11 @@ def rosters(case: Case, episode: Episode) -> Iterator[Outcome]:
     if peers:
         yield Unchecked(f"Episode {peers[0].name} fails in the same way.")
         return
-    roster = f"{len(record.seats)} seat{'s' * (len(record.seats) > 1)}" + " under hosted names" * record.hosted_names
+    roster = counted(len(record.seats), "seat") + (" under hosted names" if record.hosted_names else "")
     undecided = None if record.made_up_roster and record.ending == Ending.PLAYER_CRASHED else _undecided(case, episode)
     yield undecided or (warn if record.made_up_roster else fail)(
         f"With {roster}, {ending_text(episode)}.",
-        "A league may seat this many. Accept the roster, narrow the `tokens` bounds, or add a variant of this size."
-        * (record.made_up_roster and never_started(episode)),
+        _ANY_SIZE if record.made_up_roster and never_started(episode) else "",
         location=_place(case, episode),
         episode=episode.name,
         exhibits=ending_exhibits(episode),

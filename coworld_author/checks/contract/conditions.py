@@ -126,13 +126,13 @@ def sigterm(case: Case, episode: Episode) -> Iterator[Outcome]:
     capabilities={Capability.RELAY},
 )
 def model_outage(case: Case, episode: Episode) -> Iterator[Outcome]:
-    record = episode.record
-    if record.model_calls is None:
+    record, calls = episode.record, episode.record.model_calls
+    if calls is None:
         yield NO_RELAY
-    elif not record.model_calls:
+    elif not calls:
         yield Skip("Nothing called the model.") if record.ending == Ending.FINISHED else did_not_finish(episode)
     else:
-        callers = ", ".join(f"{'the ' * (who == 'game')}{who} ({count})" for who, count in record.model_calls.items())
+        callers = ", ".join(f"{'the game' if who == 'game' else who} ({count})" for who, count in calls.items())
         if record.ending == Ending.FINISHED:
             yield Seen(f"Calls to the model: {callers}.")
         elif record.ending == Ending.OUT_OF_TIME or (record.ending == Ending.PLAYER_CRASHED and baselines_crash(case)):

@@ -165,8 +165,9 @@ def fixture_length(case: Case, episode: Episode) -> Iterator[Outcome]:
     end = (record.game.exited_at if waited_for_exit else record.ended_at) or 0
     seconds = max(0, end - (record.seated_at or 0))
     if seconds > OFFICIAL_WAIT_SECONDS:
+        over = "" if record.ending == Ending.FINISHED else "over "
         yield warn(
-            f"The fixture took {'over ' * (record.ending != Ending.FINISHED)}{seconds:.0f} s. {OFFICIAL_REFUSAL}",
+            f"The fixture took {over}{seconds:.0f} s. {OFFICIAL_REFUSAL}",
             location=case.source.locate("certification", "game_config"),
             episode=episode.name,
             official_refuses=True,

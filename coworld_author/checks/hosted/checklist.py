@@ -61,7 +61,7 @@ def checklist_of(case: Case, results: Sequence[CheckResult]) -> list[ChecklistIt
 
 def _evidence(result: CheckResult, *, whole_item_skipped: bool) -> list[str]:
     if result.status == Status.SKIP:
-        return [result.reason or ""] * whole_item_skipped
+        return [result.reason or ""] if whole_item_skipped else []
     said = [*(finding.message for finding in result.findings), *filter(None, [result.reason]), *result.notes]
     return said or [f"{result.title}."]
 

@@ -97,7 +97,7 @@ def certification(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
     elif state.passed:
         lagging = release is not None and release.canonical is False
         when = f" at {state.completed_at}" if state.completed_at else ""
-        yield Seen(f"Certified{when}." + " It is not the canonical version now." * lagging)
+        yield Seen(f"Certified{when}." + (" It is not the canonical version now." if lagging else ""))
     elif state.is_pending:
         yield Unchecked(f"Hosted certification has not ended: it is {state.state}.")
     elif state.state != "failed":

@@ -185,7 +185,7 @@ def names(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
     elif visit.unreadable:
         yield Unchecked(f"The viewer draws with {visit.unreadable}, whose text cannot be read; see the screenshots.")
     elif len(missing) < len(named):
-        seats = f"seat{'s' * (len(missing) > 1)} {', '.join(map(str, missing))}"
+        seats = f"{'seats' if len(missing) > 1 else 'seat'} {', '.join(map(str, missing))}"
         message = f"At {visit.width} px the viewer does not show the name of {seats}."
         yield warn(message, episode=episode.name, slot=missing[0], exhibits=evidence)
     elif widened is None or widened.trouble or widened.unreadable or any(map(widened.shows, named.values())):
