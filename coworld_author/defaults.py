@@ -1,6 +1,9 @@
-"""Defaults and limits that the command line shows without importing the work behind them."""
+"""The commands' defaults, and the reading of their arguments. It is light, so that `--help` can show them."""
 
 import math
+import os
+from collections.abc import Iterable
+from typing import TypeVar, cast
 
 from coworld_author.errors import UsageError
 
@@ -11,6 +14,13 @@ TOKEN_VARIABLE = "COWORLD_AUTHOR_TOKEN"
 DEFAULT_EPISODES = 3
 DEFAULT_JOBS = 16
 DEFAULT_WAIT_SECONDS = 3600.0
+
+_T = TypeVar("_T")
+
+
+def listed(given: Iterable[_T]) -> list[_T]:
+    """The API takes one string or path wherever it takes a list."""
+    return [cast(_T, given)] if isinstance(given, str | os.PathLike) else list(given)
 
 
 def require_positive(**values: float | None) -> None:

@@ -7,19 +7,18 @@ from typing import TYPE_CHECKING
 
 import click
 
-from coworld_author.harness.events import Progress
+from coworld_author.harness.events import Began, Ended, Event, Listener, Planned, Said
 from coworld_author.report.untrusted import one_line
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar
 
     from coworld_author.evidence.episode import Episode
-    from coworld_author.harness.scenario import Scenario
 
 _SCORES_SHOWN = 8
 
 
-class PlainProgress(Progress):
+class PlainProgress:
     def __init__(self) -> None:
         self.total = self.done = 0
 
@@ -27,16 +26,22 @@ class PlainProgress(Progress):
         with contextlib.suppress(OSError):  # A closed terminal must not stop the clearing up.
             click.echo(one_line(line), err=True)
 
-    def planned(self, count: int) -> None:
-        self.total += count
+    def __call__(self, event: Event) -> None:
+        match event:
+            case Said(line):
+                self.say(line)
+            case Planned(count):
+                self.total += count
+            case Ended(episode):
+                self._ended(episode)
 
-    def ended(self, episode: "Episode") -> None:
+    def _ended(self, episode: "Episode") -> None:
         self.done += 1
         record, scores = episode.record, episode.scores
         outcome = record.ending.replace("-", " ")
         if scores is not None:
             shown = ", ".join(f"{score:.6g}" for score in scores[:_SCORES_SHOWN])
-            outcome = f"scores {shown}{', …' * (len(scores) > _SCORES_SHOWN)}"
+            outcome = f"scores {shown}{', …' if scores[_SCORES_SHOWN:] else ''}"
         total = max(self.total, self.done)
         self.say(f"[{self.done:{len(str(total))}}/{total}] {record.name:<22} {record.seconds:5.1f} s  {outcome}")
 
@@ -51,24 +56,20 @@ class LiveProgress(PlainProgress):
         with contextlib.suppress(OSError):
             self._bar.console.out(one_line(line), highlight=False)
 
-    def began(self, scenario: "Scenario") -> None:
-        self._playing.append(scenario.name)
-        self._redraw()
-
-    def ended(self, episode: "Episode") -> None:
-        super().ended(episode)
-        with contextlib.suppress(ValueError):
-            self._playing.remove(episode.name)
-        self._redraw()
-
-    def _redraw(self) -> None:
+    def __call__(self, event: Event) -> None:
+        super().__call__(event)
+        match event:
+            case Began(scenario):
+                self._playing.append(scenario.name)
+            case Ended(episode) if episode.name in self._playing:
+                self._playing.remove(episode.name)
         shown = ", ".join(self._playing[:3]) + (f" and {len(self._playing) - 3} more" if self._playing[3:] else "")
         description = f"Playing {shown}" if shown else "Working"
         self._bar.update(self._task, description=description, completed=self.done, total=self.total or None)
 
 
 @contextlib.contextmanager
-def shown_progress() -> Iterator[Progress]:
+def shown_progress() -> Iterator[Listener]:
     if not sys.stderr.isatty():
         yield PlainProgress()
         return

@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -15,34 +16,34 @@ from coworld_author.browser.replays import ServedViewer, StaticViewer, Viewer, V
 from coworld_author.commands.session import Session
 from coworld_author.evidence.browser import BROKEN_SEAT_KINDS, Visit, VisitName, save_visits
 from coworld_author.evidence.episode import REPLAY, Episode
-from coworld_author.evidence.terms import Ending, Kind
-from coworld_author.harness.events import Progress
-from coworld_author.harness.live import RunContext
-from coworld_author.harness.runner import LiveGame, Visitor
-from coworld_author.harness.scenario import Scenario
+from coworld_author.evidence.terms import Ending, Kind, Need
+from coworld_author.harness.events import Began, Ended, Event
+from coworld_author.harness.live import LiveEpisode
+from coworld_author.harness.scenario import RunContext, Scenario
 from coworld_author.harness.servers import serve_replay
 from coworld_author.manifest.package_files import viewer_fault
+from coworld_author.scenarios.behaviours import Visitor
 
 
-class Browsing(Progress):
-    """Stands between the scheduler and its progress, to learn of each episode as it ends."""
+class Browsing:
+    """Listens to the run, to learn of each episode as it ends."""
 
     def __init__(
         self,
         session: Session,
         context: RunContext,
         scenarios: Sequence[Scenario],
-        progress: Progress,
+        needs: frozenset[Need],
         *,
         to_the_end: bool,
     ) -> None:
-        self._session, self._context, self._progress = session, context, progress
+        self._session, self._context, self._needs = session, context, needs
         self._browser = Chromium(session.case.settings.browser.executable, session.case.source.project)
         self._watcher = Watcher(self._browser, context.timeout)
         self._until = context.deadline if to_the_end else None
-        self._candidates = {need: names for need, names in _candidates(scenarios).items() if need in session.needs}
-        self._watches: dict[tuple[str, Episode], asyncio.Task[Visits]] = {}
-        self.visitors: dict[str, Visitor] = {"doors": self._visit_live_game} if "pages" in session.needs else {}
+        self._candidates = {need: names for need, names in _candidates(scenarios).items() if need in needs}
+        self._watches: dict[tuple[Need, Episode], asyncio.Task[Visits]] = {}
+        session.events.listeners.append(self._hear)
 
     async def __aenter__(self) -> Self:
         return self
@@ -53,32 +54,29 @@ class Browsing(Progress):
         await asyncio.gather(*self._watches.values(), return_exceptions=True)
         await self._browser.close()
 
-    def in_order(self, scenarios: Sequence[Scenario]) -> list[Scenario]:
+    def arranged(self, scenarios: Sequence[Scenario]) -> list[Scenario]:
         """Those that the browser waits for go early, behind only the late seat, which takes longest."""
         awaited = {names[0] for names in self._candidates.values() if names}
 
         def rank(scenario: Scenario) -> tuple[bool, bool, bool]:
             return Kind.LATE not in scenario.kinds, Kind.DOORS not in scenario.kinds, scenario.name not in awaited
 
-        return sorted(scenarios, key=rank)
+        def visited(scenario: Scenario) -> Scenario:
+            if Need.PAGES in self._needs and Kind.DOORS in scenario.kinds:
+                return replace(scenario, behaviours=(*scenario.behaviours, Visitor(self._visit_live_game)))
+            return scenario
 
-    def say(self, line: str) -> None:
-        self._progress.say(line)
+        return sorted(map(visited, scenarios), key=rank)
 
-    def planned(self, count: int) -> None:
-        self._progress.planned(count)
-
-    def began(self, scenario: Scenario) -> None:
-        self._progress.began(scenario)
-        # The official episode keeps the machine to itself for as long as no other shares it.
-        if scenario.name != "smoke":
-            self._browser.start()
-
-    def ended(self, episode: Episode) -> None:
-        self._progress.ended(episode)
-        for need, names in self._candidates.items():
-            if names[:1] == [episode.name] and _has_replay(episode):
-                self._watch(need, episode)
+    def _hear(self, event: Event) -> None:
+        match event:
+            # The official episode keeps the machine to itself for as long as no other shares it.
+            case Began(scenario) if not scenario.rules.official:
+                self._browser.start()
+            case Ended(episode) if _has_replay(episode):
+                for need, names in self._candidates.items():
+                    if names[:1] == [episode.name]:
+                        self._watch(need, episode)
 
     async def finish(self) -> None:
         """Watch what is left, and write it all down. An episode that was played again is watched again."""
@@ -86,41 +84,41 @@ class Browsing(Progress):
         chosen = {need: next(filter(None, map(usable.get, names)), None) for need, names in self._candidates.items()}
         watches = [(episode, self._watch(need, episode)) for need, episode in chosen.items() if episode]
         if not all(watch.done() for _, watch in watches):
-            self.say("Watching the replay in a browser")
+            self._session.events.say("Watching the replay in a browser")
         seen: dict[Episode, Visits] = {}
         for episode, watch in watches:
             seen.setdefault(episode, {}).update(await watch)
         for episode, visits in seen.items():
             save_visits(episode.folder, self._browser.version, visits)
 
-    async def _visit_live_game(self, game: LiveGame) -> None:
-        token = None if self._context.manifest.game_hosted else game.tokens[0]
-        visits = await visit_live_pages(self._watcher, game.port, token)
-        save_visits(game.folder, self._browser.version, visits)
+    async def _visit_live_game(self, live: LiveEpisode, port: int) -> None:
+        token = None if self._context.manifest.game_hosted else live.tokens[0]
+        visits = await visit_live_pages(self._watcher, port, token)
+        save_visits(live.folder, self._browser.version, visits)
 
-    def _watch(self, need: str, episode: Episode) -> "asyncio.Task[Visits]":
+    def _watch(self, need: Need, episode: Episode) -> "asyncio.Task[Visits]":
         if (need, episode) not in self._watches:
             self._watches[need, episode] = asyncio.create_task(self._visits(need, episode))
         return self._watches[need, episode]
 
-    async def _visits(self, need: str, episode: Episode) -> Visits:
+    async def _visits(self, need: Need, episode: Episode) -> Visits:
         watcher, viewer = self._watcher, self._context.manifest.game.replay_viewer
         built = self._session.preparation.built
         bundle = built.viewer_bundle if built else None
         if viewer and (bundle is None or viewer_fault(bundle) or not (bundle.path / "index.html").stat().st_size):
             return {}
-        if need == "viewer-corrupt":
+        if need == Need.VIEWER_CORRUPT:
             return await replays.watch_corrupt(watcher, bundle.path) if bundle else {}
         names = [seat.name for seat in episode.record.seats if seat.name and episode.record.hosted_names]
-        watches: dict[str, Callable[[Viewer], Awaitable[Visits]]] = {
-            "viewer": partial(replays.watch_and_rule_out_gzip, watcher, until=self._until),
-            "viewer-broken-seat": partial(replays.watch_wide, watcher, until=self._until),
-            "viewer-narrow": partial(replays.watch_narrow, watcher, names=names),
+        watches: dict[Need, Callable[[Viewer], Awaitable[Visits]]] = {
+            Need.VIEWER: partial(replays.watch_and_rule_out_gzip, watcher, until=self._until),
+            Need.VIEWER_BROKEN_SEAT: partial(replays.watch_wide, watcher, until=self._until),
+            Need.VIEWER_NARROW: partial(replays.watch_narrow, watcher, names=names),
         }
         if viewer and bundle:
             compress = viewer.replay_compression == "gzip"
             return await watches[need](StaticViewer(bundle.path, episode.folder / REPLAY, compress))
-        return await self._served(episode, "narrow" if need == "viewer-narrow" else "replay", watches[need])
+        return await self._served(episode, "narrow" if need == Need.VIEWER_NARROW else "replay", watches[need])
 
     async def _served(self, episode: Episode, name: VisitName, watch: Callable[[Viewer], Awaitable[Visits]]) -> Visits:
         try:
@@ -138,20 +136,20 @@ class Browsing(Progress):
         return visits or {name: Visit(trouble=f"The game did not serve the replay of {episode.name}: {probe.detail}.")}
 
 
-def _candidates(scenarios: Sequence[Scenario]) -> dict[str, list[str]]:
+def _candidates(scenarios: Sequence[Scenario]) -> dict[Need, list[str]]:
     """For each thing to watch, the episodes that could show it, best first."""
 
-    def of_kind(kind: str) -> list[Scenario]:
+    def of_kind(kind: Kind) -> list[Scenario]:
         return [scenario for scenario in scenarios if kind in scenario.kinds]
 
-    smoke = [scenario.name for scenario in of_kind("smoke")]
+    smoke = [scenario.name for scenario in of_kind(Kind.SMOKE)]
     # A roster that the author wrote, and of those the most crowded.
-    rosters = sorted(of_kind("roster"), key=lambda one: (not one.hosted_names, one.made_up_roster, -len(one.seats)))
+    rosters = sorted(of_kind(Kind.ROSTER), key=lambda one: (not one.hosted_names, one.made_up_roster, -len(one.seats)))
     return {
-        "viewer": smoke,
-        "viewer-corrupt": smoke,
-        "viewer-narrow": [scenario.name for scenario in rosters],
-        "viewer-broken-seat": [scenario.name for kind in BROKEN_SEAT_KINDS for scenario in of_kind(kind)],
+        Need.VIEWER: smoke,
+        Need.VIEWER_CORRUPT: smoke,
+        Need.VIEWER_NARROW: [scenario.name for scenario in rosters],
+        Need.VIEWER_BROKEN_SEAT: [scenario.name for kind in BROKEN_SEAT_KINDS for scenario in of_kind(kind)],
     }
 
 

@@ -8,18 +8,21 @@ from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from pathlib import Path, PurePosixPath
 
-from coworld_author.commands.preparation import NotPlayableError, Preparation, RuntimeChoice
-from coworld_author.errors import UsageError
-from coworld_author.evidence.terms import Role
+from coworld_author.commands.preparation import Preparation
+from coworld_author.errors import NotPlayableError, UsageError
+from coworld_author.evidence.terms import Capability
 from coworld_author.harness.scenario import Seat
 from coworld_author.manifest.base import is_digest
 from coworld_author.manifest.game_schemas import config_errors
 from coworld_author.manifest.model import Manifest, Player
 from coworld_author.manifest.package_files import PLAYER_REMEDY, inspect_path, pack_player, player_fault
 from coworld_author.manifest.seats import seat_count, with_names
-from coworld_author.manifest.settings import GameSettings
+from coworld_author.manifest.settings import SettingsSource
+from coworld_author.manifest.source import ManifestSource
 from coworld_author.manifest.spelling import closest
-from coworld_author.manifest.text import printable
+from coworld_author.manifest.text import counted, printable
+from coworld_author.profile import resolve_profile
+from coworld_author.runtimes.registry import RuntimeChoice, capabilities_of
 from coworld_author.scenarios.configs import Config, ConfigEditor
 from coworld_author.scenarios.plan import bundled_seat
 
@@ -43,33 +46,38 @@ class Lineup:
 
     def __init__(
         self,
-        manifest: Manifest,
-        hints: GameSettings,
-        players: Sequence[str | os.PathLike[str]],
+        source: ManifestSource,
+        settings: SettingsSource,
+        players: Sequence[str],
+        runtime: RuntimeChoice,
         *,
         command: Sequence[str] = (),
         variant: str | None = None,
         secret_env: Mapping[str, str] | None = None,
         people: Collection[int] = (),
     ) -> None:
+        manifest = source.manifest
+        assert manifest
         if manifest.game_hosted and (command or secret_env):
             raise UsageError(
                 "A game-hosted game takes neither --run nor --secret-env: its players have no container.",
                 "Give one file or folder per seat.",
             )
         self._manifest, self._command, self.variant = manifest, list(command), variant
-        self.editor = ConfigEditor(manifest, hints)
+        self._runtime, self.profile = runtime, resolve_profile(manifest, settings.settings.game)
+        self.editor = ConfigEditor(manifest, self.profile)
         self.config, self.size = _config_of(manifest, variant)
         if outside := [slot for slot in people if not 0 <= slot < self.size]:
             raise UsageError(f"There is no seat {outside[0]}.", f"This game has seats 0 to {self.size - 1}.")
         fixture = islice(cycle(manifest.certification.players), self.size)
         self._entries = [_Entry(seat.player_id, is_person=slot in people) for slot, seat in enumerate(fixture)]
-        for slot, name in self._by_slot([os.fspath(player) for player in players]):
+        for slot, name in self._by_slot(list(players)):
             if not self._entries[slot].is_person:
                 self._entries[slot] = self._entry(name, self._entries[slot])
         self._is_the_fixtures = not (players or people)
         self._require_a_usable_command()
         self._require_bundled_files()
+        self._require_images_can_run()
 
     def _by_slot(self, names: list[str]) -> list[tuple[int, str]]:
         free = [slot for slot, entry in enumerate(self._entries) if not entry.is_person]
@@ -77,8 +85,8 @@ class Lineup:
             return list(enumerate(names))
         if len(names) == len(free) or (len(names) == 1 and free and not self._manifest.game_hosted):
             return list(zip(free, cycle(names)))
-        given = f"{len(names)} player{' was' if len(names) == 1 else 's were'} given"
-        message = f"{given} for {len(free)} {'free ' * (len(free) < self.size)}seat{'s' * (len(free) != 1)}."
+        given = "1 player was given" if len(names) == 1 else f"{len(names)} players were given"
+        message = f"{given} for {counted(len(free), 'free seat' if len(free) < self.size else 'seat')}."
         if self._manifest.game_hosted:
             raise UsageError(message, "Give one file or folder per seat; a single one is not repeated.")
         raise UsageError(message, "Give one image for all the seats, or one for each.")
@@ -124,17 +132,17 @@ class Lineup:
     def _images(self) -> list[str]:
         return list(dict.fromkeys(entry.image for entry in self._entries if entry.image))
 
-    def require_runtime(self, choice: RuntimeChoice) -> None:
-        if choice == "process" and self._images:
+    def _require_images_can_run(self) -> None:
+        if self._images and self._runtime != "auto" and Capability.IMAGES not in capabilities_of(self._runtime):
             raise UsageError(
-                f"The process runtime cannot start the image {printable(self._images[0])}.",
+                f"The {self._runtime} runtime cannot start the image {printable(self._images[0])}.",
                 f"Use --runtime docker, or name bundled players: {', '.join(p.id for p in self._manifest.player)}.",
             )
 
-    def prepare(self, preparation: Preparation, choice: RuntimeChoice) -> tuple[Seat, ...]:
+    def prepare(self, preparation: Preparation) -> tuple[Seat, ...]:
         """Build the project, and get each seat's player ready."""
         manifest, runtime = preparation.prepare(
-            choice,
+            self._runtime,
             supplied_players=any(entry.image or entry.file for entry in self._entries),
             supplied_images=self._images,
             seated={entry.bundled for entry in self._entries if not (entry.image or entry.is_person)},
@@ -145,7 +153,7 @@ class Lineup:
         for entry in dict.fromkeys(self._entries):
             player = bundled[entry.bundled]
             if entry.is_person:
-                seats[entry] = Seat(player.model_copy(update={"id": PERSON}), role=Role.PERSON)
+                seats[entry] = Seat(player.model_copy(update={"id": PERSON}))
             elif entry.image:
                 command = self._command or _command_of(entry.image, player, preparation)
                 seats[entry] = Seat(player.model_copy(update={"id": entry.image, "image": entry.image, "run": command}))
@@ -162,8 +170,8 @@ class Lineup:
         return tuple(seats[entry] for entry in self._entries)
 
     def seeded(self, seed: int) -> Config:
-        key = self.editor.seed_key
-        if not self.editor.has_seed:
+        key = self.profile.seed_key.value
+        if not self.profile.has_seed.value:
             raise UsageError(
                 f"--seed has nothing to set: the game's config has no `{key}`.",
                 "Leave it out, or name the game's own key with `seed_key` under [game] in coworld-author.toml.",
@@ -208,6 +216,6 @@ def _command_of(image: str, replaced: Player, preparation: Preparation) -> list[
     own = preparation.default_command(image)
     is_a_prompt = not own or PurePosixPath(own[-1]).name in _PROMPTS
     if replaced.run and (is_a_prompt or own == preparation.default_command(replaced.image or "")):
-        preparation.progress.say(f"{image} runs `{shlex.join(replaced.run)}`, as {replaced.id} does; --run changes it")
+        preparation.events.say(f"{image} runs `{shlex.join(replaced.run)}`, as {replaced.id} does; --run changes it")
         return replaced.run
     return []

@@ -4,18 +4,15 @@ import contextlib
 import hashlib
 import threading
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from coworld_author.errors import CannotJudgeError, UnavailableError
-from coworld_author.errors import NotPlayableError as NotPlayableError
+from coworld_author.errors import CannotJudgeError, NotPlayableError, UnavailableError
 from coworld_author.evidence.folder import MANIFEST_COPY, BuildRecord, Pointer, RunRecord
 from coworld_author.evidence.output import PACKAGE, write_atomically
 from coworld_author.evidence.terms import Capability, Need
-from coworld_author.harness.environment import local_secret_uris
-from coworld_author.harness.events import Progress
-from coworld_author.harness.live import RunContext
+from coworld_author.harness.events import Events
 from coworld_author.judge.declaration import Case
 from coworld_author.judge.engine import fault_before_play
 from coworld_author.manifest.model import Manifest
@@ -23,9 +20,7 @@ from coworld_author.manifest.settings import SettingsSource
 from coworld_author.manifest.source import ManifestSource, load_source
 from coworld_author.runtimes.interface import Backend, Runtime
 from coworld_author.runtimes.leases import sweep
-from coworld_author.runtimes.registry import RuntimeChoice as RuntimeChoice
-from coworld_author.runtimes.registry import backend_named, capabilities_of, runtimes_to_try
-from coworld_author.runtimes.registry import require_known_runtime as require_known_runtime
+from coworld_author.runtimes.registry import RuntimeChoice, backend_named, capabilities_of, runtimes_to_try
 
 _SEE_VALIDATE = "`coworld-author validate` shows where."
 
@@ -55,7 +50,7 @@ class Preparation:
     settings_source: SettingsSource
     folder: Path
     run: RunRecord
-    progress: Progress
+    events: Events
     built: ManifestSource | None = None
     runtime: Runtime | None = None
     _backend: Backend | None = None
@@ -88,15 +83,9 @@ class Preparation:
         write_atomically(self.folder / MANIFEST_COPY, self.built.data)
         self.run.manifest_sha256 = hashlib.sha256(self.built.data).hexdigest()
         uses = _uses(self.built.manifest, seated, supplied_images)
-        backend.examine_images(self.run, uses, needs, self.progress.say)
+        backend.examine_images(self.run, uses, needs, self.events.say)
         self.runtime = backend.open(self.source, settings)
         return self.built.manifest, self.runtime
-
-    def context(self, timeout: float, secret_env: Mapping[str, str] | None = None) -> RunContext:
-        """Only after `prepare`."""
-        assert self.built and self.built.manifest and self.runtime
-        manifest = self.built.manifest
-        return RunContext(manifest, self.runtime, timeout, local_secret_uris(manifest), secret_env or {})
 
     def default_command(self, image: str) -> list[str] | None:
         """What an image starts when it is given no command; None when it is not here."""
@@ -113,7 +102,7 @@ class Preparation:
             if self._backend:
                 self._backend.close()
             self.run.runtime_note = f"{error.message} {backend_named(fallbacks[0]).fallback_note}"
-            self.progress.say(self.run.runtime_note)
+            self.events.say(self.run.runtime_note)
             return self._build_on(*fallbacks)
         return self._backend
 
@@ -127,7 +116,7 @@ class Preparation:
         began = time.monotonic()
         try:
             path = build_project(
-                self.source, self.folder / PACKAGE, version=None, with_images=with_images, progress=self.progress.say
+                self.source, self.folder / PACKAGE, version=None, with_images=with_images, progress=self.events.say
             )
         except BuildError as error:
             self.run.build = BuildRecord(ok=False, message=error.message, remedy=error.remedy or "", log=error.log)

@@ -8,14 +8,15 @@ from pathlib import Path
 
 from coworld_author.analysis.causes import log_exhibit
 from coworld_author.commands.interruption import run_to_the_end
-from coworld_author.commands.preparation import Preparation, RuntimeChoice, require_playable
-from coworld_author.commands.session import failure, preparing
+from coworld_author.commands.preparation import Preparation, require_playable
+from coworld_author.commands.session import Session, failure, output_for
 from coworld_author.defaults import DEFAULT_TIMEOUT_SECONDS, require_positive
 from coworld_author.errors import UsageError
 from coworld_author.evidence.episode import REPLAY, replay_server_log
 from coworld_author.evidence.folder import EPISODES
 from coworld_author.evidence.unpacking import DamagedError, unpacked_chunks
-from coworld_author.harness.events import Progress
+from coworld_author.harness.events import Listener
+from coworld_author.harness.scenario import RunContext
 from coworld_author.harness.servers import serve_replay
 from coworld_author.judge.declaration import Case
 from coworld_author.manifest.package_files import inspect_path, viewer_fault
@@ -23,6 +24,7 @@ from coworld_author.manifest.settings import load_settings
 from coworld_author.manifest.source import load_source
 from coworld_author.manifest.text import printable
 from coworld_author.runtimes.interface import LOOPBACK
+from coworld_author.runtimes.registry import RuntimeChoice
 
 _GIVE_A_REPLAY = "Give the `replay` file that `run` printed, or its episode's folder."
 
@@ -34,7 +36,7 @@ def replay(
     on_ready: Callable[[str], None],
     runtime: RuntimeChoice = "auto",
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
-    progress: Progress | None = None,
+    progress: Listener | None = None,
 ) -> None:
     """Give `on_ready` the viewer's address, then serve it until a signal raises `KeyboardInterrupt`."""
     require_positive(timeout_seconds=timeout_seconds)
@@ -42,16 +44,16 @@ def replay(
     settings = load_settings(source.project)
     require_playable(Case("run", source, settings))
     assert source.manifest
-    with (
-        tempfile.TemporaryDirectory(prefix="coworld-author-") as scratch,
-        preparing(source, settings, Path(scratch), progress or Progress()) as preparation,
-    ):
-        file = _as_the_game_wrote_it(file, preparation.folder)
-        if source.manifest.game.replay_viewer:
-            _serve_the_bundle(preparation, file, on_ready)
-        else:
-            preparation.prepare(runtime, seated=())
-            _serve_the_game(preparation, file, timeout_seconds, on_ready)
+    with tempfile.TemporaryDirectory(prefix="coworld-author-") as scratch:
+        session = Session("run", source, settings, output_for(source, scratch), progress)
+        with session.collecting():
+            file = _as_the_game_wrote_it(file, session.output.path)
+            if source.manifest.game.replay_viewer:
+                _serve_the_bundle(session.preparation, file, on_ready)
+            else:
+                session.preparation.prepare(runtime, seated=())
+                _serve_the_game(session.context(timeout_seconds, None), session.output.path, file, on_ready)
+        session.close_or_raise()
 
 
 def _replay_file(given: str) -> Path:
@@ -106,11 +108,10 @@ def _serve_the_bundle(preparation: Preparation, file: Path, on_ready: Callable[[
     run_to_the_end(serve())
 
 
-def _serve_the_game(preparation: Preparation, file: Path, timeout: float, on_ready: Callable[[str], None]) -> None:
+def _serve_the_game(context: RunContext, folder: Path, file: Path, on_ready: Callable[[str], None]) -> None:
     async def visit(port: int) -> None:
         await _stay_open(f"http://{LOOPBACK}:{port}/client/replay", on_ready)
 
-    context, folder = preparation.context(timeout), preparation.folder
     probe = run_to_the_end(serve_replay(context, folder, over_http=False, visitor=visit, replay=file))
     raise failure(
         f"The game did not serve this replay: {probe.detail}.",

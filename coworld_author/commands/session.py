@@ -1,136 +1,160 @@
-"""The frame around every command that plays episodes: an output folder in, a report out, whatever happens between."""
+"""The frame around every command that collects evidence: whatever stops the work, the run is cleared up and told."""
 
 import contextlib
+import os
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 
 from coworld_author.commands.interruption import interruptible, uninterrupted
-from coworld_author.commands.preparation import NotPlayableError, Preparation
+from coworld_author.commands.preparation import Preparation
 from coworld_author.commands.reporting import disk_trouble, report_on, write_outputs
-from coworld_author.errors import CannotJudgeError, CoworldAuthorError
+from coworld_author.errors import CannotJudgeError, CoworldAuthorError, NotPlayableError
 from coworld_author.evidence.folder import Evidence, RunRecord
 from coworld_author.evidence.output import OutputFolder
 from coworld_author.evidence.terms import INTERRUPTED
-from coworld_author.harness.events import Progress
+from coworld_author.harness.environment import local_secret_uris
+from coworld_author.harness.events import Events, Listener
+from coworld_author.harness.scenario import RunContext
+from coworld_author.harness.scheduler import Batch, Scheduler
 from coworld_author.judge.declaration import Case, Command
 from coworld_author.judge.registry import Selection
-from coworld_author.manifest.settings import SettingsSource, load_settings
+from coworld_author.manifest.settings import SettingsSource
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.manifest.text import printable
+from coworld_author.profile import resolve_profile
 from coworld_author.report.record import Exhibit, Report
+from coworld_author.scenarios.retries import next_retry
 
 _BUILD_LOG_LINES = 15
 
 
 class Session:
+    """Make one, work inside `collecting`, and end with `conclude`, or with `close_or_raise` if there is no report."""
+
     def __init__(
         self,
         command: Command,
         source: ManifestSource,
-        selection: Selection,
-        output_dir: Path | None,
-        progress: Progress,
-        invocation: Sequence[str],
+        settings: SettingsSource,
+        output: OutputFolder,
+        progress: Listener | None,
+        invocation: Sequence[str] = (),
     ) -> None:
-        self._command, self._selection, self._began = command, selection, time.monotonic()
-        self.wanted = selection.wanted(command)
-        self.needs = self.wanted.kinds | self.wanted.needs
-        self.output = OutputFolder(output_dir, source.manifest.game.name if source.manifest else "manifest")
-        settings = load_settings(source.project)
-        run = begin_run(command, invocation, settings)
-        self.evidence = Evidence(self.output.path, run)
-        self.preparation = Preparation(source, settings, self.output.path, run, progress)
+        self._command, self._began, self.output, self.events = command, time.monotonic(), output, Events(progress)
+        self._stopped_by: BaseException | None = None
+        self.run = RunRecord(
+            command=command,
+            invocation=[printable(part) for part in invocation],
+            started=now(),
+            settings=settings.settings.model_dump(mode="json", by_alias=True, exclude_unset=True),
+        )
+        self.evidence = Evidence(output.path, self.run)
+        self.preparation = Preparation(source, settings, output.path, self.run, self.events)
+        self.take_manifest(source)
+
+    def take_manifest(self, source: ManifestSource) -> None:
+        """`verify` learns its manifest only from the platform."""
+        self.preparation.source = source
+        self.profile = resolve_profile(source.manifest, self.preparation.settings_source.settings.game)
+        self.run.profile = asdict(self.profile)
 
     @property
     def case(self) -> Case:
         ready = self.preparation
         return Case(self._command, ready.source, ready.settings_source, ready.built, self.evidence)
 
+    def context(self, timeout: float, secret_env: Mapping[str, str] | None, *, starts_game: bool = True) -> RunContext:
+        """Only once the project has been prepared."""
+        built, runtime = self.preparation.built, self.preparation.runtime
+        assert built and built.manifest and runtime
+        self.run.timeout_seconds = timeout
+        uris = local_secret_uris(built.manifest) if starts_game else {}
+        capabilities = set(runtime.capabilities)
+        return RunContext(built.manifest, self.profile, runtime, capabilities, timeout, uris, secret_env or {})
+
+    async def play(self, context: RunContext, batch: Batch, jobs: int) -> None:
+        await Scheduler(context, self.output, self.evidence, self.events, jobs, next_retry).play(batch)
+
     @contextlib.contextmanager
     def collecting(self) -> Iterator[None]:
-        """Whatever stops the work inside is noted in the evidence, and `conclude` still gives a report."""
+        """A fault of the project or of this machine, or an interruption, ends the block and is noted."""
         try:
-            with noting_obstacles(self.evidence.run):
+            with interruptible():
                 yield
-        except NotPlayableError as error:
-            self.evidence.run.not_played = str(error)
+        except (NotPlayableError, KeyboardInterrupt, CannotJudgeError, OSError) as error:
+            self._stopped_by = error
+            if isinstance(error, NotPlayableError):
+                self.run.not_played = str(error)
+            elif isinstance(error, CannotJudgeError):
+                self.run.obstacle = printable(f"{error.message} {error.remedy or ''}".strip())
+            else:
+                self.run.obstacle = disk_trouble(error) if isinstance(error, OSError) else INTERRUPTED
         except BaseException:
-            with self.output, uninterrupted():
-                self.preparation.close()
+            self._close()
             raise
 
-    def conclude(self) -> Report:
+    def _close(self) -> None:
+        with self.output, uninterrupted():
+            self.preparation.close()
+
+    def conclude(self, selection: Selection, *, write: bool = True) -> Report:
         """Clear up, judge the evidence, and write the report and the transcript."""
         clearing_up = threading.Thread(target=self.preparation.close)
         with self.output, uninterrupted():
             clearing_up.start()
             try:
-                run = self.evidence.run
-                run.seconds = round(time.monotonic() - self._began, 2)
-                run.episodes = [episode.name for episode in self.evidence.attempts]
-                report = report_on(self.case, self._selection)
-                write_outputs(report, self.evidence)
+                self.run.seconds = round(time.monotonic() - self._began, 2)
+                self.run.episodes = [episode.name for episode in self.evidence.attempts]
+                report = report_on(self.case, selection)
+                if write:
+                    write_outputs(report, self.evidence)
+                else:
+                    report.output_dir = None
                 return report
             finally:
                 clearing_up.join()
 
+    def close_or_raise(self) -> None:
+        """Clear up, and raise whatever stopped the work as an error that names its cause."""
+        self._close()
+        run, error = self.run, self._stopped_by
+        if run.build and not run.build.ok:
+            log = Exhibit(label="Build log", text="\n".join(run.build.log.splitlines()[-_BUILD_LOG_LINES:]))
+            raise failure(run.build.message, run.build.remedy, [log])
+        for image in run.images or ():
+            if image.problem and run.not_played:
+                message = f"The image {image.reference} cannot be used: {image.problem.rstrip('.')}."
+                raise failure(message, "Build it again, or correct its name.")
+        if error and not isinstance(error, OSError):
+            raise error
+        if run.obstacle:
+            raise CannotJudgeError(run.obstacle)
+
+
+def output_for(source: ManifestSource, folder: str | os.PathLike[str] | None) -> OutputFolder:
+    """Opening it clears the last run's evidence, so wrong arguments are refused first."""
+    return OutputFolder(Path(folder) if folder else None, source.manifest.game.name if source.manifest else "manifest")
+
+
+def command_line(*start: str, **options: object) -> list[str]:
+    """A command with its options as flags. None and False are left out, and a list repeats its flag."""
+    parts = ["coworld-author", *start]
+    for name, given in options.items():
+        flag = f"--{name.replace('_', '-')}"
+        for value in given if isinstance(given, list) else [given]:
+            if value is True:
+                parts.append(flag)
+            elif value is not None and value is not False:
+                parts += [flag, f"{value:g}" if isinstance(value, float) else str(value)]
+    return parts
+
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-def begin_run(command: Command, invocation: Sequence[str], settings: SettingsSource) -> RunRecord:
-    return RunRecord(
-        command=command,
-        invocation=[printable(part) for part in invocation],
-        started=now(),
-        settings=settings.settings.model_dump(mode="json", by_alias=True, exclude_defaults=True),
-    )
-
-
-@contextlib.contextmanager
-def noting_obstacles(run: RunRecord) -> Iterator[None]:
-    """An interruption, a full disk or something that this machine lacks ends the block, and is the run's obstacle."""
-    try:
-        with interruptible():
-            yield
-    except KeyboardInterrupt:
-        run.obstacle = INTERRUPTED
-    except CannotJudgeError as error:
-        run.obstacle = printable(f"{error.message} {error.remedy or ''}".strip())
-    except OSError as error:
-        run.obstacle = disk_trouble(error)
-
-
-@contextlib.contextmanager
-def preparing(
-    source: ManifestSource, settings: SettingsSource, folder: Path, progress: Progress
-) -> Iterator[Preparation]:
-    preparation = Preparation(source, settings, folder, RunRecord(command="play"), progress)
-    try:
-        with interruptible():
-            yield preparation
-    except NotPlayableError as error:
-        raise _cause(preparation.run) or error from None
-    except OSError as error:
-        raise CannotJudgeError(f"Cannot write under {folder}: {error.strerror or error}.", "Free some space.") from None
-    finally:
-        with uninterrupted():
-            preparation.close()
-
-
-def _cause(run: RunRecord) -> CoworldAuthorError | None:
-    if run.build and not run.build.ok:
-        log = Exhibit(label="Build log", text="\n".join(run.build.log.splitlines()[-_BUILD_LOG_LINES:]))
-        return failure(run.build.message, run.build.remedy, [log])
-    for image in run.images or ():
-        if image.problem:
-            message = f"The image {image.reference} cannot be used: {image.problem.rstrip('.')}."
-            return failure(message, "Build it again, or correct its name.")
-    return None
 
 
 def failure(message: str, remedy: str, exhibits: Iterable[Exhibit] = ()) -> CoworldAuthorError:

@@ -4,38 +4,37 @@ import hashlib
 import json
 import os
 import re
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from coworld_author.commands.interruption import run_to_the_end, uninterrupted
-from coworld_author.commands.reporting import report_on, write_outputs
-from coworld_author.commands.session import begin_run, noting_obstacles
+from coworld_author.commands.interruption import run_to_the_end
+from coworld_author.commands.session import Session
 from coworld_author.commands.verify_saved import invocation_for, record_attestations, require_attestable
 from coworld_author.defaults import (
     DEFAULT_EPISODES,
     DEFAULT_JOBS,
     DEFAULT_SERVER,
     DEFAULT_WAIT_SECONDS,
+    listed,
     require_positive,
 )
 from coworld_author.errors import CannotJudgeError, UsageError
-from coworld_author.evidence.folder import MANIFEST_COPY, RUN_RECORD, Evidence, RunRecord
+from coworld_author.evidence.folder import MANIFEST_COPY, RUN_RECORD, RunRecord
 from coworld_author.evidence.hosted_record import Attestable, HostedRecord, RequestRecord
 from coworld_author.evidence.hosted_shapes import Identity
 from coworld_author.evidence.output import OutputFolder, runs_folder, write_atomically
-from coworld_author.harness.events import Progress
+from coworld_author.harness.events import Listener
 from coworld_author.hosted.client import server_address
 from coworld_author.hosted.collection import Collection
 from coworld_author.hosted.credentials import find_token
 from coworld_author.hosted.orders import RunOptions
 from coworld_author.hosted.release import load_built
 from coworld_author.hosted.upload import UPLOAD_CHECKS
-from coworld_author.judge.declaration import Case
 from coworld_author.judge.registry import Selection
 from coworld_author.manifest.settings import SettingsSource, load_settings
+from coworld_author.manifest.source import source_from_bytes
 from coworld_author.report.record import Report
 
 
@@ -62,14 +61,15 @@ def verify(
     select: Sequence[str] = (),
     ignore: Sequence[str] = (),
     output_dir: str | os.PathLike[str] | None = None,
-    progress: Progress | None = None,
+    progress: Listener | None = None,
 ) -> Report:
     """Judge a hosted release (`cow_…`) with the Experience Requests given, or one request (`xreq_…`) alone.
 
     Nothing is spent unless `run` is true and `confirm` is true, or is a function that is shown the plan and returns
     true. No credential, an outage, pending work or an interruption is the report's `obstacle`; wrong arguments raise.
     """
-    began, target, selection = time.monotonic(), target.strip(), Selection(select, ignore)
+    target, selection, attest = target.strip(), Selection(select, ignore), listed(attest)
+    requests, seeded_requests, policies = listed(requests), listed(seeded_requests), listed(policies)
     require_positive(jobs=jobs, timeout_seconds=timeout_seconds, attempt=attempt)
     require_attestable(attest, attested_by)
     if target.startswith("xreq_"):
@@ -92,38 +92,43 @@ def verify(
         needs |= _needs_of(Selection(ignore=ignore)) & UPLOAD_CHECKS
 
     folder = Path(output_dir) if output_dir else _folder_to_resume_in(hosted, options) if options else None
-    with OutputFolder(folder, target, resume=True) as output:
-        earlier = _earlier_run(output)
-        evidence = Evidence(output.path, begin_run("verify", invocation_for(output.path), settings))
-        evidence.run.hosted = hosted
-        collection = Collection(
-            output,
-            evidence,
-            hosted,
-            settings.settings,
-            needs,
-            progress or Progress(),
-            jobs,
-            timeout_seconds,
-            wait,
-            options,
-            built,
-        )
-        with noting_obstacles(evidence.run):
-            _collect(collection, confirm)
-        with uninterrupted():
-            evidence.run.seconds = round(time.monotonic() - began, 2)
-            if earlier and earlier.hosted:
-                hosted.attestations = earlier.hosted.attestations
-            who = hosted.identity.read(Identity) if hosted.identity else None
-            record_attestations(
-                hosted,
-                attest,
-                attested_by or (who.label if isinstance(who, Identity) and not who.is_anonymous else None),
-            )
-            return _conclude(
-                collection, Case("verify", collection.source, settings, collection.source, evidence), selection, earlier
-            )
+    output = OutputFolder(folder, target, resume=True)
+    unknown = source_from_bytes(b"", "the release's manifest")
+    session = Session("verify", unknown, settings, output, progress, invocation_for(output.path))
+    session.run.hosted, earlier = hosted, _earlier_run(output)
+    collection = Collection(
+        output,
+        session.evidence,
+        hosted,
+        settings.settings,
+        needs,
+        session.events,
+        jobs,
+        timeout_seconds,
+        wait,
+        options,
+        built,
+        unknown,
+    )
+    with session.collecting():
+        _collect(collection, confirm)
+    session.take_manifest(collection.source)
+    session.preparation.built = collection.source
+    kept = earlier.hosted if earlier else None
+    hosted.attestations = kept.attestations if kept else {}
+    who = hosted.identity.read(Identity) if hosted.identity else None
+    known = who.label if isinstance(who, Identity) and not who.is_anonymous else None
+    record_attestations(hosted, attest, attested_by or known)
+    got_nowhere = session.run.obstacle and not session.evidence.attempts
+    if got_nowhere and earlier and earlier.episodes and kept and hosted.coworld_id in ("", kept.coworld_id):
+        # Such a rerun must not cost the verdict that the folder holds.
+        session.run.invocation = []
+        return session.conclude(selection, write=False)
+    with session.collecting():
+        (output.path / MANIFEST_COPY).unlink(missing_ok=True)
+        if collection.source.data:
+            write_atomically(output.path / MANIFEST_COPY, collection.source.data)
+    return session.conclude(selection)
 
 
 def _needs_of(selection: Selection) -> frozenset[str]:
@@ -140,29 +145,12 @@ def _collect(collection: Collection, confirm: bool | Callable[[str], bool]) -> N
             )
         if confirm is True:
             for line in plan.splitlines():
-                collection.progress.say(line)
+                collection.events.say(line)
         elif not confirm(plan):
             raise CannotJudgeError("Nothing was requested, as you chose.")
     run_to_the_end(collection.gather())
     collection.watch()
     collection.evidence.run.obstacle = collection.obstacle()
-
-
-def _conclude(collection: Collection, case: Case, selection: Selection, earlier: RunRecord | None) -> Report:
-    evidence, run = collection.evidence, collection.evidence.run
-    run.episodes = [episode.name for episode in evidence.attempts]
-    kept = earlier.hosted if earlier and earlier.episodes else None
-    if run.obstacle and not run.episodes and kept and collection.hosted.coworld_id in ("", kept.coworld_id):
-        # A rerun that got nowhere must not cost the verdict that the folder holds.
-        run.invocation = []
-        return report_on(case, selection).model_copy(update={"output_dir": None})
-    with noting_obstacles(run):
-        (evidence.folder / MANIFEST_COPY).unlink(missing_ok=True)
-        if case.source.data:
-            write_atomically(evidence.folder / MANIFEST_COPY, case.source.data)
-    report = report_on(case, selection)
-    write_outputs(report, evidence)
-    return report
 
 
 def _refuse(given: dict[str, object], needed: str) -> None:

@@ -85,6 +85,8 @@ class RunRecord(Observation):
     timeout_seconds: float = 60.0
     settings: dict[str, Any] = Field(default_factory=dict)
     """The project's settings, so that the evidence can be judged again without the project."""
+    profile: dict[str, Any] | None = None
+    """All that was declared or guessed about the game: each `value` with its `source`."""
     obstacle: str | None = None
     """What on this machine kept the run from finishing."""
     not_played: str | None = None

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from coworld_author.evidence.episode import FAILURE, RESULTS
-from coworld_author.evidence.episode_record import EpisodeRecord, Probe
-from coworld_author.evidence.terms import Ending, Kind, Role
-from coworld_author.harness.live import LiveEpisode, LiveProgram, RunContext
+from coworld_author.evidence.episode_record import Probe
+from coworld_author.evidence.terms import Ending
+from coworld_author.harness.live import LiveEpisode
 from coworld_author.harness.probes import FIRST_FRAME_SECONDS, PONG_SECONDS, Spectator
-from coworld_author.harness.scenario import Scenario
 from coworld_author.harness.seating import Seating
+from coworld_author.harness.supervisor import LiveProgram
 from coworld_author.harness.workspace import Workspace
 
 PLAYER_EXIT_SECONDS = 30.0
@@ -22,25 +22,18 @@ _FRAMES_TO_SHOW_A_PACE = 8
 
 
 class EndingWatch:
-    def __init__(
-        self,
-        live: LiveEpisode,
-        scenario: Scenario,
-        context: RunContext,
-        record: EpisodeRecord,
-        workspace: Workspace,
-        game: LiveProgram,
-        seating: Seating | None,
-    ) -> None:
-        self._live, self._scenario, self._context, self._record = live, scenario, context, record
+    def __init__(self, live: LiveEpisode, workspace: Workspace, game: LiveProgram, seating: Seating | None) -> None:
+        self._live, self._record, self._official = live, live.record, live.scenario.rules.official
         self._workspace, self._game, self._seating = workspace, game, seating
         self.spectator: Spectator | None = None
+        waits = live.context.profile.other_waits(live.scenario.config).values()
+        self._extra_seconds = max(waits, default=0) if live.may_wait else 0
         self._logged = 0
         self._crash_seen_at: float | None = None
 
     @property
     def _players(self) -> list[LiveProgram]:
-        return list(self._seating.programs.values()) if self._seating else []
+        return [seat.program for seat in self._live.seats if seat.program]
 
     def is_over(self) -> bool:
         return self._look() is not None
@@ -56,7 +49,7 @@ class EndingWatch:
             return Ending.DECLARED_FAILURE
         return None if running else Ending.GAME_EXITED
 
-    async def ending_without_play(self) -> Ending:
+    def ending_without_play(self) -> Ending:
         ending = self._look()
         self._record.ended_at = self._live.now()
         return Ending.OPENED if ending is None or self._record.game.stopped_by_us else ending
@@ -82,11 +75,11 @@ class EndingWatch:
             record.probes.setdefault("global-frame", Probe(ok=False, detail=detail, at=self._live.now()))
         sockets = (record.spectator, *(seat.traffic for seat in record.seats))
         shown = any(traffic and traffic.received for traffic in sockets)
-        return Ending.OPENED if shown and self._scenario.until == "first-frame" else None
+        return Ending.OPENED if shown and self._live.ends_at_first_frame else None
 
     def _player_crash(self) -> Ending | None:
         crashed = [seat for seat in self._record.seats if seat.program and seat.program.crashed]
-        if self._scenario.has_broken_seat:
+        if self._live.has_broken_seat:
             # Once it has joined, a player may well die of what the broken seat did to the game.
             crashed = [seat for seat in crashed if seat.traffic and not seat.traffic.reached]
         if not crashed:
@@ -97,30 +90,28 @@ class EndingWatch:
         return Ending.PLAYER_CRASHED if self._live.now() - self._crash_seen_at > allowed else None
 
     def _time(self) -> Ending | None:
-        live, scenario, context = self._live, self._scenario, self._context
-        if any(seat.role == Role.PERSON for seat in scenario.seats):
+        live, context = self._live, self._live.context
+        if not live.is_timed:
             return None
         self._note_other_progress()
         if live.now() > context.manifest.episode_timeout_seconds:
             return Ending.OVERRAN
         if context.time_left < 0 or self._cannot_finish_in_time():
             return Ending.OUT_OF_TIME
-        allowed = context.timeout + (scenario.longest_wait if scenario.has_broken_seat or scenario.model_outage else 0)
-        if scenario.has_broken_socket:
+        allowed, quiet_since = context.timeout + self._extra_seconds, live.last_progress
+        if live.has_broken_socket:
             allowed += context.usual_seconds
-        if self._seating and not self._seating.done:
-            allowed += scenario.late_by
-        quiet_since = live.last_progress
-        if scenario.has_broken_seat and self._seating:
-            window_ends = (self._record.healthy_at or 0) + (scenario.join_window or 0)
-            quiet_since = max(quiet_since, window_ends)
+        if self._seating:
+            allowed += self._seating.still_to_come
+        if live.has_broken_seat and self._seating:
+            quiet_since = max(quiet_since, (self._record.healthy_at or 0) + (self._record.join_window or 0))
         return Ending.STALLED if live.now() - quiet_since > allowed else None
 
     def _note_other_progress(self) -> None:
         live = self._live
         live.last_progress = max(live.last_progress, self._workspace.last_change)
         # A game may log that it waits for a broken seat or the model; any other may be working with nothing to send.
-        if not (self._scenario.has_broken_socket or self._record.model_calls):
+        if not (self._live.has_broken_socket or self._record.model_calls):
             logged = sum(log.size for log in live.logs)
             if logged > self._logged:
                 self._logged = logged
@@ -128,24 +119,26 @@ class EndingWatch:
 
     def _cannot_finish_in_time(self) -> bool:
         """Give up early on a broken seat whose pace is already plain, rather than spend the whole budget on it."""
-        usual, elapsed = self._context.usual_frames, self._live.now() - (self._record.seated_at or 0)
-        if not usual or not self._scenario.has_broken_seat or elapsed < self._context.timeout:
+        usual, elapsed = self._live.context.usual_frames, self._live.now() - (self._record.seated_at or 0)
+        if not usual or not self._live.has_broken_seat or elapsed < self._live.context.timeout:
             return False
         received = max((seat.traffic.received for seat in self._record.seats if seat.traffic), default=0)
-        return received >= _FRAMES_TO_SHOW_A_PACE and elapsed * (usual / received - 1) > 2 * self._context.time_left
+        return (
+            received >= _FRAMES_TO_SHOW_A_PACE and elapsed * (usual / received - 1) > 2 * self._live.context.time_left
+        )
 
     async def wind_down(self, ending: Ending) -> Ending:
         """Give the programs the time that the platform gives them after the end."""
-        live, context, record = self._live, self._context, self._record
+        live, context, record = self._live, self._live.context, self._record
         if ending == Ending.GAME_EXITED:
             await live.until(lambda: not any(player.running for player in self._players), _BLAME_SECONDS)
         if ending not in (Ending.FINISHED, Ending.DECLARED_FAILURE):
             return ending
         await self._finish_watching()
-        if self._scenario.until == "exit" and self._seating and ending == Ending.FINISHED:
+        if self._official and self._seating and ending == Ending.FINISHED:
             allowed = (record.seated_at or 0) + context.timeout - live.now()
             await self._watch_until(lambda: not self._game.running, max(allowed, min(5.0, context.timeout)))
-        if ending == Ending.FINISHED and not self._scenario.has_broken_seat:
+        if ending == Ending.FINISHED and not self._live.has_broken_seat:
             await self._watch_until(lambda: not self._seating or not self._seating.busy, 5)
             await self._watch_until(
                 lambda: not any(player.running for player in self._players), min(PLAYER_EXIT_SECONDS, context.timeout)
@@ -156,7 +149,7 @@ class EndingWatch:
     async def _finish_watching(self) -> None:
         """Close `/global`, because some games linger while a viewer is attached."""
         if spectator := self.spectator:
-            if Kind.SMOKE in self._scenario.kinds:
+            if self._official:
                 probes = self._record.probes
                 await self._watch_until(
                     lambda: spectator.gone or {"global-frame", "global-pong"} <= probes.keys(), PONG_SECONDS + 0.5
@@ -168,15 +161,15 @@ class EndingWatch:
                     spectator.leave()
 
     def _is_ours_to_end(self) -> bool:
-        waited_for = not self._scenario.has_broken_seat and any(player.running for player in self._players)
-        return self._scenario.until != "exit" and not waited_for
+        waited_for = not self._live.has_broken_seat and any(player.running for player in self._players)
+        return not self._official and not waited_for
 
     def _files_have_settled(self) -> bool:
         if not self._game.running:
             return True
         # The official episode takes the files as they are; the others watch for a late write. A game that never
         # answered may be on its way out, and is given the time to show it.
-        if self._scenario.until == "exit" and self._record.healthy_at and self._workspace.looks_finished():
+        if self._official and self._record.healthy_at and self._workspace.looks_finished():
             return True
         quiet = self._live.now() - self._workspace.last_change > _SETTLE_SECONDS
         return quiet and not self._workspace.looks_half_written()

@@ -4,9 +4,10 @@ import json
 import os
 import re
 import socket
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from coworld_author.errors import CannotJudgeError
+from coworld_author.evidence.recorders import Watched, Watchlist
 from coworld_author.manifest.model import Manifest, Player, Runnable
 from coworld_author.manifest.runnables import cpu_cores, memory_bytes
 from coworld_author.runtimes.interface import LOOPBACK, Limits, Listener, StartError
@@ -38,6 +39,17 @@ def local_secret_uris(manifest: Manifest) -> dict[str, str]:
         if not re.match(r"(https?|file)://", str(mapping.get(uri))):
             raise CannotJudgeError(f"The game needs {uri}, and {SECRET_URIS} gives no URI for it.", example)
     return {uri: mapping[uri] for uri in wanted}
+
+
+def secret_watchlist(secrets: Mapping[str, str], tokens: Sequence[str] = ()) -> Watchlist:
+    watchlist = Watchlist()
+    for slot, token in enumerate(tokens):
+        watchlist.add(Watched("token", f"token {slot}", token.encode(), slot))
+    for name, value in secrets.items():
+        # The path of a local secret file is no secret; a URL that serves one is.
+        if not value.startswith("file://"):
+            watchlist.add(Watched("secret", f"secret {name}", value.encode(errors="surrogateescape")))
+    return watchlist
 
 
 def server_env(manifest: Manifest, listener: Listener, secret_uris: Mapping[str, str]) -> dict[str, str]:

@@ -1,5 +1,7 @@
-"""How a run tells its caller what it is doing."""
+"""What a run tells its listeners: the command line's progress, and the browser."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -7,17 +9,43 @@ if TYPE_CHECKING:
     from coworld_author.harness.scenario import Scenario
 
 
-class Progress:
-    """Says nothing; the command line overrides each method."""
+@dataclass(frozen=True)
+class Said:
+    """One step of the work. It may come from any thread."""
+
+    line: str
+
+
+@dataclass(frozen=True)
+class Planned:
+    """This many more episodes will be played or downloaded."""
+
+    count: int
+
+
+@dataclass(frozen=True)
+class Began:
+    scenario: "Scenario"
+
+
+@dataclass(frozen=True)
+class Ended:
+    """The episode's evidence is on disk."""
+
+    episode: "Episode"
+
+
+Event = Said | Planned | Began | Ended
+Listener = Callable[[Event], None]
+
+
+class Events:
+    def __init__(self, listener: Listener | None = None) -> None:
+        self.listeners = [listener] if listener else []
+
+    def emit(self, event: Event) -> None:
+        for listener in self.listeners:
+            listener(event)
 
     def say(self, line: str) -> None:
-        """One step of the work. May be called from any thread."""
-
-    def planned(self, count: int) -> None:
-        """This many more episodes will be played."""
-
-    def began(self, scenario: "Scenario") -> None:
-        """An episode has started."""
-
-    def ended(self, episode: "Episode") -> None:
-        """An episode's evidence is on disk."""
+        self.emit(Said(line))

@@ -1,197 +1,97 @@
-"""The live state of a run and of one episode: its clock, its programs and its recorders."""
+"""An episode while it is played. Behaviours change it before it starts."""
 
-import asyncio
-import contextlib
-import math
-import os
-import re
-import time
-from collections import deque
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from coworld_author.analysis.noise import mask_clocks
-from coworld_author.analysis.topics import is_small_talk
-from coworld_author.evidence.episode_record import ProgramRecord, Surface
-from coworld_author.evidence.recorders import FrameRecorder, LogRecorder, Watchlist
-from coworld_author.manifest.model import Manifest
-from coworld_author.runtimes.interface import Exit, Launch, MachineError, Program, Runtime, StartError
+from coworld_author.evidence.episode_record import EpisodeRecord, SeatRecord
+from coworld_author.evidence.recorders import new_token
+from coworld_author.evidence.terms import Capability, Role
+from coworld_author.harness.environment import secret_watchlist
+from coworld_author.harness.relay import Filter, Relay
+from coworld_author.harness.scenario import RunContext, Scenario
+from coworld_author.harness.supervisor import LiveProgram, Supervisor
 
-POLL_SECONDS = 0.02
+if TYPE_CHECKING:
+    from websockets.asyncio.client import connect
 
-_LARGEST_HEARTBEAT = 32 * 2**10
-_COUNTER = re.compile(rb'(?:ticks?|frames?|seq|elapsed|uptime|waited)\w{0,12}"\s*:\s*[\d.]+', re.IGNORECASE)
+    from coworld_author.harness.services import Services
 
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+Join = Callable[[], "connect"]
+"""Opens a seat's socket to the game, through its relay."""
 
 
 @dataclass
-class RunContext:
-    manifest: Manifest
-    runtime: Runtime
-    timeout: float
-    """The length of any one wait, in seconds."""
-    secret_uris: Mapping[str, str] = field(default_factory=dict, repr=False)
-    secret_env: Mapping[str, str] = field(default_factory=dict, repr=False)
-    deadline: float = math.inf
-    """When the time budget runs out, on the monotonic clock."""
-    usual_frames: int | None = None
-    """How many frames a seat receives in an ordinary episode of the fixture, once that is known."""
-    usual_seconds: float = 0.0
-    """How long that episode takes."""
-    starts: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(core_count() + 1))
-    """Start-up is what costs CPU, so fewer episodes may start at once than may run at once."""
+class LiveSeat:
+    record: SeatRecord
+    token: str = field(default_factory=new_token, repr=False)
+    runs_player: bool = True
+    stand_in: Callable[[Join], Coroutine[Any, Any, None]] | None = None
+    """Plays the seat in place of its player."""
+    file: bytes | None = None
+    """Given to a game-hosted game in place of the player's file."""
+    late_by: float | None = None
+    env: dict[str, str] = field(default_factory=dict)
+    filters: list[Filter] = field(default_factory=list)
+    relay: Relay | None = None
+    program: LiveProgram | None = None
+
+
+class LiveEpisode(Supervisor):
+    def __init__(self, scenario: Scenario, context: RunContext, folder: Path) -> None:
+        self.scenario, self.context = scenario, context
+        self.record = _blank_record(scenario, context)
+        self.seats = [LiveSeat(record) for record in self.record.seats]
+        self.tokens = [seat.token for seat in self.seats]
+        watchlist = secret_watchlist({**context.secret_env, **context.secret_uris}, self.tokens)
+        super().__init__(context.runtime, folder, watchlist, context.profile)
+        self.services: Services | None = None
+        """The platform's services; None where programs are not given ours."""
+        self.game_env: dict[str, str] = {}
+        self.joining_order = list(range(len(self.seats)))
+        self.has_broken_seat = False
+        self.may_wait = False
+        """Whether the game has cause to wait out its own deadlines."""
+        self.is_timed = True
+        self.ends_at_first_frame = False
+        self.in_place_of_play: Callable[[LiveProgram], Awaitable[None]] | None = None
+        """Given the healthy game, with no seat filled. The episode ends when it returns."""
+        self.visitors: list[Callable[[int], Coroutine[Any, Any, None]]] = []
+        """Each is given the port of the healthy game."""
+
+    def break_seat(self, slot: int, role: Role) -> LiveSeat:
+        """Mark a seat as broken on purpose, so that the game is given the time to get past it."""
+        self.seats[slot].record.role = role
+        self.has_broken_seat = self.may_wait = True
+        self.counting_is_progress = not self.has_broken_socket
+        return self.seats[slot]
 
     @property
-    def time_left(self) -> float:
-        return self.deadline - time.monotonic()
+    def has_broken_socket(self) -> bool:
+        return self.has_broken_seat and self.record.relayed and not self.context.manifest.game_hosted
+
+    def all_joined(self) -> bool:
+        return all(seat.relay.answered for seat in self.seats if seat.relay)
 
 
-class LiveEpisode:
-    def __init__(self, runtime: Runtime, folder: Path, watchlist: Watchlist) -> None:
-        self.runtime, self.folder, self.watchlist = runtime, folder, watchlist
-        self._began = time.monotonic()
-        self.last_progress = 0.0
-        self.counting_is_progress = True
-        """False where the seats' actions can be seen, and the game may count the time for which it waits."""
-        self.programs: list[LiveProgram] = []
-        self.logs: list[LogRecorder] = []
-        self._recordings: list[FrameRecorder] = []
-        self._tasks: list[asyncio.Task[Any]] = []
-        self._recent_frames: deque[int] = deque(maxlen=256)
-
-    def now(self) -> float:
-        return round(time.monotonic() - self._began, 4)
-
-    def restart_clock(self) -> None:
-        self._began = time.monotonic()
-
-    def note_progress(self) -> None:
-        self.last_progress = self.now()
-
-    def note_frame(self, data: bytes) -> None:
-        """A frame is progress unless it is a heartbeat: one seen before, clock times apart."""
-        if self.now() - self.last_progress <= 0.25:
-            return
-        if len(data) <= _LARGEST_HEARTBEAT:
-            data = mask_clocks(data)
-            if not self.counting_is_progress:
-                data = b"" if is_small_talk(data) else _COUNTER.sub(b"", data)
-        if (mark := hash(data)) not in self._recent_frames:
-            self._recent_frames.append(mark)
-            self.note_progress()
-
-    def log(self, name: str, surface: Surface, viewer: int | None = None) -> LogRecorder:
-        self.logs.append(LogRecorder(self.folder / name, self.watchlist, surface, viewer, self.now))
-        return self.logs[-1]
-
-    def recording(self, name: str, surface: Surface, viewer: int | None = None) -> FrameRecorder:
-        self._recordings.append(FrameRecorder(self.folder / name, self.watchlist, surface, viewer))
-        return self._recordings[-1]
-
-    def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        self._tasks.append(asyncio.create_task(work))
-        return self._tasks[-1]
-
-    async def until(self, condition: Callable[[], object], seconds: float) -> bool:
-        deadline = self.now() + seconds
-        while not condition():
-            if self.now() >= deadline:
-                return False
-            await asyncio.sleep(POLL_SECONDS)
-        return True
-
-    def raise_faults(self) -> None:
-        """Surface what went wrong in the background: with the machine, or in a task of ours."""
-        for started in self.programs:
-            if started.lost:
-                raise MachineError(f"The {started.label} was lost: {started.lost}.", "Run again.")
-        for error in (*(log.error for log in self.logs), *(frames.error for frames in self._recordings)):
-            if error:
-                raise error
-        for task in [task for task in self._tasks if task.done()]:
-            self._tasks.remove(task)
-            if not task.cancelled():
-                task.result()
-
-    async def start(
-        self, launch: Launch, record: ProgramRecord, stdout: LogRecorder, stderr: LogRecorder
-    ) -> "LiveProgram":
-        started = LiveProgram(self, launch.label, record)
-        record.image = launch.image
-        if self.runtime.name == "docker":
-            record.memory_limit, record.memory_limit_declared = launch.limits.memory, launch.limits.memory_declared
-        try:
-            started.adopt(await self.runtime.start(launch, stdout.write, stderr.write))
-        except StartError as error:
-            record.start_error = str(error)
-        self.programs.append(started)
-        return started
-
-    async def stop(self) -> None:
-        """End every program and task. The programs' folders stay readable until `remove`."""
-        # Marked first, so that a player which dies of its game's death is not blamed.
-        for started in self.programs:
-            started.record.stopped_by_us |= started.running
-        # What a program logs about our hanging up on it is not evidence.
-        for log in self.logs:
-            log.close()
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, *(started.kill() for started in self.programs), return_exceptions=True)
-        for recording in self._recordings:
-            recording.close()
-
-    async def remove(self) -> None:
-        await asyncio.gather(*(started.program.remove() for started in self.programs if started.program))
-
-
-class LiveProgram:
-    """A program, and the record of its life."""
-
-    def __init__(self, live: LiveEpisode, label: str, record: ProgramRecord) -> None:
-        self._live, self.label, self.record = live, label, record
-        self.program: Program | None = None
-        self.lost: str | None = None
-
-    def adopt(self, program: Program) -> None:
-        self.program = program
-        self.record.started_at = self._live.now()
-        program.exit.add_done_callback(self._note_exit)
-
-    def _note_exit(self, future: asyncio.Future[Exit]) -> None:
-        outcome = future.result()
-        self.record.exited_at = self._live.now()
-        self.record.exit_code, self.record.out_of_memory = outcome.code, outcome.out_of_memory
-        self.lost = outcome.lost
-
-    @property
-    def running(self) -> bool:
-        return self.program is not None and self.record.exited_at is None
-
-    @property
-    def port(self) -> int | None:
-        return self.program.port if self.program else None
-
-    async def ended_within(self, seconds: float) -> bool:
-        if self.program:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.shield(self.program.exit), seconds)
-        return not self.running
-
-    async def terminate(self, grace: float) -> None:
-        if self.program and self.running:
-            self.record.stopped_by_us = True
-            await self.program.terminate()
-            self.record.obeyed_sigterm = await self.ended_within(grace)
-            self.record.ignored_sigterm_for = None if self.record.obeyed_sigterm else grace
-
-    async def kill(self) -> None:
-        if self.program and self.running:
-            self.record.stopped_by_us = True
-            await self.program.kill()
-            await self.ended_within(10)
+def _blank_record(scenario: Scenario, context: RunContext) -> EpisodeRecord:
+    listed = scenario.config.get("players")
+    shown = [entry.get("name") if isinstance(entry, dict) else None for entry in listed] if type(listed) is list else []
+    names = {slot: name for slot, name in enumerate(shown) if isinstance(name, str)}
+    return EpisodeRecord(
+        name=scenario.name,
+        kinds=list(scenario.kinds),
+        purpose=scenario.purpose,
+        variant=scenario.variant,
+        seed=context.profile.seed_of(scenario.config),
+        made_up_roster=scenario.made_up_roster,
+        hosted_names=scenario.hosted_names,
+        relayed=scenario.rules.relayed and Capability.RELAY in context.capabilities,
+        official_limits=scenario.rules.official_limits,
+        join_window=None if scenario.rules.official else context.profile.join_seconds(scenario.config),
+        seats=[
+            SeatRecord(slot=slot, player=seat.player.id, name=names.get(slot))
+            for slot, seat in enumerate(scenario.seats)
+        ],
+    )

@@ -13,7 +13,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 
 from coworld_author.evidence.episode import GLOBAL_FRAMES, Frame
 from coworld_author.evidence.episode_record import EpisodeRecord, Probe
-from coworld_author.harness.live import POLL_SECONDS, LiveEpisode
+from coworld_author.harness.supervisor import POLL_SECONDS, Supervisor
 from coworld_author.runtimes.interface import LOOPBACK
 
 SOCKET_ERRORS = (OSError, WebSocketException, EOFError)
@@ -74,7 +74,7 @@ def describe_error(error: BaseException) -> str:
 
 
 async def wait_until_ready(
-    live: LiveEpisode, port: int | None, path: str, seconds: float, give_up: Callable[[], object]
+    live: Supervisor, port: int | None, path: str, seconds: float, give_up: Callable[[], object]
 ) -> Probe:
     """Ask until the answer is 200. `ok` is None when `give_up` came true first."""
     began = live.now()
@@ -87,30 +87,33 @@ async def wait_until_ready(
         await asyncio.sleep(min(0.25, POLL_SECONDS + (live.now() - began) / 100))
 
 
-async def load_page(live: LiveEpisode, port: int | None, path: str, viewer: int | None = None) -> Probe:
+async def load_page(live: Supervisor, port: int | None, path: str, viewer: int | None = None) -> Probe:
     reply = await get(port, path)
     live.watchlist.scan(reply.body, "page", viewer, live.now())
     return reply.as_probe(reply.status is not None and 200 <= reply.status < 300, live.now())
 
 
-async def try_bad_token(live: LiveEpisode, port: int | None) -> Probe:
+async def try_bad_token(live: Supervisor, port: int | None) -> Probe:
     """The official rule: 401, 403, a broken handshake, or a close before any message."""
+    status: int | None = None
     ok, detail = False, f"was accepted, and the socket stayed open for {_REFUSAL_SECONDS:g} s"
     try:
         async with open_socket(port, player_path("/player", 0, secrets.token_urlsafe(16))) as socket:
+            status = socket.response.status_code if socket.response else None
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(socket.recv(), _REFUSAL_SECONDS)
                 detail = "was accepted, and the game sent it a message"
     except InvalidStatus as error:
-        ok, detail = error.response.status_code in (401, 403), f"got {describe_error(error)}"
+        status = error.response.status_code
+        ok, detail = status in (401, 403), f"got {describe_error(error)}"
     except TimeoutError:
         detail = "got no answer to its handshake"
     except SOCKET_ERRORS as error:
         ok, detail = True, f"was refused ({describe_error(error)})"
-    return Probe(ok=ok, detail=detail, at=live.now())
+    return Probe(ok=ok, detail=detail, at=live.now(), status=status)
 
 
-async def try_door(live: LiveEpisode, port: int | None, slot: int, token: str) -> Probe:
+async def try_door(live: Supervisor, port: int | None, slot: int, token: str) -> Probe:
     """`ok` when the game keeps this pair out. If it does not, `detail` is the first frame that it sent."""
     first: bytes | None = None
     later = 0
@@ -132,7 +135,7 @@ async def try_door(live: LiveEpisode, port: int | None, slot: int, token: str) -
     return Probe(ok=False, detail=shown, at=live.now())
 
 
-async def ping(live: LiveEpisode, socket: ClientConnection, seconds: float = PONG_SECONDS) -> Probe:
+async def ping(live: Supervisor, socket: ClientConnection, seconds: float = PONG_SECONDS) -> Probe:
     try:
         await asyncio.wait_for(await socket.ping(secrets.token_bytes(8)), seconds)
     except TimeoutError:
@@ -143,7 +146,7 @@ async def ping(live: LiveEpisode, socket: ClientConnection, seconds: float = PON
 
 
 class Spectator:
-    def __init__(self, live: LiveEpisode, record: EpisodeRecord, port: int | None, *, pings: bool) -> None:
+    def __init__(self, live: Supervisor, record: EpisodeRecord, port: int | None, *, pings: bool) -> None:
         self._live, self._probes = live, record.probes
         self._recorder = live.recording(GLOBAL_FRAMES, "global")
         self.traffic = record.spectator = self._recorder.traffic

@@ -1,43 +1,47 @@
-"""Stands between one seat and the game. It forwards TCP bytes unchanged and parses a copy."""
+"""Stands between one seat and the game. It forwards TCP bytes and parses a copy, and filters may step in."""
 
 import asyncio
 import contextlib
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Literal
 
-from coworld_author.analysis.topics import is_small_talk
+from websockets import frames
+
 from coworld_author.evidence.episode import Frame, Sender, seat_frames
-from coworld_author.harness.live import LiveEpisode
+from coworld_author.evidence.recorders import FRAME_BYTES
+from coworld_author.harness.supervisor import Supervisor
 from coworld_author.harness.wire import BINARY, CLOSE, TEXT, Message, WireParser
 from coworld_author.runtimes.interface import LOOPBACK
 
 _CHUNK = 1 << 16
 _PLAYER_REQUEST = re.compile(rb"GET /player[/? ]")
+_EXTENSIONS = re.compile(rb"(?im)^Sec-WebSocket-Extensions:.*\n")
 _STATUS_LINE = re.compile(rb"HTTP/1\.[01] (\d{3})")
 _STREAM_ERRORS = (OSError, asyncio.IncompleteReadError, asyncio.LimitOverrunError)
 
 
-class _Cut(Exception):
-    """The scenario drops this seat now."""
+Filter = Callable[[Sender, Message], Awaitable[Sequence[Message]]]
+"""Sees each text or binary message, and returns those to deliver in its place.
+
+So it passes one by returning `[message]`, holds it by waiting first, and replaces it with `message.with_payload(...)`.
+A message past `FRAME_BYTES`, or with a control frame inside it, is already partly delivered and cannot be replaced.
+"""
+
+
+class Cut(Exception):
+    """Raised by a filter to drop the seat for good."""
 
 
 class Relay:
-    def __init__(self, live: LiveEpisode, slot: int, *, acts_count_as_progress: bool) -> None:
-        self._live, self._acts_count = live, acts_count_as_progress
+    def __init__(self, live: Supervisor, slot: int, filters: Sequence[Filter], *, acts_count_as_progress: bool) -> None:
+        self._live, self._filters, self._acts_count = live, filters, acts_count_as_progress
         self._recorder = live.recording(seat_frames(slot), "seat", slot)
         self.traffic = self._recorder.traffic
         self.port = 0
         self.game_port: int | None = None
         """While this is None, connections are turned away."""
         self.before_joining: Callable[[], Awaitable[object]] | None = None
-        self.before_action: Callable[[], Awaitable[object]] | None = None
-        self.is_time_to_drop: Callable[[Sender], bool] | None = None
-        """Asked before either side's message passes. True drops the seat for good."""
-        self.news = 0
-        """How many of the game's frames were more than small talk; counted only for a seat that is held or dropped."""
-        self.news_gap = 0.0
-        self._news_at: float | None = None
         self._joins = 0
         self._server: asyncio.Server | None = None
 
@@ -68,7 +72,8 @@ class Relay:
                 await self.before_joining()
             game_reader, game_writer = await asyncio.open_connection(LOOPBACK, self.game_port, limit=_CHUNK)
             writers.append(game_writer)
-            game_writer.write(request)
+            # Compression carries state from one message to the next, which a replaced message would break.
+            game_writer.write(_EXTENSIONS.sub(b"", request) if self._filters else request)
             if plays:
                 response = await game_reader.readuntil(b"\r\n\r\n")
                 seat_writer.write(response)
@@ -78,7 +83,7 @@ class Relay:
                 directions.create_task(self._pump(seat_reader, game_writer, "seat" if plays else None))
         except (*_STREAM_ERRORS, ExceptionGroup) as error:
             if isinstance(error, ExceptionGroup):
-                if error.split(_Cut)[1]:
+                if error.split(Cut)[1]:
                     raise
                 self.game_port = None
                 self._note_close("harness")
@@ -104,9 +109,11 @@ class Relay:
     async def _pump(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, sender: Sender | None) -> None:
         parser, join = WireParser(self._scan if sender == "game" else None), self._joins
         with contextlib.suppress(*_STREAM_ERRORS):
+            if sender and self._filters:
+                await self._pump_messages(reader, writer, parser, sender, join)
             while chunk := await reader.read(_CHUNK):
                 if sender:
-                    await self._observe(parser.feed(chunk), sender, join)
+                    self._observe(parser.feed(chunk), sender, join)
                 writer.write(chunk)
                 await writer.drain()
         # A seat that has joined again has not left, whenever its old socket closes.
@@ -116,34 +123,56 @@ class Relay:
         with contextlib.suppress(OSError, RuntimeError):
             writer.write_eof()
 
+    async def _pump_messages(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, parser: WireParser, sender: Sender, join: int
+    ) -> None:
+        """Keep each message's bytes back until the filters have seen it."""
+        kept, forwarded = b"", 0
+        while chunk := await reader.read(_CHUNK):
+            kept += chunk
+            for message in parser.feed(chunk):
+                start, end = message.span
+                raw, kept = kept[: end - forwarded], kept[end - forwarded :]
+                delivered = await self._filtered(message, sender)
+                if delivered != [message] and start == forwarded:
+                    raw = b"".join(_serialized(each, sender) for each in delivered)
+                else:
+                    delivered = [message]
+                self._observe(delivered, sender, join)
+                writer.write(raw)
+                forwarded = end
+            if len(kept) > FRAME_BYTES or parser.lost:
+                writer.write(kept)
+                kept, forwarded = b"", forwarded + len(kept)
+            await writer.drain()
+        writer.write(kept)
+
+    async def _filtered(self, message: Message, sender: Sender) -> list[Message]:
+        messages = [message]
+        for apply in self._filters if message.opcode in (TEXT, BINARY) else ():
+            messages = [result for each in messages for result in await apply(sender, each)]
+        return messages
+
     def _scan(self, payload: bytes) -> None:
         self._recorder.scan(payload, self._live.now())
 
-    async def _observe(self, messages: list[Message], sender: Sender, join: int) -> None:
-        has_data = any(message.opcode in (TEXT, BINARY) for message in messages)
-        if has_data and self.is_time_to_drop and self.is_time_to_drop(sender):
-            raise _Cut
-        acts = has_data and sender == "seat"
-        if acts and self.before_action:
-            await self.before_action()
+    def _observe(self, messages: list[Message], sender: Sender, join: int) -> None:
         now = self._live.now()
         for message in messages:
             if message.opcode == CLOSE and join == self._joins:
                 self._note_close(sender, int.from_bytes(message.head[:2]) or None)
             elif message.opcode in (TEXT, BINARY):
                 if sender == "game":
-                    self._note_frame(message.head, now)
+                    self._live.note_frame(message.head)
+                elif self._acts_count:
+                    self._live.note_progress()
                 kind: Literal["text", "binary"] = "text" if message.opcode == TEXT else "binary"
                 self._recorder.record(Frame(now, sender, kind, message.size, message.head))
-        if acts and self._acts_count:
-            self._live.note_progress()
-
-    def _note_frame(self, data: bytes, now: float) -> None:
-        self._live.note_frame(data)
-        if (self.before_action or self.is_time_to_drop) and not is_small_talk(data):
-            self.news += 1
-            self.news_gap, self._news_at = now - (self._news_at or now), now
 
     def _note_close(self, by: Literal["game", "seat", "harness"], code: int | None = None) -> None:
         if self.traffic.closed_at is None:
             self.traffic.closed_at, self.traffic.closed_by, self.traffic.close_code = self._live.now(), by, code
+
+
+def _serialized(message: Message, sender: Sender) -> bytes:
+    return frames.Frame(frames.Opcode(message.opcode), message.head).serialize(mask=sender == "seat")

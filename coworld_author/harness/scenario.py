@@ -1,12 +1,21 @@
-"""An episode to play, as data."""
+"""An episode to play, as data, and what all the episodes of one run share."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import asyncio
+import math
+import os
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Protocol
 
-from coworld_author.evidence.terms import Role
-from coworld_author.manifest.model import Player
+from coworld_author.evidence.terms import Capability, Kind
+from coworld_author.manifest.model import Manifest, Player
+from coworld_author.profile import GameProfile
+from coworld_author.runtimes.interface import Runtime
+
+if TYPE_CHECKING:
+    from coworld_author.harness.live import LiveEpisode
 
 
 @dataclass(frozen=True)
@@ -14,40 +23,69 @@ class Seat:
     player: Player
     file: Path | None = None
     """The file or folder that a game-hosted seat is given."""
-    role: Role = Role.BASELINE
+
+
+@dataclass(frozen=True)
+class Rules:
+    official: bool
+    """As the official runner: the routes are probed, players keep their privileges, and the game's exit is awaited."""
+    relayed: bool
+    """Seats reach the game through the relay, and the platform's services are there."""
+    official_limits: bool
+    """Resource requests are hard limits."""
+
+
+OFFICIAL = Rules(official=True, relayed=False, official_limits=True)
+HOSTED = Rules(official=False, relayed=True, official_limits=False)
+
+
+class Behaviour(Protocol):
+    """One thing done to an episode. A scenario may have any number."""
+
+    def install(self, live: "LiveEpisode") -> None:
+        """Called before any program starts, to change seats and to add filters, variables or services."""
 
 
 @dataclass(frozen=True)
 class Scenario:
     name: str
-    kinds: tuple[str, ...]
-    """What it can show; a check's `needs` names these."""
+    kinds: tuple[Kind, ...]
     purpose: str
     config: Mapping[str, Any]
     seats: tuple[Seat, ...]
-    until: Literal["exit", "files", "first-frame", "probes"] = "files"
-    """`exit` is the official episode; `files` ends as hosted ones do."""
-    relayed: bool = True
-    official_limits: bool = False
+    rules: Rules = HOSTED
+    behaviours: tuple[Behaviour, ...] = ()
+    # Where the config came from, for the record.
     variant: str | None = None
-    seed: int | None = None
-    seed_is_planted: bool = False
-    join_window: float | None = None
-    longest_wait: float = 0.0
-    """The longest pause that the config allows the game, in seconds."""
-    late_by: float = 0.0
     made_up_roster: bool = False
     hosted_names: bool = False
-    model_outage: bool = False
-    holds_actions: bool = False
-    orders_actions: bool = False
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass
+class RunContext:
+    manifest: Manifest
+    profile: GameProfile
+    runtime: Runtime
+    capabilities: set[Capability]
+    """The runtime's, less any that the run has found not to work on this machine."""
+    timeout: float
+    """The length of any one wait, in seconds."""
+    secret_uris: Mapping[str, str] = field(default_factory=dict, repr=False)
+    secret_env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    clock: Callable[[], float] = time.monotonic
+    deadline: float = math.inf
+    """When the time budget runs out, on that clock."""
+    usual_frames: int | None = None
+    """How many frames a seat receives in an ordinary episode of the fixture, once that is known."""
+    usual_seconds: float = 0.0
+    """How long that episode takes."""
+    starts: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(core_count() + 1))
+    """Start-up is what costs CPU, so fewer episodes may start at once than may run at once."""
 
     @property
-    def has_broken_socket(self) -> bool:
-        return self.relayed and any(
-            seat.role in (Role.ABSENT, Role.SILENT, Role.MALFORMED, Role.DROPPED) for seat in self.seats
-        )
-
-    @property
-    def has_broken_seat(self) -> bool:
-        return any(seat.role not in (Role.BASELINE, Role.LATE, Role.PERSON) for seat in self.seats)
+    def time_left(self) -> float:
+        return self.deadline - self.clock()

@@ -1,6 +1,7 @@
 """Starts the two servers that are not episodes: the game in replay mode, and a commissioner."""
 
 import asyncio
+import contextlib
 import json
 import shutil
 import uuid
@@ -10,9 +11,8 @@ from pathlib import Path
 from coworld_author.evidence.episode import REPLAY, replay_server_log
 from coworld_author.evidence.episode_record import Probe, ProgramRecord
 from coworld_author.evidence.folder import CommissionerRecord
-from coworld_author.evidence.recorders import Watched, Watchlist
+from coworld_author.evidence.recorders import Watchlist
 from coworld_author.harness import environment
-from coworld_author.harness.live import LiveEpisode, LiveProgram, RunContext
 from coworld_author.harness.probes import (
     FIRST_FRAME_SECONDS,
     SOCKET_ERRORS,
@@ -21,7 +21,8 @@ from coworld_author.harness.probes import (
     open_socket,
     wait_until_ready,
 )
-from coworld_author.harness.services import Services
+from coworld_author.harness.scenario import RunContext
+from coworld_author.harness.supervisor import LiveProgram, Supervisor
 from coworld_author.runtimes.interface import Launch
 
 ReplayVisitor = Callable[[int], Awaitable[None]]
@@ -38,11 +39,8 @@ async def serve_replay(
 ) -> Probe:
     """Start the game image on the replay in `folder` (or on `replay`), and ask for its page and its first frame."""
     runtime, runnable = context.runtime, context.manifest.game.runnable
-    watchlist = Watchlist()
-    for name, value in context.secret_uris.items():
-        watchlist.add(Watched("secret", f"secret {name}", value.encode()))
-    live, listener = LiveEpisode(runtime, folder, watchlist), runtime.listener(environment.GAME_PORT)
-    services = Services(runtime, folder) if over_http else None
+    live = Supervisor(runtime, folder, environment.secret_watchlist(context.secret_uris), context.profile)
+    listener, serving = runtime.listener(environment.GAME_PORT), contextlib.AsyncExitStack()
     shared = None if over_http else runtime.shared_folder("/coworld-replay")
     try:
         env = environment.server_env(context.manifest, listener, context.secret_uris)
@@ -50,7 +48,10 @@ async def serve_replay(
             await asyncio.to_thread(shutil.copyfile, replay or folder / REPLAY, shared.host / REPLAY)
             (shared.host / REPLAY).chmod(0o644)
             env["COGAME_LOAD_REPLAY_URI"] = shared.uri(REPLAY)
-        elif services:
+        else:
+            from coworld_author.harness.services import Services
+
+            services = await serving.enter_async_context(Services(folder).serve(runtime))
             env["COGAME_LOAD_REPLAY_URI"] = services.replay_url()
         limits = environment.limits_for(runnable, official=False, is_game=False)
         log = live.log(replay_server_log("http" if over_http else "file"), "game-log")
@@ -64,11 +65,10 @@ async def serve_replay(
     finally:
         await live.stop()
         await live.remove()
-        if services:
-            await asyncio.to_thread(services.close)
+        await serving.aclose()
 
 
-async def _start_problem(live: LiveEpisode, server: LiveProgram, timeout: float) -> str | None:
+async def _start_problem(live: Supervisor, server: LiveProgram, timeout: float) -> str | None:
     if server.record.start_error:
         return f"it could not be started: {server.record.start_error}"
     health = await wait_until_ready(live, server.port, "/healthz", timeout, lambda: not server.running)
@@ -92,7 +92,7 @@ async def ask_commissioner(context: RunContext, index: int) -> CommissionerRecor
     """Ask a commissioner to schedule rounds for a league of two, as the official certifier does."""
     runtime, commissioner = context.runtime, context.manifest.commissioner[index]
     scratch = runtime.shared_folder("/unused").host
-    live = LiveEpisode(runtime, scratch, Watchlist())
+    live = Supervisor(runtime, scratch, Watchlist(), context.profile)
     log = live.log("log", "game-log")
     listener = runtime.listener(environment.GAME_PORT)
     try:

@@ -1,109 +1,80 @@
 """The hosted HTTP services that an episode may call: the model route, artifact upload and replay download."""
 
 import contextlib
-import json
+import logging
 import re
 import secrets
-import shutil
-import socketserver
-import threading
-from collections import Counter
-from collections.abc import Iterator
-from http.server import BaseHTTPRequestHandler
+from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
+
+from aiohttp import web
 
 from coworld_author.evidence.episode import ARTIFACT_LIMIT, REPLAY, seat_artifact
 from coworld_author.runtimes.interface import Runtime
 
-_THROTTLED = json.dumps({"type": "error", "error": {"type": "rate_limit_error", "message": "Rate limited"}}).encode()
+Model = Callable[[str, web.Request], Awaitable[web.StreamResponse]]
+"""Answers one call to the model, given who made it."""
+
+# A caller that hangs up, or speaks no HTTP, is not our fault to print.
+_SILENT = logging.Logger(__name__, logging.CRITICAL)
 
 
-class Services(socketserver.ThreadingTCPServer):
-    daemon_threads = True
-    request_queue_size = 64
+@contextlib.asynccontextmanager
+async def serving(app: web.Application, host: str) -> AsyncIterator[int]:
+    """Serve an application on a free port, which is yielded."""
+    runner = web.AppRunner(app, access_log=None, logger=_SILENT, shutdown_timeout=0.1, auto_decompress=False)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, host, 0).start()
+        yield runner.addresses[0][1]
+    finally:
+        await runner.cleanup()
 
-    def __init__(self, runtime: Runtime, folder: Path) -> None:
-        super().__init__((runtime.harness_bind, 0), _Handler)
-        self.folder = folder
-        self.key = secrets.token_hex(8)
-        self.model_calls: Counter[str] = Counter()
+
+class Services:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._key, self._origin = folder, secrets.token_hex(8), ""
+        self.model: Model | None = None
         self.uploads: dict[int, int] = {}
         """The size of each seat's last artifact, kept or not."""
-        self._origin = f"http://{runtime.harness_host}:{self.server_address[1]}"
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    @contextlib.asynccontextmanager
+    async def serve(self, runtime: Runtime) -> AsyncIterator["Services"]:
+        app = web.Application()
+        app.router.add_get(f"/{self._key}/episode.replay", self._send_replay)
+        app.router.add_put(rf"/{self._key}/policy_artifact_{{slot:\d{{1,4}}}}.zip", self._keep_artifact)
+        # Some clients drop the path of their base URL.
+        app.router.add_route("*", "/{path:.*}", self._call_the_model)
+        async with serving(app, runtime.harness_bind) as port:
+            self._origin = f"http://{runtime.harness_host}:{port}"
+            yield self
 
     def model_url(self, slot: int | None) -> str:
         return f"{self._origin}/model/{'game' if slot is None else f'seat-{slot}'}"
 
     def artifact_url(self, slot: int) -> str:
-        return f"{self._origin}/{self.key}/{seat_artifact(slot)}"
+        return f"{self._origin}/{self._key}/{seat_artifact(slot)}"
 
     def replay_url(self) -> str:
-        return f"{self._origin}/{self.key}/episode.replay"
+        return f"{self._origin}/{self._key}/episode.replay"
 
-    def close(self) -> None:
-        """Blocks for a moment."""
-        self.shutdown()
-        self.server_close()
+    async def _send_replay(self, request: web.Request) -> web.StreamResponse:
+        return web.FileResponse(self._folder / REPLAY)
 
-    def handle_error(self, request: object, client_address: object) -> None:
-        """A caller that hangs up is not our fault to print."""
+    async def _keep_artifact(self, request: web.Request) -> web.StreamResponse:
+        slot, size = int(request.match_info["slot"]), 0
+        try:
+            with (self._folder / seat_artifact(slot)).open("wb") as artifact:
+                async for chunk in request.content.iter_any():
+                    size += len(chunk)
+                    if size <= ARTIFACT_LIMIT:
+                        artifact.write(chunk)
+        finally:
+            self.uploads[slot] = size
+        return web.Response(status=200 if size <= ARTIFACT_LIMIT else 413)
 
-
-class _Handler(BaseHTTPRequestHandler):
-    server: Services
-    protocol_version = "HTTP/1.1"
-    timeout = 30
-
-    def log_message(self, format: str, *args: object) -> None:
-        """Stay quiet."""
-
-    def do_GET(self) -> None:
-        if self.path != f"/{self.server.key}/episode.replay":
-            return self.do_POST()
-        replay = self.server.folder / REPLAY
-        self._begin(200, replay.stat().st_size, "application/octet-stream")
-        with replay.open("rb") as stream:
-            return shutil.copyfileobj(stream, self.wfile)
-
-    def do_POST(self) -> None:
-        for _ in self._body():
-            pass
-        caller = re.match(r"/model/(game|seat-\d+)", self.path)
-        self.server.model_calls[caller[1].replace("-", " ") if caller else "an unknown caller"] += 1
-        self._begin(429, len(_THROTTLED), "application/json")
-        self.wfile.write(_THROTTLED)
-
-    def do_PUT(self) -> None:
-        target = re.fullmatch(rf"/{self.server.key}/policy_artifact_(\d{{1,4}})\.zip", self.path)
-        if not target:
-            return self.do_POST()
-        slot, size = int(target[1]), 0
-        with (self.server.folder / seat_artifact(slot)).open("wb") as artifact:
-            for chunk in self._body():
-                size += len(chunk)
-                if size <= ARTIFACT_LIMIT:
-                    artifact.write(chunk)
-        self.server.uploads[slot] = size
-        return self._begin(200 if size <= ARTIFACT_LIMIT else 413, 0, "text/plain")
-
-    def _begin(self, status: int, length: int, content_type: str) -> None:
-        self.send_response(status)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(length))
-        self.end_headers()
-
-    def _body(self) -> Iterator[bytes]:
-        with contextlib.suppress(ValueError):
-            if "chunked" not in self.headers.get("Transfer-Encoding", "").lower():
-                yield from self._exactly(int(self.headers.get("Content-Length") or 0))
-                return
-            while size := int(self.rfile.readline(100).partition(b";")[0], 16):
-                yield from self._exactly(size)
-                self.rfile.readline(2)
-            self.rfile.readline(2)
-
-    def _exactly(self, size: int) -> Iterator[bytes]:
-        while size > 0 and (chunk := self.rfile.read(min(size, 1 << 16))):
-            size -= len(chunk)
-            yield chunk
+    async def _call_the_model(self, request: web.Request) -> web.StreamResponse:
+        if self.model is None:
+            raise web.HTTPNotFound
+        caller = re.match(r"/model/(game|seat-\d+)", request.path)
+        return await self.model(caller[1].replace("-", " ") if caller else "an unknown caller", request)

@@ -23,6 +23,11 @@ class Message:
     size: int
     head: bytes
     """The first `FRAME_BYTES` of the payload."""
+    span: tuple[int, int] = (0, 0)
+    """Where its first frame starts and its last one ends, in bytes of the stream."""
+
+    def with_payload(self, payload: bytes) -> "Message":
+        return Message(self.opcode, len(payload), payload)
 
 
 class WireParser:
@@ -31,6 +36,7 @@ class WireParser:
     def __init__(self, scan: Callable[[bytes], None] | None = None) -> None:
         self._scan = scan
         self._buffer = b""
+        self._consumed = self._start = 0
         self._left: int | None = None
         self._final = self._control = self._compressed = False
         self._mask = b""
@@ -49,6 +55,8 @@ class WireParser:
                 header_size = self._read_header(data, at)
                 if not header_size:
                     break
+                if not self._control and data[at] & 0x0F != _CONTINUATION:
+                    self._start = self._consumed + at
                 at += header_size
             assert self._left is not None
             piece = data[at : at + self._left]
@@ -58,9 +66,9 @@ class WireParser:
             if self._left:
                 break
             self._left = None
-            if message := self._finish_frame():
+            if message := self._finish_frame(self._consumed + at):
                 messages.append(message)
-        self._buffer = b"" if self.lost else data[at:]
+        self._buffer, self._consumed = b"" if self.lost else data[at:], self._consumed + at
         return messages
 
     def _read_header(self, data: bytes, at: int) -> int:
@@ -112,15 +120,15 @@ class WireParser:
             self._scan(self._overlap + payload)
             self._overlap = (self._overlap + payload)[-_SCAN_OVERLAP:]
 
-    def _finish_frame(self) -> Message | None:
+    def _finish_frame(self, end: int) -> Message | None:
         if self._control:
-            return Message(self._control_opcode, len(self._control_payload), self._control_payload)
+            return Message(self._control_opcode, len(self._control_payload), self._control_payload, (end, end))
         if not self._final:
             return None
         if self._compressed:
             self._inflate(_DEFLATE_TAIL)
             if self._inflater.eof:
                 self._inflater = zlib.decompressobj(-zlib.MAX_WBITS)
-        message = Message(self._opcode, self._size, bytes(self._head))
+        message = Message(self._opcode, self._size, bytes(self._head), (self._start, end))
         self._size, self._head, self._overlap = 0, bytearray(), b""
         return message

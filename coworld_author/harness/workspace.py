@@ -5,36 +5,30 @@ import errno
 import hashlib
 import json
 import os
-import random
 import shutil
 import stat
-import struct
 import tempfile
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.episode_record import EpisodeRecord, FileRecord, Surface
+from coworld_author.evidence.episode_record import FileRecord, Surface
 from coworld_author.evidence.recorders import Watched, Watchlist
 from coworld_author.evidence.unpacking import unpacked_chunks
-from coworld_author.harness.live import LiveEpisode, RunContext
-from coworld_author.harness.scenario import Scenario, Seat
+from coworld_author.harness.live import LiveEpisode
 from coworld_author.manifest.package_files import pack_player
 from coworld_author.runtimes.interface import Program, SharedFolder
 
 _SEATS = "player_seats.json"
 _TRAJECTORY = "trajectory.jsonl"
 _FIRST_SEATS_SCHEMA = "coworld-player-seats/1"
-_BROKEN_FILES = {"empty-file": b"", "garbage-file": b"\xff\xfe\x00" + random.Random(0).randbytes(4096)}
 _DISTINCTIVE_LENGTH = 24
 _LINES_PER_SEAT = 6
 
 
 class Workspace:
-    def __init__(self, live: LiveEpisode, files: dict[str, FileRecord]) -> None:
-        self._live, self._files = live, files
+    def __init__(self, live: LiveEpisode) -> None:
+        self._live, self._files = live, live.record.files
         self.shared = live.runtime.shared_folder("/coworld")
         self._watched = [names.RESULTS, names.REPLAY, names.FAILURE]
         self._seat_logs: dict[str, int] = {}
@@ -49,6 +43,9 @@ class Workspace:
             "COGAME_SAVE_TRAJECTORY_URI": self.shared.uri(_TRAJECTORY),
         }
         self._folder("logs", 0o777)
+        config = json.dumps({**live.scenario.config, "tokens": live.tokens}, indent=2).encode()
+        self._put(names.CONFIG, config)
+        (live.folder / names.CONFIG).write_bytes(live.watchlist.redact(config))
 
     def _folder(self, name: str, mode: int) -> None:
         (self.shared.host / name).mkdir()
@@ -58,18 +55,13 @@ class Workspace:
         (self.shared.host / name).write_bytes(data)
         (self.shared.host / name).chmod(0o644)
 
-    def put_config(self, config: Mapping[str, Any], tokens: Sequence[str]) -> None:
-        data = json.dumps({**config, "tokens": tokens}, indent=2).encode()
-        self._put(names.CONFIG, data)
-        (self._live.folder / names.CONFIG).write_bytes(self._live.watchlist.redact(data))
-
-    def put_player_files(self, seats: Sequence[Seat], game_env: Mapping[str, str]) -> None:
-        schema = game_env.get("COGAME_PLAYER_SEATS_SCHEMA", _FIRST_SEATS_SCHEMA)
+    def put_player_files(self) -> None:
+        schema = self._live.context.manifest.game.runnable.env.get("COGAME_PLAYER_SEATS_SCHEMA", _FIRST_SEATS_SCHEMA)
         self._folder("players", 0o755)
         entries = []
-        for slot, seat in enumerate(seats):
+        for slot, seat in enumerate(self._live.scenario.seats):
             self._folder(f"players/{slot}", 0o755)
-            digest, size = self._put_player(f"players/{slot}/file", seat)
+            digest, size = self._put_player(f"players/{slot}/file", seat.file, self._live.seats[slot].file)
             outputs = {"log_uri": names.seat_log(slot), "artifact_uri": names.seat_artifact(slot)}
             if schema != _FIRST_SEATS_SCHEMA:
                 outputs["annotations_uri"] = f"policy_annotations_{slot}.jsonl"
@@ -90,16 +82,16 @@ class Workspace:
         shutil.copyfile(self.shared.host / _SEATS, self._live.folder / _SEATS)
         self.env["COGAME_PLAYER_SEATS_URI"] = self.shared.uri(_SEATS)
 
-    def _put_player(self, name: str, seat: Seat) -> tuple[str, int]:
+    def _put_player(self, name: str, file: Path | None, replacement: bytes | None) -> tuple[str, int]:
         """Return the staged file's digest and size. One that needs no packing is never held in memory."""
-        assert seat.file
+        assert file
         path = self.shared.host / name
-        if seat.role in _BROKEN_FILES:
-            self._put(name, _BROKEN_FILES[seat.role])
-        elif seat.file.is_file():
-            shutil.copyfile(seat.file, path).chmod(0o644)
+        if replacement is not None:
+            self._put(name, replacement)
+        elif file.is_file():
+            shutil.copyfile(file, path).chmod(0o644)
         else:
-            self._put(name, pack_player(seat.file))
+            self._put(name, pack_player(file))
         with path.open("rb") as staged:
             return hashlib.file_digest(staged, "sha256").hexdigest(), path.stat().st_size
 
@@ -200,23 +192,9 @@ def _open_regular(root: Path, name: str) -> int:
     return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
 
 
-def watchlist_for(scenario: Scenario, context: RunContext, tokens: Sequence[str]) -> Watchlist:
-    watchlist = Watchlist()
-    for slot, token in enumerate(tokens):
-        watchlist.add(Watched("token", f"token {slot}", token.encode(), slot))
-    for name, value in (*context.secret_env.items(), *context.secret_uris.items()):
-        # The path of a local secret file is no secret; a URL that serves one is.
-        if not value.startswith("file://"):
-            watchlist.add(Watched("secret", f"secret {name}", value.encode(errors="surrogateescape")))
-    if scenario.seed_is_planted and scenario.seed is not None:
-        for needle in (str(scenario.seed).encode(), *(struct.pack(form, scenario.seed) for form in ("<I", ">I"))):
-            watchlist.add(Watched("seed", "seed", needle))
-    return watchlist
-
-
-def scan_artifacts(live: LiveEpisode, record: EpisodeRecord, *, game_hosted: bool) -> None:
-    watchlist, episode = live.watchlist, Episode(live.folder, record)
-    if game_hosted:
+def scan_artifacts(live: LiveEpisode) -> None:
+    watchlist, record, episode = live.watchlist, live.record, Episode(live.folder, live.record)
+    if live.context.manifest.game_hosted:
         private = Watchlist()
         for seat in record.seats:
             for line in _distinctive_lines(episode.log(names.seat_log(seat.slot))):

@@ -17,8 +17,8 @@ from coworld_author.evidence.hosted_record import (
 )
 from coworld_author.evidence.hosted_shapes import Credits, Identity, Release, ReplaySession, RequestDetail
 from coworld_author.evidence.output import OutputFolder, write_record
-from coworld_author.evidence.terms import Ending
-from coworld_author.harness.events import Progress
+from coworld_author.evidence.terms import Ending, Kind, Need
+from coworld_author.harness.events import Events
 from coworld_author.hosted import release
 from coworld_author.hosted.client import Client, route
 from coworld_author.hosted.episodes import public_replay_url
@@ -29,7 +29,8 @@ from coworld_author.hosted.release import describe_package, fetch_images, hosted
 from coworld_author.hosted.upload import UPLOAD_CHECKS, UploadChecks, fetch_upload_checks
 from coworld_author.manifest.model import Variant
 from coworld_author.manifest.settings import Settings
-from coworld_author.manifest.source import ManifestSource, source_from_bytes
+from coworld_author.manifest.source import ManifestSource
+from coworld_author.profile import GameProfile, resolve_profile
 
 
 @dataclass
@@ -39,15 +40,20 @@ class Collection:
     hosted: HostedRecord
     settings: Settings
     needs: frozenset[str]
-    progress: Progress
+    events: Events
     jobs: int
     timeout_seconds: float
     wait: bool
     options: RunOptions | None
     built: ManifestSource | None
+    source: ManifestSource
+    """The release's manifest, once it has been read."""
     token: str = field(default="", repr=False)
-    source: ManifestSource = field(default_factory=lambda: source_from_bytes(b"", "the release's manifest"))
     orders: list[Order] = field(default_factory=list)
+
+    @property
+    def _profile(self) -> GameProfile:
+        return resolve_profile(self.source.manifest, self.settings.game)
 
     def _client(self) -> Client:
         return Client(self.hosted.server, self.token)
@@ -64,18 +70,18 @@ class Collection:
             if hosted.request_only:
                 return None
             variant = self._main_variant()
-            if self.built and "package" in self.needs:
+            if self.built and Need.PACKAGE in self.needs:
                 hosted.package = describe_package(self.built)
                 if self.source.manifest:
                     await fetch_images(client, hosted.package, self.source.manifest)
             await self._await_upload_checks(client)
-            if hosted.league_id and "league" in self.needs:
+            if hosted.league_id and Need.LEAGUE in self.needs:
                 hosted.league = await release.fetch_league(client, hosted.league_id)
             return await self._plan(client, self.options, variant) if self.options and self._wants_episodes else None
 
     @property
     def _wants_episodes(self) -> bool:
-        return bool(self.needs - UPLOAD_CHECKS - {"league", "package"})
+        return bool(self.needs - UPLOAD_CHECKS - {Need.LEAGUE, Need.PACKAGE})
 
     async def _find_release(self, client: Client, request_id: str) -> None:
         reply = await client.get(route("v2", "experience-requests", request_id))
@@ -92,13 +98,13 @@ class Collection:
         return variants[self.hosted.variant]
 
     async def _await_upload_checks(self, client: Client) -> None:
-        deadline, said = PollDeadline(self.timeout_seconds * self.wait), None
+        deadline, said = PollDeadline(self.timeout_seconds if self.wait else 0), None
         while pending := (await fetch_upload_checks(client, self.hosted, self.needs)).pending:
             if not deadline.lasts:
                 raise CannotJudgeError(f"The platform has not finished {pending}.", deadline.advice)
             if said != pending:
                 said = pending
-                self.progress.say(f"Waiting for {pending}")
+                self.events.say(f"Waiting for {pending}")
             await deadline.pause()
         if said:
             await release.fetch_release(client, self.hosted)  # It may have become canonical meanwhile.
@@ -116,8 +122,8 @@ class Collection:
                 "No episode was requested, because the release or your identity has a shape that is not known.",
                 "Upgrade coworld-author, or use `coworld xp-request create` and pass --request.",
             )
-        drawn = draw_up(options, summary, self.source.manifest, variant, self.settings.game, who)
-        wanted = [order for order in drawn if not order.is_seeded or "seeded" in self.needs]
+        drawn = draw_up(options, summary, self.source.manifest, variant, self._profile, who)
+        wanted = [order for order in drawn if not order.is_seeded or Kind.SEEDED in self.needs]
         self.orders = [order.as_saved(self.output.path) for order in wanted]
         if not (unpaid := [order for order in self.orders if order.request_id is None]):
             return None
@@ -128,26 +134,26 @@ class Collection:
         """Place the orders, then wait for the episodes and download them."""
         if not self._wants_episodes:
             return
-        deadline = PollDeadline(self.timeout_seconds * (self.wait or bool(self.orders)))
+        deadline = PollDeadline(self.timeout_seconds if self.wait or self.orders else 0)
         async with self._client() as client:
             created = {await self._place(client, order) for order in self.orders}
-            following = Following(client, self.output, self.evidence, self.hosted, self.progress, deadline, self.jobs)
+            following = Following(client, self.output, self.evidence, self.hosted, self.events, deadline, self.jobs)
             try:
                 pending = await following.follow(created)
             finally:
-                label_episodes(self.evidence, self.hosted, self.source.manifest, self.settings.game)
+                label_episodes(self.evidence, self.hosted, self.source.manifest, self._profile)
             if pending:
                 raise CannotJudgeError(f"The platform has not finished {pending} of the episodes.", deadline.advice)
             if self.hosted.requests:
                 self.output.keep_episodes({episode.name for episode in self.evidence.attempts})
-            if not self.needs.isdisjoint(("browser", "viewer-link")):
+            if not self.needs.isdisjoint((Need.BROWSER, Need.VIEWER_LINK)):
                 await self._ask_for_a_viewer(client)
 
     async def _place(self, client: Client, order: Order) -> str:
         if order.request_id is None:
             order = await place(client, order, self.output.path)
             price = "" if order.estimated_credits is None else f", estimated at {order.estimated_credits:.3g} credits"
-            self.progress.say(f"Requested {order.request_id}{price}")
+            self.events.say(f"Requested {order.request_id}{price}")
         assert order.request_id
         others = [request for request in self.hosted.requests if request.id != order.request_id]
         self.hosted.requests = [*others, RequestRecord(id=order.request_id, seeded=order.is_seeded, seed=order.seed)]
@@ -168,12 +174,12 @@ class Collection:
 
     def watch(self) -> None:
         """Open the hosted viewer. The page may reach its own host and the replay's."""
-        for episode in self.evidence.attempts if "browser" in self.needs else ():
+        for episode in self.evidence.attempts if Need.BROWSER in self.needs else ():
             reply = hosted_side(episode).viewer
             if reply and isinstance(session := reply.read(ReplaySession), ReplaySession):
                 from coworld_author.browser.replays import watch_hosted_viewer
 
-                self.progress.say(f"Watching the replay of {episode.name}")
+                self.events.say(f"Watching the replay of {episode.name}")
                 allow = [url for url in (public_replay_url(row_of(episode).replay_url), *session.replay_urls) if url]
                 executable = self.settings.browser.executable
                 watch_hosted_viewer(session.viewer_url, episode.folder, allow=allow, executable=executable)

@@ -12,7 +12,7 @@ from coworld_author.evidence.folder import Evidence
 from coworld_author.evidence.hosted_record import Gap, HostedRecord, Reply, RequestRecord
 from coworld_author.evidence.hosted_shapes import ACTIVE, TERMINAL, EvidenceState, RequestDetail, Row
 from coworld_author.evidence.output import OutputFolder
-from coworld_author.harness.events import Progress
+from coworld_author.harness.events import Ended, Events, Planned
 from coworld_author.hosted.client import Client, Query, route
 from coworld_author.hosted.episodes import Download, already_here, episode_name
 from coworld_author.hosted.logs import with_masked_error
@@ -53,7 +53,7 @@ class Following:
     output: OutputFolder
     evidence: Evidence
     hosted: HostedRecord
-    progress: Progress
+    events: Events
     deadline: PollDeadline
     jobs: int
     _taken: set[str] = field(default_factory=set)
@@ -140,10 +140,10 @@ class Following:
         counts = Counter(str(row.get("status")) for row in rows if isinstance(row, dict))
         line = ", ".join(f"{count} {status}" for status, count in sorted(counts.items())) or detail.status
         if request.id not in self._said:
-            self.progress.planned(max(detail.episode_count, len(rows)) - len(request.foreign))
+            self.events.emit(Planned(max(detail.episode_count, len(rows)) - len(request.foreign)))
         if self._said.get(request.id) != line:
             self._said[request.id] = line
-            self.progress.say(f"{request.id}: {line}")
+            self.events.say(f"{request.id}: {line}")
 
     async def _unsealed(self, request: RequestRecord, ended: set[str]) -> set[str]:
         """The episodes whose files may still be arriving."""
@@ -173,7 +173,7 @@ class Following:
                 episode = await self._fetch(*await self._with_scores(row, reply), sealed=row.id not in unsealed)
                 self._taken.add(row.id)
                 self.evidence.attempts.append(episode)
-                self.progress.ended(episode)
+                self.events.emit(Ended(episode))
 
         try:
             async with asyncio.TaskGroup() as workers:

@@ -13,24 +13,23 @@ from coworld_author.evidence.output import write_record
 from coworld_author.evidence.terms import Kind
 from coworld_author.evidence.unpacking import unpacked_chunks
 from coworld_author.manifest.model import Manifest
-from coworld_author.manifest.settings import GameSettings
-from coworld_author.scenarios.configs import ConfigEditor
+from coworld_author.profile import GameProfile
 
 _ECHO_WINDOW = 1 << 16
 _PLATFORM_KEY = "seed"
 
 
-def label_episodes(evidence: Evidence, hosted: HostedRecord, manifest: Manifest | None, hints: GameSettings) -> None:
+def label_episodes(evidence: Evidence, hosted: HostedRecord, manifest: Manifest | None, profile: GameProfile) -> None:
     """Also puts the episodes in the platform's order, and notes the kinds that there are none of."""
     on_disk = {episode.name: episode for episode in evidence.attempts}
     evidence.attempts = []
-    has_seed = manifest is None or ConfigEditor(manifest, hints).has_seed
+    has_seed = profile.has_seed.value
     configs = {variant.id: variant.game_config for variant in manifest.variants} if manifest else {}
     for request in hosted.requests:
         episodes = [on_disk.pop(name) for name in request.episodes if name in on_disk]
         detail = request.detail.read(RequestDetail)
         variant = (detail.variant_id if isinstance(detail, RequestDetail) else None) or next(iter(configs), None)
-        _choose_seeds(request, episodes, configs.get(variant or "") if has_seed else None, hints.seed_key)
+        _choose_seeds(request, episodes, configs.get(variant or "") if has_seed else None, profile.seed_key.value)
         for episode in episodes:
             record, side = episode.record, hosted_side(episode)
             fixed = side.seed_source == "request"

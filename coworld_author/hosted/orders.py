@@ -19,7 +19,7 @@ from coworld_author.evidence.output import ORDERS, write_record
 from coworld_author.hosted.client import Client, route
 from coworld_author.manifest.model import Manifest, Variant
 from coworld_author.manifest.seats import seat_bounds, seat_count
-from coworld_author.manifest.settings import GameSettings
+from coworld_author.profile import GameProfile
 from coworld_author.scenarios.configs import ConfigEditor
 
 MOST_EPISODES = 100
@@ -71,7 +71,7 @@ class Order(Observation):
 
 
 def draw_up(
-    options: RunOptions, release: Release, manifest: Manifest, variant: Variant, hints: GameSettings, who: Identity
+    options: RunOptions, release: Release, manifest: Manifest, variant: Variant, profile: GameProfile, who: Identity
 ) -> list[Order]:
     """The variant several times and, if the game takes a seed, one seed twice."""
     seats = _roster_size(manifest, variant, len(options.policies))
@@ -84,14 +84,20 @@ def draw_up(
         "notes": f"coworld-author verify, attempt {options.attempt}",
     }
     orders = [Order(body=_keyed({**common, "num_episodes": options.episodes}, who))]
-    editor = ConfigEditor(manifest, hints)
+    editor = ConfigEditor(manifest, profile)
     # Seeds are tried on the fixture, which unlike a variant is sure to fit the schema before it has a roster.
     fixture, seeds = manifest.certification, _SEEDS if options.seed is None else [options.seed]
     if seeded := editor.with_seed(fixture.game_config, len(fixture.players), seeds):
-        body = {**common, "num_episodes": 2, "game_config_overrides": {editor.seed_key: seeded[editor.seed_key]}}
-        orders.append(Order(body=_keyed(body, who), seed=editor.seed_of(seeded)))
+        body = {
+            **common,
+            "num_episodes": 2,
+            "game_config_overrides": {profile.seed_key.value: seeded[profile.seed_key.value]},
+        }
+        orders.append(Order(body=_keyed(body, who), seed=profile.seed_of(seeded)))
     elif options.seed is not None:
-        raise UsageError(f"The config schema of {release.name} does not take {editor.seed_key} = {options.seed}.")
+        raise UsageError(
+            f"The config schema of {release.name} does not take {profile.seed_key.value} = {options.seed}."
+        )
     return orders
 
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
@@ -51,6 +51,7 @@ def _json_path(text: str) -> str:
 
 
 _Text = Annotated[str, AfterValidator(_not_blank)]
+_Texts = list[_Text]
 
 
 class _Table(BaseModel):
@@ -66,7 +67,7 @@ class ProcessSettings(_Table):
 
 
 class GameSettings(_Table):
-    """What the manifest cannot say about the game."""
+    """What the manifest cannot say about the game. Each key that is given replaces a guess."""
 
     seed_key: _Text = Field(default="seed", description="The config key that seeds an episode.")
     join_window_key: _Text | None = Field(
@@ -75,6 +76,27 @@ class GameSettings(_Table):
     private_fields: list[Annotated[str, AfterValidator(_json_path)]] = Field(
         default_factory=list, description='JSON paths, such as "$.hand", of values that only their own seat may see.'
     )
+    waits: dict[str, Literal["s", "ms"]] = Field(default={}, description="The config's timeouts, each with its unit.")
+    turn_wait_keys: _Texts = Field(default=[], description="The waits that `play` lengthens for a person.")
+    seat_count_keys: _Texts = Field(default=[], description="Config keys that hold the seat count, or one item a seat.")
+    message_type_keys: _Texts = Field(default=[], description="Keys that hold a message's type, and then its phase.")
+    small_talk: _Texts = Field(default=[], description="Types of frames that are no play: lobby news and heartbeats.")
+    greetings: _Texts = Field(default=[], description="Types of a seat's messages that say only that it is there.")
+    clock_keys: _Texts = Field(default=[], description="Keys that hold a reading of the clock.")
+    id_keys: _Texts = Field(default=[], description="Keys that hold an id which is new in each episode.")
+    maybe_id_keys: _Texts = Field(default=[], description="Keys that hold such an id only if the value looks like one.")
+    token_keys: _Texts = Field(default=[], description="Keys that hold a seat's token.")
+    seed_echo_keys: _Texts = Field(default=[], description="Keys that repeat the seed.")
+    lobby_keys: _Texts = Field(default=[], description="Keys that count the wait while seats arrive.")
+    counter_keys: _Texts = Field(default=[], description="Keys whose numbers go up even while the game only waits.")
+    action_keys: _Texts = Field(default=[], description="Keys under which the replay records actions.")
+    outcome_keys: _Texts = Field(default=[], description="Keys under which the replay records the outcome.")
+    dismissal_phrases: _Texts = Field(default=[], description="Text in a frame that tells a seat that it is out.")
+    timeout_phrases: _Texts = Field(default=[], description="Text in a log line that reports a missed deadline.")
+    fallback_phrases: _Texts = Field(default=[], description="Text in a log line that reports a fallback move.")
+    model_phrases: _Texts = Field(default=[], description="Text in a log line that is about a call to a model.")
+    absence_phrases: _Texts = Field(default=[], description='Text after "seat N" in a log, if that seat did not play.')
+    viewer_error_phrases: _Texts = Field(default=[], description="Text that the viewer shows when it cannot play.")
 
 
 class BrowserSettings(_Table):

@@ -1,7 +1,7 @@
 """The scenarios that certification plays."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
@@ -9,11 +9,12 @@ from typing import Any
 
 from coworld_author.evidence.folder import Unplayed
 from coworld_author.evidence.terms import Kind, Role
-from coworld_author.harness.scenario import Scenario, Seat
+from coworld_author.harness.scenario import OFFICIAL, Behaviour, Scenario, Seat
 from coworld_author.manifest.model import Manifest, Player, Variant
 from coworld_author.manifest.seats import seat_bounds, seat_count
-from coworld_author.manifest.settings import GameSettings
-from coworld_author.manifest.waits import HOSTED_JOIN_SECONDS, other_waits
+from coworld_author.manifest.text import counted
+from coworld_author.profile import HOSTED_JOIN_SECONDS, GameProfile
+from coworld_author.scenarios import behaviours as do
 from coworld_author.scenarios.configs import Config, ConfigEditor
 
 Planned = Scenario | Unplayed
@@ -26,13 +27,12 @@ _RECOGNISABLE_SEED = 100_000
 # A fixture's short window would lose seats to our own load, not to the game.
 _ROOMY_WINDOW_SECONDS = 60.0
 
-_BROKEN_SEATS: dict[Role, str] = {
-    Role.SILENT: "One seat connects and never acts",
-    Role.MALFORMED: "One seat sends malformed and oversized messages",
-    Role.DROPPED: "One seat's connection is cut in mid-game",
-    Role.EMPTY_FILE: "One seat's player file is empty",
-    Role.GARBAGE_FILE: "One seat's player file is random bytes",
+_BROKEN_SOCKETS: dict[Kind, tuple[Behaviour, str]] = {
+    Kind.SILENT: (do.Silent(), "One seat connects and never acts"),
+    Kind.MALFORMED: (do.Malformed(), "One seat sends malformed and oversized messages"),
+    Kind.DROPPED: (do.Drop(), "One seat's connection is cut in mid-game"),
 }
+_BROKEN_FILES = {Role.EMPTY_FILE: (b"", "empty"), Role.GARBAGE_FILE: (do.GARBAGE, "random bytes")}
 
 
 def bundled_seat(player: Player, package: Path) -> Seat:
@@ -46,33 +46,25 @@ def fixture_seats(manifest: Manifest, package: Path, count: int | None = None) -
     return tuple(islice(cycle(seats), count or len(seats)))
 
 
-def smoke_scenario(manifest: Manifest, package: Path, hints: GameSettings) -> Scenario:
-    config = manifest.certification.game_config
-    return Scenario(
-        "smoke",
-        ("smoke",),
-        "The official certification episode",
-        config,
-        fixture_seats(manifest, package),
-        until="exit",
-        relayed=False,
-        official_limits=True,
-        seed=ConfigEditor(manifest, hints).seed_of(config),
-    )
+def smoke_scenario(manifest: Manifest, package: Path) -> Scenario:
+    config, seats = manifest.certification.game_config, fixture_seats(manifest, package)
+    return Scenario("smoke", (Kind.SMOKE,), "The official certification episode", config, seats, OFFICIAL)
 
 
 class HostedPlan:
     """The scenarios that stand for hosted play, those that take longest first."""
 
-    def __init__(self, manifest: Manifest, package: Path, hints: GameSettings, timeout: float) -> None:
-        self._manifest, self._package, self._timeout = manifest, package, timeout
-        self._editor = ConfigEditor(manifest, hints)
+    def __init__(self, manifest: Manifest, package: Path, profile: GameProfile, timeout: float) -> None:
+        self._manifest, self._package, self._profile, self._timeout = manifest, package, profile, timeout
+        self._editor = ConfigEditor(manifest, profile)
         self._size = len(manifest.certification.players)
         self._fixture = self._prepared(manifest.certification.game_config, self._size)
 
     def plan(self) -> list[Planned]:
         broken = self._broken_files() if self._manifest.game_hosted else self._broken_seats()
-        doors = self._scenario("doors", "doors", "Routes and tokens are tried with no player seated", until="probes")
+        doors = self._scenario(
+            "doors", [Kind.DOORS], "Routes and tokens are tried with no player seated", do.TryDoors()
+        )
         league, rosters = self._sharing_the_fixture(self._league(), list(self._rosters()))
         planned = [league, *broken, *self._seeds(), *rosters, *self._other_variants(), doors]
         return sorted(planned, key=lambda entry: (Kind.LATE not in entry.kinds, Kind.ABSENT not in entry.kinds))
@@ -89,114 +81,105 @@ class HostedPlan:
 
     def _prepared(self, config: Config, size: int) -> Config:
         config = self._editor.with_seed(config, size, _SEEDS) or config
-        window = self._editor.window_seconds(config)
+        window = self._profile.join_seconds(config)
         if window is not None and window < _ROOMY_WINDOW_SECONDS:
             return self._editor.with_window(config, size, _ROOMY_WINDOW_SECONDS)
         return config
 
     def _scenario(
-        self, name: str, kinds: str, purpose: str, config: Config | None = None, size: int | None = None, **details: Any
+        self,
+        name: str,
+        kinds: Sequence[Kind],
+        purpose: str,
+        *behaviours: Behaviour,
+        config: Config | None = None,
+        size: int | None = None,
+        **labels: Any,
     ) -> Scenario:
-        config = self._fixture if config is None else config
-        seed = self._editor.seed_of(config)
-        return Scenario(
-            name,
-            tuple(kinds.split()),
-            purpose,
-            config,
-            fixture_seats(self._manifest, self._package, size),
-            seed=seed,
-            seed_is_planted=seed in (*_SEEDS, *_OTHER_SEEDS) and (seed or 0) >= _RECOGNISABLE_SEED,
-            join_window=self._editor.window_seconds(config),
-            longest_wait=max(other_waits(self._manifest, config).values(), default=0),
-            **details,
-        )
-
-    def _with_role(self, scenario: Scenario, role: Role, slot: int) -> Scenario:
-        seats = list(scenario.seats)
-        seats[slot] = replace(seats[slot], role=role)
-        return replace(scenario, seats=tuple(seats))
-
-    def _broken(self, role: Role, name: str, kinds: str, config: Config | None = None) -> Scenario:
-        return self._with_role(self._scenario(name, kinds, _BROKEN_SEATS[role], config), role, self._size - 1)
+        config, seats = self._fixture if config is None else config, fixture_seats(self._manifest, self._package, size)
+        if (seed := self._profile.seed_of(config)) in (*_SEEDS, *_OTHER_SEEDS) and (seed or 0) >= _RECOGNISABLE_SEED:
+            behaviours += (do.WatchSeed(),)
+        return Scenario(name, tuple(kinds), purpose, config, seats, behaviours=behaviours, **labels)
 
     def _broken_files(self) -> Iterator[Planned]:
-        yield self._broken(Role.EMPTY_FILE, "empty-file", "bad-file")
-        yield self._broken(Role.GARBAGE_FILE, "garbage-file", "bad-file")
+        for role, (content, what) in _BROKEN_FILES.items():
+            purpose = f"One seat's player file is {what}"
+            yield self._scenario(role.value, [Kind.BAD_FILE], purpose, do.BadFile(role, content))
 
     def _broken_seats(self) -> Iterator[Planned]:
-        late = self._scenario("late-seat", "late", "Seats join in reverse order, and the first one late")
-        if late.join_window is not None:
-            late_by = min(self._timeout / 5, late.join_window / 4)
+        if (window := self._profile.join_seconds(self._fixture)) is not None:
+            allowed = window / 4
         else:
             # A window in units that we cannot read may be a short one.
-            late_by = min(self._timeout / 5, 1.0 if self._editor.has_window(self._fixture) else HOSTED_JOIN_SECONDS)
-        yield self._with_role(replace(late, late_by=late_by), Role.LATE, 0)
+            allowed = 1.0 if self._profile.join_window_key.value else HOSTED_JOIN_SECONDS
+        late = do.Late(min(self._timeout / 5, allowed))
+        yield self._scenario("late-seat", [Kind.LATE], "Seats join in reverse order, and the first one late", late)
         short = self._editor.with_window(self._fixture, self._size, min(6.0, self._timeout) + self._size)
-        absent = self._scenario("absent-seat", "absent", "One seat never connects", short)
-        window = absent.join_window if absent.join_window is not None else 3 * self._timeout
-        yield self._with_role(replace(absent, join_window=window), Role.ABSENT, self._size - 1)
+        yield self._scenario("absent-seat", [Kind.ABSENT], "One seat never connects", do.Absent(), config=short)
         # In some games the join window is also the deadline for a seat's first action.
-        shorter = self._editor.with_window(self._fixture, self._size, min(20.0, 2 * self._timeout) + self._size)
-        for role in (Role.SILENT, Role.MALFORMED, Role.DROPPED):
-            yield self._broken(role, f"{role}-seat", role, shorter)
+        longer = self._editor.with_window(self._fixture, self._size, min(20.0, 2 * self._timeout) + self._size)
+        for kind, (behaviour, purpose) in _BROKEN_SOCKETS.items():
+            yield self._scenario(f"{kind}-seat", [kind], purpose, behaviour, config=longer)
 
     def _seeds(self) -> Iterator[Planned]:
-        editor, fixture = self._editor, self._fixture
+        editor, fixture, key = self._editor, self._fixture, self._profile.seed_key.value
         other = editor.with_seed(fixture, self._size, _OTHER_SEEDS)
         outage = "Every call to the model is throttled"
-        if other is None or editor.seed_of(fixture) not in _SEEDS:
-            yield self._scenario("model-outage", "outage ordinary", outage, model_outage=True)
+        if other is None or self._profile.seed_of(fixture) not in _SEEDS:
+            yield self._scenario("model-outage", [Kind.OUTAGE, Kind.ORDINARY], outage, do.ModelOutage())
             reason = (
-                f"The config schema takes no number as `{editor.seed_key}`."
-                if editor.has_seed
-                else f"The game's config has no `{editor.seed_key}`; `[game] seed_key` in the settings names another."
+                f"The config schema takes no number as `{key}`."
+                if self._profile.has_seed.value
+                else f"The game's config has no `{key}`; `[game] seed_key` in the settings names another."
             )
             yield Unplayed(
                 name="seeds", kinds=[Kind.SEEDED, Kind.RESEEDED, Kind.UNSEEDED], reason=reason, applies=False
             )
             return
-        yield self._scenario("seeded-1", "seeded ordinary", "A fixed seed")
-        yield self._scenario("seeded-2", "seeded", "The same seed again")
-        yield self._scenario("other-seed", "reseeded", "Another seed", other, holds_actions=True)
-        unseeded = {key: value for key, value in fixture.items() if key != editor.seed_key}
+        yield self._scenario("seeded-1", [Kind.SEEDED, Kind.ORDINARY], "A fixed seed")
+        yield self._scenario("seeded-2", [Kind.SEEDED], "The same seed again")
+        yield self._scenario("other-seed", [Kind.RESEEDED], "Another seed", do.HoldActions(), config=other)
+        unseeded = {name: value for name, value in fixture.items() if name != key}
         may_omit = editor.fits(unseeded, self._size)
         if may_omit:
             for number in (1, 2):
-                yield self._scenario(f"unseeded-{number}", "unseeded", "No seed", unseeded)
-            yield self._scenario("model-outage", "outage unseeded", f"{outage}; no seed", unseeded, model_outage=True)
+                yield self._scenario(f"unseeded-{number}", [Kind.UNSEEDED], "No seed", config=unseeded)
+            kinds = [Kind.OUTAGE, Kind.UNSEEDED]
+            yield self._scenario("model-outage", kinds, f"{outage}; no seed", do.ModelOutage(), config=unseeded)
         else:
-            yield self._scenario("model-outage", "outage", outage, model_outage=True)
+            yield self._scenario("model-outage", [Kind.OUTAGE], outage, do.ModelOutage())
         # Games spell "random" as 0, -1 or a magic number, and the league's variant shows this game's spelling.
         league = self._manifest.variants[0].game_config
-        spelled = {**fixture, editor.seed_key: league.get(editor.seed_key)}
-        if editor.seed_key in league and editor.fits(spelled, self._size):
+        spelled = {**fixture, key: league.get(key)}
+        if key in league and editor.fits(spelled, self._size):
+            purpose = "The league variant's seed"
             for number in (1, 2):
-                yield self._scenario(f"league-seed-{number}", "unseeded", "The league variant's seed", spelled)
+                yield self._scenario(f"league-seed-{number}", [Kind.UNSEEDED], purpose, config=spelled)
         elif not may_omit:
             yield Unplayed(name="unseeded", kinds=[Kind.UNSEEDED], reason="The schema requires a seed.", applies=False)
 
     def _size_of(self, variant: Variant) -> int:
         return seat_count(self._manifest, variant.game_config) or self._size
 
-    def _variant(self, variant: Variant, kinds: str, purpose: str, **details: Any) -> Planned:
+    def _variant(self, variant: Variant, kinds: list[Kind], purpose: str, *behaviours: Behaviour) -> Planned:
         index = self._manifest.variants.index(variant)
         stem = re.sub(r"[^a-z0-9]+", "-", variant.id.lower()).strip("-")[:40]
         name = f"variant-{stem}" if stem == variant.id else f"variant.{index}-{stem}".rstrip("-")
         size = self._size_of(variant)
         if not self._editor.fits(variant.game_config, size):
             reason = f"The config of variant {variant.id!r} does not fit its schema for {size} seats."
-            return Unplayed(name=name, kinds=kinds.split(), reason=reason)
+            return Unplayed(name=name, kinds=kinds, reason=reason)
         config = self._prepared(variant.game_config, size)
-        return self._scenario(name, kinds, purpose, config, size, variant=variant.id, **details)
+        return self._scenario(name, kinds, purpose, *behaviours, config=config, size=size, variant=variant.id)
 
     def _league(self) -> Planned:
         variant = self._manifest.variants[0]
-        return self._variant(variant, "variant league", f"The first variant, {variant.id}, played through")
+        return self._variant(variant, [Kind.VARIANT, Kind.LEAGUE], f"The first variant, {variant.id}, played through")
 
     def _other_variants(self) -> Iterator[Planned]:
         for variant in self._manifest.variants[1:]:
-            yield self._variant(variant, "variant", f"Variant {variant.id}, to its first frame", until="first-frame")
+            purpose = f"Variant {variant.id}, to its first frame"
+            yield self._variant(variant, [Kind.VARIANT], purpose, do.FirstFrameOnly())
 
     def _rosters(self) -> Iterator[Planned]:
         fewest, most = seat_bounds(self._manifest)
@@ -218,10 +201,10 @@ class HostedPlan:
             named = self._editor.with_hosted_names(config, size)
             yield self._scenario(
                 name,
-                "roster",
-                f"{size} seat{'s' * (size > 1)}" + (", with names as hosted writes them" if named else ""),
-                named or config,
-                size,
+                [Kind.ROSTER],
+                counted(size, "seat") + (", with names as hosted writes them" if named else ""),
+                config=named or config,
+                size=size,
                 variant=variant.id if variant else None,
                 made_up_roster=variant is None and size != self._size,
                 hosted_names=named is not None,

@@ -170,10 +170,10 @@ def test_an_interrupted_batch_keeps_its_finished_episodes(tmp_path):
 def test_an_interruption_while_an_episode_is_collected_does_not_spoil_it(tmp_path, monkeypatch):
     stop = LiveEpisode.stop
 
-    async def interrupted(stage):
+    async def interrupted(live):
         signal.raise_signal(signal.SIGINT)
         await asyncio.sleep(0.1)
-        await stop(stage)
+        await stop(live)
 
     monkeypatch.setattr(LiveEpisode, "stop", interrupted)
     report = run(write_project(tmp_path), episodes=2, jobs=1, runtime="process", output_dir=tmp_path / "out")

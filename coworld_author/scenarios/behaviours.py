@@ -1,0 +1,314 @@
+"""What can be done to an episode: one small class each. None knows the game's protocol."""
+
+import asyncio
+import contextlib
+import random
+import struct
+from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from websockets.asyncio.client import ClientConnection
+
+from coworld_author.analysis.topics import is_small_talk
+from coworld_author.evidence.episode import Sender
+from coworld_author.evidence.episode_record import Probe
+from coworld_author.evidence.recorders import Watched
+from coworld_author.evidence.terms import Role
+from coworld_author.harness.environment import model_env
+from coworld_author.harness.live import Join, LiveEpisode, LiveSeat
+from coworld_author.harness.probes import SOCKET_ERRORS, ping, try_door
+from coworld_author.harness.relay import Cut
+from coworld_author.harness.supervisor import LiveProgram
+from coworld_author.harness.wire import Message
+
+if TYPE_CHECKING:
+    from aiohttp import web
+
+GARBAGE = b"\xff\xfe\x00" + random.Random(0).randbytes(4096)
+
+_MALFORMED: tuple[str | bytes, ...] = (
+    "{}",
+    "[]",
+    "null",
+    '{"type": 7, "action": {"x": [null]}, "move": [], "turn": "\\ud800"}',
+    '{"unfinished": ',
+    "",
+    b"\x00\xff\xfe\x80",
+    "[" * 20_000,
+    "9" * 5_000,
+    '"' + "x" * 2 * 2**20 + '"',
+)
+_PAUSE_SECONDS = 0.2
+# Default clients give up after 20 s, so a slow pong is not a missing one.
+_PLAYER_PONG_SECONDS = 20.0
+_ACTIONS_BEFORE_DROP = 2
+_FRAMES_BEFORE_DROP = 5
+_HELD_ACTIONS = (1, 3, 5)
+# A game may tell a waiting seat that the others have moved.
+_ECHO_SECONDS = 0.2
+_GATHERING_SECONDS = 0.08
+_SPACING_SECONDS = 0.005
+_SIGTERM_SECONDS = 10.0
+_THROTTLED = {"type": "error", "error": {"type": "rate_limit_error", "message": "Rate limited"}}
+
+
+@dataclass(frozen=True)
+class Absent:
+    """The seat never connects."""
+
+    slot: int = -1
+
+    def install(self, live: LiveEpisode) -> None:
+        live.break_seat(self.slot, Role.ABSENT).runs_player = False
+        if live.record.join_window is None:
+            live.record.join_window = 3 * live.context.timeout
+
+
+@dataclass(frozen=True)
+class Late:
+    """The other seats join in reverse order, and this one after them."""
+
+    seconds: float
+    slot: int = 0
+
+    def install(self, live: LiveEpisode) -> None:
+        seat = live.seats[self.slot]
+        seat.record.role, seat.late_by = Role.LATE, self.seconds
+        live.joining_order.reverse()
+
+
+@dataclass(frozen=True)
+class Silent:
+    """The seat joins, reads everything, pings once, and never acts."""
+
+    slot: int = -1
+
+    def install(self, live: LiveEpisode) -> None:
+        live.break_seat(self.slot, Role.SILENT).stand_in = partial(self._play, live)
+
+    async def _play(self, live: LiveEpisode, join: Join) -> None:
+        probes = live.record.probes
+        with contextlib.suppress(*SOCKET_ERRORS):
+            async with join() as socket:
+                reading, asked_at = live.spawn(_read(socket, asyncio.Event())), live.now()
+                probes["player-pong"] = Probe(ok=None, detail="the episode ended before a pong came", at=asked_at)
+                try:
+                    probes["player-pong"] = await ping(live, socket, min(_PLAYER_PONG_SECONDS, live.context.timeout))
+                finally:
+                    if probes["player-pong"].ok is None and (waited := live.now() - asked_at) > 2:
+                        detail = f"no pong came in the {waited:.0f} s for which the socket was open"
+                        probes["player-pong"] = Probe(ok=False, detail=detail, at=live.now())
+                await reading
+
+
+@dataclass(frozen=True)
+class Malformed:
+    """The seat sends each bad message once, joining again whenever the game hangs up, and then falls silent."""
+
+    slot: int = -1
+
+    def install(self, live: LiveEpisode) -> None:
+        live.break_seat(self.slot, Role.MALFORMED).stand_in = partial(self._play, live)
+
+    async def _play(self, live: LiveEpisode, join: Join) -> None:
+        unsent = list(_MALFORMED)
+        for _ in _MALFORMED:
+            with contextlib.suppress(*SOCKET_ERRORS):
+                async with join() as socket:
+                    heard = asyncio.Event()
+                    reading = live.spawn(_read(socket, heard))
+                    await live.until(live.all_joined, live.context.timeout)
+                    while unsent and not reading.done():
+                        with contextlib.suppress(TimeoutError):
+                            await asyncio.wait_for(heard.wait(), _PAUSE_SECONDS)
+                        heard.clear()
+                        if not reading.done():
+                            await socket.send(unsent.pop(0))
+                    await reading
+            if not unsent:
+                return
+
+
+async def _read(socket: ClientConnection, heard: asyncio.Event) -> None:
+    with contextlib.suppress(*SOCKET_ERRORS):
+        while True:
+            await socket.recv(decode=False)
+            heard.set()
+
+
+@dataclass(frozen=True)
+class Drop:
+    """The seat's connection is cut in mid-game, for good."""
+
+    slot: int = -1
+
+    def install(self, live: LiveEpisode) -> None:
+        seat, frames = live.break_seat(self.slot, Role.DROPPED), 0
+
+        async def cut(sender: Sender, message: Message) -> Sequence[Message]:
+            # Some baselines act seldom, so frames are counted too.
+            nonlocal frames
+            if live.all_joined():
+                if _sent(seat) >= _ACTIONS_BEFORE_DROP if sender == "seat" else frames >= _FRAMES_BEFORE_DROP:
+                    raise Cut
+                frames += sender == "game" and not is_small_talk(message.head)
+            return [message]
+
+        seat.filters.append(cut)
+
+
+def _sent(seat: LiveSeat) -> int:
+    return seat.relay.traffic.sent if seat.relay else 0
+
+
+@dataclass(frozen=True)
+class BadFile:
+    """A game-hosted seat is given these bytes in place of its player."""
+
+    role: Role
+    content: bytes = field(repr=False)
+    slot: int = -1
+
+    def install(self, live: LiveEpisode) -> None:
+        live.break_seat(self.slot, self.role).file = self.content
+
+
+@dataclass(frozen=True)
+class Person:
+    """The seat is left for a person, who may take any time."""
+
+    slot: int
+
+    def install(self, live: LiveEpisode) -> None:
+        seat = live.seats[self.slot]
+        seat.record.role, seat.runs_player, live.is_timed = Role.PERSON, False, False
+
+
+@dataclass(frozen=True)
+class HoldActions:
+    """Holds a few actions back, to learn whether the game waits for them or runs on the clock."""
+
+    slot: int = 0
+
+    def install(self, live: LiveEpisode) -> None:
+        seat, waited = live.seats[self.slot], list[bool]()
+        last_news, gap = 0.0, 0.0
+
+        async def hold(sender: Sender, message: Message) -> Sequence[Message]:
+            nonlocal last_news, gap
+            if sender == "game" and not is_small_talk(message.head):
+                last_news, gap = live.now(), live.now() - last_news if last_news else 0.0
+            elif sender == "seat" and live.all_joined() and _sent(seat) in _HELD_ACTIONS and all(waited):
+                seconds, traffic = min(2.0, max(0.3, 3 * gap)), seat.record.traffic
+                await asyncio.sleep(_ECHO_SECONDS)
+                since = last_news
+                moved = await live.until(lambda: last_news > since or (traffic and traffic.closed_at), seconds)
+                waited.append(not moved)
+                if len(waited) > 1 or moved:
+                    live.record.waits_for_actions = all(waited)
+            return [message]
+
+        seat.filters.append(hold)
+
+
+@dataclass(frozen=True)
+class SlotOrder:
+    """Lets the seats' actions through in slot order, so that a race between seats cannot tell two runs apart."""
+
+    def install(self, live: LiveEpisode) -> None:
+        waiting, all_here = set[int](), asyncio.Event()
+
+        async def admit(slot: int, sender: Sender, message: Message) -> Sequence[Message]:
+            if sender == "game":
+                return [message]
+            waiting.add(slot)
+            if len(waiting) == len(live.seats):
+                all_here.set()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(all_here.wait(), _GATHERING_SECONDS)
+            while any(other < slot for other in waiting):
+                await asyncio.sleep(_SPACING_SECONDS)
+            await asyncio.sleep(_SPACING_SECONDS)
+            waiting.discard(slot)
+            all_here.clear()
+            return [message]
+
+        for slot, seat in enumerate(live.seats):
+            seat.filters.append(partial(admit, slot))
+
+
+@dataclass(frozen=True)
+class ModelOutage:
+    """Every call to the model gets 429, and is counted."""
+
+    def install(self, live: LiveEpisode) -> None:
+        if live.services is None:
+            return
+        from aiohttp import web
+
+        calls = live.record.model_calls = {}
+
+        async def throttle(caller: str, request: web.Request) -> "web.StreamResponse":
+            calls[caller] = calls.get(caller, 0) + 1
+            await request.release()
+            return web.json_response(_THROTTLED, status=429)
+
+        live.services.model, live.may_wait = throttle, True
+        live.game_env |= model_env(live.services.model_url(None))
+        for slot, seat in enumerate(live.seats):
+            seat.env |= model_env(live.services.model_url(slot))
+
+
+@dataclass(frozen=True)
+class WatchSeed:
+    """Searches all that the game sends for its seed, as text and packed."""
+
+    def install(self, live: LiveEpisode) -> None:
+        seed = live.record.seed
+        for needle in (str(seed).encode(), struct.pack("<I", seed), struct.pack(">I", seed)):
+            live.watchlist.add(Watched("seed", "seed", needle))
+
+
+@dataclass(frozen=True)
+class FirstFrameOnly:
+    """Ends the episode as soon as the game has shown anything."""
+
+    def install(self, live: LiveEpisode) -> None:
+        live.ends_at_first_frame = True
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """Hands the healthy game's port to a visitor: a browser, or the person at the keyboard."""
+
+    visit: Callable[[LiveEpisode, int], Coroutine[Any, Any, None]]
+
+    def install(self, live: LiveEpisode) -> None:
+        live.visitors.append(partial(self.visit, live))
+
+
+@dataclass(frozen=True)
+class TryDoors:
+    """With no player seated, tries valid tokens on the wrong slots, lets visitors in, and then sends SIGTERM."""
+
+    def install(self, live: LiveEpisode) -> None:
+        live.in_place_of_play = partial(self._try, live)
+
+    async def _try(self, live: LiveEpisode, game: LiveProgram) -> None:
+        probes, tokens, watching = live.record.probes, live.tokens, live.record.spectator
+        if not live.context.manifest.game_hosted:
+            if watching and watching.connected_at is not None:
+                probes["global-lobby"] = Probe(ok=watching.received > 0, detail="no player was seated", at=live.now())
+            doors = {"slot-out-of-range": try_door(live, game.port, len(tokens), tokens[-1])}
+            if len(tokens) > 1:
+                doors["crossed-token"] = try_door(live, game.port, 1, tokens[0])
+            probes.update(zip(doors, await asyncio.gather(*doors.values()), strict=True))
+            if probes["slot-out-of-range"].ok and game.running:
+                # In some languages, index -1 is the last seat's.
+                probes["negative-slot"] = await try_door(live, game.port, -1, tokens[-1])
+        for visitor in live.visitors:
+            if game.port and game.running:
+                await visitor(game.port)
+        await game.terminate(min(_SIGTERM_SECONDS, live.context.timeout))

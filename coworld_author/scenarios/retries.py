@@ -1,0 +1,115 @@
+"""Which episodes to play again before a game is blamed. Each rule is a pure function of the evidence so far."""
+
+import re
+from dataclasses import replace
+
+from coworld_author.analysis.episode_diff import EpisodeDiff
+from coworld_author.evidence.episode import Episode, seat_log
+from coworld_author.evidence.episode_record import OFFICIAL_WAIT_SECONDS, EpisodeRecord
+from coworld_author.evidence.terms import Capability, Ending, Kind
+from coworld_author.harness.scheduler import Retry, SoFar
+from coworld_author.scenarios.behaviours import SlotOrder
+
+_TIMED_SMOKE_PROBES = {"global-frame", "global-pong"}
+_TIMED_PROBES = {"global-lobby", "player-pong", "crossed-token", "slot-out-of-range", "negative-slot"}
+_NO_ROUTE = re.compile(r"refused|timed? ?out|unreachable|no route|not known|ECONN|EHOST", re.IGNORECASE)
+_SPARE_SECONDS = 5
+
+
+def next_retry(so_far: SoFar) -> Retry | None:
+    """Each retry takes away its own cause, so asking again and again comes to an end."""
+    return for_a_firewall(so_far) or for_memory(so_far) or for_load(so_far) or for_seed_order(so_far)
+
+
+def _fits(so_far: SoFar, *episodes: Episode) -> bool:
+    return so_far.time_left >= sum(episode.record.seconds for episode in episodes) + _SPARE_SECONDS
+
+
+def for_a_firewall(so_far: SoFar) -> Retry | None:
+    """A firewall may keep programs from reaching us. Only an episode that finishes without the relay shows that."""
+    possible = so_far.capabilities >= {Capability.RELAY, Capability.OWN_NETWORK} and not so_far.relay_reached
+    if not possible or not any(map(_was_sent_to_us, so_far.attempts)):
+        return None
+    sent_to_us = list(filter(_was_sent_to_us, so_far.episodes))
+    controls = [episode for episode in so_far.attempts if not episode.record.relayed]
+    if any(episode.record.ending == Ending.FINISHED for episode in controls):
+        scenarios = tuple(so_far.scenarios[episode.name] for episode in sent_to_us)
+        message = "Containers cannot reach the relay on this machine; playing without it"
+        return Retry(scenarios, message, side_by_side=True, without=Capability.RELAY)
+    if controls or not sent_to_us or not all(map(_found_no_route, sent_to_us)) or not _fits(so_far, sent_to_us[0]):
+        return None
+    first = so_far.scenarios[sent_to_us[0].name]
+    direct = replace(first, rules=replace(first.rules, relayed=False))
+    return Retry((direct,), "No player reached the relay on this machine; trying without it", is_control=True)
+
+
+def _was_sent_to_us(episode: Episode) -> bool:
+    return any(seat.traffic and seat.program for seat in episode.record.seats)
+
+
+def _found_no_route(episode: Episode) -> bool:
+    started = {seat.slot: seat.program for seat in episode.record.seats if seat.program}
+    still_trying = episode.record.ending == Ending.STALLED and any(each.stopped_by_us for each in started.values())
+    return still_trying or any(_NO_ROUTE.search(episode.log(seat_log(slot))) for slot in started)
+
+
+def for_memory(so_far: SoFar) -> Retry | None:
+    """The official runner's ceiling is not hosted's, so an episode that hit it is also played without it."""
+    for episode in so_far.episodes:
+        record, scenario = episode.record, so_far.scenarios[episode.name]
+        programs = [record.game, *(seat.program for seat in record.seats if seat.program)]
+        killed = any(program.out_of_memory and not program.memory_limit_declared for program in programs)
+        if killed and record.official_limits and _fits(so_far, episode):
+            roomy = replace(scenario, rules=replace(scenario.rules, official_limits=False))
+            return Retry((roomy,), f"Playing {episode.name} again, with more memory")
+    return None
+
+
+def for_load(so_far: SoFar) -> Retry | None:
+    """Load must not decide a verdict: an episode that timed out beside others is played again alone."""
+    # Once one stall has come with the machine to itself, load does not explain the others.
+    confirmed = any(e.record.ending == Ending.STALLED and not e.record.crowded for e in so_far.episodes)
+    for episode in so_far.episodes:
+        record, scenario = episode.record, so_far.scenarios[episode.name]
+        stalled = record.ending == Ending.STALLED
+        if record.crowded and _timed_out(record) and not (stalled and confirmed) and _fits(so_far, episode):
+            if stalled and so_far.relay_reached:
+                # Only the relay can show whether the game hangs, or waits for a player that never came.
+                scenario = replace(scenario, rules=replace(scenario.rules, relayed=True))
+            return Retry((scenario,), f"Playing {episode.name} again, alone")
+    return None
+
+
+def _timed_out(record: EpisodeRecord) -> bool:
+    if record.ending in (Ending.UNHEALTHY, Ending.STALLED):
+        return True
+    if record.game.ignored_sigterm_for and record.game.exit_code == 0:
+        return True  # It did stop, and we were slow to see it.
+    unanswered = {name for name, probe in record.probes.items() if probe.ok is False}
+    if Kind.SMOKE in record.kinds:
+        return bool(unanswered & _TIMED_SMOKE_PROBES) or _may_have_been_slowed(record)
+    too_slow = record.missed_the_window and record.ending not in (Ending.OUT_OF_TIME, Ending.PLAYER_CRASHED)
+    return too_slow or bool(unanswered & _TIMED_PROBES)
+
+
+def _may_have_been_slowed(smoke: EpisodeRecord) -> bool:
+    """Whether the official wait was overrun, with enough of it spent in play for our own load to be the cause."""
+    seated, played_until = smoke.seated_at or 0, smoke.ended_at or 0
+    ended = (smoke.game.exited_at or 0) if smoke.seats[0].program else played_until
+    return ended - seated > OFFICIAL_WAIT_SECONDS and played_until - seated > OFFICIAL_WAIT_SECONDS / 6
+
+
+def for_seed_order(so_far: SoFar) -> Retry | None:
+    """Load, or a race between seats, can part two runs of one seed. Rule both out before the game is blamed."""
+    pair = sorted((e for e in so_far.episodes if Kind.SEEDED in e.record.kinds), key=lambda episode: episode.name)
+    on_the_clock = any(episode.record.waits_for_actions is False for episode in so_far.episodes)
+    if len(pair) != 2 or on_the_clock or any(episode.record.ending != Ending.FINISHED for episode in pair):
+        return None
+    scenarios = [so_far.scenarios[episode.name] for episode in pair]
+    if SlotOrder() in scenarios[0].behaviours or not _fits(so_far, *pair):
+        return None
+    diff = EpisodeDiff(*pair)
+    if not diff.has_frames or diff.opening or not diff.parted or diff.seats_diverged_first:
+        return None
+    ordered = tuple(replace(scenario, behaviours=(*scenario.behaviours, SlotOrder())) for scenario in scenarios)
+    return Retry(ordered, f"Playing {pair[0].name} and {pair[1].name} again, alone and with actions in slot order")
