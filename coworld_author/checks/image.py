@@ -39,7 +39,7 @@ def in_each_image(
 )
 def builds(case: Case) -> Iterator[Outcome]:
     run = case.evidence.run if case.evidence else None
-    if case.source.manifest and not case.source.is_template:
+    if case.source.manifest and not case.source.is_template and not (run and run.build):
         yield Skip("The manifest is already built.")
     elif run is None or run.build is None:
         yield why_nothing(case)

@@ -6,12 +6,13 @@ import shlex
 from coworld_author._version import __version__
 from coworld_author.checks.hosted.checklist import add_symptoms, checklist_of
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.folder import RUN_RECORD, Evidence, RunRecord
+from coworld_author.evidence.folder import RUN_RECORD, Collected, Evidence, RunRecord
 from coworld_author.evidence.output import CHECKLIST, REPORT, TRANSCRIPT, write_atomically, write_record
 from coworld_author.evidence.terms import Role
 from coworld_author.judge.declaration import DECLARED, Case
 from coworld_author.judge.engine import judge, official_steps, unreported_cause, verdict_of
 from coworld_author.judge.registry import Selection
+from coworld_author.manifest.saved import SavedProject
 from coworld_author.manifest.text import printable
 from coworld_author.report.checklist import release_note
 from coworld_author.report.record import CheckResult, EpisodeSummary, Report
@@ -42,6 +43,19 @@ def report_on(case: Case, selection: Selection) -> Report:
         obstacle=obstacle,
         provenance=_provenance(case, run),
         output_dir=printable(str(case.evidence.folder)),
+    )
+
+
+def note_what_is_judged(case: Case, selection: Selection) -> None:
+    """Put into a fresh run's record what its checks read besides the episodes, so that it can be judged again."""
+    assert case.evidence
+    run, wanted = case.evidence.run, selection.wanted(case.command)
+    run.project = SavedProject.of(case.settings_source, None if run.hosted else case.source, case.built).dump()
+    run.collected = Collected(
+        select=list(selection.select),
+        ignore=list(selection.ignore),
+        kinds=sorted(wanted.kinds),
+        needs=sorted(wanted.needs),
     )
 
 

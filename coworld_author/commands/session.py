@@ -11,7 +11,7 @@ from pathlib import Path
 
 from coworld_author.commands.interruption import interruptible, uninterrupted
 from coworld_author.commands.preparation import Preparation
-from coworld_author.commands.reporting import disk_trouble, report_on, write_outputs
+from coworld_author.commands.reporting import disk_trouble, note_what_is_judged, report_on, write_outputs
 from coworld_author.errors import CannotJudgeError, CoworldAuthorError, NotPlayableError
 from coworld_author.evidence.folder import Evidence, RunRecord
 from coworld_author.evidence.output import OutputFolder
@@ -109,6 +109,7 @@ class Session:
             try:
                 self.run.seconds = round(time.monotonic() - self._began, 2)
                 self.run.episodes = [episode.name for episode in self.evidence.attempts]
+                note_what_is_judged(self.case, selection)
                 report = report_on(self.case, selection)
                 if write:
                     write_outputs(report, self.evidence)

@@ -5,6 +5,7 @@ import getpass
 import os
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import cast, get_args
 
@@ -14,16 +15,21 @@ from coworld_author.commands.reporting import report_on, write_outputs
 from coworld_author.commands.session import now
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.folder import MANIFEST_COPY, Evidence
+from coworld_author.evidence.folder import MANIFEST_COPY, Evidence, RunRecord
 from coworld_author.evidence.hosted_record import Attestable, Attestation, HostedRecord
 from coworld_author.evidence.output import ORDERS, OutputFolder
+from coworld_author.evidence.terms import Capability, Kind, Need
 from coworld_author.hosted.release import hosted_source
 from coworld_author.judge.declaration import Case, Command
-from coworld_author.judge.registry import Selection
+from coworld_author.judge.registry import Selection, checks_for
+from coworld_author.manifest.base import is_digest
+from coworld_author.manifest.model import WasmReporter
+from coworld_author.manifest.saved import SavedProject
 from coworld_author.manifest.settings import Settings, SettingsSource
 from coworld_author.manifest.source import source_from_bytes
-from coworld_author.manifest.text import printable
+from coworld_author.manifest.text import UnreadableError, printable
 from coworld_author.report.record import Report
+from coworld_author.runtimes.registry import capabilities_of
 
 
 def verify_evidence(
@@ -37,6 +43,7 @@ def verify_evidence(
 ) -> Report:
     """Judge again the output folder of `verify`, `certify` or `run`.
 
+    With no `select`, the run's own selection applies again, less `ignore`.
     Nothing is written unless `attest` or `output_dir` is given. Another `output_dir` gets a copy of the evidence.
     """
     selection, folder = Selection(select, ignore), Path(folder)
@@ -46,6 +53,8 @@ def verify_evidence(
         raise UsageError(f"{printable(str(folder))} {problem}.", "Give the folder that holds evidence.json.")
     evidence = Evidence.load(folder)
     hosted = evidence.run.hosted
+    if (collected := evidence.run.collected) and not select:
+        selection = Selection(collected.select, [*collected.ignore, *selection.ignore])
     selection.chosen(_command_of(evidence))
     if attest and (hosted is None or hosted.request_only):
         raise UsageError(f"--attest is for a hosted release, and {folder} does not hold one's evidence.")
@@ -95,19 +104,68 @@ def _command_of(evidence: Evidence) -> Command:
 
 
 def _judged(evidence: Evidence, selection: Selection) -> Report:
+    run = evidence.run
+    if run.hosted:
+        run.invocation = invocation_for(evidence.folder)
+    elif run.runtime and run.capabilities is None:
+        run.capabilities = set(capabilities_of(run.runtime))
+        # Only the fallback for a firewall plays anything but the official episode without the relay.
+        if any(not item.record.relayed and Kind.SMOKE not in item.record.kinds for item in evidence.episodes):
+            run.capabilities.discard(Capability.RELAY)
+    try:
+        case = _saved_case(evidence)
+    except (ValidationError, UnreadableError):
+        message = f"The settings or the project's files saved in {evidence.folder} cannot be read."
+        raise UsageError(message, "If a newer coworld-author wrote them, upgrade.") from None
+    missing = _never_collected(case.command, evidence) | _never_saved(case, run)
+    return report_on(replace(case, missing=missing), selection)
+
+
+def _saved_case(evidence: Evidence) -> Case:
     run, path = evidence.run, evidence.folder / MANIFEST_COPY
     data = path.read_bytes() if path.is_file() else b""
+    saved, settings = SavedProject.load(run.project or {}), SettingsSource(Settings.model_validate(run.settings))
+    source, built = saved.source(), None
     if run.hosted:
-        source = hosted_source(data, run.hosted.coworld_id)
-        run.invocation = invocation_for(evidence.folder)
-    elif (source := source_from_bytes(data, str(path))).manifest is None:
-        raise UsageError(f"{path} is missing or damaged, so the run cannot be judged again.")
-    try:
-        settings = SettingsSource(Settings.model_validate(run.settings))
-    except ValidationError:
-        message = f"The settings saved in {evidence.folder} cannot be read."
-        raise UsageError(message, "If a newer coworld-author wrote them, upgrade.") from None
-    return report_on(Case(_command_of(evidence), source, settings, source, evidence), selection)
+        source = built = hosted_source(data, run.hosted.coworld_id)
+    elif source is None or saved.built_files:
+        built = replace(source_from_bytes(data, str(path)), files=saved.built_files)
+        if built.manifest is None:
+            raise UsageError(f"{path} is missing or damaged, so the run cannot be judged again.")
+        source = source or built
+    return Case(_command_of(evidence), source, saved.settings_source() or settings, built, evidence)
+
+
+def _never_collected(command: Command, evidence: Evidence) -> dict[str, str]:
+    """Why each check that the run left out cannot be judged now, if it reads what the run did not collect."""
+    if (collected := evidence.run.collected) is None:
+        return {}
+    needs = {*collected.needs, Need.BUILD} if evidence.run.runtime else set(collected.needs)
+    kinds = {*collected.kinds, *(kind for episode in evidence.episodes for kind in episode.record.kinds)}
+    selected, reasons = Selection(collected.select, collected.ignore), {}
+    for check in checks_for(command):
+        wanted = Selection([check.id]).wanted(command)
+        # Only `certify` chooses its episodes by the checks.
+        lacks_episodes = command in ("quick", "certify") and not wanted.kinds <= kinds
+        if not selected.includes(check) and (lacks_episodes or not wanted.needs <= needs):
+            reasons[check.id] = "The run that wrote this folder left the check out, and did not collect its evidence."
+    return reasons
+
+
+def _never_saved(case: Case, run: RunRecord) -> dict[str, str]:
+    """The same for a folder of the first release, which holds only the built manifest and the settings' values."""
+    if run.project is not None or run.hosted or case.source.manifest is None:
+        return {}
+    manifest, ids = case.source.manifest, ["manifest.settings"]
+    if run.build:
+        ids += ["manifest.encoding", "manifest.duplicate-keys", "manifest.compose"]
+    if manifest.game.replay_viewer and not is_digest(manifest.game.replay_viewer.bundle):
+        ids += ["manifest.viewer-bundle", "replay.bundle"]
+    if any(player.file and not is_digest(player.file) for player in manifest.player):
+        ids.append("manifest.player-files")
+    if any(isinstance(reporter, WasmReporter) for reporter in manifest.reporter):
+        ids.append("manifest.reporters")
+    return dict.fromkeys(ids, "An earlier release wrote this folder, which does not hold the project's own files.")
 
 
 def _copied(evidence: Evidence, output: OutputFolder) -> Evidence:

@@ -10,7 +10,7 @@ from coworld_author.errors import UsageError
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import Observation, Probe
 from coworld_author.evidence.hosted_record import HostedRecord, row_of
-from coworld_author.evidence.terms import Capability, Kind
+from coworld_author.evidence.terms import Capability, Kind, Need
 
 Pointer = list[str | int]
 
@@ -70,6 +70,15 @@ class Unplayed(Observation):
     applies: bool = True
 
 
+class Collected(Observation):
+    """A run's selection of checks, and what was collected for them."""
+
+    select: list[str]
+    ignore: list[str]
+    kinds: list[Kind]
+    needs: list[Need]
+
+
 class RunRecord(Observation):
     format: Literal[1] = 1
     command: str
@@ -84,9 +93,12 @@ class RunRecord(Observation):
     manifest_sha256: str = ""
     timeout_seconds: float = 60.0
     settings: dict[str, Any] = Field(default_factory=dict)
-    """The project's settings, so that the evidence can be judged again without the project."""
+    """The project's settings as they applied."""
     profile: dict[str, Any] | None = None
     """All that was declared or guessed about the game: each `value` with its `source`."""
+    project: dict[str, Any] | None = None
+    """What checks read of the project: a `manifest.saved.SavedProject`. The first release did not save it."""
+    collected: Collected | None = None
     obstacle: str | None = None
     """What on this machine kept the run from finishing."""
     not_played: str | None = None

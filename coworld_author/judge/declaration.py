@@ -1,6 +1,6 @@
 """How a check is declared, what it may look at, and what it can say."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal
@@ -163,6 +163,8 @@ class Case:
     built: ManifestSource | None = None
     """The built manifest that was played."""
     evidence: "Evidence | None" = None
+    missing: Mapping[str, str] = field(default_factory=dict)
+    """By a check's id, why a saved folder does not hold what it reads."""
     stale_waivers: tuple[int, ...] = ()
     """Those that matched nothing, by position; known once the other checks have run."""
     computed: dict[object, object] = field(default_factory=dict, init=False, repr=False, compare=False)

@@ -114,10 +114,12 @@ def _compiled(pattern: str, disputed: str) -> Any:
     def rewritten(token: str) -> str:
         if token == "{":  # To `regex`, it could start a fuzzy match.
             return r"\{"
-        if disputed and token in (r"\b", r"\B"):
+        if token == r"\B":  # Before Python 3.14, it never matches an empty text.
+            edge = rewritten(r"\b")
+            return f"(?!{edge})" if re.match(token, "") else rf"(?!\A\Z|{edge})"
+        if token == r"\b" and disputed:
             word = rewritten(r"\w")
-            edge = f"(?<={word})(?!{word})|(?<!{word})(?={word})"
-            return f"(?:{edge})" if token == r"\b" else f"(?!{edge})"
+            return f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))"
         plain = token.replace("[:", r"[\:")  # To `regex`, it could start a POSIX class.
         if disputed and (token[0] == "[" or token[1] in "wWdDsS"):
             accepted = "".join(character for character in disputed if re.match(token, character, flags))

@@ -129,14 +129,13 @@ class SettingsSource:
 
     settings: Settings = field(default_factory=Settings)
     problems: tuple[Problem, ...] = ()
-    path: Path | None = None
-    """None when there is no file."""
     text: SourceText | None = None
+    """None when there is no file, or it cannot be parsed."""
 
     def locate(self, *path: str | int) -> Location:
         """The place of a key, such as `("waiver", 0, "check")`, or of its nearest ancestor that can be found."""
         if self.text is None:
-            return Location(file=printable(str(self.path or SETTINGS_NAME)))
+            return Location(file=SETTINGS_NAME)
         while path not in self._offsets:
             path = path[:-1]
         return self.text.location(self._offsets[path], path)
@@ -169,16 +168,20 @@ def load_settings(project: Path | None) -> SettingsSource:
     path = project / SETTINGS_NAME
     name = printable(str(path))
     try:
-        text = decode(read_bytes(path, name), name)
-        document = _parse(text)
+        return settings_from_text(decode(read_bytes(path, name), name))
     except UnreadableError as error:
-        return SettingsSource(problems=(error.problem,), path=path)
+        return SettingsSource(problems=(error.problem,))
+
+
+def settings_from_text(text: SourceText) -> SettingsSource:
+    """Raises `UnreadableError` if the text is not TOML."""
+    document = _parse(text)
     try:
-        return SettingsSource(Settings.model_validate(document, by_name=False), path=path, text=text)
+        return SettingsSource(Settings.model_validate(document, by_name=False), text=text)
     except ValidationError as error:
-        places = SettingsSource(path=path, text=text)
+        places = SettingsSource(text=text)
         misfit = Misfit(error, Settings, document, lambda path, key=False: places.locate(*path))
-        return SettingsSource(problems=misfit.problems(), path=path, text=text)
+        return SettingsSource(problems=misfit.problems(), text=text)
 
 
 def _parse(source: SourceText) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """What users saved with an earlier release still opens whole. The numbered folders are never edited."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -11,8 +12,11 @@ from coworld_author.report.formats import FORMATS
 
 HERE = Path(__file__).parent
 SAVED = pytest.mark.parametrize("folder", ["1/certify", "1/verify"])
-# These read the project's own files, which are not part of the evidence.
-NEED_THE_PROJECT = ("manifest.", "image.builds", "replay.bundle")
+# These read the project's own files, which the first release did not save.
+NEED_THE_PROJECT = (
+    *("manifest.encoding", "manifest.duplicate-keys", "manifest.compose", "manifest.viewer-bundle"),
+    *("manifest.settings", "replay.bundle"),
+)
 
 
 @SAVED
@@ -30,7 +34,7 @@ def test_saved_evidence_is_judged_as_it_was(folder, tmp_path):
     decided = {
         check.id: check.status
         for check in saved.checks
-        if check.status not in ("skip", "unchecked") and not check.id.startswith(NEED_THE_PROJECT)
+        if check.status not in ("skip", "unchecked") and check.id not in NEED_THE_PROJECT
     }
     assert len(decided) > 15
     assert {check_id: again.check(check_id).status for check_id in decided} == decided
@@ -38,6 +42,22 @@ def test_saved_evidence_is_judged_as_it_was(folder, tmp_path):
         (item.name, item.scores) for item in saved.episodes
     ]
     assert saved.episodes[0].name in (tmp_path / "again/transcript.html").read_text(encoding="utf-8")
+
+
+def test_checks_of_the_projects_files_say_that_the_folder_lacks_them():
+    report = verify_evidence(HERE / "1/certify")
+    lacking = {check.id for check in report.checks if "does not hold" in (check.reason or "")}
+    assert lacking == set(NEED_THE_PROJECT)
+    assert {report.check(check_id).status for check_id in lacking} == {"unchecked"}
+    assert report.check("image.builds").status == "waived"
+
+
+@pytest.mark.parametrize(("relayed", "capabilities"), [(True, ["relay"]), (False, [])])
+def test_what_the_runtime_could_do_is_filled_in(tmp_path, relayed, capabilities):
+    record = shutil.copytree(HERE / "1/certify", tmp_path / "old") / "episodes/seeded-1/episode.json"
+    record.write_text(json.dumps(json.loads(record.read_bytes()) | {"relayed": relayed}))
+    verify_evidence(tmp_path / "old", output_dir=tmp_path / "again")
+    assert json.loads((tmp_path / "again/evidence.json").read_bytes())["capabilities"] == capabilities
 
 
 def test_saved_settings_are_read():

@@ -116,7 +116,7 @@ def test_many_unique_items_are_judged_in_time():
     assert schema_errors({"uniqueItems": True}, [{"n": n} for n in range(30_000)]) == []
 
 
-PIECES = r"a é . ^ $ \Z \w \W \d \D \s \S \b [\w-] [^\W\d] [^\s] [[:alpha:]] [:a] []a] {e} { {2} {,2} * + ? | (a|\w)"
+PIECES = r"a é . ^ $ \Z \w \W \d \D \s \S \b \B [\w-] [^\W\d] [^\s] [[:alpha:]] [:a] []a] {e} { {2} {,2} * + ? | (a|\w)"
 
 
 @settings(deadline=None, max_examples=300)
@@ -127,6 +127,7 @@ PIECES = r"a é . ^ $ \Z \w \W \d \D \s \S \b [\w-] [^\W\d] [^\s] [[:alpha:]] [:
 )
 @example("", r"^\w+$", "e\u0301")
 @example("", r"^\w\b", "²")
+@example("", r"\B", "")
 @example("", r"\s", "\x1c")
 @example("", "^[[:alpha:]]$", "a")
 @example("", "^a{e}$", "a{e}")

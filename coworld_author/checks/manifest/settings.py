@@ -25,10 +25,10 @@ from coworld_author.manifest.text import quoted
     stops="play",
 )
 def settings(case: Case) -> Iterator[Outcome]:
-    if case.settings_source.path is None:
-        yield Skip(f"There is no {SETTINGS_NAME}.")
-    elif case.settings_source.problems:
+    if case.settings_source.problems:
         yield from map(failing, case.settings_source.problems)
+    elif case.settings_source.text is None:
+        yield Skip(f"There is no {SETTINGS_NAME}.")
     else:
         yield from capped(_idle_settings(case), case.source)
 
