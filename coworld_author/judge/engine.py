@@ -109,6 +109,8 @@ def unreported_cause(case: Case, results: Sequence[CheckResult]) -> str | None:
         named = [checks[check_id] for result in left for check_id in result.blocked_by if check_id in checks]
         outcomes = _outcomes(case, named)
         causes = [(check, finding) for check in named for finding in _failures(outcomes[check.id])]
+        if not causes and (unselected := [check.id for check in named if status[check.id] == Status.SKIP]):
+            return f"{unselected[0]} must be fixed first; select it to see why."  # It only warns, or was not played.
     if not causes or any(status[check.id] == Status.FAIL for check, _ in causes):
         return None
     check, finding = causes[0]

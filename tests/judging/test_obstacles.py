@@ -62,6 +62,7 @@ def test_a_missing_image_is_the_obstacle(tmp_path):
     assert (report.exit_code(), report.obstacle.split()[0]) == (3, "image.reachable")
 
 
+@pytest.mark.slow
 def test_a_game_that_never_starts_is_the_obstacle(tmp_path):
     report = certify_specimen(tmp_path, edit=missing_program, select=["seats"])
     assert (report.exit_code(), [episode.name for episode in report.episodes]) == (3, ["smoke"])
@@ -96,6 +97,12 @@ def test_a_failure_in_play_is_the_obstacle(tmp_path, name, selection, cause):
 def test_a_failure_that_left_the_selected_checks_their_evidence_is_no_obstacle(tmp_path, name, selection):
     report = saved(name, tmp_path, **selection)
     assert (report.exit_code(), report.obstacle) == (0, None)
+
+
+@pytest.mark.slow
+def test_a_blocker_whose_own_episodes_were_not_played_is_still_named(tmp_path):
+    report = certify_specimen(tmp_path, "any-token", select=["privacy.slot-range"])
+    assert (report.exit_code(), report.obstacle.split()[0]) == (3, "contract.bad-token")
 
 
 def test_validate_names_the_syntax_error_that_left_nothing_judged(tmp_path):
