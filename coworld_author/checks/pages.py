@@ -8,7 +8,7 @@ from coworld_author.evidence.browser import WITH_ADDRESS, Visit, VisitName, brow
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Kind, Need
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import EpisodeJudge, Episodes, is_game_hosted
+from coworld_author.judge.played import EpisodeJudge, Episodes
 from coworld_author.report.record import Finding
 
 _NO_SCRIPT = Skip("The pages have no script, and so open no socket.")
@@ -22,7 +22,7 @@ def _on_each_page(judge: _PageJudge) -> EpisodeJudge:
         if browser_record(episode) is None:
             yield Unchecked("With no player seated, the game was not up for long enough to open its pages.")
             return
-        routes: tuple[VisitName, ...] = ("global",) if is_game_hosted(case) else ("global", "player")
+        routes: tuple[VisitName, ...] = ("global",) if case.game_hosted else ("global", "player")
         for route in routes:
             visit = visits.watched(episode, route)
             if isinstance(visit, Unchecked):

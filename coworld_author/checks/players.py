@@ -19,7 +19,6 @@ from coworld_author.judge.played import (
     acted,
     did_not_finish,
     episodes_of,
-    is_game_hosted,
     is_ordinary,
     is_smoke,
     once_per_player,
@@ -51,7 +50,7 @@ def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
         return
     statuses = read_player_status(episode).seats
     for seat in episode.record.seats:
-        if is_game_hosted(case):
+        if case.game_hosted:
             yield from _in_game_exit(episode, seat, statuses.get(seat.slot))
         else:
             yield from _exit(episode, seat)

@@ -7,7 +7,7 @@ from coworld_author.evidence.episode import RESULTS, Episode, is_score
 from coworld_author.evidence.hosted_record import hosted_side
 from coworld_author.evidence.terms import Ending, Kind, Role
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, check, fail, warn
-from coworld_author.judge.played import PLAYING, EveryEpisode, Together, episodes_of, first_of, is_smoke, manifest_of
+from coworld_author.judge.played import PLAYING, EveryEpisode, Together, episodes_of, first_of, is_smoke
 from coworld_author.manifest.game_schemas import SchemaError, schema_errors
 from coworld_author.manifest.text import counted, dotted, printable
 from coworld_author.report.record import Exhibit
@@ -66,7 +66,7 @@ def schema(case: Case, episode: Episode) -> Iterator[Outcome]:
         message = f"{RESULTS} {fault}."
         yield fail(message, remedy, episode=episode.name, exhibits=[_excerpt(episode)], official_refuses=official)
         return
-    errors = schema_errors(manifest_of(case).game.results_schema, results.value)
+    errors = schema_errors(case.manifest.game.results_schema, results.value)
     for error in errors[:_ERRORS_SHOWN]:
         if error.kind != "value":
             yield Unchecked(f"The results could not be validated: {error.message}.")
@@ -101,7 +101,7 @@ def scores(case: Case, episode: Episode) -> Iterator[Outcome]:
     fault = _score_fault(results.value, len(episode.record.seats))
     if fault is None:
         yield Seen()
-    elif any(_concerns_scores(error) for error in schema_errors(manifest_of(case).game.results_schema, results.value)):
+    elif any(_concerns_scores(error) for error in schema_errors(case.manifest.game.results_schema, results.value)):
         yield Blocked("results.schema")
     else:
         yield fail(fault, episode=episode.name, exhibits=[_excerpt(episode)])

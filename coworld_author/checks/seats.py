@@ -19,15 +19,7 @@ from coworld_author.evidence.episode import REPLAY, RESULTS, Episode, seat_frame
 from coworld_author.evidence.episode_record import SeatRecord
 from coworld_author.evidence.terms import Capability, Ending, Kind, Role
 from coworld_author.judge.declaration import NO_RELAY, Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import (
-    SLOW_PLAYERS,
-    Episodes,
-    acted,
-    baselines_crash,
-    did_not_finish,
-    first_of,
-    manifest_of,
-)
+from coworld_author.judge.played import SLOW_PLAYERS, Episodes, acted, baselines_crash, did_not_finish, first_of
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.waits import other_waits
 
@@ -238,7 +230,7 @@ def pace(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending == Ending.DECLARED_FAILURE:
         yield Skip("The game ends the episode when a seat is silent.")
         return
-    manifest, ordinary = manifest_of(case), first_of(case, Kind.ORDINARY)
+    manifest, ordinary = case.manifest, first_of(case, Kind.ORDINARY)
     seconds = None
     if (
         ordinary

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from coworld_author.analysis.differences import Difference
 from coworld_author.analysis.episode_diff import Divergence, EpisodeDiff
@@ -17,6 +17,8 @@ from coworld_author.report.record import Exhibit, Finding
 COMPARING: tuple[Command, ...] = ("certify", "verify")
 NO_REPLAYS = Unchecked("The episodes left neither frames nor replays to compare.")
 _EPISODES_COMPARED = 6
+
+_seed_check = partial(check, on=Together(Kind.SEEDED, Kind.RESEEDED), compares=True)
 
 
 @dataclass(frozen=True)
@@ -114,20 +116,17 @@ def _set_aside_text(diff: EpisodeDiff) -> str:
     return f"Set aside: {', '.join(diff.set_aside[:12])}." if diff.set_aside else ""
 
 
-@check(
+@_seed_check(
     "seed.repeats",
     "The same seed gives the same opening",
     why="Players compare policies on a fixed seed, and authors reproduce faults with one.",
     fix="Draw every random choice from one generator made from the config's seed. Look for the clock, a global "
     "generator, and iteration over sets or hash maps.",
     commands=COMPARING,
-    on=Together(Kind.SEEDED, Kind.RESEEDED),
-    compares=True,
 )
 def repeats(case: Case) -> Iterator[Outcome]:
     pairs, gaps = seeded_pairs(case)
-    yield from gaps
-    yield from (pair.opening for pair in pairs)
+    yield from gaps + [pair.opening for pair in pairs]
 
 
 def _opening_outcome(pair: SeededPair) -> Outcome:
@@ -183,19 +182,16 @@ def _opening_in_replays(pair: SeededPair) -> Outcome:
     )
 
 
-@check(
+@_seed_check(
     "seed.trajectory",
     "The same seed and actions give the same episode",
     why="A seed that fixes only the opening cannot reproduce a game.",
     fix="Draw later random choices from the seeded generator too, and keep the clock out of the rules.",
     commands=COMPARING,
-    on=Together(Kind.SEEDED, Kind.RESEEDED),
-    compares=True,
 )
 def trajectory(case: Case) -> Iterator[Outcome]:
     pairs, gaps = seeded_pairs(case)
-    yield from gaps
-    yield from map(_trajectory_outcome, pairs)
+    yield from gaps + [_trajectory_outcome(pair) for pair in pairs]
 
 
 def _trajectory_outcome(pair: SeededPair) -> Outcome:
@@ -232,18 +228,15 @@ def _why_actions_may_explain(pair: SeededPair) -> str | None:
     return None if same.same_order else "The seats' actions reached the game in a different order."
 
 
-@check(
+@_seed_check(
     "seed.matters",
     "Another seed gives another game",
     why="A game that ignores its seed plays one board for ever, and policies learn that board.",
     fix="Make the generator from the config's seed. If nothing in the game is random, take `seed` out of its schema.",
-    on=Together(Kind.SEEDED, Kind.RESEEDED),
-    compares=True,
 )
 def matters(case: Case) -> Iterator[Outcome]:
     pairs, gaps = seeded_pairs(case)
-    yield from gaps
-    yield from map(_matters_outcome, pairs)
+    yield from gaps + [_matters_outcome(pair) for pair in pairs]
 
 
 def _matters_outcome(pair: SeededPair) -> Outcome:
@@ -265,14 +258,13 @@ def _seed_shows_in_the_opening(pair: SeededPair) -> bool:
     return changed is not None and (changed.difference.is_broad or pair.same.opening is None)
 
 
-@check(
+@_seed_check(
     "seed.varies",
     "With no seed, openings differ",
     why="A default seed that is a constant gives every league episode the same board.",
     fix="When the config has no seed, or the value that means random, draw one from the system and record it.",
     commands=COMPARING,
     on=Together(Kind.UNSEEDED, Kind.SEEDED, Kind.RESEEDED),
-    compares=True,
 )
 def varies(case: Case) -> Iterator[Outcome]:
     episodes, gaps = finished(case, Kind.UNSEEDED)

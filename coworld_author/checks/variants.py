@@ -7,7 +7,7 @@ from coworld_author.checks.contract.lifecycle import is_fixture_play, never_star
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, check, fail, warn
-from coworld_author.judge.played import SLOW_PLAYERS, Episodes, did_not_finish, episodes_of, manifest_of
+from coworld_author.judge.played import SLOW_PLAYERS, Episodes, did_not_finish, episodes_of
 from coworld_author.manifest.text import counted
 from coworld_author.report.record import Location
 
@@ -16,7 +16,7 @@ _ANY_SIZE = "A league may seat this many. Accept the roster, narrow the `tokens`
 
 
 def _place(case: Case, episode: Episode) -> Location:
-    ids = [variant.id for variant in manifest_of(case).variants]
+    ids = [variant.id for variant in case.manifest.variants]
     if episode.record.variant in ids:
         return case.source.locate("variants", ids.index(episode.record.variant), "game_config")
     return case.source.locate("game", "config_schema", "properties", "tokens")

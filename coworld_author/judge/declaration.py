@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from coworld_author.evidence.terms import Capability, Kind, Need
+from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.settings import Settings, SettingsSource
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.report.record import Cause, Exhibit, Finding, Location
@@ -172,6 +173,17 @@ class Case:
     @property
     def settings(self) -> Settings:
         return self.settings_source.settings
+
+    @property
+    def manifest(self) -> Manifest:
+        """The manifest that was played. Only for use once there is an episode."""
+        manifest = (self.built or self.source).manifest
+        assert manifest
+        return manifest
+
+    @property
+    def game_hosted(self) -> bool:
+        return self.source.manifest is not None and self.source.manifest.game_hosted
 
     def lacks(self, *capabilities: Capability) -> Unchecked | None:
         """What the run could not do, if it had come as far as choosing a runtime."""

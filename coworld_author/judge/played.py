@@ -9,7 +9,6 @@ from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import SeatRecord
 from coworld_author.evidence.terms import INTERRUPTED, Ending, Kind, Role
 from coworld_author.judge.declaration import Case, Command, Judge, Outcome, Skip, Unchecked
-from coworld_author.manifest.model import Manifest
 from coworld_author.report.record import Finding
 
 _T = TypeVar("_T")
@@ -24,17 +23,6 @@ _CUT_SHORT = {
     Ending.INTERRUPTED: INTERRUPTED,
     Ending.MACHINE_FAULT: "This machine failed during the run.",
 }
-
-
-def manifest_of(case: Case) -> Manifest:
-    """The manifest that was played. Only for use once there is an episode."""
-    manifest = (case.built or case.source).manifest
-    assert manifest
-    return manifest
-
-
-def is_game_hosted(case: Case) -> bool:
-    return case.source.manifest is not None and case.source.manifest.game_hosted
 
 
 def why_nothing(case: Case) -> Outcome:

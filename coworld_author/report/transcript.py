@@ -18,7 +18,7 @@ from coworld_author.evidence.folder import EPISODES, Evidence
 from coworld_author.evidence.terms import Ending
 from coworld_author.report.record import Cause, CheckResult, Finding, Report, Status
 from coworld_author.report.standings import figure_text, standings_remarks
-from coworld_author.report.text import official_text
+from coworld_author.report.text import ids_by_reason, official_text
 from coworld_author.report.transcript_parts import MOST_SEATS, Embedder, EpisodeView, gallery_of
 from coworld_author.report.untrusted import inert
 from coworld_author.resources import resource_folder
@@ -97,7 +97,7 @@ def _render(report: Report, evidence: Evidence, room: _Room) -> str:
         counts=[(status.value, count) for status in _ORDER if (count := report.counts()[status])],
         official=official_text(report),
         entries=entries,
-        unchecked=_by_reason(report),
+        unchecked=ids_by_reason(report, Status.UNCHECKED),
         unasked=list(_not_asked_for(report, evidence)),
         families=_by_family(report),
         remarks=list(standings_remarks(report)) if report.by_player else [],
@@ -163,14 +163,6 @@ def _entries(report: Report, room: _Room) -> list[_Entry]:
             left_out = len(found) - len(shown) if number == len(shown) else 0
             entries.append(_Entry(f"finding-{check.id}-{number}", status, check, finding, left_out))
     return sorted(entries, key=lambda entry: (_ORDER.index(Status(entry.status)), not entry.finding.official_refuses))
-
-
-def _by_reason(report: Report) -> dict[str, list[CheckResult]]:
-    groups: dict[str, list[CheckResult]] = {}
-    for check in report.checks:
-        if check.status == Status.UNCHECKED:
-            groups.setdefault(check.reason or "", []).append(check)
-    return groups
 
 
 def _not_asked_for(report: Report, evidence: Evidence) -> Iterator[str]:

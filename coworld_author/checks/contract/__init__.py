@@ -1,7 +1,5 @@
 """The game's side of the platform contract."""
 
 # The order of import is the order in reports.
-from coworld_author.checks.contract import lifecycle  # noqa: I001
+from coworld_author.checks.contract import lifecycle
 from coworld_author.checks.contract import routes, conditions
-
-__all__ = ["conditions", "lifecycle", "routes"]

@@ -15,7 +15,6 @@ from coworld_author.judge.played import (
     Together,
     did_not_finish,
     episodes_of,
-    is_game_hosted,
     is_ordinary,
     is_smoke,
 )
@@ -133,11 +132,11 @@ def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
             f"The game wrote its files, then {exit_text(game)}.",
             episode=episode.name,
             exhibits=[game_log(episode)],
-            official_refuses=not is_game_hosted(case),
+            official_refuses=not case.game_hosted,
         )
     elif not game.stopped_by_us:
         yield Seen()
-    elif is_game_hosted(case):
+    elif case.game_hosted:
         yield Skip("A game-hosted game may go on serving after its results.")
     else:
         yield warn(
@@ -161,7 +160,7 @@ def fixture_length(case: Case, episode: Episode) -> Iterator[Outcome]:
     if record.ending not in (Ending.FINISHED, Ending.OUT_OF_TIME):
         yield did_not_finish(episode)
         return
-    waited_for_exit = not is_game_hosted(case) and not record.game.stopped_by_us
+    waited_for_exit = not case.game_hosted and not record.game.stopped_by_us
     end = (record.game.exited_at if waited_for_exit else record.ended_at) or 0
     seconds = max(0, end - (record.seated_at or 0))
     if seconds > OFFICIAL_WAIT_SECONDS:

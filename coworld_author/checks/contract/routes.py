@@ -6,7 +6,7 @@ from coworld_author.analysis.causes import game_log, log_exhibit
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Capability, Ending, Kind, Need
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import CERTIFYING, Episodes, is_game_hosted, why_nothing
+from coworld_author.judge.played import CERTIFYING, Episodes, why_nothing
 
 
 def _answer(episode: Episode, name: str, subject: str, *, needs_a_live_game: bool = True) -> Outcome:
@@ -37,7 +37,7 @@ def _answer(episode: Episode, name: str, subject: str, *, needs_a_live_game: boo
 )
 def pages(case: Case, episode: Episode) -> Iterator[Outcome]:
     yield _answer(episode, "global-page", "/client/global")
-    if not is_game_hosted(case):
+    if not case.game_hosted:
         yield _answer(episode, "player-page", "/client/player")
 
 

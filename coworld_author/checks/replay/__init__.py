@@ -1,5 +1,3 @@
 """The replay, and whatever shows it."""
 
 from coworld_author.checks.replay import files, playback
-
-__all__ = ["files", "playback"]
