@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Generic, Literal, TypeGuard, TypeVar
 
 from coworld_author.manifest.game_schemas import property_schema, resolved
@@ -90,10 +90,15 @@ class Names(Phrases):
     def __contains__(self, name: str) -> bool:
         if isinstance(self.value, list):
             return name in self.value
-        return bool(self.pattern.search(" ".join(_WORD.findall(name))))
+        return _has_words(self.pattern, name)
 
 
-@dataclass(frozen=True)
+@lru_cache(maxsize=4096)
+def _has_words(pattern: re.Pattern[str], name: str) -> bool:
+    return bool(pattern.search(" ".join(_WORD.findall(name))))
+
+
+@dataclass(frozen=True, eq=False)
 class GameProfile:
     seed_key: Fact[str]
     has_seed: Fact[bool]

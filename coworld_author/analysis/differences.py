@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from coworld_author.analysis.noise import covers_binary_clock, noise_in_key
+from coworld_author.analysis.noise import NoisyKeys, covers_binary_clock
 
 KeyPath = tuple[str | int, ...]
 
@@ -55,15 +55,15 @@ def path_text(path: KeyPath) -> str:
 
 
 def difference(
-    one: bytes, other: bytes, set_aside: set[str], *, now: float | None = None, in_lobby: bool = False
+    one: bytes, other: bytes, noise: NoisyKeys, *, now: float | None = None, in_lobby: bool = False
 ) -> Difference | None:
-    """None when only noise differs; its kinds are added to `set_aside`. `now` is when they were made."""
+    """None when only noise differs; its kinds are added to `noise`. `now` is when they were made."""
     if one == other:
         return None
     first, second = parse(one), parse(other)
     if first is NOT_JSON or second is NOT_JSON:
-        return _byte_difference(one, other, set_aside, now)
-    found = list(islice(differing_values(first, second, set_aside, in_lobby=in_lobby), _COUNTED))
+        return _byte_difference(one, other, noise, now)
+    found = list(islice(differing_values(first, second, noise, in_lobby=in_lobby), _COUNTED))
     if not found:
         return None
     path, mine, theirs = found[0]
@@ -72,22 +72,22 @@ def difference(
 
 
 def differing_values(
-    one: Any, other: Any, set_aside: set[str], path: KeyPath = (), *, in_lobby: bool = False
+    one: Any, other: Any, noise: NoisyKeys, path: KeyPath = (), *, in_lobby: bool = False
 ) -> Iterator[tuple[KeyPath, Any, Any]]:
     if one == other:
         return
     if len(path) < _DEEPEST and isinstance(one, dict) and isinstance(other, dict):
         for key in one | other:
             mine, theirs = one.get(key, _ABSENT), other.get(key, _ABSENT)
-            kind = noise_in_key(key, mine, theirs, in_lobby=in_lobby) if mine != theirs else None
+            kind = noise.kind_of(key, mine, theirs, in_lobby=in_lobby) if mine != theirs else None
             if kind and not _holds_records(mine):
-                set_aside.add(f"{kind} (`{key}`)")
+                noise.met.add(f"{kind} (`{key}`)")
             else:
-                yield from differing_values(mine, theirs, set_aside, (*path, key), in_lobby=in_lobby)
+                yield from differing_values(mine, theirs, noise, (*path, key), in_lobby=in_lobby)
     elif len(path) < _DEEPEST and isinstance(one, list) and isinstance(other, list):
         for index in range(max(len(one), len(other))):
             mine, theirs = (items[index] if index < len(items) else _ABSENT for items in (one, other))
-            yield from differing_values(mine, theirs, set_aside, (*path, index), in_lobby=in_lobby)
+            yield from differing_values(mine, theirs, noise, (*path, index), in_lobby=in_lobby)
     else:
         yield path, one, other
 
@@ -97,8 +97,8 @@ def _holds_records(value: Any) -> bool:
     return isinstance(value, list) and any(isinstance(item, dict | list) for item in value[:1])
 
 
-def _byte_difference(one: bytes, other: bytes, set_aside: set[str], now: float | None) -> Difference | None:
-    offsets = list(islice(_differing_offsets(one, other, set_aside, now), _COUNTED))
+def _byte_difference(one: bytes, other: bytes, noise: NoisyKeys, now: float | None) -> Difference | None:
+    offsets = list(islice(_differing_offsets(one, other, noise, now), _COUNTED))
     same_length = len(one) == len(other)
     if not offsets and same_length:
         return None
@@ -107,7 +107,7 @@ def _byte_difference(one: bytes, other: bytes, set_aside: set[str], now: float |
     return Difference(f"byte {at}", _around(one, at), _around(other, at), broad, same_length, offset=at)
 
 
-def _differing_offsets(one: bytes, other: bytes, set_aside: set[str], now: float | None) -> Iterator[int]:
+def _differing_offsets(one: bytes, other: bytes, noise: NoisyKeys, now: float | None) -> Iterator[int]:
     length, clock_ends = min(len(one), len(other)), 0
     for start in range(0, length, _BLOCK):
         if one[start : start + _BLOCK] == other[start : start + _BLOCK]:
@@ -117,7 +117,7 @@ def _differing_offsets(one: bytes, other: bytes, set_aside: set[str], now: float
                 continue
             if now and (end := covers_binary_clock(one, other, index, now)):
                 clock_ends = end
-                set_aside.add("clock times")
+                noise.met.add("clock times")
             else:
                 yield index
 

@@ -8,11 +8,12 @@ from functools import cached_property, partial
 from itertools import dropwhile, islice, takewhile, zip_longest
 
 from coworld_author.analysis.differences import Difference, difference
-from coworld_author.analysis.noise import LOBBY_COUNTERS, Mask
+from coworld_author.analysis.noise import LOBBY_COUNTERS, Mask, NoisyKeys
 from coworld_author.analysis.topics import is_greeting, is_small_talk, topic_of
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode, Frame, Sender
 from coworld_author.evidence.unpacking import unpacked_chunks
+from coworld_author.profile import GameProfile
 
 MOST_GREETINGS = 2
 
@@ -37,10 +38,11 @@ class _Said:
     data: bytes
 
 
-def action_times(episode: Episode, slot: int) -> list[float]:
+def action_times(episode: Episode, slot: int, profile: GameProfile) -> list[float]:
     """When each of a seat's messages passed, leaving out the handshake that it began with."""
     sent = enumerate(frame for frame in episode.frames(names.seat_frames(slot)) if frame.sender == "seat")
-    return [frame.at for _, frame in dropwhile(lambda at: at[0] < MOST_GREETINGS and is_greeting(at[1].data), sent)]
+    actions = dropwhile(lambda at: at[0] < MOST_GREETINGS and is_greeting(at[1].data, profile), sent)
+    return [frame.at for _, frame in actions]
 
 
 def _by_topic(one: Iterable[_Said], other: Iterable[_Said]) -> Iterator[tuple[_Said, _Said]]:
@@ -58,8 +60,8 @@ def _by_topic(one: Iterable[_Said], other: Iterable[_Said]) -> Iterator[tuple[_S
 class Trace:
     """One episode's frames and files, with their noise masked."""
 
-    def __init__(self, episode: Episode) -> None:
-        self.episode, self.mask = episode, Mask(episode.record)
+    def __init__(self, episode: Episode, profile: GameProfile) -> None:
+        self.episode, self.profile, self.mask = episode, profile, Mask(episode.record)
         self.slots = [seat.slot for seat in episode.record.seats if seat.traffic and seat.traffic.received]
 
     def _frames(self, slot: int, sender: Sender) -> Iterator[tuple[int, Frame]]:
@@ -72,12 +74,14 @@ class Trace:
         """Without small talk, and a frame that the game merely repeats is given once."""
         previous = b""
         for number, frame in self._frames(slot, "game"):
-            if is_small_talk(frame.data):
+            if is_small_talk(frame.data, self.profile):
                 self.mask.met.add(_SMALL_TALK)
                 continue
             data, in_lobby = self.mask(frame.data), frame.at <= self.opening_ends
-            if data != previous and (not in_lobby or difference(previous, data, set(), in_lobby=True)):
-                yield _Said(number, topic_of(data), frame.at, data)
+            if data != previous and (
+                not in_lobby or difference(previous, data, NoisyKeys(self.profile), in_lobby=True)
+            ):
+                yield _Said(number, topic_of(data, self.profile), frame.at, data)
             previous = data
 
     def file(self, name: str) -> bytes:
@@ -92,7 +96,7 @@ class Trace:
     @cached_property
     def actions(self) -> list[tuple[float, int]]:
         """When each action passed, and whose it was."""
-        return sorted((at, slot) for slot in self.slots for at in action_times(self.episode, slot))
+        return sorted((at, slot) for slot in self.slots for at in action_times(self.episode, slot, self.profile))
 
     @cached_property
     def opening_ends(self) -> float:
@@ -107,11 +111,11 @@ class Trace:
 
 
 class EpisodeDiff:
-    def __init__(self, one: Episode, other: Episode) -> None:
-        self.traces = (Trace(one), Trace(other))
+    def __init__(self, one: Episode, other: Episode, profile: GameProfile) -> None:
+        self.profile, self.traces = profile, (Trace(one, profile), Trace(other, profile))
         self._slots = [slot for slot in self.traces[0].slots if slot in self.traces[1].slots]
-        self._by_key: set[str] = set()
-        self._compare = partial(difference, set_aside=self._by_key, now=one.record.began)
+        self._by_key = NoisyKeys(profile)
+        self._compare = partial(difference, noise=self._by_key, now=one.record.began)
 
     @cached_property
     def has_frames(self) -> bool:
@@ -128,7 +132,7 @@ class EpisodeDiff:
     @property
     def set_aside(self) -> list[str]:
         """The noise met in the comparisons made so far."""
-        return sorted(self._by_key | self.traces[0].mask.met | self.traces[1].mask.met)
+        return sorted(self._by_key.met | self.traces[0].mask.met | self.traces[1].mask.met)
 
     @cached_property
     def _openings(self) -> dict[int, tuple[list[_Said], list[_Said]]]:

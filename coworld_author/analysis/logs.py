@@ -8,6 +8,7 @@ from functools import lru_cache
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.hosted_record import SIDECAR_LOG
+from coworld_author.profile import GameProfile
 
 _LINES_KEPT = 14
 _STARTS = {
@@ -34,10 +35,6 @@ _HINTS = (
 _PYTHON_CHAIN = ("During handling of the above", "The above exception was the direct cause")
 _GROUP_MEMBER = re.compile(r" *\| [\w.]+(?::|$)")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_TROUBLE = {
-    "timeout": re.compile(r"\btimed[ -]out\b|\btime-?out(?:error)?\b|\bmissed (?:the |its )?deadline\b", re.IGNORECASE),
-    "fallback": re.compile(r"\bfall(?:ing|s)?[ -]?back\b|\bfell back\b", re.IGNORECASE),
-}
 # A setting or a counter that is merely printed: `timeout=30`, `"fallback": false`.
 _MERE_FIELD = re.compile(
     r"""time-?out["']? ?[=:] ?["']?(?:[\d.]+|none|null|false)"""
@@ -45,7 +42,6 @@ _MERE_FIELD = re.compile(
     re.IGNORECASE,
 )
 _CALL = re.compile(r'POST \S+ "?HTTP/[\d.]+"? (\d{3})')
-_ABOUT_A_MODEL = re.compile(r"\bllm|\bmodel\b|bedrock|anthropic|openrouter|openai|claude", re.IGNORECASE)
 _THROTTLED = re.compile(
     r"(?:http|status|code|error)\W{0,3}(?:429|402|503)\b|\b429 too many"
     r"|rate_?limit_?error|rate[ -]limited|throttlingexception",
@@ -100,17 +96,17 @@ def _extent(runtime: str, lines: list[str]) -> tuple[int, str]:
     return next((n for n, line in enumerate(lines) if n and not line[:1].isspace()), len(lines)), lines[0]
 
 
-def count_trouble(log: str) -> tuple[Counter[str], list[str]]:
+def count_trouble(log: str, profile: GameProfile) -> tuple[Counter[str], list[str]]:
     """How many lines report a timeout or a fallback, and those lines."""
+    patterns = {"timeout": profile.timeout_phrases.pattern, "fallback": profile.fallback_phrases.pattern}
+    patterns = {kind: pattern for kind, pattern in patterns.items() if pattern.search(log)}
     counts: Counter[str] = Counter()
     lines = []
-    for line in log.splitlines():
-        lowered = line[:2000].lower()
-        if "out" in lowered or "back" in lowered or "deadline" in lowered:
-            said = _MERE_FIELD.sub("", lowered)
-            if kinds := [kind for kind, pattern in _TROUBLE.items() if pattern.search(said)]:
-                counts.update(kinds)
-                lines.append(line[:300])
+    for line in log.splitlines() if patterns else ():
+        said = _MERE_FIELD.sub("", line[:2000])
+        if kinds := [kind for kind, pattern in patterns.items() if pattern.search(said)]:
+            counts.update(kinds)
+            lines.append(line[:300])
     return counts, lines
 
 
@@ -138,7 +134,7 @@ class ModelCalls:
 
 
 @lru_cache(maxsize=256)
-def model_calls(episode: Episode) -> ModelCalls:
+def model_calls(episode: Episode, profile: GameProfile) -> ModelCalls:
     calls = ModelCalls()
     for line in episode.log(SIDECAR_LOG).splitlines():
         if call := _CALL.search(line[:2000]):
@@ -148,7 +144,7 @@ def model_calls(episode: Episode) -> ModelCalls:
             else:
                 (calls.throttled if status in (402, 408, 429) or status >= 500 else calls.refused).append(line[:300])
     for log in (episode.game_log(), *(episode.log(names.seat_log(seat.slot)) for seat in episode.record.seats)):
-        lines = [line[:300] for line in log.splitlines() if _ABOUT_A_MODEL.search(line[:300])]
+        lines = [line[:300] for line in log.splitlines() if profile.model_phrases.pattern.search(line[:300])]
         calls.throttled += filter(_THROTTLED.search, lines)
-        calls.fallbacks += (line for line in lines if count_trouble(line)[0]["fallback"])
+        calls.fallbacks += (line for line in lines if count_trouble(line, profile)[0]["fallback"])
     return calls

@@ -3,9 +3,11 @@
 import json
 import re
 import struct
+from dataclasses import dataclass, field
 
 from coworld_author.evidence.episode_record import EpisodeRecord
 from coworld_author.evidence.recorders import TOKEN_SHAPE
+from coworld_author.profile import GameProfile
 
 _TEXT_CLOCK = re.compile(
     rb"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?"  # ISO 8601
@@ -19,22 +21,6 @@ LOBBY_COUNTERS = "lobby counters"
 _UUID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _RECOGNISABLE_SEED = 100_000
 _SHORTEST_NAME = 4
-_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_NOISY_WORDS = {
-    "clock times": re.compile(
-        r"\b(time(s|stamps?|out)?|timings?|elapsed|durations?|latenc(y|ies)|deadline|wall|clock|perf|uptime|date|now|ts"
-        r"|seconds?|secs?|millis|[mun]s|fps|expires|(\w+ed|sent|ends|starts) at)\b|\w s$"
-    ),
-    "episode ids": re.compile(r"\b((episode|game|match|session|run|request|trace|replay|job) id|uuid|nonce)\b"),
-    "tokens": re.compile(r"^tokens?$"),
-    "the seed's echo": re.compile(r"\bseed\b"),
-}
-# While seats are still arriving, these count the wait.
-_LOBBY_WORDS = re.compile(r"\b(ticks?|frames?|seq|countdown|connected|joined|waiting|ready|lobby|viewers)\b")
-# These name an id only when the value has the shape of one.
-_ID_WORDS = re.compile(
-    r"s?id|(session|room|table|match|game|episode|connection|client|player|resume|reconnect)( (id|key|token|code))?"
-)
 _ID_SHAPE = re.compile(r"(?=.*\d)[\w+/=-]{6,}")
 
 
@@ -84,19 +70,27 @@ class Mask:
         return after
 
 
-def words_of(name: str) -> str:
-    return " ".join(_WORDS.findall(name)).lower()
-
-
 def looks_like_an_id(value: object) -> bool:
     return isinstance(value, str | int) and bool(_ID_SHAPE.fullmatch(str(value)))
 
 
-def noise_in_key(key: str, *values: object, in_lobby: bool = False) -> str | None:
-    """The kind of noise that a JSON key names, if it names one."""
-    words = words_of(key)
-    if in_lobby and _LOBBY_WORDS.search(words):
-        return LOBBY_COUNTERS
-    if _ID_WORDS.fullmatch(words) and any(map(looks_like_an_id, values)):
-        return "episode ids"
-    return next((kind for kind, pattern in _NOISY_WORDS.items() if pattern.search(words)), None)
+@dataclass
+class NoisyKeys:
+    """Tells the noise that a JSON key names, and notes which kinds it met."""
+
+    profile: GameProfile
+    met: set[str] = field(default_factory=set)
+
+    def kind_of(self, key: str, *values: object, in_lobby: bool = False) -> str | None:
+        profile = self.profile
+        if in_lobby and key in profile.lobby_keys:
+            return LOBBY_COUNTERS
+        if key in profile.maybe_id_keys and any(map(looks_like_an_id, values)):
+            return "episode ids"
+        kinds = {
+            "clock times": profile.clock_keys,
+            "episode ids": profile.id_keys,
+            "tokens": profile.token_keys,
+            "the seed's echo": profile.seed_echo_keys,
+        }
+        return next((kind for kind, keys in kinds.items() if key in keys), None)

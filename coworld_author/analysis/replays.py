@@ -1,18 +1,17 @@
 """What replays alone say: whether one is whole, and what a seed did where the seats' frames cannot be seen."""
 
 import codecs
-import re
 from collections import Counter
 from itertools import islice
 from typing import Any
 
-from coworld_author.analysis.differences import NOT_JSON, KeyPath, differing_values, parse, path_text
+from coworld_author.analysis.differences import NOT_JSON, KeyPath, differing_values, parse
 from coworld_author.analysis.episode_diff import EpisodeDiff
+from coworld_author.analysis.noise import NoisyKeys
 from coworld_author.evidence.episode import REPLAY, Episode
 from coworld_author.evidence.unpacking import DamagedError, unpacked_chunks
+from coworld_author.profile import GameProfile
 
-_ACTION_KEY = re.compile(r"action|(move|order|pick|input|command|choice|bid|guess|vote)(s|es)?$", re.IGNORECASE)
-_OUTCOME_KEY = re.compile(r"score|result|winner|final|summary|reward|stats", re.IGNORECASE)
 _VALUES_READ = 20_000
 # Fewer could agree by chance.
 _CONVINCING_VALUES = 3
@@ -55,21 +54,22 @@ def seed_shapes_the_start(same_seed: EpisodeDiff, other_seed: EpisodeDiff) -> bo
     one, again, other = (parse(trace.file(REPLAY)) for trace in (*same_seed.traces, other_seed.traces[1]))
     if any(document is NOT_JSON for document in (one, again, other)):
         return same_seed.replay.difference.offset > other_seed.replay.difference.offset + _CONVINCING_BYTES
-    unstable = _differing_parts(one, again)
-    changed = _differing_parts(one, other)
+    unstable = _differing_parts(one, again, same_seed.profile)
+    changed = _differing_parts(one, other, same_seed.profile)
     return sum(count for part, count in changed.items() if part not in unstable) >= _CONVINCING_VALUES
 
 
 def players_explain_the_start(same_seed: EpisodeDiff) -> bool:
     """Whether the recorded actions differ at once, and nothing else does but their turn and the outcome."""
     one, again = (parse(trace.file(REPLAY)) for trace in same_seed.traces)
-    parts = [] if one is NOT_JSON or again is NOT_JSON else list(_differing_parts(one, again))
-    acted_in = {part[:1] for part in parts if any(_ACTION_KEY.search(str(key)) for key in part)}
-    return bool(acted_in) and all(part[:1] in acted_in or _OUTCOME_KEY.search(path_text(part)) for part in parts)
+    parts = [] if one is NOT_JSON or again is NOT_JSON else list(_differing_parts(one, again, same_seed.profile))
+    acted_in = {part[:1] for part in parts if any(str(key) in same_seed.profile.action_keys for key in part)}
+    others = [part for part in parts if part[:1] not in acted_in]
+    return bool(acted_in) and all(any(str(key) in same_seed.profile.outcome_keys for key in part) for part in others)
 
 
-def _differing_parts(one: Any, other: Any) -> Counter[KeyPath]:
-    found = islice(differing_values(_start_of(one), _start_of(other), set()), _VALUES_READ)
+def _differing_parts(one: Any, other: Any, profile: GameProfile) -> Counter[KeyPath]:
+    found = islice(differing_values(_start_of(one), _start_of(other), NoisyKeys(profile)), _VALUES_READ)
     return Counter(tuple(key for key in path if isinstance(key, str)) for path, _, _ in found)
 
 
@@ -90,6 +90,6 @@ def recorded_actions_agree(diff: EpisodeDiff) -> bool:
         except (LookupError, TypeError):
             return False
         if isinstance(key, int):
-            actions = [name for name in one if _ACTION_KEY.search(name)] if isinstance(one, dict) else []
+            actions = [name for name in one if name in diff.profile.action_keys] if isinstance(one, dict) else []
             return bool(actions) and isinstance(other, dict) and all(one[name] == other.get(name) for name in actions)
     return False

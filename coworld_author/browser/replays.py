@@ -1,6 +1,7 @@
 """The visits that one replay gets: what to open, at which size, and what to try when it goes wrong."""
 
 import asyncio
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -83,9 +84,9 @@ async def watch_narrow(watcher: Watcher, viewer: Viewer, names: Sequence[str]) -
     return {"narrow": narrow, "widened": await _watch(watcher, viewer, WIDE, is_named)}
 
 
-async def watch_corrupt(watcher: Watcher, bundle: Path) -> Visits:
+async def watch_corrupt(watcher: Watcher, bundle: Path, error_phrases: re.Pattern[str]) -> Visits:
     def has_answered(visit: Visit) -> bool:
-        return visit.shown_error is not None
+        return visit.shown_error(error_phrases) is not None
 
     return {"corrupt": await _watch(watcher, StaticViewer(bundle, _CORRUPT), NARROW, has_answered)}
 

@@ -95,12 +95,12 @@ def exceptions(case: Case, episode: Episode) -> Iterator[Outcome]:
 def timeouts(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != Ending.FINISHED or not is_ordinary(episode):
         return
-    if episode.record.origin == "hosted" and model_calls(episode).troubled:
+    if episode.record.origin == "hosted" and model_calls(episode, case.profile).troubled:
         yield Blocked("hosted.model")  # Trouble with the model would explain timeouts and fallbacks.
         return
     yield from missing_hosted_logs(episode)
     for whose, slot, log in _logs(episode):
-        counts, lines = count_trouble(log)
+        counts, lines = count_trouble(log, case.profile)
         if max(counts.values(), default=0) >= _REPEATED:
             tally = " and ".join(counted(count, kind) for kind, count in counts.items())
             yield warn(

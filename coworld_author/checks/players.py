@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from coworld_author.analysis.causes import SeatStatus, exit_text, read_player_status, seat_log, size_text, who
 from coworld_author.analysis.logs import find_crashes
-from coworld_author.analysis.topics import is_dismissal, is_small_talk
+from coworld_author.analysis.topics import is_small_talk
 from coworld_author.checks.contract.lifecycle import absentees, is_fixture_play
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import ARTIFACT_LIMIT, Episode
@@ -216,7 +216,7 @@ def act(case: Case, episode: Episode) -> Iterator[Outcome]:
             yield fail(
                 message, episode=episode.name, slot=seat.slot, exhibits=[log], official_refuses=is_smoke(episode)
             )
-        elif acted(episode, seat) or (case.command != "run" and _acts_elsewhere(case, seat.slot, seat.player)):
+        elif acted(case, episode, seat) or (case.command != "run" and _acts_elsewhere(case, seat.slot, seat.player)):
             yield Seen()
         else:
             message = (
@@ -228,7 +228,7 @@ def act(case: Case, episode: Episode) -> Iterator[Outcome]:
 def _acts_elsewhere(case: Case, slot: int, player: str) -> bool:
     """A seat may get no turn in one short game."""
     seats = ((item, seat) for item in episodes_of(case)[0] if _shows_play(item) for seat in item.record.seats)
-    return any((seat.slot, seat.player) == (slot, player) and acted(item, seat) for item, seat in seats)
+    return any((seat.slot, seat.player) == (slot, player) and acted(case, item, seat) for item, seat in seats)
 
 
 @check(
@@ -251,7 +251,7 @@ def stay(case: Case, episode: Episode) -> Iterator[Outcome]:
         elif (
             traffic.closed_by == "seat"
             and _others_played_on(episode, traffic.closed_at or 0)
-            and not _was_dismissed(episode, seat.slot)
+            and not _was_dismissed(case, episode, seat.slot)
         ):
             message = f"{who(seat)} left while other seats went on playing."
             yield warn(message, episode=episode.name, slot=seat.slot, exhibits=[seat_log(episode, seat.slot)])
@@ -259,11 +259,11 @@ def stay(case: Case, episode: Episode) -> Iterator[Outcome]:
             yield Seen()
 
 
-def _was_dismissed(episode: Episode, slot: int) -> bool:
+def _was_dismissed(case: Case, episode: Episode, slot: int) -> bool:
     """A seat that the game has put out need not stay."""
     shown = (frame for frame in episode.frames(names.seat_frames(slot)) if frame.sender == "game")
-    last = deque((frame for frame in shown if not is_small_talk(frame.data)), maxlen=_FRAMES_IN_FLIGHT)
-    return any(is_dismissal(frame.data) for frame in last)
+    last = deque((frame for frame in shown if not is_small_talk(frame.data, case.profile)), maxlen=_FRAMES_IN_FLIGHT)
+    return any(case.profile.dismissal_phrases.pattern.search(frame.data.decode(errors="replace")) for frame in last)
 
 
 def _others_played_on(episode: Episode, since: float) -> bool:

@@ -108,7 +108,7 @@ def slot_range(case: Case, episode: Episode) -> Iterator[Outcome]:
 
 
 def _no_private_fields(case: Case) -> Skip | None:
-    named = case.settings.game.private_fields
+    named = case.profile.private_fields.value
     return None if named else Skip(f"{SETTINGS_NAME} names no `private_fields` under [game].")
 
 
@@ -123,7 +123,7 @@ def _no_private_fields(case: Case) -> Skip | None:
 def fields(case: Case, episode: Episode) -> Iterator[Outcome]:
     import jsonpath
 
-    for path in case.settings.game.private_fields if episode.record.ending == Ending.FINISHED else ():
+    for path in case.profile.private_fields.value if episode.record.ending == Ending.FINISHED else ():
         try:
             query = jsonpath.compile(path)
         except jsonpath.JSONPathError as error:
@@ -263,13 +263,13 @@ def _seed_in_play(case: Case, episode: Episode) -> Iterator[Outcome]:
             if (
                 sighting.surface in _LIVE
                 and (sighting.at or 0) < over_at
-                and not _is_in_the_last_frame(episode, sighting)
+                and not _is_in_the_last_frame(case, episode, sighting)
             ):
                 yield _finding(episode, "While seats still act, the seed", sighting).as_warning()
         yield Seen()
 
 
-def _is_in_the_last_frame(episode: Episode, sighting: Sighting) -> bool:
+def _is_in_the_last_frame(case: Case, episode: Episode, sighting: Sighting) -> bool:
     """A seat may answer the frame that ends the game, or its last action may cross that frame."""
     slot, at = sighting.viewer, sighting.at or 0
     traffic = episode.record.spectator if slot is None else episode.record.seats[slot].traffic
@@ -280,7 +280,8 @@ def _is_in_the_last_frame(episode: Episode, sighting: Sighting) -> bool:
     ):
         return False
     frames = episode.frames(GLOBAL_FRAMES if slot is None else seat_frames(slot))
-    return sum(frame.sender == "game" and frame.at >= at and not is_small_talk(frame.data) for frame in frames) <= 1
+    later = (frame for frame in frames if frame.sender == "game" and frame.at >= at)
+    return sum(not is_small_talk(frame.data, case.profile) for frame in later) <= 1
 
 
 @check(

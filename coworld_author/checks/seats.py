@@ -20,8 +20,6 @@ from coworld_author.evidence.episode_record import SeatRecord
 from coworld_author.evidence.terms import Capability, Ending, Kind, Role
 from coworld_author.judge.declaration import NO_RELAY, Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.played import SLOW_PLAYERS, Episodes, acted, baselines_crash, did_not_finish, first_of
-from coworld_author.manifest.model import Manifest
-from coworld_author.manifest.waits import other_waits
 
 _WHY = "One broken entrant must not cost the others their episode."
 _DECLARE = "Or write a failure declaration that names the seat to COGAME_PLAYER_FAILURE_URI."
@@ -62,8 +60,8 @@ def _survival(case: Case, episode: Episode, situation: str, remedy: str, *same_c
     )
 
 
-def _left_the_lobby(episode: Episode) -> bool:
-    return any(acted(episode, seat) for seat in episode.record.seats)
+def _left_the_lobby(case: Case, episode: Episode) -> bool:
+    return any(acted(case, episode, seat) for seat in episode.record.seats)
 
 
 def _cause(episode: Episode) -> tuple[object, ...]:
@@ -90,7 +88,7 @@ _BAD_FILE = f"Treat a file that cannot be loaded or run as a seat that never act
 def absent(case: Case, episode: Episode) -> Iterator[Outcome]:
     # Once play has begun, an absent seat is one more that never acts.
     quiet = first_of(case, Kind.SILENT)
-    in_play = quiet is not None and _left_the_lobby(episode) and _left_the_lobby(quiet)
+    in_play = quiet is not None and _left_the_lobby(case, episode) and _left_the_lobby(case, quiet)
     same_cause_as = [Kind.SILENT] if in_play else []
     yield _survival(case, episode, "a seat never connected", _ABSENT, *same_cause_as)
 
@@ -98,7 +96,7 @@ def absent(case: Case, episode: Episode) -> Iterator[Outcome]:
 @_broken_seat("seats.silent", "The game survives a seat that never acts", fix=_SILENT, on=_seated(Kind.SILENT))
 def silent(case: Case, episode: Episode) -> Iterator[Outcome]:
     # A game that waits for a handshake keeps a silent seat in its lobby, like an absent one.
-    in_lobby = not _left_the_lobby(episode) and len(episode.record.seats) > 1
+    in_lobby = not _left_the_lobby(case, episode) and len(episode.record.seats) > 1
     same_cause_as = [Kind.ABSENT] if in_lobby else []
     yield _survival(case, episode, "a seat connected and never acted", _SILENT, *same_cause_as)
 
@@ -200,12 +198,17 @@ def _late_play(case: Case, episode: Episode, seat: SeatRecord) -> Outcome:
     exhibits = [game_log(episode), seat_log(episode, seat.slot)]
     if traffic.connected_at is None:
         message = f"The game was played without seat {seat.slot}, which came late but within the join window."
-    elif ordinary and usual and acted(ordinary, ordinary.record.seats[seat.slot]) and not acted(episode, seat):
-        was_waited_for = not _others_played_meanwhile(episode, traffic.connected_at)
+    elif (
+        ordinary
+        and usual
+        and acted(case, ordinary, ordinary.record.seats[seat.slot])
+        and not acted(case, episode, seat)
+    ):
+        was_waited_for = not _others_played_meanwhile(case, episode, traffic.connected_at)
         if was_waited_for and usual.sent <= _FEW_TURNS and traffic.received > usual.received / 2:
             return Unchecked(f"Seat {seat.slot} was waited for and got no turn, which may be the game's own luck.")
         message = f"Seat {seat.slot} joined late but within the join window, and never got to act."
-    elif usual and traffic.sent < usual.sent / 2 and _others_played_meanwhile(episode, traffic.connected_at):
+    elif usual and traffic.sent < usual.sent / 2 and _others_played_meanwhile(case, episode, traffic.connected_at):
         message = f"The game began without seat {seat.slot}, which came late and missed most of its turns."
         return warn(message, episode=episode.name, slot=seat.slot)
     else:
@@ -213,8 +216,8 @@ def _late_play(case: Case, episode: Episode, seat: SeatRecord) -> Outcome:
     return fail(message, episode=episode.name, slot=seat.slot, exhibits=exhibits)
 
 
-def _others_played_meanwhile(episode: Episode, until: float) -> bool:
-    return any(at < until for seat in episode.record.seats for at in action_times(episode, seat.slot)[:1])
+def _others_played_meanwhile(case: Case, episode: Episode, until: float) -> bool:
+    return any(at < until for seat in episode.record.seats for at in action_times(episode, seat.slot, case.profile)[:1])
 
 
 @check(
@@ -237,7 +240,7 @@ def pace(case: Case, episode: Episode) -> Iterator[Outcome]:
         and ordinary.record.ending == Ending.FINISHED
         and episode.record.ending in (Ending.FINISHED, Ending.OUT_OF_TIME)
     ):
-        seconds = _projected_seconds(manifest, episode, ordinary, first_of(case, Kind.LEAGUE))
+        seconds = _projected_seconds(case, episode, ordinary, first_of(case, Kind.LEAGUE))
     if episode.record.ending not in (Ending.FINISHED, Ending.OUT_OF_TIME):
         yield did_not_finish(episode)
     elif seconds is None:
@@ -256,21 +259,21 @@ def pace(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield Seen(f"With a silent seat, variant {manifest.variants[0].id} would take about {seconds:.0f} s.")
 
 
-def _projected_seconds(manifest: Manifest, silent: Episode, ordinary: Episode, league: Episode | None) -> float | None:
+def _projected_seconds(case: Case, silent: Episode, ordinary: Episode, league: Episode | None) -> float | None:
     whole = league if league and league.record.ending == Ending.FINISHED else ordinary
     times = [frame.at for frame in silent.frames(seat_frames(0)) if frame.sender == "game"]
     if len(times) < _FRAMES_TO_SHOW_A_PACE:
         # Too few to show whether the game stops waiting, so the worst case must fit.
         longer = max(1, _frames(whole) / max(1, _frames(ordinary)))
         wait = max((later - earlier for earlier, later in pairwise(times)), default=_playing_time(silent))
-        worst = _playing_time(silent) * longer * _deadline_ratio(manifest, silent, wait) + _playing_time(whole)
-        decides = longer == 1 or worst < manifest.episode_timeout_seconds
+        worst = _playing_time(silent) * longer * _deadline_ratio(case, silent, wait) + _playing_time(whole)
+        decides = longer == 1 or worst < case.manifest.episode_timeout_seconds
         return worst if decides and silent.record.ending == Ending.FINISHED else None
     # The second half, because a game may stop waiting for a seat after a few misses.
     gaps = [later - earlier for earlier, later in pairwise(times[len(times) // 2 :])]
     remaining = max(0, _frames(whole) - _frames(silent))
     seconds = _playing_time(silent) + remaining * sum(gaps) / len(gaps)
-    return max(_playing_time(whole), seconds * _deadline_ratio(manifest, silent, max(gaps)))
+    return max(_playing_time(whole), seconds * _deadline_ratio(case, silent, max(gaps)))
 
 
 def _playing_time(episode: Episode) -> float:
@@ -282,9 +285,9 @@ def _frames(episode: Episode) -> int:
     return traffic.received if traffic else 0
 
 
-def _deadline_ratio(manifest: Manifest, silent: Episode, wait: float) -> float:
+def _deadline_ratio(case: Case, silent: Episode, wait: float) -> float:
     """How much longer the league's config makes the deadline that the game was seen to wait out."""
-    fixture, league = other_waits(manifest, silent.config), other_waits(manifest, manifest.variants[0].game_config)
+    fixture, league = map(case.profile.other_waits, (silent.config, case.manifest.variants[0].game_config))
     matching = [key for key, seconds in fixture.items() if key in league and 0.8 * seconds < wait < 1.5 * seconds + 0.3]
     if not matching:
         return 1

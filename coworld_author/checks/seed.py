@@ -12,6 +12,7 @@ from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Command, Outcome, Seen, Unchecked, check, fail, warn
 from coworld_author.judge.played import Together, did_not_finish, episodes_of, once_per_case
+from coworld_author.profile import GameProfile
 from coworld_author.report.record import Exhibit, Finding
 
 COMPARING: tuple[Command, ...] = ("certify", "verify")
@@ -28,14 +29,15 @@ class SeededPair:
     first: Episode
     second: Episode
     yardstick: Episode | None
+    profile: GameProfile
 
     @cached_property
     def same(self) -> EpisodeDiff:
-        return EpisodeDiff(self.first, self.second)
+        return EpisodeDiff(self.first, self.second, self.profile)
 
     @cached_property
     def other(self) -> EpisodeDiff | None:
-        return EpisodeDiff(self.first, self.yardstick) if self.yardstick else None
+        return EpisodeDiff(self.first, self.yardstick, self.profile) if self.yardstick else None
 
     @cached_property
     def opening(self) -> Outcome:
@@ -80,7 +82,7 @@ def seeded_pairs(case: Case) -> tuple[list[SeededPair], list[Outcome]]:
     pairs = []
     for first, *repeats in grouped(episodes, by_seed=True):
         yardstick = next((other for other in others if _is_yardstick(other, first)), None)
-        pairs += [SeededPair(first, second, yardstick) for second in repeats]
+        pairs += [SeededPair(first, second, yardstick, case.profile) for second in repeats]
     if not pairs and not gaps:
         gaps.append(Unchecked("It needs two finished episodes with the same seed, variant and players."))
     return pairs, gaps
@@ -275,12 +277,12 @@ def varies(case: Case) -> Iterator[Outcome]:
     elif pair and case.command != "verify" and isinstance(_matters_outcome(pair), Finding):
         yield Blocked("seed.matters")
     else:
-        yield from (_varies_outcome(group[:_EPISODES_COMPARED], pair) for group in groups)
+        yield from (_varies_outcome(case, group[:_EPISODES_COMPARED], pair) for group in groups)
 
 
-def _varies_outcome(group: list[Episode], pair: SeededPair | None) -> Outcome:
+def _varies_outcome(case: Case, group: list[Episode], pair: SeededPair | None) -> Outcome:
     first, *rest = group
-    diffs = [EpisodeDiff(first, other) for other in rest]
+    diffs = [EpisodeDiff(first, other, case.profile) for other in rest]
     seed = first.record.seed if first.record.origin == "local" else None
     setting = "no fixed seed" if seed is None else f"the league variant's seed, {seed},"
     if not any(diff.has_frames or diff.has_files for diff in diffs):
@@ -303,5 +305,5 @@ def _opened_alike(diffs: list[EpisodeDiff], pair: SeededPair | None) -> bool:
         # Where the seed changes little, a few openings can agree by chance.
         changes_much = pair.other.opening is not None and pair.other.opening.difference.is_broad
         return changes_much and not any(diff.opening for diff in diffs)
-    against_a_seed = EpisodeDiff(diffs[0].traces[0].episode, pair.first)
+    against_a_seed = EpisodeDiff(diffs[0].traces[0].episode, pair.first, pair.profile)
     return all(seed_shapes_the_start(diff, against_a_seed) for diff in diffs)

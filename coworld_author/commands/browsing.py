@@ -108,7 +108,8 @@ class Browsing:
         if viewer and (bundle is None or viewer_fault(bundle) or not (bundle.path / "index.html").stat().st_size):
             return {}
         if need == Need.VIEWER_CORRUPT:
-            return await replays.watch_corrupt(watcher, bundle.path) if bundle else {}
+            phrases = self._context.profile.viewer_error_phrases.pattern
+            return await replays.watch_corrupt(watcher, bundle.path, phrases) if bundle else {}
         names = [seat.name for seat in episode.record.seats if seat.name and episode.record.hosted_names]
         watches: dict[Need, Callable[[Viewer], Awaitable[Visits]]] = {
             Need.VIEWER: partial(replays.watch_and_rule_out_gzip, watcher, until=self._until),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from coworld_author.defaults import listed
 from coworld_author.errors import ManifestError, UsageError
 from coworld_author.judge.declaration import Case
 from coworld_author.judge.engine import judge, unreported_cause, verdict_of
@@ -22,7 +23,7 @@ def validate(
     """Judge project folders, templates or built manifests, and return one report for them all."""
     selection = Selection(select, ignore)
     selection.chosen("validate")
-    given = [path if isinstance(path, ManifestSource) else load_source(Path(path)) for path in paths]
+    given = [path if isinstance(path, ManifestSource) else load_source(Path(path)) for path in listed(paths)]
     # A folder and the template in it are one manifest.
     sources = list({os.path.realpath(source.path) if source.path else id(source): source for source in given}.values())
     if not sources:

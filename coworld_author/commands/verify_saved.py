@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from coworld_author.commands.reporting import report_on, write_outputs
 from coworld_author.commands.session import now
+from coworld_author.defaults import listed
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import MANIFEST_COPY, Evidence, RunRecord
@@ -46,7 +47,7 @@ def verify_evidence(
     With no `select`, the run's own selection applies again, less `ignore`.
     Nothing is written unless `attest` or `output_dir` is given. Another `output_dir` gets a copy of the evidence.
     """
-    selection, folder = Selection(select, ignore), Path(folder)
+    selection, folder, attest = Selection(select, ignore), Path(folder), listed(attest)
     require_attestable(attest, attested_by)
     if not folder.is_dir():
         problem = "is not a folder" if folder.exists() else "does not exist"

@@ -33,12 +33,6 @@ BROKEN_SEAT_KINDS = (Kind.DROPPED, Kind.BAD_FILE, Kind.SILENT, Kind.ABSENT, Kind
 
 # Loading and laying out change a picture too, so playback must show later than this.
 _OPENING_SECONDS = 1.5
-_ERROR_WORDS = re.compile(
-    r"error|fail|corrupt|invalid|malformed|damaged|broken|unexpected|unsupported|unrecogni|unreadable|unavailable"
-    r"|unable|incorrect|cannot|went wrong|\bbad\b"
-    r"|\b(can|could|did)n?['\u2019]t|\b(could|did|is) not\b|\bnot (a|valid)\b",
-    re.I,
-)
 
 
 class Shot(Observation):
@@ -172,10 +166,9 @@ class Visit(Observation):
         waiting = self.lacks_replay or self.says_loading
         return self.drew and len(self.changes) >= 2 and self.changed_late and not waiting
 
-    @property
-    def shown_error(self) -> str | None:
+    def shown_error(self, phrases: re.Pattern[str]) -> str | None:
         posted = self.first_posted("error")
-        shown = next((line for line in self.text if _ERROR_WORDS.search(line)), None)
+        shown = next((line for line in self.text if phrases.search(line)), None)
         return shown or (posted and (posted.message or "an error message to the host")) or None
 
     def shows(self, name: str) -> bool:

@@ -11,6 +11,7 @@ from coworld_author.evidence.terms import INTERRUPTED, Capability, Ending, Kind
 from coworld_author.harness.events import Began, Ended, Events, Planned
 from coworld_author.harness.runner import EpisodeRun
 from coworld_author.harness.scenario import RunContext, Scenario
+from coworld_author.profile import GameProfile
 
 OUT_OF_BUDGET = "It did not fit the time budget; raise --budget-seconds."
 
@@ -37,6 +38,7 @@ class SoFar:
     """Those that may be played again, as they were last played."""
     capabilities: frozenset[Capability]
     time_left: float
+    profile: GameProfile
     relay_reached: bool = False
     """Whether any player has reached the relay, in an attempt that was discarded too."""
 
@@ -162,9 +164,8 @@ class Scheduler:
         context, evidence = self._context, self._evidence
         while not evidence.run.obstacle:
             played = {scenario.name: self._scenarios[scenario.name] for scenario in scenarios}
-            so_far = SoFar(
-                evidence.attempts, played, frozenset(context.capabilities), context.time_left, self._relay_reached
-            )
+            able = frozenset(context.capabilities)
+            so_far = SoFar(evidence.attempts, played, able, context.time_left, context.profile, self._relay_reached)
             if (retry := self._next_retry(so_far)) is None:
                 return
             self._events.say(retry.message)

@@ -25,7 +25,7 @@ _LARGEST_HEARTBEAT = 32 * 2**10
 class Supervisor:
     def __init__(self, runtime: Runtime, folder: Path, watchlist: Watchlist, profile: GameProfile) -> None:
         self._counter = re.compile(rf'(?:{profile.counter_keys.pattern.pattern})"\s*:\s*[\d.]+'.encode(), re.IGNORECASE)
-        self.runtime, self.folder, self.watchlist = runtime, folder, watchlist
+        self.runtime, self.folder, self.watchlist, self.profile = runtime, folder, watchlist, profile
         self._began = time.monotonic()
         self.last_progress = 0.0
         self.counting_is_progress = True
@@ -52,7 +52,7 @@ class Supervisor:
         if len(data) <= _LARGEST_HEARTBEAT:
             data = mask_clocks(data)
             if not self.counting_is_progress:
-                data = b"" if is_small_talk(data) else self._counter.sub(b"", data)
+                data = b"" if is_small_talk(data, self.profile) else self._counter.sub(b"", data)
         if (mark := hash(data)) not in self._recent_frames:
             self._recent_frames.append(mark)
             self.note_progress()

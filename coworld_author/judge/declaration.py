@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Literal
 
 from coworld_author.evidence.terms import Capability, Kind, Need
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.settings import Settings, SettingsSource
 from coworld_author.manifest.source import ManifestSource
+from coworld_author.profile import GameProfile, resolve_profile
 from coworld_author.report.record import Cause, Exhibit, Finding, Location
 
 if TYPE_CHECKING:
@@ -180,6 +181,10 @@ class Case:
         manifest = (self.built or self.source).manifest
         assert manifest
         return manifest
+
+    @cached_property
+    def profile(self) -> GameProfile:
+        return resolve_profile(self.source.manifest, self.settings.game)
 
     @property
     def game_hosted(self) -> bool:

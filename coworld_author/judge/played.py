@@ -141,12 +141,12 @@ def is_ordinary(episode: Episode) -> bool:
     return untouched and record.ending != Ending.OPENED and Kind.DOORS not in record.kinds
 
 
-def acted(episode: Episode, seat: SeatRecord) -> bool:
+def acted(case: Case, episode: Episode, seat: SeatRecord) -> bool:
     """Whether a seat sent anything but a greeting."""
     traffic = seat.traffic
     if traffic is None or not traffic.sent:
         return False
-    return traffic.sent > MOST_GREETINGS or traffic.capped or bool(action_times(episode, seat.slot))
+    return traffic.sent > MOST_GREETINGS or traffic.capped or bool(action_times(episode, seat.slot, case.profile))
 
 
 def did_not_finish(episode: Episode) -> Unchecked:

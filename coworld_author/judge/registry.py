@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
+from coworld_author.defaults import listed
 from coworld_author.errors import UsageError
 from coworld_author.evidence.terms import Kind, Need
 from coworld_author.judge.declaration import DECLARED, Check, Command
@@ -75,6 +76,7 @@ class Selection:
     ignore: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        vars(self).update(select=listed(self.select), ignore=listed(self.ignore))
         for name in (*self.select, *self.ignore):
             require_known(name)
 

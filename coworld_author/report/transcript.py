@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -81,7 +82,7 @@ def load_template() -> Template:
         lstrip_blocks=True,
         finalize=_plain,
     )
-    environment.filters |= {"prose": _prose, "figure": figure_text}
+    environment.filters |= {"prose": _prose, "figure": figure_text, "json": partial(json.dumps, ensure_ascii=False)}
     environment.get_template("parts.html.j2")
     return environment.get_template("transcript.html.j2")
 
@@ -110,6 +111,7 @@ def _render(report: Report, evidence: Evidence, room: _Room) -> str:
         gallery=gallery_of(evidence.episodes),
         embed=partial(_embedded, Embedder(evidence.folder, room.picture_bytes)),
         link=lambda episode, file="": quote(f"{EPISODES}/{episode.folder.name}/{file}", errors="replace"),
+        profile=evidence.run.profile or {},
         room=room,
         most_seats=MOST_SEATS,
         style=style,

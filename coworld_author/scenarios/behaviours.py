@@ -15,11 +15,12 @@ from coworld_author.analysis.topics import is_small_talk
 from coworld_author.evidence.episode import Sender
 from coworld_author.evidence.episode_record import Probe
 from coworld_author.evidence.recorders import Watched
-from coworld_author.evidence.terms import Role
+from coworld_author.evidence.terms import Kind, Role
 from coworld_author.harness.environment import model_env
 from coworld_author.harness.live import Join, LiveEpisode, LiveSeat
 from coworld_author.harness.probes import SOCKET_ERRORS, ping, try_door
 from coworld_author.harness.relay import Cut
+from coworld_author.harness.scenario import Behaviour
 from coworld_author.harness.supervisor import LiveProgram
 from coworld_author.harness.wire import Message
 
@@ -153,7 +154,7 @@ class Drop:
             if live.all_joined():
                 if _sent(seat) >= _ACTIONS_BEFORE_DROP if sender == "seat" else frames >= _FRAMES_BEFORE_DROP:
                     raise Cut
-                frames += sender == "game" and not is_small_talk(message.head)
+                frames += sender == "game" and not is_small_talk(message.head, live.profile)
             return [message]
 
         seat.filters.append(cut)
@@ -161,6 +162,14 @@ class Drop:
 
 def _sent(seat: LiveSeat) -> int:
     return seat.relay.traffic.sent if seat.relay else 0
+
+
+# Each row is played as a scenario named `KIND-seat`, with this purpose.
+BROKEN_SEATS: dict[Kind, tuple[Behaviour, str]] = {
+    Kind.SILENT: (Silent(), "One seat connects and never acts"),
+    Kind.MALFORMED: (Malformed(), "One seat sends malformed and oversized messages"),
+    Kind.DROPPED: (Drop(), "One seat's connection is cut in mid-game"),
+}
 
 
 @dataclass(frozen=True)
@@ -198,7 +207,7 @@ class HoldActions:
 
         async def hold(sender: Sender, message: Message) -> Sequence[Message]:
             nonlocal last_news, gap
-            if sender == "game" and not is_small_talk(message.head):
+            if sender == "game" and not is_small_talk(message.head, live.profile):
                 last_news, gap = live.now(), live.now() - last_news if last_news else 0.0
             elif sender == "seat" and live.all_joined() and _sent(seat) in _HELD_ACTIONS and all(waited):
                 seconds, traffic = min(2.0, max(0.3, 3 * gap)), seat.record.traffic

@@ -27,11 +27,6 @@ _RECOGNISABLE_SEED = 100_000
 # A fixture's short window would lose seats to our own load, not to the game.
 _ROOMY_WINDOW_SECONDS = 60.0
 
-_BROKEN_SOCKETS: dict[Kind, tuple[Behaviour, str]] = {
-    Kind.SILENT: (do.Silent(), "One seat connects and never acts"),
-    Kind.MALFORMED: (do.Malformed(), "One seat sends malformed and oversized messages"),
-    Kind.DROPPED: (do.Drop(), "One seat's connection is cut in mid-game"),
-}
 _BROKEN_FILES = {Role.EMPTY_FILE: (b"", "empty"), Role.GARBAGE_FILE: (do.GARBAGE, "random bytes")}
 
 
@@ -118,7 +113,7 @@ class HostedPlan:
         yield self._scenario("absent-seat", [Kind.ABSENT], "One seat never connects", do.Absent(), config=short)
         # In some games the join window is also the deadline for a seat's first action.
         longer = self._editor.with_window(self._fixture, self._size, min(20.0, 2 * self._timeout) + self._size)
-        for kind, (behaviour, purpose) in _BROKEN_SOCKETS.items():
+        for kind, (behaviour, purpose) in do.BROKEN_SEATS.items():
             yield self._scenario(f"{kind}-seat", [kind], purpose, behaviour, config=longer)
 
     def _seeds(self) -> Iterator[Planned]:

@@ -108,7 +108,7 @@ def for_seed_order(so_far: SoFar) -> Retry | None:
     scenarios = [so_far.scenarios[episode.name] for episode in pair]
     if SlotOrder() in scenarios[0].behaviours or not _fits(so_far, *pair):
         return None
-    diff = EpisodeDiff(*pair)
+    diff = EpisodeDiff(pair[0], pair[1], so_far.profile)
     if not diff.has_frames or diff.opening or not diff.parted or diff.seats_diverged_first:
         return None
     ordered = tuple(replace(scenario, behaviours=(*scenario.behaviours, SlotOrder())) for scenario in scenarios)

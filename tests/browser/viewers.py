@@ -10,8 +10,9 @@ from coworld_author.evidence.folder import Evidence, RunRecord
 from coworld_author.judge.declaration import Case
 from coworld_author.judge.engine import judge
 from coworld_author.judge.registry import Selection, all_checks
-from coworld_author.manifest.settings import SettingsSource
+from coworld_author.manifest.settings import GameSettings, SettingsSource
 from coworld_author.manifest.source import load_source
+from coworld_author.profile import resolve_profile
 from coworld_author.scenarios.configs import HOSTED_NAMES
 from tests.support.specimen import SPECIMEN, manifest
 
@@ -34,7 +35,9 @@ async def watch(watcher, folder, switches, how):
     bundle = write_bundle(folder / "viewer", switches)
     viewer = replays.StaticViewer(bundle, replay([1, None] if how == "gap" else [1, 2]), compress=how == "gzip")
     if how == "corrupt":
-        visits = await replays.watch_corrupt(watcher, bundle)
+        visits = await replays.watch_corrupt(
+            watcher, bundle, resolve_profile(None, GameSettings()).viewer_error_phrases.pattern
+        )
     elif how == "narrow":
         visits = await replays.watch_narrow(watcher, viewer, NAMES)
     else:

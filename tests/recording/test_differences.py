@@ -4,15 +4,17 @@ import struct
 import pytest
 
 from coworld_author.analysis.differences import difference
-from coworld_author.analysis.noise import Mask
+from coworld_author.analysis.noise import Mask, NoisyKeys
 from coworld_author.evidence.episode_record import EpisodeRecord, SeatRecord
 from coworld_author.evidence.recorders import new_token
+from coworld_author.manifest.settings import GameSettings
+from coworld_author.profile import resolve_profile
 
 
 def compare(one, other, **options):
-    set_aside = set()
+    noise = NoisyKeys(resolve_profile(None, GameSettings()))
     payloads = [value if isinstance(value, bytes) else json.dumps(value).encode() for value in (one, other)]
-    return difference(*payloads, set_aside, now=1.8e9, **options), set_aside
+    return difference(*payloads, noise, now=1.8e9, **options), noise.met
 
 
 @pytest.mark.parametrize(

@@ -43,3 +43,14 @@ def test_the_shell_completes_commands_and_checks(words, offered):
         main, prog_name="coworld-author", env={"_COWORLD_AUTHOR_COMPLETE": "bash_complete", **env}
     )
     assert done.stdout.split() == [f"plain,{offered}"]
+
+
+def test_one_string_or_path_stands_for_a_list(tmp_path):
+    project = REPOSITORY / "example_game"
+    alone = coworld_author.validate(project, select="manifest", ignore="manifest.tags")
+    assert alone.checks == coworld_author.validate([project], select=["manifest"], ignore=["manifest.tags"]).checks
+    assert (alone.check("manifest.ids").status, alone.check("manifest.tags").status) == ("pass", "skip")
+    assert coworld_author.validate(str(project)).verdict == "pass"
+    saved = REPOSITORY / "tests/formats/1/verify"
+    report = coworld_author.verify_evidence(saved, attest="play", attested_by="us", output_dir=tmp_path / "out")
+    assert report.check("hosted.play").status == "pass"

@@ -86,7 +86,7 @@ def episodes(case: Case) -> Iterator[Outcome]:
     owned = {e.record.seats[slot].player for e in found for slot in hosted_side(e).owned} - {"unknown"}
     for episode in found:
         if episode.record.ending != Ending.FINISHED:
-            outcome = _diagnosis(episode, owned)
+            outcome = _diagnosis(case, episode, owned)
             yield Seen(outcome.reason) if enough and isinstance(outcome, Unchecked) else outcome
     of_variant = "" if hosted.request_only or not hosted.variant else f" of variant {hosted.variant}"
     if enough:
@@ -119,7 +119,7 @@ def _request_problems(request: RequestRecord) -> Iterator[Outcome]:
             yield Unchecked(said)
 
 
-def _diagnosis(episode: Episode, owned: set[str]) -> Outcome:
+def _diagnosis(case: Case, episode: Episode, owned: set[str]) -> Outcome:
     """`owned` names the caller's policies. `Unchecked` is for a loss that is neither the game's nor a player's."""
     side, seats = hosted_side(episode), episode.record.seats
     row = _with_error_info(episode)
@@ -133,7 +133,7 @@ def _diagnosis(episode: Episode, owned: set[str]) -> Outcome:
     symptom = symptom_of(
         row.error_type, f"{episode.record.detail}\n{last_words}", ran=bool(episode.record.seconds and log.text)
     )
-    calls = model_calls(episode)
+    calls = model_calls(episode, case.profile)
     # The platform files a secret that it cannot resolve under its own faults.
     if row.error_type in PLATFORM_FAULTS and not (row.error_type == "config_error" and symptom is SECRETS_FAIL):
         return Unchecked(f"An episode was lost to {row.error_type}, a fault of the platform and not the game. {_AGAIN}")

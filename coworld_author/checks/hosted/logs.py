@@ -25,11 +25,7 @@ from coworld_author.judge.played import EveryEpisode
 from coworld_author.report.record import Exhibit
 
 _LINES = 5
-_NEVER_JOINED = re.compile(
-    r"\b(?:seat|slot|player|agent)[ _=#-]?(\d{1,4})\b[^\n\d]{0,40}"
-    r"\b(?:never|did not|didn't|failed to) (?:connect|join|act)",
-    re.IGNORECASE,
-)
+_NAMES_A_SEAT = r"(?i)\b(?:seat|slot|player|agent)[ _=#-]?(\d{1,4})\b[^\n\d]{0,40}"
 
 
 @hosted_check(
@@ -42,7 +38,7 @@ _NEVER_JOINED = re.compile(
 def model(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != Ending.FINISHED:
         return
-    calls = model_calls(episode)
+    calls = model_calls(episode, case.profile)
     if calls.refused:
         exhibit = Exhibit(label=f"{len(calls.refused)} refused; the first", text="\n".join(calls.refused[:_LINES]))
         yield warn("The model refused calls as malformed or not allowed.", episode=episode.name, exhibits=[exhibit])
@@ -92,8 +88,8 @@ def seats(case: Case, episode: Episode) -> Iterator[Outcome]:
     document, owned = read_player_status(episode), hosted_side(episode).owned
     if document.fault and episode.size(names.PLAYER_STATUS) is not None:
         yield Unchecked(f"The seats' exits are not known: {names.PLAYER_STATUS} {document.fault}.")
-    log = episode.game_log()
-    absences = {int(match[1]): match[0] for match in _NEVER_JOINED.finditer(log)}
+    log, absent = episode.game_log(), f"{_NAMES_A_SEAT}(?:{case.profile.absence_phrases.pattern.pattern})"
+    absences = {int(match[1]): match[0] for match in re.finditer(absent, log)}
     for seat in episode.record.seats:
         if fault := _fault(episode, seat, document.seats.get(seat.slot)):
             finding = fail(

@@ -19,7 +19,7 @@ from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.seats import seat_bounds, seat_count, token_faults
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.manifest.text import counted, quoted
-from coworld_author.manifest.waits import HOSTED_JOIN_SECONDS, JOIN_WINDOW_KEY, join_windows
+from coworld_author.profile import HOSTED_JOIN_SECONDS, JOIN_WINDOW_KEY, resolve_profile
 
 _SHORTEST_JOIN_SECONDS = 60
 _COUNTS_SEATS = re.compile(r"(num|n)_?(agents|players|seats)|seats|(player|seat)_?count", re.IGNORECASE)
@@ -79,25 +79,21 @@ def join_window(case: Case, manifest: Manifest) -> Iterator[Outcome]:
     if manifest.game_hosted:
         yield Skip("The game runs its players itself.")
         return
-    sharing: dict[tuple[str, float], list[tuple[str, JsonPath]]] = {}
-    other_units = None
-    configs = list(every_config(manifest))
-    windows = join_windows(manifest, (config for *_, config in configs), case.settings.game.join_window_key)
-    for (label, path, config), window in zip(configs, windows, strict=True):
+    # The case's own profile needs the whole manifest, and this one only the fields that it reads.
+    profile = resolve_profile(manifest, case.settings.game)
+    if (key := profile.join_window_key.value) is None:
+        yield Skip("The config has no join window.")
+        return
+    sharing: dict[float, list[tuple[str, JsonPath]]] = {}
+    for label, path, config in every_config(manifest):
         # Under any name but the platform's own, zero commonly means no limit.
-        if window and window.seconds is not None and (window.seconds > 0 or window.key == JOIN_WINDOW_KEY):
-            place = (
-                (*path, window.key) if window.key in config else (*CONFIG_SCHEMA, "properties", window.key, "default")
-            )
-            sharing.setdefault((window.key, window.seconds), []).append((label, place))
-        elif window:
-            other_units = window.key
+        if (seconds := profile.join_seconds(config)) is not None and (seconds > 0 or key == JOIN_WINDOW_KEY):
+            place = (*path, key) if key in config else (*CONFIG_SCHEMA, "properties", key, "default")
+            sharing.setdefault(seconds, []).append((label, place))
     if not sharing:
-        yield Skip(
-            f"{quoted(other_units)} gives no time in seconds." if other_units else "The config has no join window."
-        )
+        yield Skip(f"{quoted(key)} gives no time in seconds.")
     limit = manifest.episode_timeout_seconds
-    for (key, seconds), users in sharing.items():
+    for seconds, users in sharing.items():
         label, place = users[0]
         others = f" (as in {counted(len(users) - 1, 'other config')})" if users[1:] else ""
         waits, location = (

@@ -230,8 +230,8 @@ def narrow(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
 def corrupt(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
     if blocked := _blocked_by_smoke(case):
         yield blocked
-    elif visit.shown_error:
-        yield Seen(f"It shows: {visit.shown_error[:200]}")
+    elif error := visit.shown_error(case.profile.viewer_error_phrases.pattern):
+        yield Seen(f"It shows: {error[:200]}")
     elif visit.unreadable and visit.drew:
         yield Unchecked(f"The viewer draws with {visit.unreadable}, whose text cannot be read; see the screenshots.")
     else:

@@ -180,7 +180,9 @@ def _advances(visit: Visit) -> Outcome:
     if visit.changed_late:
         return Unchecked("The viewer's picture changed only once; raise --timeout-seconds to watch for longer.")
     remedy = f"{FIXES['advances']} If it pauses this long on purpose, raise --timeout-seconds."
-    showing = f" It shows: {visit.shown_error[:200]}" if visit.shown_error else ""
+    posted = visit.first_posted("error")
+    said = (posted and posted.message) or " / ".join(visit.text)
+    showing = f" It shows: {said[:200]}" if said else ""
     return fail(f"Left alone, the viewer stays on one picture.{showing}", remedy, exhibits=[console(visit)])
 
 
