@@ -13,24 +13,28 @@ from pydantic import ValidationError
 
 from coworld_author.commands.reporting import report_on, write_outputs
 from coworld_author.commands.session import now
+from coworld_author.commands.validate import load_report
 from coworld_author.defaults import listed
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.folder import MANIFEST_COPY, Evidence, RunRecord
+from coworld_author.evidence.folder import MANIFEST_COPY, Evidence
 from coworld_author.evidence.hosted_record import Attestable, Attestation, HostedRecord
-from coworld_author.evidence.output import ORDERS, OutputFolder
+from coworld_author.evidence.output import ORDERS, REPORT, OutputFolder
 from coworld_author.evidence.terms import Capability, Kind, Need
 from coworld_author.hosted.release import hosted_source
-from coworld_author.judge.declaration import Case, Command
+from coworld_author.judge.declaration import Case, Command, Outcome, Seen, Skip, Unchecked
 from coworld_author.judge.registry import Selection, checks_for
-from coworld_author.manifest.base import is_digest
-from coworld_author.manifest.model import WasmReporter
 from coworld_author.manifest.saved import SavedProject
 from coworld_author.manifest.settings import Settings, SettingsSource
 from coworld_author.manifest.source import source_from_bytes
 from coworld_author.manifest.text import UnreadableError, printable
-from coworld_author.report.record import Report
+from coworld_author.report.record import Report, Status
 from coworld_author.runtimes.registry import capabilities_of
+
+_READ_THE_PROJECT = (
+    *("manifest.encoding", "manifest.duplicate-keys", "manifest.compose", "manifest.settings"),
+    *("manifest.viewer-bundle", "manifest.player-files", "manifest.reporters", "replay.bundle"),
+)
 
 
 def verify_evidence(
@@ -118,8 +122,8 @@ def _judged(evidence: Evidence, selection: Selection) -> Report:
     except (ValidationError, UnreadableError):
         message = f"The settings or the project's files saved in {evidence.folder} cannot be read."
         raise UsageError(message, "If a newer coworld-author wrote them, upgrade.") from None
-    missing = _never_collected(case.command, evidence) | _never_saved(case, run)
-    return report_on(replace(case, missing=missing), selection)
+    given = _never_collected(case.command, evidence) | _never_saved(evidence)
+    return report_on(replace(case, given=given), selection)
 
 
 def _saved_case(evidence: Evidence) -> Case:
@@ -137,36 +141,34 @@ def _saved_case(evidence: Evidence) -> Case:
     return Case(_command_of(evidence), source, saved.settings_source() or settings, built, evidence)
 
 
-def _never_collected(command: Command, evidence: Evidence) -> dict[str, str]:
-    """Why each check that the run left out cannot be judged now, if it reads what the run did not collect."""
+def _never_collected(command: Command, evidence: Evidence) -> dict[str, list[Outcome]]:
+    """A check that the run left out cannot be judged now, if it reads what the run did not collect."""
     if (collected := evidence.run.collected) is None:
         return {}
     needs = {*collected.needs, Need.BUILD} if evidence.run.runtime else set(collected.needs)
     kinds = {*collected.kinds, *(kind for episode in evidence.episodes for kind in episode.record.kinds)}
-    selected, reasons = Selection(collected.select, collected.ignore), {}
+    selected, left_out = Selection(collected.select, collected.ignore), []
     for check in checks_for(command):
         wanted = Selection([check.id]).wanted(command)
         # Only `certify` chooses its episodes by the checks.
         lacks_episodes = command in ("quick", "certify") and not wanted.kinds <= kinds
         if not selected.includes(check) and (lacks_episodes or not wanted.needs <= needs):
-            reasons[check.id] = "The run that wrote this folder left the check out, and did not collect its evidence."
-    return reasons
+            left_out.append(check.id)
+    reason = "The run that wrote this folder left the check out, and did not collect its evidence."
+    return {check_id: [Unchecked(reason)] for check_id in left_out}
 
 
-def _never_saved(case: Case, run: RunRecord) -> dict[str, str]:
-    """The same for a folder of the first release, which holds only the built manifest and the settings' values."""
-    if run.project is not None or run.hosted or case.source.manifest is None:
+def _never_saved(evidence: Evidence) -> dict[str, list[Outcome]]:
+    """The first release did not save the project's files, so what its report said of them stands."""
+    if evidence.run.project is not None or evidence.run.hosted:
         return {}
-    manifest, ids = case.source.manifest, ["manifest.settings"]
-    if run.build:
-        ids += ["manifest.encoding", "manifest.duplicate-keys", "manifest.compose"]
-    if manifest.game.replay_viewer and not is_digest(manifest.game.replay_viewer.bundle):
-        ids += ["manifest.viewer-bundle", "replay.bundle"]
-    if any(player.file and not is_digest(player.file) for player in manifest.player):
-        ids.append("manifest.player-files")
-    if any(isinstance(reporter, WasmReporter) for reporter in manifest.reporter):
-        ids.append("manifest.reporters")
-    return dict.fromkeys(ids, "An earlier release wrote this folder, which does not hold the project's own files.")
+    lacking = Unchecked("An earlier release wrote this folder, which does not hold the project's own files.")
+    given: dict[str, list[Outcome]] = {check_id: [lacking] for check_id in _READ_THE_PROJECT}
+    for result in load_report(evidence.folder).checks if (evidence.folder / REPORT).is_file() else ():
+        if result.id in given and result.status != Status.UNCHECKED and result.reason != "Not selected.":
+            rest = Skip(result.reason or "") if result.status == Status.SKIP else Seen(" ".join(result.notes))
+            given[result.id] = [*result.findings, *result.waived, rest]
+    return given
 
 
 def _copied(evidence: Evidence, output: OutputFolder) -> Evidence:
@@ -178,8 +180,9 @@ def _copied(evidence: Evidence, output: OutputFolder) -> Evidence:
             copy.attempts.append(Episode(folder))
         if (evidence.folder / ORDERS).is_dir():
             shutil.copytree(evidence.folder / ORDERS, output.path / ORDERS, dirs_exist_ok=True)
-        if (evidence.folder / MANIFEST_COPY).is_file():
-            shutil.copyfile(evidence.folder / MANIFEST_COPY, output.path / MANIFEST_COPY)
+        for name in (MANIFEST_COPY, REPORT):
+            if (evidence.folder / name).is_file():
+                shutil.copyfile(evidence.folder / name, output.path / name)
     except OSError as error:
         raise CannotJudgeError(f"The evidence cannot be copied to {output.path}: {error}.") from None
     return copy

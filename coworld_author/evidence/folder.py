@@ -123,8 +123,6 @@ class Evidence:
     def load(cls, folder: Path) -> Self:
         try:
             run = RunRecord.model_validate_json((folder / RUN_RECORD).read_bytes())
-            if run.capabilities is None and run.runtime:  # The first release saved only the runtime's name.
-                run.capabilities = {Capability.RELAY} if run.runtime == "process" else set(Capability)
             episodes = [Episode(folder / EPISODES / Path(name).name) for name in run.episodes]
             for episode in episodes if run.hosted else ():
                 row_of(episode)

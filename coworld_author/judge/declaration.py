@@ -165,8 +165,8 @@ class Case:
     built: ManifestSource | None = None
     """The built manifest that was played."""
     evidence: "Evidence | None" = None
-    missing: Mapping[str, str] = field(default_factory=dict)
-    """By a check's id, why a saved folder does not hold what it reads."""
+    given: Mapping[str, Iterable[Outcome]] = field(default_factory=dict)
+    """The outcomes of each check whose evidence a saved folder does not hold, by its id."""
     stale_waivers: tuple[int, ...] = ()
     """Those that matched nothing, by position; known once the other checks have run."""
     computed: dict[object, object] = field(default_factory=dict, init=False, repr=False, compare=False)

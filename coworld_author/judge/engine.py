@@ -69,8 +69,8 @@ def _run(case: Case, check: Check, blockers: dict[str | None, str]) -> Iterable[
 
     if skip := check.unless(case):
         return [skip]
-    if reason := case.missing.get(check.id):
-        return [Unchecked(reason)]
+    if check.id in case.given:
+        return case.given[check.id]
     return check.on.outcomes(case, guarded) if check.on else guarded(case)
 
 

@@ -31,11 +31,7 @@ def test_a_saved_report_loses_nothing(folder):
 @SAVED
 def test_saved_evidence_is_judged_as_it_was(folder, tmp_path):
     saved, again = load_report(HERE / folder), verify_evidence(HERE / folder, output_dir=tmp_path / "again")
-    decided = {
-        check.id: check.status
-        for check in saved.checks
-        if check.status not in ("skip", "unchecked") and check.id not in NEED_THE_PROJECT
-    }
+    decided = {check.id: check.status for check in saved.checks if check.status not in ("skip", "unchecked")}
     assert len(decided) > 15
     assert {check_id: again.check(check_id).status for check_id in decided} == decided
     assert [(item.name, item.scores) for item in again.episodes] == [
@@ -44,10 +40,11 @@ def test_saved_evidence_is_judged_as_it_was(folder, tmp_path):
     assert saved.episodes[0].name in (tmp_path / "again/transcript.html").read_text(encoding="utf-8")
 
 
-def test_checks_of_the_projects_files_say_that_the_folder_lacks_them():
-    report = verify_evidence(HERE / "1/certify")
+def test_with_no_report_checks_of_the_projects_files_say_that_the_folder_lacks_them(tmp_path):
+    (shutil.copytree(HERE / "1/certify", tmp_path / "old") / "report.json").unlink()
+    report = verify_evidence(tmp_path / "old")
     lacking = {check.id for check in report.checks if "does not hold" in (check.reason or "")}
-    assert lacking == set(NEED_THE_PROJECT)
+    assert lacking >= set(NEED_THE_PROJECT)
     assert {report.check(check_id).status for check_id in lacking} == {"unchecked"}
     assert report.check("image.builds").status == "waived"
 

@@ -52,5 +52,5 @@ def test_one_string_or_path_stands_for_a_list(tmp_path):
     assert (alone.check("manifest.ids").status, alone.check("manifest.tags").status) == ("pass", "skip")
     assert coworld_author.validate(str(project)).verdict == "pass"
     saved = REPOSITORY / "tests/formats/1/verify"
-    report = coworld_author.verify_evidence(saved, attest="play", attested_by="us", output_dir=tmp_path / "out")
-    assert report.check("hosted.play").status == "pass"
+    report = coworld_author.verify_evidence(saved, attest="docs-read", attested_by="us", output_dir=tmp_path / "out")
+    assert report.check("hosted.docs-read").status == "pass"
