@@ -1,0 +1,203 @@
+"""Which episodes are played again, decided from made-up evidence with nothing started."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from coworld_author.evidence.episode import RESULTS, Episode, Frame, seat_frames, seat_log
+from coworld_author.evidence.episode_record import EpisodeRecord, Probe, ProgramRecord, SeatRecord, Traffic
+from coworld_author.evidence.terms import Capability, Ending, Kind
+from coworld_author.harness.scenario import HOSTED, OFFICIAL, Scenario
+from coworld_author.harness.scheduler import SoFar
+from coworld_author.manifest.settings import GameSettings
+from coworld_author.profile import resolve_profile
+from coworld_author.scenarios.behaviours import SlotOrder
+from coworld_author.scenarios.retries import next_retry
+
+SECONDS = 30
+STALLED_IN_A_CROWD = {"ending": Ending.STALLED, "crowded": True}
+UNANSWERED = Probe(ok=False, detail="no pong came")
+KILLED = ProgramRecord(out_of_memory=True, exit_code=137)
+SMOKE = {"kinds": [Kind.SMOKE], "relayed": False, "official_limits": True}
+
+
+@pytest.fixture
+def played(tmp_path):
+    """Makes an episode: by default a relayed one, which finished with the machine to itself."""
+
+    def episode(name="one", log="", frames=(), **fields):
+        usual = {"kinds": [Kind.ORDINARY], "ending": Ending.FINISHED, "relayed": True, "seats": [seat()]}
+        record = EpisodeRecord(name=name, seconds=SECONDS, **usual | fields)
+        lines = [Frame(at, by, "text", 9, json.dumps(said).encode()).to_line() for at, (by, said) in enumerate(frames)]
+        for file, content in ((seat_log(0), log.encode()), (seat_frames(0), b"".join(lines))):
+            (tmp_path / name / file).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name / file).write_bytes(content)
+        return Episode(tmp_path / name, record)
+
+    return episode
+
+
+def seat(connected_at=0.0, **program):
+    traffic = Traffic(reached=connected_at is not None, connected_at=connected_at)
+    return SeatRecord(slot=0, player="baseline", program=ProgramRecord(**program), traffic=traffic)
+
+
+def scenario_of(episode, behaviours=()):
+    record = episode.record
+    rules = OFFICIAL if Kind.SMOKE in record.kinds else HOSTED
+    rules = replace(rules, relayed=record.relayed, official_limits=record.official_limits)
+    return Scenario(episode.name, tuple(record.kinds), "", {}, (), rules, behaviours)
+
+
+def retry_after(*attempts, time_left=300, relay_reached=True, capabilities=frozenset(Capability), behaviours=()):
+    so_far = SoFar(
+        attempts=attempts,
+        scenarios={each.name: scenario_of(each, behaviours) for each in attempts if not each.record.superseded},
+        capabilities=capabilities,
+        time_left=time_left,
+        profile=resolve_profile(None, GameSettings()),
+        relay_reached=relay_reached,
+    )
+    return next_retry(so_far)
+
+
+def names(retry):
+    return [scenario.name for scenario in retry.scenarios]
+
+
+def test_episodes_that_went_well_are_not_played_again(played):
+    assert retry_after() is None
+    assert retry_after(played("one", crowded=True), played("two", crowded=True)) is None
+
+
+@pytest.mark.parametrize(
+    "timed_out",
+    [
+        pytest.param({"ending": Ending.STALLED}, id="stalled"),
+        pytest.param({"ending": Ending.UNHEALTHY}, id="never-healthy"),
+        pytest.param({"probes": {"player-pong": UNANSWERED}}, id="no-pong"),
+        pytest.param({"join_window": 5, "seats": [seat(connected_at=9)]}, id="missed-the-window"),
+        pytest.param({"game": ProgramRecord(ignored_sigterm_for=10, exit_code=0)}, id="slow-to-stop"),
+        pytest.param({**SMOKE, "probes": {"global-pong": UNANSWERED}}, id="smoke-no-pong"),
+        pytest.param({**SMOKE, "seated_at": 1, "ended_at": 70, "game": ProgramRecord(exited_at=70)}, id="smoke-slow"),
+    ],
+)
+def test_load_must_not_decide_a_verdict(played, timed_out):
+    crowded = played(crowded=True, **timed_out)
+    retry = retry_after(played("sound", crowded=True), crowded)
+    assert (retry.scenarios, retry.side_by_side, retry.is_control) == ((scenario_of(crowded),), False, False)
+    assert retry_after(played(crowded=False, **timed_out)) is None
+    assert retry_after(crowded, time_left=SECONDS) is None
+
+
+@pytest.mark.parametrize("ending", [Ending.GAME_EXITED, Ending.PLAYER_CRASHED, Ending.OUT_OF_TIME, Ending.NOT_STARTED])
+def test_load_does_not_excuse_what_is_no_timeout(played, ending):
+    assert retry_after(played(ending=ending, crowded=True)) is None
+
+
+def test_only_the_last_attempt_counts(played):
+    assert retry_after(played("one.attempt-1", superseded=True, **STALLED_IN_A_CROWD), played("one")) is None
+
+
+def test_one_stall_alone_confirms_the_other_stalls_and_nothing_else(played):
+    alone = played("alone", ending=Ending.STALLED)
+    assert retry_after(alone, played("two", **STALLED_IN_A_CROWD)) is None
+    assert names(retry_after(alone, played("three", ending=Ending.UNHEALTHY, crowded=True))) == ["three"]
+
+
+@pytest.mark.parametrize("reached", [True, False])
+def test_a_stalled_smoke_episode_is_watched_through_a_relay_that_works(played, reached):
+    smoke = played(**SMOKE, **STALLED_IN_A_CROWD, seats=[SeatRecord(slot=0, player="baseline")])
+    (again,) = retry_after(smoke, relay_reached=reached).scenarios
+    assert again.rules == replace(OFFICIAL, relayed=reached)
+
+
+@pytest.mark.parametrize("victim", [{"game": KILLED}, {"seats": [seat(out_of_memory=True)]}], ids=["game", "player"])
+def test_the_official_memory_ceiling_is_lifted_once(played, victim):
+    killed = played(**SMOKE, ending=Ending.GAME_EXITED, **victim)
+    (again,) = retry_after(killed).scenarios
+    assert again.rules == replace(OFFICIAL, official_limits=False)
+    assert retry_after(killed, time_left=SECONDS) is None
+    assert retry_after(played(**SMOKE | {"official_limits": False}, ending=Ending.GAME_EXITED, **victim)) is None
+
+
+def test_a_declared_memory_limit_is_not_lifted(played):
+    game = KILLED.model_copy(update={"memory_limit_declared": True})
+    assert retry_after(played(**SMOKE, ending=Ending.GAME_EXITED, game=game)) is None
+
+
+REFUSED = {"ending": Ending.PLAYER_CRASHED, "seats": [seat(None, exit_code=1)], "log": "ConnectionRefusedError"}
+STILL_TRYING = {"ending": Ending.STALLED, "seats": [seat(None, stopped_by_us=True)]}
+DIRECT = {"relayed": False, "seats": [SeatRecord(slot=0, player="baseline", program=ProgramRecord())]}
+
+
+@pytest.mark.parametrize("kept_out", [REFUSED, STILL_TRYING], ids=["refused", "still-trying"])
+def test_a_firewall_is_suspected_and_one_control_is_played(played, kept_out):
+    episodes = played("one", **kept_out), played("two", **kept_out)
+    retry = retry_after(*episodes, relay_reached=False)
+    assert (names(retry), retry.is_control, retry.without) == (["one"], True, None)
+    assert retry.scenarios[0].rules == replace(HOSTED, relayed=False)
+    assert retry_after(*episodes, relay_reached=False, time_left=SECONDS) is None
+
+
+def test_a_direct_episode_that_finished_proves_the_firewall(played):
+    episodes = played("smoke", **SMOKE | DIRECT), played("one", **REFUSED), played("two", **REFUSED)
+    retry = retry_after(*episodes, relay_reached=False)
+    assert (names(retry), retry.without, retry.side_by_side) == (["one", "two"], Capability.RELAY, True)
+    assert retry_after(*episodes, relay_reached=False, capabilities=frozenset(Capability) - {retry.without}) is None
+
+
+def test_no_firewall_is_blamed_when_something_speaks_against_it(played):
+    refused = played("one", **REFUSED)
+    failed_control = played("control", superseded=True, ending=Ending.PLAYER_CRASHED, **DIRECT)
+    assert retry_after(refused, relay_reached=True) is None
+    assert retry_after(refused, relay_reached=False, capabilities=frozenset({Capability.RELAY})) is None
+    assert retry_after(refused, failed_control, relay_reached=False) is None
+    assert retry_after(played("two", **REFUSED | {"log": "KeyError: 'hand'"}), relay_reached=False) is None
+
+
+@pytest.fixture
+def pair(played):
+    """Two episodes of one seed. The keywords change the second."""
+
+    def frames(board="abcdef", move=1, score=0):
+        opening = {"type": "turn", "board": list(board)}
+        return [("game", opening), ("seat", {"move": move}), ("game", {"type": "turn", "score": score})]
+
+    def episodes(ending=Ending.FINISHED, **changes):
+        traffic = Traffic(reached=True, connected_at=0, sent=1, received=2, first_sent_at=1, last_sent_at=1)
+        seeded = {"kinds": [Kind.SEEDED], "seats": [seat().model_copy(update={"traffic": traffic})]}
+        first = played("seeded-1", frames=frames(), **seeded)
+        second = played("seeded-2", frames=frames(**changes), ending=ending, **seeded)
+        for episode, score in ((first, 0), (second, changes.get("score", 0))):
+            (episode.folder / RESULTS).write_text(json.dumps({"scores": [score]}))
+        return first, second
+
+    return episodes
+
+
+def test_a_seed_that_parts_ways_is_played_again_in_slot_order_once(pair):
+    parted = pair(score=1)
+    retry = retry_after(*parted)
+    assert (names(retry), retry.side_by_side) == (["seeded-1", "seeded-2"], False)
+    assert [scenario.behaviours for scenario in retry.scenarios] == [(SlotOrder(),)] * 2
+    assert retry_after(*parted, behaviours=(SlotOrder(),)) is None
+    assert retry_after(*parted, time_left=2 * SECONDS) is None
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        pytest.param({}, id="alike"),
+        pytest.param({"board": "uvwxyz", "score": 1}, id="another-opening"),
+        pytest.param({"move": 2, "score": 1}, id="a-seat-parted-first"),
+        pytest.param({"ending": Ending.GAME_EXITED, "score": 1}, id="unfinished"),
+    ],
+)
+def test_slot_order_is_not_tried_where_it_would_explain_nothing(pair, changes):
+    assert retry_after(*pair(**changes)) is None
+
+
+def test_slot_order_is_not_tried_on_a_game_that_runs_on_the_clock(pair, played):
+    assert retry_after(*pair(score=1), played("other-seed", waits_for_actions=False)) is None
