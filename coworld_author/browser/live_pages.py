@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from coworld_author.browser.playback import WIDE, Watcher, undisturbed
 from coworld_author.browser.prefix_proxy import PrefixProxy
+from coworld_author.browser.replays import Visits
 from coworld_author.browser.tab import Tab, Target, Window, noting_trouble, open_window
 from coworld_author.evidence.browser import WITH_ADDRESS, Visit, VisitName
 
@@ -15,9 +16,9 @@ _FIRST_FRAME_SECONDS = 1.0
 _DRAWING_SECONDS = 0.3
 
 
-async def visit_live_pages(watcher: Watcher, port: int, token: str | None) -> dict[VisitName, Visit]:
+async def visit_live_pages(watcher: Watcher, port: int, token: str | None) -> Visits:
     """`token` is seat 0's, or None for a game with no player page."""
-    visits: dict[VisitName, Visit] = {}
+    visits: Visits = {}
     routes: list[VisitName] = ["global", "player"] if token else ["global"]
     unvisited = Visit(trouble="The page before it stopped answering.")
     async with PrefixProxy(port) as proxy:
@@ -33,12 +34,7 @@ async def visit_live_pages(watcher: Watcher, port: int, token: str | None) -> di
 
 
 async def _visit_route(
-    watcher: Watcher,
-    window: Window,
-    proxy: PrefixProxy,
-    route: VisitName,
-    token: str | None,
-    visits: dict[VisitName, Visit],
+    watcher: Watcher, window: Window, proxy: PrefixProxy, route: VisitName, token: str | None, visits: Visits
 ) -> None:
     seat = {"slot": "0", "token": token} if token and route == "player" else {}
     # The address leads nowhere: only the asking matters, and a seat may refuse a second socket.

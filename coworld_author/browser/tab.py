@@ -69,7 +69,7 @@ class Tab:
             "console": self._on_console,
             "request": self._on_request,
             "response": self._on_response,
-            "requestfinished": self._on_finished,
+            "requestfinished": lambda request: self._pending.discard(request),
             "requestfailed": self._on_failure,
             "websocket": self._on_socket,
         }
@@ -212,9 +212,6 @@ class Tab:
         if request.resource_type not in ("eventsource", "media") and request.url.startswith("http"):
             self._pending.add(request)
 
-    def _on_finished(self, request: "Request") -> None:
-        self._pending.discard(request)
-
     def _is_replay(self, request: "Request") -> bool:
         while request.redirected_from:
             request = request.redirected_from
@@ -298,17 +295,15 @@ async def open_window(
 
 
 @contextlib.contextmanager
-def noting_trouble(*visits: Visit) -> Iterator[None]:
-    """A browser that is absent or fails leaves these visits unwatched, and stops nothing else."""
+def noting_trouble(visit: Visit) -> Iterator[None]:
+    """A browser that is absent or fails leaves this visit unwatched, and stops nothing else."""
     try:
         yield
     except Exception as error:  # Playwright raises a bare Exception when its driver goes away.
         if isinstance(error, NoBrowserError):
-            trouble = f"{error.message} {error.remedy}"
+            visit.trouble = f"{error.message} {error.remedy}"
         elif type(error) is Exception or type(error).__module__.startswith("playwright"):
             cause = mask_credentials(_QUERY.sub(r"\1", first_line(error)))
-            trouble = f"The browser could not keep the page open ({cause}); run again."
+            visit.trouble = f"The browser could not keep the page open ({cause}); run again."
         else:
             raise
-        for visit in visits:
-            visit.trouble = trouble

@@ -9,28 +9,20 @@ import mimetypes
 import re
 import secrets
 import shutil
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import BinaryIO, Self
 from urllib.parse import urlencode
 
 from aiohttp import get_payload, web
 
+from coworld_author.harness.services import serving
 from coworld_author.runtimes.interface import LOOPBACK
 
-CONTENT_SECURITY_POLICY = "; ".join(
-    f"{directive} {sources}"
-    for directive, sources in {
-        "default-src": "'none'",
-        "script-src": "'self' 'unsafe-inline' 'wasm-unsafe-eval'",
-        "style-src": "'self' 'unsafe-inline'",
-        "img-src": "'self' data: blob: https:",
-        "font-src": "'self' data:",
-        "connect-src": "'self' https: http:",
-        "media-src": "'self' blob:",
-        "worker-src": "'self' blob:",
-        "frame-src": "'self'",
-    }.items()
+CONTENT_SECURITY_POLICY = (
+    "default-src 'none'; script-src 'self' 'unsafe-inline' 'wasm-unsafe-eval'; style-src 'self' 'unsafe-inline'; "
+    "img-src 'self' data: blob: https:; font-src 'self' data:; connect-src 'self' https: http:; "
+    "media-src 'self' blob:; worker-src 'self' blob:; frame-src 'self'"
 )
 
 _COPY_FRAGMENT = (
@@ -47,6 +39,7 @@ _EMBEDDER = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Repla
 </iframe></html>"""
 # The machine's own table may lack these, and with `nosniff` a wrong type is fatal.
 _TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "application/wasm", ".css": "text/css"}
+_COMPRESSED_STARTS = (b"\x1f\x8b", b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
 
 
 class ViewerHost:
@@ -91,7 +84,7 @@ class ViewerHost:
     def _public_replay(self) -> BinaryIO:
         stream = io.BytesIO(self._replay) if isinstance(self._replay, bytes) else self._replay.open("rb")
         # A replay that the game compressed itself is not compressed again.
-        if not self._compress or _is_compressed(stream.read(2)):
+        if not self._compress or stream.read(2) in _COMPRESSED_STARTS:
             stream.seek(0)
             return stream
         packed = io.BytesIO()
@@ -125,23 +118,7 @@ def _reply(body: BinaryIO, kind: str, headers: Mapping[str, str]) -> web.Respons
     )
 
 
-def _is_compressed(start: bytes) -> bool:
-    return start in (b"\x1f\x8b", b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
-
-
 def _bootstrapped(page: bytes) -> bytes:
     preamble = _PREAMBLE.match(page)
     assert preamble
     return preamble[0] + _COPY_FRAGMENT + page[preamble.end() :]
-
-
-@contextlib.asynccontextmanager
-async def serving(app: web.Application, host: str) -> AsyncIterator[int]:
-    """Gives the port."""
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
-    await runner.setup()
-    try:
-        await web.TCPSite(runner, host, 0).start()
-        yield runner.addresses[0][1]
-    finally:
-        await runner.cleanup()

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from coworld_author.build.commands import Commands
 from coworld_author.build.errors import BuildError
 from coworld_author.manifest.base import is_digest
-from coworld_author.manifest.model import Manifest, WasmReporter
+from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.package_files import (
     PLAYER_REMEDY,
     VIEWER_HOOK,
@@ -18,6 +18,7 @@ from coworld_author.manifest.package_files import (
     player_fault,
     viewer_fault,
 )
+from coworld_author.manifest.runnables import WasmReporter
 
 
 def require_hook(manifest: Manifest, project: Path) -> None:

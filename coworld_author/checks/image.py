@@ -1,6 +1,7 @@
 """The images: whether they build, can be had, and suit the platform."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from coworld_author.analysis.causes import size_text
 from coworld_author.evidence.folder import BUNDLED_IMAGE_LIMIT, ImageRecord
@@ -8,6 +9,8 @@ from coworld_author.evidence.terms import Capability, Need
 from coworld_author.judge.declaration import Case, Judge, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.played import CERTIFYING, PLAYING, why_nothing
 from coworld_author.report.record import Exhibit, Location
+
+_image_check = partial(check, needs={Need.BUILD}, capabilities={Capability.IMAGES})
 
 
 def in_each_image(
@@ -57,28 +60,24 @@ def _reachable(image: ImageRecord, location: Location | None) -> Iterator[Outcom
         yield fail(message, location=location, official_refuses=True)
 
 
-check(
+_image_check(
     "image.reachable",
     "Every image is here or can be pulled",
     why="Certification and upload need the image of every role, whether or not the fixture starts it.",
     fix="Build the project again, or correct the image's name.",
     commands=PLAYING,
-    needs={Need.BUILD},
     step="images-reachable",
-    capabilities={Capability.IMAGES},
     stops="play",
 )(in_each_image(_reachable, missing_too=True))
 
 
-@check(
+@_image_check(
     "image.platform",
     "Images are linux/amd64",
     why="The platform runs nothing else, and a build on Apple Silicon makes arm64 unless told otherwise.",
     fix="Set `platform: linux/amd64` on the Compose service, or build with `--platform linux/amd64`.",
     commands=PLAYING,
-    needs={Need.BUILD},
     step="images-reachable",
-    capabilities={Capability.IMAGES},
 )
 @in_each_image
 def platform(image: ImageRecord, location: Location | None) -> Iterator[Outcome]:
@@ -86,16 +85,14 @@ def platform(image: ImageRecord, location: Location | None) -> Iterator[Outcome]
         yield fail(f"The image {image.reference} is {image.platform}.", location=location, official_refuses=True)
 
 
-@check(
+@_image_check(
     "image.user",
     "The game's image suits the official runner's folder",
     why="The official runner mounts a folder that only its owner can read, so a game that is not root cannot read its "
     "config there. Hosted play is not affected, but upload repeats that run.",
     fix="Remove `USER` from the game's image; the game can still drop privileges once it has opened its files.",
     commands=CERTIFYING,
-    needs={Need.BUILD},
     step="smoke-episode",
-    capabilities={Capability.IMAGES},
 )
 @in_each_image
 def user(image: ImageRecord, location: Location | None) -> Iterator[Outcome]:
@@ -107,13 +104,12 @@ def user(image: ImageRecord, location: Location | None) -> Iterator[Outcome]:
         )
 
 
-@check(
+@_image_check(
     "image.size",
     "Bundled player images are within the upload limit",
     why="The platform takes at most 512 MiB for a bundled player's image. It is measured here as upload compresses it.",
     fix="Give the player a Compose service and a smaller image of its own.",
     needs={Need.PACKED_SIZE},
-    capabilities={Capability.IMAGES},
 )
 @in_each_image
 def size(image: ImageRecord, location: Location | None) -> Iterator[Outcome]:

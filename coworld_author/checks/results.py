@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import partial
 
 from coworld_author.evidence.episode import RESULTS, Episode, is_score
 from coworld_author.evidence.hosted_record import hosted_side
@@ -14,6 +15,7 @@ from coworld_author.report.record import Exhibit
 
 _ERRORS_SHOWN = 5
 _IDLE_KINDS = (Kind.SILENT, Kind.ABSENT, Kind.BAD_FILE)
+_file_check = partial(check, commands=(*PLAYING, "verify"), on=EveryEpisode(Kind.SMOKE))
 
 
 def _excerpt(episode: Episode) -> Exhibit:
@@ -43,13 +45,11 @@ def _score_fault(results: object, seats: int) -> str | None:
     return None
 
 
-@check(
+@_file_check(
     "results.schema",
     "The results are JSON that fits game.results_schema",
     why="The platform discards an episode whose results it cannot read or validate.",
     fix="Make the results and game.results_schema agree, for every roster size and every way that an episode can end.",
-    commands=(*PLAYING, "verify"),
-    on=EveryEpisode(Kind.SMOKE),
     step="results-conform",
 )
 def schema(case: Case, episode: Episode) -> Iterator[Outcome]:
@@ -83,13 +83,11 @@ def schema(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield Seen()
 
 
-@check(
+@_file_check(
     "results.scores",
     "There is one finite score per seat",
     why="Leagues rate players from `scores`, by slot. A loose schema lets NaN, or too few, through the official check.",
     fix="Write `scores` as an array with one finite number for each token, in slot order.",
-    commands=(*PLAYING, "verify"),
-    on=EveryEpisode(Kind.SMOKE),
 )
 def scores(case: Case, episode: Episode) -> Iterator[Outcome]:
     results = episode.results

@@ -1,6 +1,6 @@
 """The configs and rosters that a league plays."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from coworld_author.analysis.causes import ending_exhibits, ending_text, game_log
 from coworld_author.checks.contract.lifecycle import is_fixture_play, never_started
@@ -9,7 +9,7 @@ from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, check, fail, warn
 from coworld_author.judge.played import SLOW_PLAYERS, Episodes, did_not_finish, episodes_of
 from coworld_author.manifest.text import counted
-from coworld_author.report.record import Location
+from coworld_author.report.record import Exhibit, Location
 
 _NOT_THE_GAMES_DOING = (Ending.OUT_OF_TIME, Ending.PLAYER_CRASHED)
 _ANY_SIZE = "A league may seat this many. Accept the roster, narrow the `tokens` bounds, or add a variant of this size."
@@ -40,11 +40,13 @@ def _undecided(case: Case, episode: Episode) -> Outcome | None:
     return None
 
 
-def _shared_with_a_roster(episode: Episode) -> Outcome | None:
-    """Such a variant is the fixture over again, so only the names can be at fault."""
+def _variant_failure(case: Case, episode: Episode, message: str, exhibits: Iterable[Exhibit]) -> Outcome:
+    # A variant that is also a roster is the fixture over again, so only the names can be at fault.
     if Kind.ROSTER in episode.record.kinds and episode.record.ending not in _NOT_THE_GAMES_DOING:
         return Blocked("variants.rosters")
-    return None
+    return _undecided(case, episode) or fail(
+        message, location=_place(case, episode), episode=episode.name, exhibits=exhibits
+    )
 
 
 @check(
@@ -57,17 +59,9 @@ def _shared_with_a_roster(episode: Episode) -> Outcome | None:
 def start(case: Case, episode: Episode) -> Iterator[Outcome]:
     if _opened(episode):
         yield Seen()
-        return
-    yield (
-        _shared_with_a_roster(episode)
-        or _undecided(case, episode)
-        or fail(
-            f"Variant {episode.record.variant} showed no frame: {ending_text(episode)}.",
-            location=_place(case, episode),
-            episode=episode.name,
-            exhibits=[game_log(episode)],
-        )
-    )
+    else:
+        message = f"Variant {episode.record.variant} showed no frame: {ending_text(episode)}."
+        yield _variant_failure(case, episode, message, [game_log(episode)])
 
 
 @check(
@@ -83,16 +77,8 @@ def league(case: Case, episode: Episode) -> Iterator[Outcome]:
     elif not _opened(episode):
         yield did_not_finish(episode)
     else:
-        yield (
-            _shared_with_a_roster(episode)
-            or _undecided(case, episode)
-            or fail(
-                f"In variant {episode.record.variant}, {ending_text(episode)}.",
-                location=_place(case, episode),
-                episode=episode.name,
-                exhibits=ending_exhibits(episode),
-            )
-        )
+        message = f"In variant {episode.record.variant}, {ending_text(episode)}."
+        yield _variant_failure(case, episode, message, ending_exhibits(episode))
 
 
 @check(

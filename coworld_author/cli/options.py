@@ -4,17 +4,18 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import click
 
 from coworld_author.defaults import DEFAULT_TIMEOUT_SECONDS
 from coworld_author.errors import UsageError
-from coworld_author.report.formats import FORMATS, render
+from coworld_author.report.formats import FORMATS, Format, render
+from coworld_author.runtimes.registry import RUNTIME_CHOICES
 
 if TYPE_CHECKING:
-    from coworld_author.report.formats import Format
     from coworld_author.report.record import Report
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -37,69 +38,53 @@ def complete_check(_context: click.Context, _parameter: click.Parameter, typed: 
     return [name for name in (*FAMILIES, *(check.id for check in all_checks())) if name.startswith(typed)]
 
 
-def judging_options(command: _F) -> _F:
-    return _together(
-        click.option(
-            "--select",
-            multiple=True,
-            metavar="CHECK",
-            shell_complete=complete_check,
-            help="Run only this check or family. Repeatable.",
-        ),
-        click.option(
-            "--ignore",
-            multiple=True,
-            metavar="CHECK",
-            shell_complete=complete_check,
-            help="Leave out this check or family. Repeatable.",
-        ),
-        click.option("--strict", is_flag=True, help="Exit 1 on a warning, and 3 on anything unchecked."),
-        click.option(
-            "--format", "format_name", type=click.Choice(FORMATS), default="text", help="What to print on stdout."
-        ),
-    )(command)
+_check_option = partial(click.option, multiple=True, metavar="CHECK", shell_complete=complete_check)
+output_dir_option = partial(click.option, "--output-dir", "-o", type=ANY_PATH, metavar="DIR")
+runtime_option = partial(click.option, "--runtime", type=click.Choice(RUNTIME_CHOICES), default="auto")
+timeout_option = partial(
+    click.option, "--timeout-seconds", type=float, default=DEFAULT_TIMEOUT_SECONDS, show_default=True
+)
 
-
-def output_options(command: _F) -> _F:
-    return _together(
-        click.option(
-            "--output-dir",
-            "-o",
-            type=ANY_PATH,
-            metavar="DIR",
-            help="Where the report, transcript and evidence go.  [default: a new folder in the user's cache]",
-        ),
-        click.option(
-            "--open-report/--no-open-report",
-            default=None,
-            help="Open the transcript in a browser.  [default: on a desktop terminal, when something fails]",
-        ),
-    )(command)
-
-
-def playing_options(command: _F) -> _F:
-    return _together(
-        click.option(
-            "--runtime",
-            type=click.Choice(["auto", "docker", "process"]),
-            default="auto",
-            help="`auto` is Docker, or local processes if no engine answers and the project has opted in.",
-        ),
-        click.option(
-            "--timeout-seconds",
-            type=float,
-            default=DEFAULT_TIMEOUT_SECONDS,
-            show_default=True,
-            help="The longest wait for a game that shows no progress.",
-        ),
-        click.option(
-            "--secret-env",
-            multiple=True,
-            metavar="NAME[=VALUE]",
-            callback=lambda _context, _option, given: _secret_env(given),
-            help="A variable for the players only, never written anywhere. With no value, yours is passed on.",
-        ),
-    )(command)
+judging_options = _together(
+    _check_option("--select", help="Run only this check or family. Repeatable."),
+    _check_option("--ignore", help="Leave out this check or family. Repeatable."),
+    click.option("--strict", is_flag=True, help="Exit 1 on a warning, and 3 on anything unchecked."),
+    click.option(
+        "--format", "format_name", type=click.Choice(FORMATS), default="text", help="What to print on stdout."
+    ),
+)
+output_options = _together(
+    output_dir_option(
+        help="Where the report, transcript and evidence go.  [default: a new folder in the user's cache]"
+    ),
+    click.option(
+        "--open-report/--no-open-report",
+        default=None,
+        help="Open the transcript in a browser.  [default: on a desktop terminal, when something fails]",
+    ),
+)
+playing_options = _together(
+    runtime_option(help="`auto` is Docker, or local processes if no engine answers and the project has opted in."),
+    timeout_option(help="The longest wait for a game that shows no progress."),
+    click.option(
+        "--secret-env",
+        multiple=True,
+        metavar="NAME[=VALUE]",
+        callback=lambda _context, _option, given: _secret_env(given),
+        help="A variable for the players only, never written anywhere. With no value, yours is passed on.",
+    ),
+)
+lineup_options = _together(
+    click.argument("players", nargs=-1, metavar="[PLAYER]..."),
+    click.option(
+        "--run", "command", multiple=True, metavar="ARG", help="The supplied images' command, one flag per argument."
+    ),
+    click.option("--variant", metavar="ID", help="The variant to play.  [default: the certification fixture]"),
+    click.option("--seed", type=int, help="The game's seed.  [default: the config's]"),
+)
+open_browser_option = click.option(
+    "--open-browser/--no-open-browser", default=None, help="Open the page.  [default: on a desktop terminal]"
+)
 
 
 def _secret_env(given: tuple[str, ...]) -> dict[str, str]:
@@ -115,9 +100,9 @@ def _secret_env(given: tuple[str, ...]) -> dict[str, str]:
     return secrets
 
 
-def finish(report: "Report", format_name: str, strict: bool, open_report: bool | None = False) -> NoReturn:
+def finish(report: "Report", format_name: Format, strict: bool, open_report: bool | None = False) -> NoReturn:
     """Print the report and exit with its code."""
-    click.echo(render(report, cast("Format", format_name), strict=strict, colour=True), nl=False)
+    click.echo(render(report, format_name, strict=strict, colour=True), nl=False)
     if format_name == "github" and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
         _add_to_job_summary(report, summary)
     code = report.exit_code(strict=strict)
@@ -143,29 +128,6 @@ def _add_to_job_summary(report: "Report", path: str) -> None:
 def on_a_desktop() -> bool:
     has_display = sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
     return sys.stdout.isatty() and has_display and not os.environ.get("CI")
-
-
-def lineup_options(command: _F) -> _F:
-    for option in (
-        click.option("--seed", type=int, help="The game's seed.  [default: the config's]"),
-        click.option("--variant", metavar="ID", help="The variant to play.  [default: the certification fixture]"),
-        click.option(
-            "--run",
-            "command",
-            multiple=True,
-            metavar="ARG",
-            help="The supplied images' command, one flag per argument.",
-        ),
-        click.argument("players", nargs=-1, metavar="[PLAYER]..."),
-    ):
-        command = option(command)
-    return command
-
-
-def open_browser_option(command: _F) -> _F:
-    return click.option(
-        "--open-browser/--no-open-browser", default=None, help="Open the page.  [default: on a desktop terminal]"
-    )(command)
 
 
 def open_in_browser(url: str, wanted: bool | None) -> None:

@@ -13,11 +13,15 @@ from coworld_author.cli.options import (
     lineup_options,
     open_browser_option,
     open_in_browser,
+    output_dir_option,
     output_options,
     playing_options,
+    runtime_option,
+    timeout_option,
 )
-from coworld_author.defaults import DEFAULT_BUDGET_SECONDS, DEFAULT_TIMEOUT_SECONDS
+from coworld_author.defaults import DEFAULT_BUDGET_SECONDS
 from coworld_author.errors import UsageError
+from coworld_author.report.formats import Format
 
 if TYPE_CHECKING:
     from coworld_author.commands.play import Links
@@ -39,7 +43,7 @@ if TYPE_CHECKING:
 @playing_options
 @judging_options
 @output_options
-def certify_command(path: Path, format_name: str, strict: bool, open_report: bool | None, **options: Any) -> None:
+def certify_command(path: Path, format_name: Format, strict: bool, open_report: bool | None, **options: Any) -> None:
     """Play a game against its baselines, and judge it.
 
     PATH is a project folder, a template or a built manifest. A template is built first, under the output folder.
@@ -64,7 +68,7 @@ def certify_command(path: Path, format_name: str, strict: bool, open_report: boo
 @playing_options
 @judging_options
 @output_options
-def run_command(path: Path, format_name: str, strict: bool, open_report: bool | None, **options: Any) -> None:
+def run_command(path: Path, format_name: Format, strict: bool, open_report: bool | None, **options: Any) -> None:
     """Play and judge episodes, and compare the players' scores.
 
     PATH is a project folder, a template or a built manifest. Each PLAYER is an image, a file or folder for a
@@ -88,13 +92,7 @@ def run_command(path: Path, format_name: str, strict: bool, open_report: bool | 
 @click.option("--watch", is_flag=True, help="Take no seat, and watch the players.")
 @click.option("--keep-timeouts", is_flag=True, help="Do not lengthen the join window and turn timeouts for people.")
 @playing_options
-@click.option(
-    "--output-dir",
-    "-o",
-    type=ANY_PATH,
-    metavar="DIR",
-    help="Where the results, replay and logs go.  [default: a new folder in the user's cache]",
-)
+@output_dir_option(help="Where the results, replay and logs go.  [default: a new folder in the user's cache]")
 @open_browser_option
 def play_command(path: Path, seats: tuple[int, ...], watch: bool, open_browser: bool | None, **options: Any) -> None:
     """Play a game in your browser, against its baselines or your own players.
@@ -141,19 +139,8 @@ def _show_the_outcome(path: Path, episode: "Episode") -> None:
 @click.command("replay")
 @click.argument("path", type=ANY_PATH)
 @click.argument("replay_path", metavar="REPLAY")
-@click.option(
-    "--runtime",
-    type=click.Choice(["auto", "docker", "process"]),
-    default="auto",
-    help="How to start a game that is its own viewer. A static viewer needs no runtime.",
-)
-@click.option(
-    "--timeout-seconds",
-    type=float,
-    default=DEFAULT_TIMEOUT_SECONDS,
-    show_default=True,
-    help="The longest wait for the game to start.",
-)
+@runtime_option(help="How to start a game that is its own viewer. A static viewer needs no runtime.")
+@timeout_option(help="The longest wait for the game to start.")
 @open_browser_option
 def replay_command(path: Path, replay_path: str, open_browser: bool | None, **options: Any) -> None:
     """Watch a saved replay in its game's viewer.

@@ -9,6 +9,7 @@ import click
 
 from coworld_author.cli.options import finish, judging_options
 from coworld_author.errors import UsageError
+from coworld_author.report.formats import Format
 from coworld_author.resources import resource_folder
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 @click.argument("paths", nargs=-1, type=click.Path(readable=False, allow_dash=True), metavar="[PATH]...")
 @judging_options
 def validate_command(
-    paths: tuple[str, ...], select: tuple[str, ...], ignore: tuple[str, ...], strict: bool, format_name: str
+    paths: tuple[str, ...], select: tuple[str, ...], ignore: tuple[str, ...], strict: bool, format_name: Format
 ) -> None:
     """Judge manifests, with no Docker and no network.
 

@@ -10,6 +10,7 @@ from click.core import ParameterSource
 from coworld_author.cli.options import ANY_PATH, finish, judging_options, output_options
 from coworld_author.defaults import DEFAULT_EPISODES, DEFAULT_JOBS, DEFAULT_SERVER, DEFAULT_WAIT_SECONDS
 from coworld_author.errors import UsageError
+from coworld_author.report.formats import Format
 
 _FOR_SAVED_EVIDENCE = ("attest", "attested_by", "select", "ignore", "output_dir")
 
@@ -49,7 +50,7 @@ def verify_command(
     target: str | None,
     evidence: Path | None,
     yes: bool,
-    format_name: str,
+    format_name: Format,
     strict: bool,
     open_report: bool | None,
     **options: Any,

@@ -13,7 +13,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @contextlib.contextmanager
-def _handled_by(handler: Callable[[], None]) -> Iterator[None]:
+def _handled_by(handler: Callable[[], object]) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -59,10 +59,7 @@ def run_to_the_end(work: Coroutine[Any, Any, _T]) -> _T:
             if not task.cancelling():
                 task.cancel()
 
-        def on_signal() -> None:
-            loop.call_soon_threadsafe(cancel_once)
-
-        with _handled_by(on_signal):
+        with _handled_by(lambda: loop.call_soon_threadsafe(cancel_once)):
             return await work
 
     try:

@@ -14,15 +14,16 @@ from coworld_author.evidence.terms import Capability
 from coworld_author.harness.scenario import Seat
 from coworld_author.manifest.base import is_digest
 from coworld_author.manifest.game_schemas import config_errors
-from coworld_author.manifest.model import Manifest, Player
+from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.package_files import PLAYER_REMEDY, inspect_path, pack_player, player_fault
+from coworld_author.manifest.runnables import Player
 from coworld_author.manifest.seats import seat_count, with_names
 from coworld_author.manifest.settings import SettingsSource
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.manifest.spelling import closest
 from coworld_author.manifest.text import counted, printable
 from coworld_author.profile import resolve_profile
-from coworld_author.runtimes.registry import RuntimeChoice, capabilities_of
+from coworld_author.runtimes.registry import RuntimeChoice, capabilities_of_choice
 from coworld_author.scenarios.configs import Config, ConfigEditor
 from coworld_author.scenarios.plan import bundled_seat
 
@@ -133,7 +134,7 @@ class Lineup:
         return list(dict.fromkeys(entry.image for entry in self._entries if entry.image))
 
     def _require_images_can_run(self) -> None:
-        if self._images and self._runtime != "auto" and Capability.IMAGES not in capabilities_of(self._runtime):
+        if self._images and Capability.IMAGES not in capabilities_of_choice(self._runtime):
             raise UsageError(
                 f"The {self._runtime} runtime cannot start the image {printable(self._images[0])}.",
                 f"Use --runtime docker, or name bundled players: {', '.join(p.id for p in self._manifest.player)}.",

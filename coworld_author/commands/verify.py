@@ -160,11 +160,8 @@ def _refuse(given: dict[str, object], needed: str) -> None:
 
 def _identifier(given: str, *prefixes: str) -> str:
     if not re.fullmatch(rf"(?:{'|'.join(prefixes)})[\w-]{{1,100}}", given := given.strip(), re.ASCII):
-        hint = (
-            "That is one episode; give the Experience Request that it belongs to."
-            if given.startswith("ereq_")
-            else None
-        )
+        is_episode = given.startswith("ereq_")
+        hint = "That is one episode; give the Experience Request that it belongs to." if is_episode else None
         raise UsageError(f"{given[:120]!r} is not an id that starts with {' or '.join(prefixes)}.", hint)
     return given
 

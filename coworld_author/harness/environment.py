@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 
 from coworld_author.errors import CannotJudgeError
 from coworld_author.evidence.recorders import Watched, Watchlist
-from coworld_author.manifest.model import Manifest, Player, Runnable
-from coworld_author.manifest.runnables import cpu_cores, memory_bytes
+from coworld_author.manifest.model import Manifest
+from coworld_author.manifest.runnables import Player, Runnable, cpu_cores, memory_bytes
 from coworld_author.runtimes.interface import LOOPBACK, Limits, Listener, StartError
 
 GAME_PORT = 8080

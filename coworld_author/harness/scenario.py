@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from coworld_author.evidence.terms import Capability, Kind
-from coworld_author.manifest.model import Manifest, Player
+from coworld_author.manifest.model import Manifest
+from coworld_author.manifest.runnables import Player
 from coworld_author.profile import GameProfile
 from coworld_author.runtimes.interface import Runtime
 

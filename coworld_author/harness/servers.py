@@ -142,14 +142,8 @@ def _schedule_request() -> dict[str, object]:
         "league": {"id": league, "commissioner_key": "container", "commissioner_config": None},
         "divisions": [{"id": division, "name": "Certification", "level": 1, "type": "competition"}],
         "active_memberships": [
-            {
-                **member,
-                "id": policy,
-                "policy_version_id": policy,
-                "player_id": f"cert-player-{index}",
-                "preferences": {},
-            }
-            for index, policy in enumerate(policies)
+            {**member, "id": policy, "policy_version_id": policy, "player_id": f"cert-player-{n}", "preferences": {}}
+            for n, policy in enumerate(policies)
         ],
         "recent_rounds": [],
     }

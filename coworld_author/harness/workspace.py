@@ -156,11 +156,7 @@ class Workspace:
 
 
 def collect_file(
-    shared: SharedFolder,
-    name: str,
-    program: Program | None,
-    target: Path,
-    files: dict[str, FileRecord],
+    shared: SharedFolder, name: str, program: Program | None, target: Path, files: dict[str, FileRecord]
 ) -> bool:
     """Copy one regular file. A link is never followed: it could name any file on this machine."""
     if not os.path.lexists(shared.host / name):

@@ -32,13 +32,9 @@ _MOST_PAGES = 200
 # This many calls in a row that ran out of attempts mean an outage, which waiting for the rest would only prolong.
 _OUTAGE = 8
 _GAPS: dict[int, GapKind] = {
-    401: "denied",
-    402: "denied",
-    403: "denied",
-    404: "absent",
-    408: "unreachable",
-    410: "absent",
-    429: "unreachable",
+    **dict.fromkeys((401, 402, 403), "denied"),
+    **dict.fromkeys((404, 410), "absent"),
+    **dict.fromkeys((408, 429), "unreachable"),
 }
 
 Query = Mapping[str, str | int]

@@ -55,13 +55,10 @@ class Collection:
     def _profile(self) -> GameProfile:
         return resolve_profile(self.source.manifest, self.settings.game)
 
-    def _client(self) -> Client:
-        return Client(self.hosted.server, self.token)
-
     async def survey(self) -> str | None:
         """Read the release. Return the plan, if there are requests to pay for."""
         hosted = self.hosted
-        async with self._client() as client:
+        async with Client(self.hosted.server, self.token) as client:
             await release.identify(client, hosted)
             if hosted.request_only:
                 await self._find_release(client, hosted.requests[0].id)
@@ -135,7 +132,7 @@ class Collection:
         if not self._wants_episodes:
             return
         deadline = PollDeadline(self.timeout_seconds if self.wait or self.orders else 0)
-        async with self._client() as client:
+        async with Client(self.hosted.server, self.token) as client:
             created = {await self._place(client, order) for order in self.orders}
             following = Following(client, self.output, self.evidence, self.hosted, self.events, deadline, self.jobs)
             try:
@@ -147,7 +144,7 @@ class Collection:
             if self.hosted.requests:
                 self.output.keep_episodes({episode.name for episode in self.evidence.attempts})
             if not self.needs.isdisjoint((Need.BROWSER, Need.VIEWER_LINK)):
-                await self._ask_for_a_viewer(client)
+                await self._ask_for_a_viewer(client, self.hosted.coworld_id)
 
     async def _place(self, client: Client, order: Order) -> str:
         if order.request_id is None:
@@ -159,15 +156,11 @@ class Collection:
         self.hosted.requests = [*others, RequestRecord(id=order.request_id, seeded=order.is_seeded, seed=order.seed)]
         return order.request_id
 
-    async def _ask_for_a_viewer(self, client: Client) -> None:
+    async def _ask_for_a_viewer(self, client: Client, coworld_id: str) -> None:
         for episode in self.evidence.attempts:
             side, row = hosted_side(episode), row_of(episode)
             if row.replay_url and episode.size(names.REPLAY) and not encoding_fault(episode):
-                body = {
-                    "coworld_id": self.hosted.coworld_id,
-                    "episode_id": row.episode_id,
-                    "replay_uri": row.replay_url,
-                }
+                body = {"coworld_id": coworld_id, "episode_id": row.episode_id, "replay_uri": row.replay_url}
                 side.viewer = await client.post(route("v2", "coworlds", "replays", "session"), body)
                 write_record(episode.folder / HOSTED_EPISODE, side)
                 return

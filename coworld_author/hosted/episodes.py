@@ -161,9 +161,8 @@ class Download:
             return
         if not owned and not self._side.sealed:
             self._side.gaps[OWNED_SEATS] = _NOT_SEALED
-        for slot, seat in {
-            seat.position: seat for seat in owned if 0 <= seat.position < len(self._record.seats)
-        }.items():
+        by_slot = {seat.position: seat for seat in owned if 0 <= seat.position < len(self._record.seats)}
+        for slot, seat in by_slot.items():
             self._side.owned.append(slot)
             name = names.seat_log(slot)
             if not seat.has_log:

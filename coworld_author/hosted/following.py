@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from coworld_author.errors import CannotJudgeError
-from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import Evidence
 from coworld_author.evidence.hosted_record import Gap, HostedRecord, Reply, RequestRecord
 from coworld_author.evidence.hosted_shapes import ACTIVE, TERMINAL, EvidenceState, RequestDetail, Row
@@ -113,17 +112,14 @@ class Following:
         self, request: RequestRecord, detail: RequestDetail, rows: list[Any]
     ) -> tuple[list[tuple[Row, Reply]], int]:
         """The rows that have ended and are not on disk yet, and how many have not ended."""
-        ended, waiting = {}, 0
+        ended, waiting, ours = {}, 0, (None, self.hosted.coworld_id)
         for number, raw in enumerate(rows, 1):
             reply = Reply(value=with_masked_error(raw))
             if isinstance(row := reply.read(Row), Gap):
                 request.left_out[f"number {number}"] = row
                 request.unread_rows[f"number {number}"] = reply.value
                 waiting += detail.status in ACTIVE
-            elif (release := row.coworld_id or detail.coworld_id) not in (
-                None,
-                self.hosted.coworld_id,
-            ) and not self.hosted.request_only:
+            elif not self.hosted.request_only and (release := row.coworld_id or detail.coworld_id) not in ours:
                 request.foreign[row.id] = str(release)
             elif row.status in TERMINAL:
                 request.episodes.append(episode_name(row.id))
@@ -170,7 +166,10 @@ class Following:
 
         async def work() -> None:
             for row, reply in queue:
-                episode = await self._fetch(*await self._with_scores(row, reply), sealed=row.id not in unsealed)
+                row, reply = await self._with_scores(row, reply)
+                episode = already_here(self.output, row, reply)
+                if episode is None:
+                    episode = await Download(self.client, self.output, row, reply, sealed=row.id not in unsealed).run()
                 self._taken.add(row.id)
                 self.evidence.attempts.append(episode)
                 self.events.emit(Ended(episode))
@@ -190,7 +189,3 @@ class Following:
         if isinstance(again := fresh.read(Row), Row) and (again.id, again.status) == (row.id, row.status):
             return again, fresh
         return row, reply
-
-    async def _fetch(self, row: Row, reply: Reply, *, sealed: bool) -> Episode:
-        episode = already_here(self.output, row, reply)
-        return episode or await Download(self.client, self.output, row, reply, sealed=sealed).run()

@@ -84,20 +84,14 @@ def draw_up(
         "notes": f"coworld-author verify, attempt {options.attempt}",
     }
     orders = [Order(body=_keyed({**common, "num_episodes": options.episodes}, who))]
-    editor = ConfigEditor(manifest, profile)
+    editor, key = ConfigEditor(manifest, profile), profile.seed_key.value
     # Seeds are tried on the fixture, which unlike a variant is sure to fit the schema before it has a roster.
     fixture, seeds = manifest.certification, _SEEDS if options.seed is None else [options.seed]
     if seeded := editor.with_seed(fixture.game_config, len(fixture.players), seeds):
-        body = {
-            **common,
-            "num_episodes": 2,
-            "game_config_overrides": {profile.seed_key.value: seeded[profile.seed_key.value]},
-        }
+        body = {**common, "num_episodes": 2, "game_config_overrides": {key: seeded[key]}}
         orders.append(Order(body=_keyed(body, who), seed=profile.seed_of(seeded)))
     elif options.seed is not None:
-        raise UsageError(
-            f"The config schema of {release.name} does not take {profile.seed_key.value} = {options.seed}."
-        )
+        raise UsageError(f"The config schema of {release.name} does not take {key} = {options.seed}.")
     return orders
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -79,12 +80,10 @@ def hosted_source(data: bytes, coworld_id: str) -> ManifestSource:
 
 
 def _remove(node: Any, path: tuple[str | int, ...]) -> None:
-    try:
+    with suppress(LookupError, TypeError, AttributeError):
         for key in path[:-1]:
             node = node[key]
         node.pop(path[-1], None)
-    except (LookupError, TypeError, AttributeError):
-        return
 
 
 def load_built(path: Path) -> ManifestSource:
@@ -104,9 +103,8 @@ def describe_package(built: ManifestSource) -> PackageRecord:
     assert built.manifest and built.folder
     viewer = built.manifest.game.replay_viewer
     package = PackageRecord(name=built.name, document=built.manifest.model_dump(mode="json", exclude_none=True))
-    for reference in filter(
-        None, [viewer.bundle if viewer else None, *(player.file for player in built.manifest.player)]
-    ):
+    references = [viewer.bundle if viewer else None, *(player.file for player in built.manifest.player)]
+    for reference in filter(None, references):
         try:
             packed = pack_player(built.folder / reference)  # Upload zips a viewer's folder as it does a player's.
         except UsageError:

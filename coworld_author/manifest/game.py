@@ -80,10 +80,7 @@ class ReplayViewer(Part):
         description="A label for the replay format. Change it when the viewer can no longer read older replays.",
     )
 
-    @field_validator("bundle")
-    @classmethod
-    def _is_in_the_package(cls, bundle: str) -> str:
-        return package_reference(bundle)
+    _is_in_the_package = field_validator("bundle")(package_reference)
 
 
 class Achievement(Part):

@@ -6,37 +6,16 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from coworld_author.manifest.base import BrokenRule, JsonObject, JsonPath, Part, broken_rule
-from coworld_author.manifest.game import Game, ReplayViewer
+from coworld_author.manifest.game import Game
 from coworld_author.manifest.runnables import (
     Commissioner,
     Diagnoser,
     Grader,
     Optimizer,
-    PlatformReporter,
     Player,
     Reporter,
-    Resources,
     Runnable,
-    Startup,
-    SupportingRole,
-    WasmReporter,
 )
-
-__all__ = [
-    "ROLE_SECTIONS",
-    "Certification",
-    "Game",
-    "Manifest",
-    "PlatformReporter",
-    "Player",
-    "ReplayViewer",
-    "Resources",
-    "Runnable",
-    "Startup",
-    "SupportingRole",
-    "Variant",
-    "WasmReporter",
-]
 
 ROLE_SECTIONS = ("player", "commissioner", "grader", "diagnoser", "optimizer")
 DEFAULT_EPISODE_MINUTES = 20
@@ -89,10 +68,7 @@ class Manifest(Part):
         default=None, ge=1, description="How many policies one user may have in the league at once."
     )
     episode_timeout_minutes: int | None = Field(
-        default=None,
-        ge=1,
-        le=1440,
-        description="When a hosted episode is killed, with nothing kept. 20 unless set.",
+        default=None, ge=1, le=1440, description="When a hosted episode is killed, with nothing kept. 20 unless set."
     )
 
     @field_validator("api_version", mode="before")

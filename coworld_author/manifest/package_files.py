@@ -150,15 +150,13 @@ def pack_player(path: Path) -> bytes:
     if fault := player_fault(player):
         raise UsageError(f"The player {path} {fault}.", PLAYER_REMEDY)
     try:
-        packed = path.read_bytes() if player.kind == "file" else _zipped(player)
+        if player.kind == "file":
+            packed = path.read_bytes()
+        else:
+            write_zip(player, buffer := io.BytesIO())
+            packed = buffer.getvalue()
     except (OSError, UnicodeError) as error:
         raise UsageError(f"The player {path} cannot be packed: {error}.", PLAYER_REMEDY) from error
     if fault := _size_fault(len(packed)):
         raise UsageError(f"Once packed, the player {path} {fault}.", PLAYER_REMEDY)
     return packed
-
-
-def _zipped(folder: PathFacts) -> bytes:
-    buffer = io.BytesIO()
-    write_zip(folder, buffer)
-    return buffer.getvalue()

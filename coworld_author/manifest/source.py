@@ -158,16 +158,13 @@ def load_source(path: Path) -> ManifestSource:
         data = read_bytes(path, name)
     except UnreadableError as error:
         return ManifestSource(name, path, b"", syntax_problem=error.problem)
-    source = _read(data, name, path)
+    source = source_from_bytes(data, name, path)
     return replace(source, files=_files_around(source, path.parent))
 
 
-def source_from_bytes(data: bytes, name: str) -> ManifestSource:
-    """Read a manifest that has no folder: from stdin, or downloaded."""
-    return _read(data, printable(name), None)
-
-
-def _read(data: bytes, name: str, path: Path | None) -> ManifestSource:
+def source_from_bytes(data: bytes, name: str, path: Path | None = None) -> ManifestSource:
+    """Without `path` the manifest has no folder: it came from stdin, or was downloaded."""
+    name = printable(name)
     try:
         return source_from_text(decode(data, name), data, path)
     except UnreadableError as error:

@@ -38,8 +38,7 @@ class Problem:
     location: Location
 
     def __str__(self) -> str:
-        place = (self.location.file, self.location.line, self.location.column)
-        return f"{':'.join(str(part) for part in place if part is not None)}: {self.message}"
+        return f"{self.location.position}: {self.message}"
 
 
 class UnreadableError(Exception):

@@ -14,7 +14,7 @@ from click import unstyle
 
 from coworld_author._version import __version__
 from coworld_author.report.record import CheckResult, Finding, Location, Report, Status
-from coworld_author.report.text import counts_text, finding_lines, ids_by_reason, official_text
+from coworld_author.report.text import counts_text, failures_first, finding_lines, ids_by_reason, official_text
 from coworld_author.report.untrusted import inert, markdown_text, one_line
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -159,10 +159,8 @@ def job_summary(report: Report) -> str:
 
 
 def _rows(report: Report) -> Iterator[str]:
-    for status in (Status.FAIL, Status.WARN):
-        for result in report.checks:
-            for finding in result.findings if result.status == status else ():
-                yield _row(finding.severity, [result.id], finding.message, finding.remedy)
+    for result, finding in failures_first(report):
+        yield _row(finding.severity, [result.id], finding.message, finding.remedy)
     for status in (Status.UNCHECKED, Status.WAIVED):
         yield from (_row(status.value, ids, reason, "") for reason, ids in ids_by_reason(report, status).items())
 

@@ -21,16 +21,12 @@ def render(report: "Report", format: Format = "text", *, strict: bool = False, c
         from coworld_author.report.text import render_text
 
         return render_text(report) if colour else unstyle(render_text(report))
+    from coworld_author.report import ci
+
     if format == "junit":
-        from coworld_author.report.ci import render_junit
-
-        return render_junit(report, strict=strict)
+        return ci.render_junit(report, strict=strict)
     if format == "sarif":
-        from coworld_author.report.ci import render_sarif
-
-        return render_sarif(report, strict=strict)
+        return ci.render_sarif(report, strict=strict)
     if format == "github":
-        from coworld_author.report.ci import annotations
-
-        return render(report) + annotations(report, strict=strict)
+        return render(report) + ci.annotations(report, strict=strict)
     raise UsageError(f"There is no format named {format!r}.", f"Choose from {', '.join(FORMATS)}.")

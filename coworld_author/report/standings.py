@@ -79,7 +79,12 @@ def standings_lines(report: Report) -> Iterator[str]:
         yield from (_aligned(row, widths) for row in body)
         yield ""
     yield from standings_remarks(report)
-    yield from _where_the_files_are(report)
+    if report.output_dir:
+        folder = Path(report.output_dir, "episodes", _scored(report.episodes)[0].name)
+        more = f", and {len(report.episodes) - 1} more beside it" if len(report.episodes) > 1 else ""
+        yield one_line(f"Results, replay and logs: {folder}{more}")
+        if manifest := report.provenance.get("manifest"):
+            yield one_line(f"Watch: {shlex.join(['coworld-author', 'replay', manifest, str(folder / 'replay')])}")
 
 
 def _scale(report: Report) -> float:
@@ -120,13 +125,3 @@ def standings_remarks(report: Report) -> Iterator[str]:
         yield one_line(f"{first} minus {second}, episode by episode: {figures}.")
     if len({tuple(episode.players) for episode in scored}) == 1:
         yield "Nobody changed seats, so a good seat looks like a good player; --rotate tells them apart."
-
-
-def _where_the_files_are(report: Report) -> Iterator[str]:
-    if report.output_dir:
-        scored = _scored(report.episodes)
-        folder = Path(report.output_dir, "episodes", scored[0].name)
-        more = f", and {len(report.episodes) - 1} more beside it" if len(report.episodes) > 1 else ""
-        yield one_line(f"Results, replay and logs: {folder}{more}")
-        if manifest := report.provenance.get("manifest"):
-            yield one_line(f"Watch: {shlex.join(['coworld-author', 'replay', manifest, str(folder / 'replay')])}")

@@ -25,16 +25,10 @@ _EXHIBIT_LINES = 28
 
 def render_text(report: Report) -> str:
     """Styled with ANSI codes, which `click.echo` removes when the output is not a terminal."""
-    by_status = {status: [result for result in report.checks if result.status == status] for status in Status}
     blocks = [
-        *(
-            finding_lines(result, finding)
-            for status in (Status.FAIL, Status.WARN)
-            for result in by_status[status]
-            for finding in result.findings
-        ),
-        *_grouped_by_reason(report, Status.UNCHECKED),
-        *_grouped_by_reason(report, Status.WAIVED),
+        *(finding_lines(result, finding) for result, finding in failures_first(report)),
+        *(_group("unchecked", *entry) for entry in ids_by_reason(report, Status.UNCHECKED).items()),
+        *(_group("waived", *entry) for entry in ids_by_reason(report, Status.WAIVED).items()),
         *(
             _group("waived", reason, [result.id])
             for result in report.checks
@@ -46,6 +40,11 @@ def render_text(report: Report) -> str:
         _summary(report),
     ]
     return "\n\n".join(filter(None, map("\n".join, blocks))) + "\n"
+
+
+def failures_first(report: Report) -> Iterator[tuple[CheckResult, Finding]]:
+    for status in (Status.FAIL, Status.WARN):
+        yield from ((check, finding) for check in report.checks if check.status == status for finding in check.findings)
 
 
 def counts_text(report: Report) -> str:
@@ -113,11 +112,6 @@ def ids_by_reason(report: Report, status: Status) -> dict[str, list[str]]:
         if result.status == status:
             groups.setdefault(result.reason or "", []).append(result.id)
     return groups
-
-
-def _grouped_by_reason(report: Report, status: Status) -> Iterator[Iterator[str]]:
-    for reason, ids in ids_by_reason(report, status).items():
-        yield _group(status.value, reason, ids)
 
 
 def _group(word: str, reason: str, ids: list[str]) -> Iterator[str]:

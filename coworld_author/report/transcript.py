@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template, pass_context
@@ -109,7 +109,7 @@ def _render(report: Report, evidence: Evidence, room: _Room) -> str:
         concerns=concerns,
         unplayed=[entry for entry in evidence.run.unplayed if entry.applies],
         gallery=gallery_of(evidence.episodes),
-        embed=partial(_embedded, Embedder(evidence.folder, room.picture_bytes)),
+        embed=Embedder(evidence.folder, room.picture_bytes).data_url,
         link=lambda episode, file="": quote(f"{EPISODES}/{episode.folder.name}/{file}", errors="replace"),
         profile=evidence.run.profile or {},
         room=room,
@@ -146,19 +146,13 @@ def _dullness(episode: Episode) -> tuple[bool, ...]:
     )
 
 
-def _embedded(embedder: Embedder, name: str) -> Markup | None:
-    url = embedder.data_url(name)
-    return Markup(url) if url else None
-
-
 def _entries(report: Report, room: _Room) -> list[_Entry]:
     """In the order in which to mend them: failures first, and of those the ones that would stop an upload."""
     entries = []
     for check in report.checks:
         found: list[tuple[str, Finding]] = [(finding.severity, finding) for finding in check.findings]
         found = sorted(
-            found + [("waived", finding) for finding in check.waived],
-            key=lambda pair: _ORDER.index(Status(pair[0])),
+            found + [("waived", finding) for finding in check.waived], key=lambda pair: _ORDER.index(Status(pair[0]))
         )
         shown = found[: room.per_check]
         for number, (status, finding) in enumerate(shown, 1):

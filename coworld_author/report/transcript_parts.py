@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
+from markupsafe import Markup
+
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import ProgramRecord, SeatRecord, Traffic
@@ -204,7 +206,7 @@ class Embedder:
     def __init__(self, folder: Path, budget: int) -> None:
         self._folder, self._budget = folder.resolve(), budget
 
-    def data_url(self, name: str) -> str | None:
+    def data_url(self, name: str) -> Markup | None:
         with contextlib.suppress(OSError, ValueError):
             path = (self._folder / name).resolve()
             if self._budget > 0 and path.is_relative_to(self._folder) and (kind := _TYPES.get(path.suffix)):
@@ -212,7 +214,7 @@ class Embedder:
                 if len(data) > _LARGEST_AS_IT_IS:
                     kind, data = "jpeg", _shrunk(data)
                 self._budget -= len(data) * 4 // 3
-                return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+                return Markup(f"data:image/{kind};base64,{base64.b64encode(data).decode()}")
         return None
 
 

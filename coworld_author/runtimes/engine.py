@@ -65,8 +65,7 @@ def connect() -> docker.APIClient:
                 "Join the `docker` group (`sudo usermod -aG docker $USER`), then log in again.",
             ) from None
         raise UnavailableError(
-            f"No Docker engine answers at {address}.",
-            "Start Docker, then check it with `docker version`.",
+            f"No Docker engine answers at {address}.", "Start Docker, then check it with `docker version`."
         ) from None
     api.timeout = 120
     return api

@@ -161,7 +161,5 @@ class Backend:
 
 def settle(loop: asyncio.AbstractEventLoop, future: asyncio.Future[Exit], outcome: Exit) -> None:
     """Report an exit from a watcher thread, which may outlive the loop."""
-    try:
+    with contextlib.suppress(RuntimeError):
         loop.call_soon_threadsafe(lambda: None if future.done() else future.set_result(outcome))
-    except RuntimeError:
-        return

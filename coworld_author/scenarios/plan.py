@@ -10,7 +10,8 @@ from typing import Any
 from coworld_author.evidence.folder import Unplayed
 from coworld_author.evidence.terms import Kind, Role
 from coworld_author.harness.scenario import OFFICIAL, Behaviour, Scenario, Seat
-from coworld_author.manifest.model import Manifest, Player, Variant
+from coworld_author.manifest.model import Manifest, Variant
+from coworld_author.manifest.runnables import Player
 from coworld_author.manifest.seats import seat_bounds, seat_count
 from coworld_author.manifest.text import counted
 from coworld_author.profile import HOSTED_JOIN_SECONDS, GameProfile

@@ -1,6 +1,7 @@
 """The parts of the contract that only hosted conditions test."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from coworld_author.analysis.causes import ending_exhibits, ending_text, size_text
 from coworld_author.checks.contract.lifecycle import never_started
@@ -13,6 +14,7 @@ from coworld_author.report.record import Exhibit
 _WRITING_SECONDS = 0.25
 _DEFAULT_FRAME_LIMIT = 2**20
 _KILLED = 137
+_ordinary_play_check = partial(check, commands=("certify", "run"), on=EveryEpisode(Kind.ORDINARY))
 
 
 @check(
@@ -33,13 +35,11 @@ def player_ping(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield fail(f"On /player, {probe.detail}.", episode=episode.name, slot=episode.record.seats[-1].slot)
 
 
-@check(
+@_ordinary_play_check(
     "contract.whole-files",
     "The results and the replay are whole when they appear",
     why="The platform takes both files as soon as both exist, however much of them has been written.",
     fix="Write each file under another name in the same folder, then rename it.",
-    commands=("certify", "run"),
-    on=EveryEpisode(Kind.ORDINARY),
 )
 def whole_files(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != Ending.FINISHED:
@@ -75,13 +75,11 @@ def global_lobby(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield warn("With no player seated, /global sent no frame.", episode=episode.name)
 
 
-@check(
+@_ordinary_play_check(
     "contract.frame-size",
     "No frame is past 1 MiB",
     why="Common WebSocket clients close the connection at a larger frame unless they are told otherwise.",
     fix="Split or shrink the message. If it must be this large, say so in the protocol's documentation.",
-    commands=("certify", "run"),
-    on=EveryEpisode(Kind.ORDINARY),
 )
 def frame_size(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record

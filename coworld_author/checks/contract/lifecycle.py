@@ -1,6 +1,7 @@
 """Whether the game starts, finishes and ends as the platform needs."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from coworld_author.analysis.causes import ending_exhibits, ending_text, exit_text, game_log, sentence, size_text, who
 from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
@@ -23,6 +24,8 @@ OFFICIAL_REFUSAL = "That is sound, but the official certify and upload will time
 
 # Their endings are judged by the checks that they were played for.
 _JUDGED_ELSEWHERE = {Kind.VARIANT, Kind.ROSTER}
+_playing_check = partial(check, commands=PLAYING, on=EveryEpisode(Kind.SMOKE), step="smoke-episode", stops="play")
+_smoke_check = partial(check, commands=CERTIFYING, on=Episodes(Kind.SMOKE), step="smoke-episode")
 
 
 def never_started(episode: Episode) -> bool:
@@ -41,15 +44,11 @@ def is_fixture_play(episode: Episode) -> bool:
     return is_ordinary(episode) and _JUDGED_ELSEWHERE.isdisjoint(episode.record.kinds)
 
 
-@check(
+@_playing_check(
     "contract.starts",
     "The game starts and reports healthy",
     why="Nothing is seated until /healthz answers 200 on COGAME_HOST:COGAME_PORT.",
     fix="Read the config from COGAME_CONFIG_URI, listen on COGAME_HOST and COGAME_PORT, and answer /healthz with 200.",
-    commands=PLAYING,
-    on=EveryEpisode(Kind.SMOKE),
-    step="smoke-episode",
-    stops="play",
 )
 def starts(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record
@@ -78,16 +77,12 @@ def starts(case: Case, episode: Episode) -> Iterator[Outcome]:
         )
 
 
-@check(
+@_playing_check(
     "contract.finishes",
     "An ordinary episode ends with results and a replay",
     why="Hosted, an episode ends when both files exist. One that never gets there is lost at the time limit.",
     fix="Write the replay to COGAME_SAVE_REPLAY_URI and the results to COGAME_RESULTS_URI when play ends. If the game "
     "is only slow and quiet, raise --timeout-seconds.",
-    commands=PLAYING,
-    on=EveryEpisode(Kind.SMOKE),
-    step="smoke-episode",
-    stops="play",
 )
 def finishes(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record
@@ -114,14 +109,11 @@ def finishes(case: Case, episode: Episode) -> Iterator[Outcome]:
         )
 
 
-@check(
+@_smoke_check(
     "contract.exits",
     "The game exits with status 0 after its episode",
     why="The official runner waits for a platform-hosted game to exit, although hosted play does not.",
     fix="Once the files are written and the last frames are sent, exit with status 0.",
-    commands=CERTIFYING,
-    on=Episodes(Kind.SMOKE),
-    step="smoke-episode",
 )
 def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
     game = episode.record.game
@@ -146,14 +138,11 @@ def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
         )
 
 
-@check(
+@_smoke_check(
     "contract.fixture-length",
     "The fixture fits the official runner's wait",
     why="The official runner gives the certification episode 60 s, and upload repeats that run.",
     fix="Shorten certification.game_config, or give `--timeout-seconds` to `coworld certify` and `upload-coworld`.",
-    commands=CERTIFYING,
-    on=Episodes(Kind.SMOKE),
-    step="smoke-episode",
 )
 def fixture_length(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record
@@ -175,17 +164,14 @@ def fixture_length(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield Seen(f"It took {seconds:.1f} s.") if record.ending == Ending.FINISHED else did_not_finish(episode)
 
 
-@check(
+@_playing_check(
     "contract.memory",
     "Nothing runs out of memory",
     why="Hosted, a game is killed at its declared memory limit. The official runner also kills any container at its "
     "request, or at 1 GiB.",
     fix="Use less memory, or raise `resources.limits.memory`.",
-    commands=PLAYING,
     on=Together(Kind.SMOKE),
-    step="smoke-episode",
     capabilities={Capability.MEMORY_LIMITS},
-    stops="play",
 )
 def memory(case: Case) -> Iterator[Outcome]:
     episodes, gaps = episodes_of(case)

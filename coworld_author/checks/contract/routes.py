@@ -1,12 +1,17 @@
 """What the official certifier asks for: the game's routes, a commissioner's reply, and the manifest's links."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from coworld_author.analysis.causes import game_log, log_exhibit
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Capability, Ending, Kind, Need
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.played import CERTIFYING, Episodes, why_nothing
+
+_route_check = partial(
+    check, commands=CERTIFYING, on=Episodes(Kind.SMOKE), step="smoke-episode", requires=["contract.starts"]
+)
 
 
 def _answer(episode: Episode, name: str, subject: str, *, needs_a_live_game: bool = True) -> Outcome:
@@ -25,15 +30,11 @@ def _answer(episode: Episode, name: str, subject: str, *, needs_a_live_game: boo
     return fail(f"{subject} {probe.detail}.", episode=episode.name, exhibits=[game_log(episode)], official_refuses=True)
 
 
-@check(
+@_route_check(
     "contract.pages",
     "The player and live pages are served",
     why="People play and watch through /client/player and /client/global.",
     fix="Serve an HTML page with status 200 at each route. A redirect does not count.",
-    commands=CERTIFYING,
-    on=Episodes(Kind.SMOKE),
-    step="smoke-episode",
-    requires=["contract.starts"],
 )
 def pages(case: Case, episode: Episode) -> Iterator[Outcome]:
     yield _answer(episode, "global-page", "/client/global")
@@ -41,29 +42,22 @@ def pages(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield _answer(episode, "player-page", "/client/player")
 
 
-@check(
+@_route_check(
     "contract.bad-token",
     "A wrong token is refused",
     why="The token is all that keeps one entrant out of another's seat.",
     fix="Compare the token with tokens[slot] before anything else; answer 401 or 403, or close without a message.",
-    commands=CERTIFYING,
     on=Episodes(Kind.SMOKE, runtime="platform-hosted"),
-    step="smoke-episode",
-    requires=["contract.starts"],
 )
 def bad_token(case: Case, episode: Episode) -> Iterator[Outcome]:
     yield _answer(episode, "bad-token", "A wrong token on /player", needs_a_live_game=False)
 
 
-@check(
+@_route_check(
     "contract.global-frame",
     "/global sends a frame",
     why="The live view needs a frame within 10 s, with no token.",
     fix="Accept a WebSocket at /global, and send the current state as soon as it opens.",
-    commands=CERTIFYING,
-    on=Episodes(Kind.SMOKE),
-    step="smoke-episode",
-    requires=["contract.starts"],
 )
 def global_frame(case: Case, episode: Episode) -> Iterator[Outcome]:
     spectator = episode.record.spectator
@@ -78,15 +72,11 @@ def _played_out(episode: Episode) -> bool:
     return episode.record.ending == Ending.FINISHED and episode.record.seats[0].program is not None
 
 
-@check(
+@_route_check(
     "contract.global-ping",
     "/global answers a ping",
     why="Proxies and clients drop a WebSocket that leaves pings unanswered. The official wait is 2 s.",
     fix="Keep reading from the /global socket, so that the library can answer each ping with its payload.",
-    commands=CERTIFYING,
-    on=Episodes(Kind.SMOKE),
-    step="smoke-episode",
-    requires=["contract.starts"],
 )
 def global_ping(case: Case, episode: Episode) -> Iterator[Outcome]:
     spectator = episode.record.spectator

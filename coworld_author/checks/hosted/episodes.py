@@ -184,10 +184,9 @@ def _with_error_info(episode: Episode) -> Row:
 @of_the_release
 def seeds(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
     seeded, gaps = episodes_of(case, Kind.SEEDED)
-    if gaps and all(isinstance(gap, Skip) for gap in gaps) and not any(request.seeded for request in hosted.requests):
-        yield from gaps
-        return
     yield from gaps
+    if gaps and all(isinstance(gap, Skip) for gap in gaps) and not any(request.seeded for request in hosted.requests):
+        return
     for request in hosted.requests:
         if finished := [e for e in seeded if e.record.request == request.id and e.record.ending == Ending.FINISHED]:
             yield _fixed(request.id, finished)

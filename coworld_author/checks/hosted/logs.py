@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from coworld_author.analysis.causes import SeatStatus, read_player_status, seat_log, who
 from coworld_author.analysis.logs import find_crashes, model_calls
@@ -27,13 +28,14 @@ from coworld_author.report.record import Exhibit
 _LINES = 5
 _NAMES_A_SEAT = r"(?i)\b(?:seat|slot|player|agent)[ _=#-]?(\d{1,4})\b[^\n\d]{0,40}"
 
+_log_check = partial(hosted_check, on=EveryEpisode(*EPISODES))
 
-@hosted_check(
+
+@_log_check(
     "hosted.model",
     "Model calls are answered, and nothing falls back",
     why="A seat that cannot reach its model plays a scripted fallback, and is rated under the model's name.",
     fix=MODEL_UNUSED.remedy,
-    on=EveryEpisode(*EPISODES),
 )
 def model(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != Ending.FINISHED:
@@ -56,12 +58,11 @@ def model(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield from list[Outcome](missing_hosted_logs(episode)) or [Skip("No log shows a call to a model.")]
 
 
-@hosted_check(
+@_log_check(
     "hosted.secrets",
     "Hosted logs hold no secret",
     why="Anyone with access to an episode can read its game log, and logs outlive the episode.",
     fix="Stop logging it, and replace it if it still works. It is masked in the evidence, but not on the platform.",
-    on=EveryEpisode(*EPISODES),
 )
 def secrets(case: Case, episode: Episode) -> Iterator[Outcome]:
     for sighting in episode.record.sightings:
@@ -75,12 +76,11 @@ def secrets(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield from list[Outcome](missing_hosted_logs(episode)) or [Seen()]
 
 
-@hosted_check(
+@_log_check(
     "hosted.seats",
     "Every seat ran and acted",
     why="An episode completes, and is rated, even if a player never started or died at once.",
     fix="Mend the player where its log points, and upload a new version of the policy.",
-    on=EveryEpisode(*EPISODES),
 )
 def seats(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != Ending.FINISHED:

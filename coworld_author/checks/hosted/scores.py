@@ -75,16 +75,9 @@ def _compared(episode: Episode, recorded: RowScores) -> Outcome:
             "The platform gave one score for a policy with several seats, which cannot be compared by slot."
         )
     reordered = by_seat is not None and sorted(by_seat) == sorted(written)
-    return fail(
-        f"The recorded scores {'are in another order than' if reordered else 'differ from'} the results.",
-        episode=episode.name,
-        exhibits=[
-            Exhibit(
-                label="By slot",
-                text=f"results:  {_row(written)}\nrecorded: {_row([known.get(slot) for slot in range(len(written))])}",
-            )
-        ],
-    )
+    table = f"results:  {_row(written)}\nrecorded: {_row([known.get(slot) for slot in range(len(written))])}"
+    message = f"The recorded scores {'are in another order than' if reordered else 'differ from'} the results."
+    return fail(message, episode=episode.name, exhibits=[Exhibit(label="By slot", text=table)])
 
 
 def _of_lone_policies(episode: Episode, recorded: RowScores) -> dict[int, float | None]:

@@ -14,6 +14,7 @@ CONFIG_SCHEMA: JsonPath = ("game", "config_schema")
 FIXTURE: JsonPath = ("certification", "game_config")
 
 manifest_check = partial(check, commands=("validate", "quick", "certify", "run"))
+matriculation_check = partial(manifest_check, step="matriculate")
 
 
 def on_the_case(judge: Callable[[Case, Manifest], Iterable[Outcome]]) -> Judge:

@@ -9,6 +9,7 @@ from coworld_author.checks.manifest.common import (
     FIXTURE,
     every_config,
     manifest_check,
+    matriculation_check,
     on_the_model,
     refused,
     variant_configs,
@@ -26,12 +27,11 @@ from coworld_author.manifest.text import dotted, quoted
 _MOST_GUESSES = 2000
 
 
-@manifest_check(
+@matriculation_check(
     "manifest.variants",
     "Every variant's config fits the config schema",
     why="Leagues play the variants, and upload refuses one whose config or number of seats the game's schema rejects.",
     fix="Change the variant's game_config, or game.config_schema, so that they agree.",
-    step="matriculate",
 )
 @on_the_model
 def variants(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from coworld_author.checks.manifest.common import manifest_check, on_the_model
 from coworld_author.judge.declaration import Outcome, Skip, fail, warn
 from coworld_author.manifest.base import JsonPath
-from coworld_author.manifest.model import Manifest, Resources
-from coworld_author.manifest.runnables import cpu_cores, memory_bytes
+from coworld_author.manifest.model import Manifest
+from coworld_author.manifest.runnables import Resources, cpu_cores, memory_bytes
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.manifest.template import is_placeholder
 from coworld_author.manifest.text import dotted, quoted

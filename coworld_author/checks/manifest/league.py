@@ -96,10 +96,8 @@ def join_window(case: Case, manifest: Manifest) -> Iterator[Outcome]:
     for seconds, users in sharing.items():
         label, place = users[0]
         others = f" (as in {counted(len(users) - 1, 'other config')})" if users[1:] else ""
-        waits, location = (
-            f"{label} waits {seconds:g} s for its players, by {quoted(key)}{others}",
-            case.source.locate(*place),
-        )
+        waits = f"{label} waits {seconds:g} s for its players, by {quoted(key)}{others}"
+        location = case.source.locate(*place)
         if seconds < _SHORTEST_JOIN_SECONDS:
             yield warn(f"{waits}; hosted ones can take {HOSTED_JOIN_SECONDS:g} s to start.", location=location)
         elif seconds >= limit:

@@ -6,8 +6,9 @@ from pathlib import PurePosixPath
 from coworld_author.checks.manifest.common import failing, manifest_check, on_the_model, refused, warning
 from coworld_author.judge.declaration import Blocked, Outcome, Skip, Unchecked, fail
 from coworld_author.manifest.base import JsonObject, JsonPath, is_digest
-from coworld_author.manifest.model import Manifest, WasmReporter
+from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.package_files import PLAYER_REMEDY, hook_fault, player_fault, viewer_fault
+from coworld_author.manifest.runnables import WasmReporter
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.manifest.text import dotted, quoted
 
@@ -27,22 +28,18 @@ def _no_folder(source: ManifestSource) -> Unchecked:
 def compose(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     if not source.is_template:
         yield Skip("A built manifest has no use for a Compose file.")
-        return
-    facts = source.files.compose if source.files else None
-    if facts is None:
+    elif (facts := source.files.compose if source.files else None) is None:
         yield Unchecked(f"There is no compose.yaml beside {source.name} to match its images with.")
-        return
-    if not facts.is_matched:
+    elif not facts.is_matched:
         yield Blocked("manifest.shape", source.name)
-        return
-    yield from map(warning, facts.tolerated)
-    yield from map(failing, facts.problems)
-    if facts.unmatched and facts.has_include:
-        yield Unchecked(f"{facts.name} includes other files, which only a build reads.")
     else:
-        yield from map(failing, facts.unmatched)
-    for unset in facts.unset_variables:
-        yield Unchecked(f"{unset} {unset.remedy}")
+        yield from map(warning, facts.tolerated)
+        yield from map(failing, facts.problems)
+        if facts.unmatched and facts.has_include:
+            yield Unchecked(f"{facts.name} includes other files, which only a build reads.")
+        else:
+            yield from map(failing, facts.unmatched)
+        yield from (Unchecked(f"{unset} {unset.remedy}") for unset in facts.unset_variables)
 
 
 @manifest_check(

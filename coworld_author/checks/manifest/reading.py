@@ -2,7 +2,14 @@
 
 from collections.abc import Iterator
 
-from coworld_author.checks.manifest.common import capped, failing, manifest_check, on_the_model, refused
+from coworld_author.checks.manifest.common import (
+    capped,
+    failing,
+    manifest_check,
+    matriculation_check,
+    on_the_model,
+    refused,
+)
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, fail, warn
 from coworld_author.manifest.game_schemas import schema_faults
 from coworld_author.manifest.json_document import JsonDocument
@@ -13,12 +20,11 @@ from coworld_author.manifest.template import is_placeholder
 from coworld_author.manifest.text import dotted, pointer, quoted
 
 
-@manifest_check(
+@matriculation_check(
     "manifest.syntax",
     "The manifest is valid JSON",
     why="The platform reads strict JSON: no comments, trailing commas or single quotes.",
     fix="Correct the text at the place shown.",
-    step="matriculate",
     stops="play",
 )
 def syntax(case: Case) -> Iterator[Outcome]:
@@ -26,12 +32,11 @@ def syntax(case: Case) -> Iterator[Outcome]:
     yield failing(problem, official_refuses=True) if problem else Seen()
 
 
-@manifest_check(
+@matriculation_check(
     "manifest.encoding",
     "The manifest is saved as plain UTF-8",
     why="Some editors and Windows shells save a byte order mark or UTF-16, and the official tool can read neither.",
     fix="Save the file as UTF-8 with no byte order mark.",
-    step="matriculate",
 )
 def encoding(case: Case) -> Iterator[Outcome]:
     source = case.source
@@ -102,12 +107,11 @@ def _told_elsewhere(source: ManifestSource) -> dict[str | None, str]:
     return told
 
 
-@manifest_check(
+@matriculation_check(
     "manifest.shape",
     "The manifest has the keys and types that the platform expects",
     why="Upload refuses a missing key, an unknown key or a value of the wrong type.",
     fix="Correct the value at the place shown.",
-    step="matriculate",
     stops="play",
 )
 def shape(case: Case) -> Iterator[Outcome]:
@@ -119,12 +123,11 @@ def shape(case: Case) -> Iterator[Outcome]:
         yield Seen()
 
 
-@manifest_check(
+@matriculation_check(
     "manifest.tags",
     "The manifest has tags",
     why="The format makes `tags` optional, but certification refuses a manifest without them.",
     fix='Add three or more at the top level, such as "tags": ["strategy", "turn-based", "hidden-information"].',
-    step="matriculate",
 )
 @on_the_model
 def tags(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
@@ -132,12 +135,11 @@ def tags(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
         yield refused("The manifest has no `tags`.", source.locate("tags"))
 
 
-@manifest_check(
+@matriculation_check(
     "manifest.version",
     "A built manifest has a version, and a template has none",
     why="Upload needs game.version. The official `coworld build` writes it, and refuses a template that has one.",
     fix="Leave game.version out of the template, and give it to `build --version`.",
-    step="matriculate",
     stops="play",
 )
 @on_the_model

@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 from typing import Any
 
-from coworld_author.checks.manifest.common import manifest_check, on_the_model, refused
+from coworld_author.checks.manifest.common import manifest_check, matriculation_check, on_the_model, refused
 from coworld_author.judge.declaration import Blocked, Outcome, warn
 from coworld_author.manifest.base import JsonPath
-from coworld_author.manifest.model import ROLE_SECTIONS, Manifest, PlatformReporter
+from coworld_author.manifest.model import ROLE_SECTIONS, Manifest
+from coworld_author.manifest.runnables import PlatformReporter
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.manifest.spelling import closest, did_you_mean
 from coworld_author.manifest.text import dotted, quoted, shortened
 
 
-@manifest_check(
+@matriculation_check(
     "manifest.ids",
     "Ids are distinct within their list",
     why="Fixtures and leagues choose players and variants by id, so those fail. A repeat in another list warns.",
     fix="Give each its own id.",
-    step="matriculate",
 )
 @on_the_model
 def ids(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
@@ -36,12 +36,11 @@ def _lists_with_ids(manifest: Manifest) -> Iterator[tuple[JsonPath, list[Any]]]:
     yield ("game", "docs", "pages"), manifest.game.docs.pages
 
 
-@manifest_check(
+@matriculation_check(
     "manifest.fixture-players",
     "Every fixture seat names a bundled player",
     why="Certification starts the bundled player whose id each entry of certification.players gives.",
     fix="Write the id of an entry of `player`.",
-    step="matriculate",
     stops="play",
 )
 @on_the_model

@@ -2,7 +2,13 @@
 
 from collections.abc import Iterator
 
-from coworld_author.checks.manifest.common import CONFIG_SCHEMA, manifest_check, on_the_model, refused
+from coworld_author.checks.manifest.common import (
+    CONFIG_SCHEMA,
+    manifest_check,
+    matriculation_check,
+    on_the_model,
+    refused,
+)
 from coworld_author.judge.declaration import Blocked, Outcome, Unchecked, fail, warn
 from coworld_author.manifest.base import JsonObject, JsonPath
 from coworld_author.manifest.game_schemas import dangling_references, property_schema, resolved, schema_faults
@@ -29,12 +35,11 @@ def _invalid_parts(source: ManifestSource, at: JsonPath, schema: JsonObject) -> 
             yield refused(message, location, _AS_DRAFT_2020)
 
 
-@manifest_check(
+@matriculation_check(
     "manifest.config-schema",
     "The config schema is a valid JSON Schema",
     why="The platform validates every episode's config against game.config_schema, by JSON Schema draft 2020-12.",
     fix=_AS_DRAFT_2020,
-    step="matriculate",
     stops="play",
 )
 @on_the_model
@@ -42,14 +47,13 @@ def config_schema(source: ManifestSource, manifest: Manifest) -> Iterator[Outcom
     return _invalid_parts(source, CONFIG_SCHEMA, manifest.game.config_schema)
 
 
-@manifest_check(
+@matriculation_check(
     "manifest.tokens",
     "The config schema declares the seats' tokens",
     why="The runner adds one secret token per seat to each config, and takes the bounds of that array as the fewest "
     "and most seats.",
     fix='List "tokens" under `required`, and describe it under `properties` with your own bounds: '
     '{"type": "array", "items": {"type": "string"}, "minItems": 2, "maxItems": 4}.',
-    step="matriculate",
     stops="play",
 )
 @on_the_model
@@ -73,12 +77,11 @@ def _slip_behind(schema: JsonObject, wanted: JsonPath) -> tuple[JsonPath, str] |
     return next(((path, meant) for path, meant in slips if (*path[:-1], meant) == wanted[: len(path)]), None)
 
 
-@manifest_check(
+@matriculation_check(
     "manifest.player-names",
     "Names are asked for only as players[].name",
     why="The platform writes each seat's name to players[].name, and refuses the two older places for it.",
     fix="Remove it, and declare `players` as an array of objects that have a string `name`.",
-    step="matriculate",
 )
 @on_the_model
 def player_names(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:

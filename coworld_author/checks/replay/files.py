@@ -1,6 +1,7 @@
 """The replay file, and what is there to show it: the game in replay mode, or a viewer bundle."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from coworld_author.analysis.causes import log_exhibit
 from coworld_author.analysis.replays import encoding_fault
@@ -19,14 +20,14 @@ from coworld_author.judge.played import (
 )
 from coworld_author.manifest.package_files import viewer_fault
 
+_file_check = partial(check, commands=(*PLAYING, "verify"), on=EveryEpisode(Kind.SMOKE))
 
-@check(
+
+@_file_check(
     "replay.present",
     "The replay is a file with something in it",
     why="The official check accepts a replay of zero bytes, which no viewer can show.",
     fix="Write the replay's bytes to a temporary file, then rename it to COGAME_SAVE_REPLAY_URI.",
-    commands=(*PLAYING, "verify"),
-    on=EveryEpisode(Kind.SMOKE),
     step="replay-present",
 )
 def present(case: Case, episode: Episode) -> Iterator[Outcome]:
@@ -46,13 +47,11 @@ def present(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield Seen() if file.size else fail("The replay is empty.", episode=episode.name)
 
 
-@check(
+@_file_check(
     "replay.intact",
     "The replay's encoding is whole",
     why="A gzip stream that was never closed, or text cut in the middle of a character, breaks the viewer only later.",
     fix="Close the compressor before the rename, and shorten text by characters, never by bytes.",
-    commands=(*PLAYING, "verify"),
-    on=EveryEpisode(Kind.SMOKE),
 )
 def intact(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending == Ending.FINISHED and episode.size(REPLAY):
