@@ -14,7 +14,6 @@ from coworld_author.evidence.folder import Pointer, RunRecord
 from coworld_author.evidence.terms import Capability, Need
 from coworld_author.manifest.settings import Settings
 from coworld_author.manifest.source import ManifestSource
-from coworld_author.runtimes.registry import capabilities_of as capabilities_of
 
 LOOPBACK = "127.0.0.1"
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from coworld_author.judge.declaration import Blocked, Case, Judge, Outcome, Seen, Unchecked, check, fail, warn
+from coworld_author.judge.declaration import Blocked, Case, Check, Command, Judge, Outcome, Seen, Unchecked, fail, warn
 from coworld_author.manifest.base import BrokenFieldError, JsonObject, JsonPath
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.source import ManifestSource
@@ -13,8 +13,7 @@ from coworld_author.report.record import Finding, Location
 CONFIG_SCHEMA: JsonPath = ("game", "config_schema")
 FIXTURE: JsonPath = ("certification", "game_config")
 
-manifest_check = partial(check, commands=("validate", "quick", "certify", "run"))
-matriculation_check = partial(manifest_check, step="matriculate")
+_COMMANDS: tuple[Command, ...] = ("validate", "quick", "certify", "run")
 
 
 def on_the_case(judge: Callable[[Case, Manifest], Iterable[Outcome]]) -> Judge:
@@ -33,9 +32,16 @@ def on_the_case(judge: Callable[[Case, Manifest], Iterable[Outcome]]) -> Judge:
     return judged
 
 
-def on_the_model(judge: Callable[[ManifestSource, Manifest], Iterable[Outcome]]) -> Judge:
-    """`on_the_case`, for a check that has no use for the settings."""
-    return on_the_case(lambda case, manifest: judge(case.source, manifest))
+class _ModelCheck(Check):
+    """Like `on_the_case`, for a function that has no use for the settings: it gets the source and the manifest."""
+
+    def __call__(self, judge: Callable[[ManifestSource, Manifest], Iterable[Outcome]]) -> Judge:
+        return super().__call__(on_the_case(lambda case, manifest: judge(case.source, manifest)))
+
+
+manifest_check = partial(Check, commands=_COMMANDS)
+model_check = partial(_ModelCheck, commands=_COMMANDS)
+matriculation_check = partial(model_check, step="matriculate")
 
 
 def capped(outcomes: Iterable[Outcome], source: ManifestSource) -> Iterator[Outcome]:

@@ -8,9 +8,8 @@ from coworld_author.checks.manifest.common import (
     CONFIG_SCHEMA,
     FIXTURE,
     every_config,
-    manifest_check,
     matriculation_check,
-    on_the_model,
+    model_check,
     refused,
     variant_configs,
 )
@@ -33,7 +32,6 @@ _MOST_GUESSES = 2000
     why="Leagues play the variants, and upload refuses one whose config or number of seats the game's schema rejects.",
     fix="Change the variant's game_config, or game.config_schema, so that they agree.",
 )
-@on_the_model
 def variants(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     if blocked := _blocked(source, manifest):
         yield blocked
@@ -49,7 +47,7 @@ def variants(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     yield from _config_outcomes(source, manifest, to_validate)
 
 
-@manifest_check(
+@model_check(
     "manifest.fixture",
     "The certification fixture fits the config schema",
     why="Certification plays certification.game_config, with one token for each entry of certification.players.",
@@ -57,7 +55,6 @@ def variants(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     step="fixture-conforms",
     stops="play",
 )
-@on_the_model
 def fixture(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     config, seats = manifest.certification.game_config, len(manifest.certification.players)
     fewest, most = seat_bounds(manifest)
@@ -140,14 +137,13 @@ def _reference_in(error: SchemaError, schema: JsonObject) -> JsonPath:
     return next(((*path, "$ref") for path, reference in references if quoted(reference) in error.message), ())
 
 
-@manifest_check(
+@model_check(
     "manifest.config-keys",
     "No config key is a misspelling of a declared one",
     why="A config schema takes undeclared keys unless it forbids them. The game then never reads the misspelt key, and "
     "plays with its default.",
     fix='Rename it, or declare it. "additionalProperties": false in the schema refuses all such keys.',
 )
-@on_the_model
 def config_keys(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     root = manifest.game.config_schema
     undeclared = (

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from coworld_author.checks.manifest.common import manifest_check, on_the_model
+from coworld_author.checks.manifest.common import model_check
 from coworld_author.judge.declaration import Outcome, warn
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.game import Doc
@@ -24,14 +24,13 @@ _NOBODYS_HOST = re.compile(
 _UNFILLED_LINK = re.compile(r"[<>{}]|/(your|my)[-_]?(org|user|name|repo)\w*(/|$)", re.IGNORECASE)
 
 
-@manifest_check(
+@model_check(
     "manifest.docs",
     "The documents are not placeholders",
     why="People and coding agents write their players from the README and the protocols, and from nothing else. The "
     "official tool takes any text that is not empty.",
     fix="Write the rules, the scoring and the messages, or link to a public page that has them.",
 )
-@on_the_model
 def docs(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     if _is_filler(manifest.game.description):
         message = f"`game.description` is a placeholder: {quoted(manifest.game.description)}."

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from coworld_author.checks.manifest.common import manifest_check, on_the_model
+from coworld_author.checks.manifest.common import model_check
 from coworld_author.evidence.credentials import credential_in_assignment, credential_in_text
 from coworld_author.judge.declaration import Outcome, Skip, fail, warn
 from coworld_author.manifest.base import JsonPath
@@ -37,7 +37,7 @@ def _variables(manifest: Manifest) -> Iterator[tuple[JsonPath, str, str]]:
             yield (*path, "env", name), name, value[:_LONGEST_VALUE]
 
 
-@manifest_check(
+@model_check(
     "manifest.credentials",
     "The manifest holds no credential",
     why="An uploaded manifest is public, with its `env` and `run`. A key of a well-known shape fails; an opaque value "
@@ -45,7 +45,6 @@ def _variables(manifest: Manifest) -> Iterator[tuple[JsonPath, str, str]]:
     fix="Revoke it. Store the game's secrets with `coworld secret put`, and write secret://coworld/GAME/NAME. Give a "
     "player its secrets with --secret-env.",
 )
-@on_the_model
 def credentials(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     arguments = (
         ((*path, "run", index), "", item[:_LONGEST_VALUE])
@@ -61,14 +60,13 @@ def credentials(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]
             yield warn(f"`{dotted(path)}` looks like a credential.", location=location)
 
 
-@manifest_check(
+@model_check(
     "manifest.secrets",
     "Secret references name this game",
     why="The platform resolves secret://coworld/GAME/NAME only in the game's own `env`, and only when GAME is "
     "game.name. Local runs map any reference, so a wrong one first shows when hosted.",
     fix="Write secret://coworld/GAME/NAME with game.name as GAME, and store the secret under that name.",
 )
-@on_the_model
 def secrets(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     references = [(path, value) for path, _, value in _variables(manifest) if value.startswith("secret:")]
     if not references:
@@ -85,14 +83,13 @@ def secrets(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
             yield fail(message, location=location)
 
 
-@manifest_check(
+@model_check(
     "manifest.reserved-env",
     "`env` sets no variable that the platform owns",
     why="The runner sets a container's addresses, and the hosted platform sets its model route and keys. What the "
     "manifest says for these is overwritten.",
     fix="Remove it, and read the value that the container is given. Use a name of your own for anything else.",
 )
-@on_the_model
 def reserved_env(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     for path, name, value in _variables(manifest):
         set_by_runner = _SET_FOR.get(str(path[0]))

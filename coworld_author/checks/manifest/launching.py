@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from coworld_author.checks.manifest.common import manifest_check, on_the_model
+from coworld_author.checks.manifest.common import model_check
 from coworld_author.judge.declaration import Outcome, Skip, fail, warn
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.model import Manifest
@@ -23,7 +23,7 @@ def _plays(path: JsonPath) -> bool:
     return path[0] in ("game", "player")
 
 
-@manifest_check(
+@model_check(
     "manifest.placeholders",
     "Placeholders stand only where a build replaces them",
     why="A build replaces an `image` that is exactly {{NAME_IMAGE}}. Any other spelling, and a placeholder in `run` or "
@@ -32,7 +32,6 @@ def _plays(path: JsonPath) -> bool:
     step="images-reachable",
     stops="play",
 )
-@on_the_model
 def placeholders(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     for path, image in manifest.images():
         if not is_placeholder(image) and re.search(r"[{}$<>\s]|^$", image):
@@ -47,7 +46,7 @@ def placeholders(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome
                 yield warn(message, "Write the value itself.", location=source.locate(*path, *place))
 
 
-@manifest_check(
+@model_check(
     "manifest.run",
     "Each `run` has one argument per item",
     why="No shell splits `run`. Its first item is the name of a program, spaces and all.",
@@ -55,7 +54,6 @@ def placeholders(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome
     step="smoke-episode",
     stops="play",
 )
-@on_the_model
 def run(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     for path, role in manifest.roles():
         if not role.run or role.image is None:
@@ -86,7 +84,7 @@ class _Quantity(NamedTuple):
     error: str = ""
 
 
-@manifest_check(
+@model_check(
     "manifest.resources",
     "Resource quantities can be read",
     why="The format takes any string for a quantity, but no container can be started with one that does not parse.",
@@ -94,7 +92,6 @@ class _Quantity(NamedTuple):
     step="smoke-episode",
     stops="play",
 )
-@on_the_model
 def resources(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     declared = _declared(manifest)
     if not declared:
@@ -118,14 +115,13 @@ def resources(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
                 )
 
 
-@manifest_check(
+@model_check(
     "manifest.resource-limits",
     "No resource limit is below its request",
     why="Upload refuses a limit below the request, declared or default, because no such pod can be scheduled. The "
     "defaults are 1 CPU and 512Mi for a game, and 250m CPU for a player.",
     fix="Raise the limit, or declare a request that is no larger.",
 )
-@on_the_model
 def resource_limits(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     limited = [
         (path, key, amounts) for path, amounts in _declared(manifest) for group, key in amounts if group == "limits"

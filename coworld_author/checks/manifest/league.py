@@ -8,8 +8,8 @@ from coworld_author.checks.manifest.common import (
     FIXTURE,
     every_config,
     manifest_check,
+    model_check,
     on_the_case,
-    on_the_model,
     variant_configs,
 )
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, warn
@@ -25,7 +25,7 @@ _SHORTEST_JOIN_SECONDS = 60
 _COUNTS_SEATS = re.compile(r"(num|n)_?(agents|players|seats)|seats|(player|seat)_?count", re.IGNORECASE)
 
 
-@manifest_check(
+@model_check(
     "manifest.seat-counts",
     "Each config says how many seats it has, and says it once",
     why="The platform reads a variant's seats from `players`, then `num_agents`, then equal bounds on `tokens`. With "
@@ -33,7 +33,6 @@ _COUNTS_SEATS = re.compile(r"(num|n)_?(agents|players|seats)|seats|(player|seat)
     "that never come.",
     fix="Give the config a `players` list with one entry for each seat, and make every other count agree with it.",
 )
-@on_the_model
 def seat_counts(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     if any(token_faults(manifest.game.config_schema)):
         yield Blocked("manifest.tokens", source.name)
@@ -133,13 +132,12 @@ def _is_a_number_above_zero(seed: object) -> bool:
     return bool(re.fullmatch(r"0*[1-9][0-9]*", seed)) if isinstance(seed, str) else type(seed) is int and seed > 0
 
 
-@manifest_check(
+@model_check(
     "manifest.commissioner",
     "The game ships no commissioner",
     why="Commissioner containers are deprecated. Leagues run on the platform's ladder, which never starts one.",
     fix="Remove `commissioner` and its Compose service, unless an older league still runs on it.",
 )
-@on_the_model
 def commissioner(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     if manifest.commissioner:
         message = "The manifest declares a commissioner, which a new league will not use."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from coworld_author.checks.manifest.common import failing, manifest_check, on_the_model, refused, warning
+from coworld_author.checks.manifest.common import failing, model_check, refused, warning
 from coworld_author.judge.declaration import Blocked, Outcome, Skip, Unchecked, fail
 from coworld_author.manifest.base import JsonObject, JsonPath, is_digest
 from coworld_author.manifest.model import Manifest
@@ -17,14 +17,13 @@ def _no_folder(source: ManifestSource) -> Unchecked:
     return Unchecked(f"{source.name} was not read from a folder, so its files cannot be found. Give its path.")
 
 
-@manifest_check(
+@model_check(
     "manifest.compose",
     "The template's images come from its Compose file",
     why="A build replaces {{MY_GAME_IMAGE}} with the linux/amd64 image of the Compose service `my-game`.",
     fix="Give compose.yaml a service, with `image` and `build`, for each placeholder.",
     stops="play",
 )
-@on_the_model
 def compose(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     if not source.is_template:
         yield Skip("A built manifest has no use for a Compose file.")
@@ -42,7 +41,7 @@ def compose(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
         yield from (Unchecked(f"{unset} {unset.remedy}") for unset in facts.unset_variables)
 
 
-@manifest_check(
+@model_check(
     "manifest.player-files",
     "The bundled player files can be packed",
     why="A game-hosted player is uploaded from the file or folder that the manifest names.",
@@ -50,7 +49,6 @@ def compose(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     step="smoke-episode",
     stops="play",
 )
-@on_the_model
 def player_files(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     if not manifest.game_hosted:
         yield Skip("The players are images.")
@@ -67,7 +65,7 @@ def player_files(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome
             )
 
 
-@manifest_check(
+@model_check(
     "manifest.viewer-bundle",
     "The replay viewer's bundle is there, or can be built",
     why="A build runs tools/build_replay_viewer.sh to fill the bundle's folder, and upload sends that folder.",
@@ -76,7 +74,6 @@ def player_files(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome
     step="replay-loadable",
     stops="build",
 )
-@on_the_model
 def viewer_bundle(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     viewer = manifest.game.replay_viewer
     if viewer is None:
@@ -93,14 +90,13 @@ def viewer_bundle(source: ManifestSource, manifest: Manifest) -> Iterator[Outcom
         yield refused(f"The viewer bundle {quoted(viewer.bundle)} {fault}.", location)
 
 
-@manifest_check(
+@model_check(
     "manifest.reporters",
     "Reporter components are present and described",
     why="Upload submits each wasm reporter, with its purpose, its world and its outputs.",
     fix="Give `attributes` a `purpose`, a `world`, and `outputs` that each have a `name`, `type` and `description`.",
     step="supporting-roles",
 )
-@on_the_model
 def reporters(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     if not manifest.reporter:
         yield Skip("The game has no reporters.")

@@ -7,7 +7,6 @@ from coworld_author.checks.manifest.common import (
     failing,
     manifest_check,
     matriculation_check,
-    on_the_model,
     refused,
 )
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, fail, warn
@@ -20,23 +19,25 @@ from coworld_author.manifest.template import is_placeholder
 from coworld_author.manifest.text import dotted, pointer, quoted
 
 
-@matriculation_check(
+@manifest_check(
     "manifest.syntax",
     "The manifest is valid JSON",
     why="The platform reads strict JSON: no comments, trailing commas or single quotes.",
     fix="Correct the text at the place shown.",
     stops="play",
+    step="matriculate",
 )
 def syntax(case: Case) -> Iterator[Outcome]:
     problem = case.source.syntax_problem
     yield failing(problem, official_refuses=True) if problem else Seen()
 
 
-@matriculation_check(
+@manifest_check(
     "manifest.encoding",
     "The manifest is saved as plain UTF-8",
     why="Some editors and Windows shells save a byte order mark or UTF-16, and the official tool can read neither.",
     fix="Save the file as UTF-8 with no byte order mark.",
+    step="matriculate",
 )
 def encoding(case: Case) -> Iterator[Outcome]:
     source = case.source
@@ -107,12 +108,13 @@ def _told_elsewhere(source: ManifestSource) -> dict[str | None, str]:
     return told
 
 
-@matriculation_check(
+@manifest_check(
     "manifest.shape",
     "The manifest has the keys and types that the platform expects",
     why="Upload refuses a missing key, an unknown key or a value of the wrong type.",
     fix="Correct the value at the place shown.",
     stops="play",
+    step="matriculate",
 )
 def shape(case: Case) -> Iterator[Outcome]:
     if case.source.syntax_problem:
@@ -129,7 +131,6 @@ def shape(case: Case) -> Iterator[Outcome]:
     why="The format makes `tags` optional, but certification refuses a manifest without them.",
     fix='Add three or more at the top level, such as "tags": ["strategy", "turn-based", "hidden-information"].',
 )
-@on_the_model
 def tags(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     if manifest.tags is None:
         yield refused("The manifest has no `tags`.", source.locate("tags"))
@@ -142,7 +143,6 @@ def tags(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     fix="Leave game.version out of the template, and give it to `build --version`.",
     stops="play",
 )
-@on_the_model
 def version(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     has_placeholders = any(is_placeholder(image) for _, image in manifest.images())
     location = source.locate("game", "version")

@@ -3,7 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from coworld_author.checks.manifest.common import manifest_check, matriculation_check, on_the_model, refused
+from coworld_author.checks.manifest.common import (
+    matriculation_check,
+    model_check,
+    refused,
+)
 from coworld_author.judge.declaration import Blocked, Outcome, warn
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.model import ROLE_SECTIONS, Manifest
@@ -19,7 +23,6 @@ from coworld_author.manifest.text import dotted, quoted, shortened
     why="Fixtures and leagues choose players and variants by id, so those fail. A repeat in another list warns.",
     fix="Give each its own id.",
 )
-@on_the_model
 def ids(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     for path, entries in _lists_with_ids(manifest):
         first: dict[str, int] = {}
@@ -43,7 +46,6 @@ def _lists_with_ids(manifest: Manifest) -> Iterator[tuple[JsonPath, list[Any]]]:
     fix="Write the id of an entry of `player`.",
     stops="play",
 )
-@on_the_model
 def fixture_players(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     known = [player.id for player in manifest.player]
     for player_id, slot in _unknown_seats(manifest).items():
@@ -55,14 +57,13 @@ def fixture_players(source: ManifestSource, manifest: Manifest) -> Iterator[Outc
         )
 
 
-@manifest_check(
+@model_check(
     "manifest.players-seated",
     "Every bundled player has a seat in the fixture",
     why="Certification refuses a bundled player that never ran, and the official tool says so only after the episode.",
     fix="Seat it in certification.players, or remove it from `player`.",
     step="players-run",
 )
-@on_the_model
 def players_seated(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     seated = {seat.player_id for seat in manifest.certification.players}
     unseated = [(index, player) for index, player in enumerate(manifest.player) if player.id not in seated]

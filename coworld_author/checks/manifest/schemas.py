@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from coworld_author.checks.manifest.common import (
     CONFIG_SCHEMA,
-    manifest_check,
     matriculation_check,
-    on_the_model,
+    model_check,
     refused,
 )
 from coworld_author.judge.declaration import Blocked, Outcome, Unchecked, fail, warn
@@ -42,7 +41,6 @@ def _invalid_parts(source: ManifestSource, at: JsonPath, schema: JsonObject) -> 
     fix=_AS_DRAFT_2020,
     stops="play",
 )
-@on_the_model
 def config_schema(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     return _invalid_parts(source, CONFIG_SCHEMA, manifest.game.config_schema)
 
@@ -56,7 +54,6 @@ def config_schema(source: ManifestSource, manifest: Manifest) -> Iterator[Outcom
     '{"type": "array", "items": {"type": "string"}, "minItems": 2, "maxItems": 4}.',
     stops="play",
 )
-@on_the_model
 def tokens(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     schema = manifest.game.config_schema
     invalid = {fault.path for fault in schema_faults(schema)}
@@ -83,7 +80,6 @@ def _slip_behind(schema: JsonObject, wanted: JsonPath) -> tuple[JsonPath, str] |
     why="The platform writes each seat's name to players[].name, and refuses the two older places for it.",
     fix="Remove it, and declare `players` as an array of objects that have a string `name`.",
 )
-@on_the_model
 def player_names(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     for shown, parent, key in (
         ("player_names", ("properties",), "player_names"),
@@ -95,7 +91,7 @@ def player_names(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome
             yield refused(f"The config schema declares `{shown}`, which is no longer supported.", location)
 
 
-@manifest_check(
+@model_check(
     "manifest.results-schema",
     "The results schema is valid, and requires one score per seat",
     why="The official tool first reads game.results_schema after an episode has been played. Leagues rate players from "
@@ -103,7 +99,6 @@ def player_names(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome
     fix='List "scores" under `required`, and describe it as {"type": "array", "items": {"type": "number"}}.',
     step="results-conform",
 )
-@on_the_model
 def results_schema(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     schema = manifest.game.results_schema
     if schema_faults(schema):
@@ -149,13 +144,12 @@ def _score_bounds(source: ManifestSource, manifest: Manifest, scores: JsonObject
             )
 
 
-@manifest_check(
+@model_check(
     "manifest.schema-keywords",
     "The game's schemas have no misspelt keyword",
     why="A validator ignores a keyword that it does not know, so `minimun` enforces nothing and nothing says so.",
     fix="Rename it. Start a key of your own with `x-`.",
 )
-@on_the_model
 def schema_keywords(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     config = manifest.game.config_schema
     told_by_tokens = [_slip_behind(config, path) for path, _ in token_faults(config)]
