@@ -27,10 +27,6 @@ _ATTEMPTS = 10
 Enough = Callable[[Visit], bool]
 
 
-def has_looped(samples: Sequence[Sample]) -> bool:
-    return _slider_fell_back(samples) or _opening_came_again(samples)
-
-
 def _slider_fell_back(samples: Sequence[Sample]) -> bool:
     *before, now = samples
     # With several, one may be a bar that fills in every turn.
@@ -137,7 +133,8 @@ class Watcher:
         while time.monotonic() < until and not visit.raised:
             samples.append(await tab.look())
             still = 0.0 if visit.shots[-1].changed else still + _CLOSE_LOOK_SECONDS
-            if has_looped(samples) or still >= self.longest_watch:
+            looped = _slider_fell_back(samples) or _opening_came_again(samples)
+            if looped or still >= self.longest_watch:
                 visit.ending = "stopped" if still >= self.longest_watch else "looped"
                 return
             await asyncio.sleep(_CLOSE_LOOK_SECONDS)

@@ -80,12 +80,12 @@ class Tab:
         return bool(self._pending)
 
     @contextlib.asynccontextmanager
-    async def opened(self) -> AsyncIterator[None]:
+    async def opened(self) -> AsyncIterator["Tab"]:
         for event, listener in self._listeners.items():
             self._page.on(event, listener)
         try:
             await self._page.goto(self._target.url, wait_until="commit", timeout=1000 * self._timeout)
-            yield
+            yield self
         except PageHungError:
             self.visit.hung = True
         finally:
@@ -278,11 +278,8 @@ class Window:
     session: "CDPSession"
     timeout: float
 
-    @contextlib.asynccontextmanager
-    async def visit(self, target: Target, visit: Visit) -> AsyncIterator[Tab]:
-        tab = Tab(self.page, self.session, target, visit, self.timeout)
-        async with tab.opened():
-            yield tab
+    def visit(self, target: Target, visit: Visit) -> contextlib.AbstractAsyncContextManager[Tab]:
+        return Tab(self.page, self.session, target, visit, self.timeout).opened()
 
 
 @contextlib.asynccontextmanager

@@ -7,23 +7,17 @@ from pathlib import Path, PurePosixPath
 
 from coworld_author.build.commands import Commands
 from coworld_author.build.errors import BuildError
+from coworld_author.manifest import package_files
 from coworld_author.manifest.base import is_digest
 from coworld_author.manifest.model import Manifest
-from coworld_author.manifest.package_files import (
-    PLAYER_REMEDY,
-    VIEWER_HOOK,
-    PathFacts,
-    hook_fault,
-    inspect_path,
-    player_fault,
-    viewer_fault,
-)
 from coworld_author.manifest.runnables import WasmReporter
 
 
 def require_hook(manifest: Manifest, project: Path) -> None:
     """Refuse a viewer that cannot be built, before any time goes into images."""
-    if _bundle(manifest) is not None and (fault := hook_fault(inspect_path(project / VIEWER_HOOK))):
+    if _bundle(manifest) is not None and (
+        fault := package_files.hook_fault(package_files.inspect_path(project / package_files.VIEWER_HOOK))
+    ):
         raise BuildError(*fault)
 
 
@@ -38,14 +32,14 @@ def stage_contents(
         outputs.append(PurePosixPath(bundle))
     # After the hook, which some projects also use to compile their players.
     for file in dict.fromkeys(player.file for player in manifest.player if player.file and not is_digest(player.file)):
-        player = inspect_path(project / file, within=project)
-        if fault := player_fault(player):
-            raise BuildError(f"The player file {file} {fault}.", PLAYER_REMEDY)
+        player = package_files.inspect_path(project / file, within=project)
+        if fault := package_files.player_fault(player):
+            raise BuildError(f"The player file {file} {fault}.", package_files.PLAYER_REMEDY)
         _copy(player, staging / file)
         outputs.append(PurePosixPath(file))
     for wasm in (PurePosixPath(entry.wasm) for entry in manifest.reporter if isinstance(entry, WasmReporter)):
         # A component that is not here may be put beside the built manifest by a step of the author's own.
-        component = inspect_path(project / wasm, within=project)
+        component = package_files.inspect_path(project / wasm, within=project)
         if component.kind == "file" and not wasm.is_absolute() and ".." not in wasm.parts:
             _copy(component, staging / wasm)
             outputs.append(wasm)
@@ -61,29 +55,29 @@ def _build_viewer(project: Path, staging: Path, bundle: str, commands: Commands)
     if "\0" in bundle:
         raise BuildError("game.replay_viewer.bundle holds a NUL character.", "Remove it.")
     try:
-        hook = commands.run([str(project / VIEWER_HOOK), str(staging / bundle)], cwd=project)
+        hook = commands.run([str(project / package_files.VIEWER_HOOK), str(staging / bundle)], cwd=project)
     except OSError as error:
         if error.errno not in (errno.ENOENT, errno.ENOEXEC):
             raise
         raise BuildError(
-            f"{VIEWER_HOOK} cannot be started: its first line does not name an installed interpreter.",
+            f"{package_files.VIEWER_HOOK} cannot be started: its first line does not name an installed interpreter.",
             "Begin it with `#!/bin/sh`, and save it with LF line ends and no byte order mark.",
         ) from error
     if hook.code != 0:
         raise BuildError(
-            f"{VIEWER_HOOK} exited with status {hook.code}.",
+            f"{package_files.VIEWER_HOOK} exited with status {hook.code}.",
             "Run it by hand from the project's folder, with an absolute path to fill as its argument.",
             log=hook.tail,
         )
-    if fault := viewer_fault(inspect_path(staging / bundle, within=staging)):
+    if fault := package_files.viewer_fault(package_files.inspect_path(staging / bundle, within=staging)):
         raise BuildError(
-            f"After {VIEWER_HOOK} ran, the viewer bundle {bundle} {fault}.",
+            f"After {package_files.VIEWER_HOOK} ran, the viewer bundle {bundle} {fault}.",
             "Make the script create the folder in its first argument, and copy index.html and its assets there.",
             log=hook.tail,
         )
 
 
-def _copy(source: PathFacts, target: Path) -> None:
+def _copy(source: package_files.PathFacts, target: Path) -> None:
     if source.kind == "folder":
         target.mkdir(parents=True, exist_ok=True)
     for file in source.files:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from coworld_author.cli.options import finish, judging_options
+from coworld_author.cli.options import ANY_PATH, finish, judging_options
 from coworld_author.errors import UsageError
 from coworld_author.report.formats import Format
 from coworld_author.resources import resource_folder
@@ -41,7 +41,7 @@ def validate_command(
 
 
 @click.command("build")
-@click.argument("path", default=".", type=click.Path(path_type=Path, readable=False))
+@click.argument("path", default=".", type=ANY_PATH)
 @click.option(
     "--version",
     metavar="VERSION",

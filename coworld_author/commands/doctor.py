@@ -81,14 +81,12 @@ def _architecture(platform: str) -> Diagnosis:
     )
 
 
-def _base_images(source: ManifestSource | None) -> Iterator[str]:
+def _base_images(source: ManifestSource | None) -> list[str]:
     """Those that the project's Dockerfiles start from; with no such project, the one that `new` writes."""
     services = source.compose.services if source and source.compose else ()
     dockerfiles = [Path(service.recipe.context, service.recipe.dockerfile) for service in services if service.recipe]
     named = [name for dockerfile in dockerfiles for name in _starts_from(dockerfile)]
-    yield from named or (
-        name for file in resource_folder("templates").rglob("Dockerfile*") for name in _starts_from(file)
-    )
+    return named or [name for file in resource_folder("templates").rglob("Dockerfile*") for name in _starts_from(file)]
 
 
 def _starts_from(dockerfile: Path) -> Iterator[str]:

@@ -103,14 +103,16 @@ def _serve_the_bundle(preparation: Preparation, file: Path, on_ready: Callable[[
 
     async def serve() -> None:
         async with host:
-            await _stay_open(host.url, on_ready)
+            on_ready(host.url)
+            await asyncio.Event().wait()
 
     run_to_the_end(serve())
 
 
 def _serve_the_game(context: RunContext, folder: Path, file: Path, on_ready: Callable[[str], None]) -> None:
     async def visit(port: int) -> None:
-        await _stay_open(f"http://{LOOPBACK}:{port}/client/replay", on_ready)
+        on_ready(f"http://{LOOPBACK}:{port}/client/replay")
+        await asyncio.Event().wait()
 
     probe = run_to_the_end(serve_replay(context, folder, over_http=False, visitor=visit, replay=file))
     raise failure(
@@ -118,8 +120,3 @@ def _serve_the_game(context: RunContext, folder: Path, file: Path, on_ready: Cal
         "Check that this version of this game wrote it.",
         [log_exhibit("Game log", (folder / replay_server_log("file")).read_text(errors="replace"))],
     )
-
-
-async def _stay_open(url: str, on_ready: Callable[[str], None]) -> None:
-    on_ready(url)
-    await asyncio.Event().wait()

@@ -12,15 +12,7 @@ from coworld_author.evidence.episode import REPLAY, replay_server_log
 from coworld_author.evidence.episode_record import Probe, ProgramRecord
 from coworld_author.evidence.folder import CommissionerRecord
 from coworld_author.evidence.recorders import Watchlist
-from coworld_author.harness import environment
-from coworld_author.harness.probes import (
-    FIRST_FRAME_SECONDS,
-    SOCKET_ERRORS,
-    describe_error,
-    get,
-    open_socket,
-    wait_until_ready,
-)
+from coworld_author.harness import environment, probes
 from coworld_author.harness.scenario import RunContext
 from coworld_author.harness.supervisor import LiveProgram, Supervisor
 from coworld_author.runtimes.interface import Launch
@@ -71,21 +63,24 @@ async def serve_replay(
 async def _start_problem(live: Supervisor, server: LiveProgram, timeout: float) -> str | None:
     if server.record.start_error:
         return f"it could not be started: {server.record.start_error}"
-    health = await wait_until_ready(live, server.port, "/healthz", timeout, lambda: not server.running)
+    health = await probes.wait_until_ready(live, server.port, "/healthz", timeout, lambda: not server.running)
     if health.ok is None:
         return f"it exited with status {server.record.exit_code} before /healthz answered"
     return None if health.ok else f"/healthz still {health.detail} after {timeout:g} s"
 
 
 async def _replay_problem(port: int | None) -> str | None:
-    page = await get(port, "/client/replay")
+    page = await probes.get(port, "/client/replay")
     if not page.status or page.status >= 400:
         return f"/client/replay {page.describe()}"
     try:
-        async with open_socket(port, "/replay", max_size=None) as socket, asyncio.timeout(FIRST_FRAME_SECONDS):
+        async with (
+            probes.open_socket(port, "/replay", max_size=None) as socket,
+            asyncio.timeout(probes.FIRST_FRAME_SECONDS),
+        ):
             return None if await socket.recv(decode=False) else "/replay sent an empty frame"
-    except SOCKET_ERRORS as error:
-        return f"/replay sent no frame ({describe_error(error)})"
+    except probes.SOCKET_ERRORS as error:
+        return f"/replay sent no frame ({probes.describe_error(error)})"
 
 
 async def ask_commissioner(context: RunContext, index: int) -> CommissionerRecord:
@@ -111,11 +106,11 @@ async def ask_commissioner(context: RunContext, index: int) -> CommissionerRecor
 
 async def _schedule_problem(server: LiveProgram, timeout: float) -> str | None:
     try:
-        async with open_socket(server.port, "/round") as socket, asyncio.timeout(timeout):
+        async with probes.open_socket(server.port, "/round") as socket, asyncio.timeout(timeout):
             await socket.send(json.dumps(_schedule_request()))
             reply = json.loads(await socket.recv())
-    except SOCKET_ERRORS as error:
-        return f"/round gave no reply ({describe_error(error)})"
+    except probes.SOCKET_ERRORS as error:
+        return f"/round gave no reply ({probes.describe_error(error)})"
     except ValueError:
         return "its reply on /round is not JSON"
     kind = reply.get("type") if isinstance(reply, dict) else None

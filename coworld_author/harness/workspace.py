@@ -61,20 +61,16 @@ class Workspace:
         entries = []
         for slot, seat in enumerate(self._live.scenario.seats):
             self._folder(f"players/{slot}", 0o755)
-            digest, size = self._put_player(f"players/{slot}/file", seat.file, self._live.seats[slot].file)
+            file = f"players/{slot}/file"
+            digest, size = self._put_player(file, seat.file, self._live.seats[slot].file)
             outputs = {"log_uri": names.seat_log(slot), "artifact_uri": names.seat_artifact(slot)}
             if schema != _FIRST_SEATS_SCHEMA:
                 outputs["annotations_uri"] = f"policy_annotations_{slot}.jsonl"
             self._watched += outputs.values()
             self._seat_logs[names.seat_log(slot)] = slot
+            uris = {key: self.shared.uri(name) for key, name in outputs.items()}
             entries.append(
-                {
-                    "slot": slot,
-                    "file_uri": self.shared.uri(f"players/{slot}/file"),
-                    "content_hash": f"sha256:{digest}",
-                    "size_bytes": size,
-                    **{key: self.shared.uri(name) for key, name in outputs.items()},
-                }
+                {"slot": slot, "file_uri": self.shared.uri(file), "content_hash": digest, "size_bytes": size, **uris}
             )
         self._watched.append(names.PLAYER_STATUS)
         document = {"schema": schema, "seats": entries, "player_status_uri": self.shared.uri(names.PLAYER_STATUS)}
@@ -93,7 +89,7 @@ class Workspace:
         else:
             self._put(name, pack_player(file))
         with path.open("rb") as staged:
-            return hashlib.file_digest(staged, "sha256").hexdigest(), path.stat().st_size
+            return f"sha256:{hashlib.file_digest(staged, 'sha256').hexdigest()}", path.stat().st_size
 
     def look(self) -> None:
         """Note which files have appeared or changed size since the last look."""

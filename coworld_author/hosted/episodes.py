@@ -8,18 +8,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from coworld_author.evidence import episode as names
+from coworld_author.evidence import hosted_record
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import EpisodeRecord, FileRecord, SeatRecord, Sighting
-from coworld_author.evidence.hosted_record import (
-    ERROR_INFO,
-    HOSTED_EPISODE,
-    OWNED_SEATS,
-    Gap,
-    HostedEpisode,
-    Reply,
-    hosted_side,
-    row_of,
-)
 from coworld_author.evidence.hosted_shapes import OwnedSeat, Row, RowTimes
 from coworld_author.evidence.output import OutputFolder, write_atomically, write_record
 from coworld_author.evidence.terms import Ending, Role
@@ -30,7 +21,7 @@ LOG_LIMIT = 32 * 2**20
 REPLAY_LIMIT = 2**30
 _SMALL_LIMIT = 2**20
 
-_NOT_SEALED = Gap(kind="pending", detail="the platform is still collecting it")
+_NOT_SEALED = hosted_record.Gap(kind="pending", detail="the platform is still collecting it")
 
 
 def episode_name(episode_id: str) -> str:
@@ -40,14 +31,14 @@ def episode_name(episode_id: str) -> str:
     return f"episode-{hashlib.sha256(episode_id.encode()).hexdigest()[:16]}"
 
 
-def already_here(output: OutputFolder, row: Row, reply: Reply) -> Episode | None:
+def already_here(output: OutputFolder, row: Row, reply: hosted_record.Reply) -> Episode | None:
     """The episode as an earlier run left it, if asking again could add nothing. A damaged one is removed."""
     name = episode_name(row.id)
     try:
         episode = Episode(output.episode_folder(name))
-        side = hosted_side(episode)
+        side = hosted_record.hosted_side(episode)
         whole = all(episode.size(path) == file.size for path, file in episode.record.files.items())
-        whole = whole and row_of(episode).status == row.status
+        whole = whole and hosted_record.row_of(episode).status == row.status
     except FileNotFoundError:
         return None
     except ValidationError:
@@ -61,7 +52,7 @@ def already_here(output: OutputFolder, row: Row, reply: Reply) -> Episode | None
     return None if lacks or not side.sealed else episode
 
 
-def _may_be_absent(name: str, gap: Gap, row: Row) -> bool:
+def _may_be_absent(name: str, gap: hosted_record.Gap, row: Row) -> bool:
     return gap.kind == "absent" and (name == names.PLAYER_STATUS or row.status != "completed")
 
 
@@ -75,11 +66,13 @@ def public_replay_url(replay_url: str | None) -> str | None:
 class Download:
     """Each file appears whole, so one that an earlier run left is kept. `episode.json` is written last."""
 
-    def __init__(self, client: Client, output: OutputFolder, row: Row, reply: Reply, *, sealed: bool) -> None:
+    def __init__(
+        self, client: Client, output: OutputFolder, row: Row, reply: hosted_record.Reply, *, sealed: bool
+    ) -> None:
         name = episode_name(row.id)
         self._client, self._row = client, row
         self._folder = output.episode_folder(name)
-        self._side = HostedEpisode(row=reply, sealed=sealed)
+        self._side = hosted_record.HostedEpisode(row=reply, sealed=sealed)
         self._record = EpisodeRecord(
             name=name,
             origin="hosted",
@@ -98,8 +91,8 @@ class Download:
         if self._row.status == "completed":
             await self._file(names.RESULTS, self._url("artifacts", "results"), names.MAX_RESULTS_BYTES)
             await self._replay()
-        elif (error := await self._log(ERROR_INFO, self._url("artifacts", "error-info"))) is not None:
-            write_atomically(self._folder / ERROR_INFO, masked(error)[0].encode())
+        elif (error := await self._log(hosted_record.ERROR_INFO, self._url("artifacts", "error-info"))) is not None:
+            write_atomically(self._folder / hosted_record.ERROR_INFO, masked(error)[0].encode())
         await self._file(names.PLAYER_STATUS, self._url("artifacts", "player-status"), _SMALL_LIMIT)
         if (log := await self._log(names.GAME_STDOUT, self._url("artifacts", "logs"))) is not None:
             for name, text in split_game_log(log).items():
@@ -107,7 +100,7 @@ class Download:
         await self._owned_seats()
         if self._row.game_config is not None:
             write_atomically(self._folder / names.CONFIG, json.dumps(self._row.game_config, indent=2).encode())
-        write_record(self._folder / HOSTED_EPISODE, self._side)
+        write_record(self._folder / hosted_record.HOSTED_EPISODE, self._side)
         write_record(self._folder / names.RECORD, self._record)
         return Episode(self._folder, self._record)
 
@@ -143,7 +136,7 @@ class Download:
     def _keep_log(self, name: str, text: str, slot: int | None) -> None:
         text, secrets = masked(text)
         if notice := placeholder_in(text):
-            gap = Gap(kind="placeholder", detail=f"the platform sent a notice instead ({notice})")
+            gap = hosted_record.Gap(kind="placeholder", detail=f"the platform sent a notice instead ({notice})")
             self._side.gaps[name] = gap if self._side.sealed else _NOT_SEALED
             return
         write_atomically(self._folder / name, text.encode())
@@ -156,17 +149,17 @@ class Download:
 
     async def _owned_seats(self) -> None:
         listing = await self._client.get_all(route("v2", "episode-requests", self._row.id, "policy-artifacts"))
-        if isinstance(owned := listing.read(list[OwnedSeat]), Gap):
-            self._side.gaps[OWNED_SEATS] = owned
+        if isinstance(owned := listing.read(list[OwnedSeat]), hosted_record.Gap):
+            self._side.gaps[hosted_record.OWNED_SEATS] = owned
             return
         if not owned and not self._side.sealed:
-            self._side.gaps[OWNED_SEATS] = _NOT_SEALED
+            self._side.gaps[hosted_record.OWNED_SEATS] = _NOT_SEALED
         by_slot = {seat.position: seat for seat in owned if 0 <= seat.position < len(self._record.seats)}
         for slot, seat in by_slot.items():
             self._side.owned.append(slot)
             name = names.seat_log(slot)
             if not seat.has_log:
-                absent = Gap(kind="absent", detail="the platform kept none")
+                absent = hosted_record.Gap(kind="absent", detail="the platform kept none")
                 self._side.gaps[name] = absent if self._side.sealed else _NOT_SEALED
             elif (log := await self._log(name, self._url(seat.policy_version_id, "policy-logs", slot))) is not None:
                 self._keep_log(name, seat_log_text(log), slot)

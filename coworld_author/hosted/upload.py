@@ -48,9 +48,8 @@ class UploadChecks:
     def pending(self) -> str:
         """What is still to come. Once one has failed, the other is not worth waiting for."""
         statuses = {row.status for row in self._rows or ()}
-        if not statuses.isdisjoint(("failed", *CANCELLED)) or (
-            self._certification and self._certification.state == "failed"
-        ):
+        refused = self._certification and self._certification.state == "failed"
+        if refused or not statuses.isdisjoint(("failed", *CANCELLED)):
             return ""
         running = []
         if self._rows is not None and (not statuses or not statuses.issubset(TERMINAL)):

@@ -74,12 +74,8 @@ def resolved(root: JsonObject, schema: JsonObject) -> JsonObject:
         own = {key: value for key, value in schema.items() if key != "$ref"}
         inherited, added = target.get("properties"), own.get("properties")
         if isinstance(inherited, dict) and isinstance(added, dict):
-            own["properties"] = inherited | {
-                name: inherited[name] | value
-                if isinstance(inherited.get(name), dict) and isinstance(value, dict)
-                else value
-                for name, value in added.items()
-            }
+            both = (name for name in added if isinstance(inherited.get(name), dict) and isinstance(added[name], dict))
+            own["properties"] = inherited | added | {name: inherited[name] | added[name] for name in both}
         schema = target | own
     return schema
 

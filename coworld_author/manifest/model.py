@@ -7,15 +7,7 @@ from pydantic import Field, field_validator
 
 from coworld_author.manifest.base import BrokenRule, JsonObject, JsonPath, Part, broken_rule
 from coworld_author.manifest.game import Game
-from coworld_author.manifest.runnables import (
-    Commissioner,
-    Diagnoser,
-    Grader,
-    Optimizer,
-    Player,
-    Reporter,
-    Runnable,
-)
+from coworld_author.manifest.runnables import Commissioner, Diagnoser, Grader, Optimizer, Player, Reporter, Runnable
 
 ROLE_SECTIONS = ("player", "commissioner", "grader", "diagnoser", "optimizer")
 DEFAULT_EPISODE_MINUTES = 20

@@ -73,13 +73,9 @@ class SourceText:
         start = starts[line - 1]
         end = starts[line] - 1 if line < len(starts) else len(self.text)
         # Reports are shared, so no excerpt may carry a key. A space for each tab keeps the caret under its place.
-        before, after = (
-            _CONTROL.sub(" ", mask_credentials(self.text[left:right]))
-            for left, right in (
-                (max(start, offset - _LONGEST_CREDENTIAL), offset),
-                (offset, min(end, offset + _LONGEST_CREDENTIAL)),
-            )
-        )
+        left, right = max(start, offset - _LONGEST_CREDENTIAL), min(end, offset + _LONGEST_CREDENTIAL)
+        before = _CONTROL.sub(" ", mask_credentials(self.text[left:offset]))
+        after = _CONTROL.sub(" ", mask_credentials(self.text[offset:right]))
         if len(before) + len(after) > _EXCERPT_WIDTH and len(before) > _EXCERPT_WIDTH // 3:
             before = "…" + before[-_EXCERPT_WIDTH // 3 :]
         return Location(

@@ -57,10 +57,8 @@ def release_note(report: Report) -> str:
 
 
 def _item_lines(item: ChecklistItem) -> Iterator[str]:
-    ticked = item.status == Status.PASS
-    yield f"- [{'x' if ticked else ' '}] {markdown_text(item.title)}" + (
-        "" if ticked else f" (**{item.status.value}**)"
-    )
+    title = markdown_text(item.title)
+    yield f"- [x] {title}" if item.status == Status.PASS else f"- [ ] {title} (**{item.status.value}**)"
     # A private replay's address can be a grant of access, and a release note is made to be published.
     of_a_replay = item.id.startswith("replay")
     for line in _first(item.evidence):

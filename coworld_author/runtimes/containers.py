@@ -21,21 +21,8 @@ from coworld_author.evidence.folder import Pointer, RunRecord
 from coworld_author.evidence.terms import Need
 from coworld_author.manifest.settings import Settings
 from coworld_author.manifest.source import ManifestSource
-from coworld_author.runtimes import engine, images
+from coworld_author.runtimes import engine, images, interface
 from coworld_author.runtimes.engine import ENGINE_ERRORS, explain
-from coworld_author.runtimes.interface import (
-    LOOPBACK,
-    Backend,
-    Exit,
-    Launch,
-    Listener,
-    LogWriter,
-    MachineError,
-    SharedFolder,
-    StartError,
-    exit_of,
-    settle,
-)
 from coworld_author.runtimes.leases import Lease
 from coworld_author.runtimes.registry import capabilities_of
 
@@ -45,7 +32,7 @@ _ENGINE_GONE = "the Docker engine stopped answering. When it is back, `coworld-a
 _AUTHOR_FAULTS = ("exec:", "exec format", "executable file", "no command specified", "unable to find user")
 
 
-class DockerBackend(Backend):
+class DockerBackend(interface.Backend):
     def __init__(self) -> None:
         self._api = engine.connect()
 
@@ -97,36 +84,42 @@ class DockerRuntime:
         except BaseException as error:
             self.close()
             if isinstance(error, ENGINE_ERRORS):
-                raise MachineError(
+                raise interface.MachineError(
                     f"Cannot create a Docker network: {explain(error)}.", "Try `coworld-author clean`."
                 ) from None
             raise
         # Where the engine lives in a virtual machine, its gateway is no address of ours.
         on_this_machine = sys.platform == "linux" and _can_bind(gateway)
-        self.harness_bind = gateway if on_this_machine else LOOPBACK
+        self.harness_bind = gateway if on_this_machine else interface.LOOPBACK
         self.harness_host = gateway if on_this_machine else "host.docker.internal"
 
-    def shared_folder(self, mount_point: str) -> SharedFolder:
-        return SharedFolder(self._lease.new_folder(), PurePosixPath(mount_point))
+    def shared_folder(self, mount_point: str) -> interface.SharedFolder:
+        return interface.SharedFolder(self._lease.new_folder(), PurePosixPath(mount_point))
 
-    def listener(self, port: int) -> Listener:
-        return Listener("0.0.0.0", port, f"coworld-{next(self._serial)}")
+    def listener(self, port: int) -> interface.Listener:
+        return interface.Listener("0.0.0.0", port, f"coworld-{next(self._serial)}")
 
     async def call(self, function: Callable[..., _T], *arguments: Any) -> _T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
 
-    async def start(self, launch: Launch, stdout: LogWriter, stderr: LogWriter) -> "Container":
+    async def start(
+        self, launch: interface.Launch, stdout: interface.LogWriter, stderr: interface.LogWriter
+    ) -> "Container":
         container = Container(self, launch)
         try:
             await self.call(self._start, container, stdout, stderr)
         except ENGINE_ERRORS as error:
             reason = explain(error)
             if isinstance(error, APIError) and any(sign in reason.lower() for sign in _AUTHOR_FAULTS):
-                raise StartError(reason.rpartition("container process: ")[2].removesuffix(": unknown")) from None
-            raise MachineError(f"Cannot start a container: {reason}.", "See `coworld-author doctor`.") from None
+                raise interface.StartError(
+                    reason.rpartition("container process: ")[2].removesuffix(": unknown")
+                ) from None
+            raise interface.MachineError(
+                f"Cannot start a container: {reason}.", "See `coworld-author doctor`."
+            ) from None
         return container
 
-    def _start(self, container: "Container", stdout: LogWriter, stderr: LogWriter) -> None:
+    def _start(self, container: "Container", stdout: interface.LogWriter, stderr: interface.LogWriter) -> None:
         launch = container.launch
         container.id = self._create(launch)
         # Attached before it starts, so that no line is lost and the engine stores none.
@@ -139,11 +132,11 @@ class DockerRuntime:
             published = ports.get(f"{launch.listener.port}/tcp")
             container.port = int(published[0]["HostPort"]) if published else None
 
-    def _create(self, launch: Launch) -> str:
+    def _create(self, launch: interface.Launch) -> str:
         limits, folder = launch.limits, launch.folder
-        ports: dict[Any, Any] = {inner: (LOOPBACK, outer) for inner, outer in launch.extra_ports.items()}
+        ports: dict[Any, Any] = {inner: (interface.LOOPBACK, outer) for inner, outer in launch.extra_ports.items()}
         if launch.listener:
-            ports[launch.listener.port] = (LOOPBACK,)
+            ports[launch.listener.port] = (interface.LOOPBACK,)
         host_config = self.api.create_host_config(
             network_mode=self._network,
             port_bindings=ports,
@@ -182,37 +175,37 @@ class DockerRuntime:
 
 
 class Container:
-    def __init__(self, runtime: DockerRuntime, launch: Launch) -> None:
+    def __init__(self, runtime: DockerRuntime, launch: interface.Launch) -> None:
         self._runtime, self._api, self.launch = runtime, runtime.api, launch
         self._loop = asyncio.get_running_loop()
         self.id = ""
         self.running = threading.Event()
         self.port: int | None = None
-        self.exit: asyncio.Future[Exit] = self._loop.create_future()
+        self.exit: asyncio.Future[interface.Exit] = self._loop.create_future()
 
-    def watch(self, output: Any, stdout: LogWriter, stderr: LogWriter) -> None:
+    def watch(self, output: Any, stdout: interface.LogWriter, stderr: interface.LogWriter) -> None:
         with contextlib.suppress(*ENGINE_ERRORS, ValueError):
             for out, err in output:
                 stdout(out) if out else stderr(err or b"")
         with contextlib.suppress(*ENGINE_ERRORS, AttributeError):
             output.close()
         if self.running.wait(timeout=120):
-            settle(self._loop, self.exit, self._wait())
+            interface.settle(self._loop, self.exit, self._wait())
 
-    def _wait(self) -> Exit:
-        removed = Exit(None, lost="something else removed its container")
+    def _wait(self) -> interface.Exit:
+        removed = interface.Exit(None, lost="something else removed its container")
         try:
             code = self._api.wait(self.id, timeout=None)["StatusCode"]
             if code == 0:
-                return Exit(0)
+                return interface.Exit(0)
             state = self._api.inspect_container(self.id)["State"]
         except NotFound:
             return removed
         except (*ENGINE_ERRORS, ValueError):
-            return Exit(None, lost=_ENGINE_GONE)
+            return interface.Exit(None, lost=_ENGINE_GONE)
         if state["Status"] in ("removing", "dead"):
             return removed
-        return exit_of(code, self.launch.folder, out_of_memory=state["OOMKilled"])
+        return interface.exit_of(code, self.launch.folder, out_of_memory=state["OOMKilled"])
 
     async def terminate(self) -> None:
         await self._signal("SIGTERM")

@@ -34,12 +34,10 @@ def examine_images(
     for image in run.images:
         plays = any(pointer[:1] in ([], ["game"], ["player"]) for pointer in image.used_at)
         if image.registry_unreachable and plays:
-            raise CannotJudgeError(
-                f"The image {image.reference} cannot be had: {image.problem}",
-                "Check this machine's connection to the registry, or build the project."
-                if image.used_at[0]
-                else "Check its name with `docker image ls`, or this machine's connection to the registry.",
-            )
+            remedy = "Check this machine's connection to the registry, or build the project."
+            if not image.used_at[0]:
+                remedy = "Check its name with `docker image ls`, or this machine's connection to the registry."
+            raise CannotJudgeError(f"The image {image.reference} cannot be had: {image.problem}", remedy)
         if image.problem and plays:
             raise NotPlayableError("Nothing was played, because an image is missing.")
         if Need.PACKED_SIZE in needs and image.is_large_player_image:

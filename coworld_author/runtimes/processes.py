@@ -17,19 +17,7 @@ from typing import IO
 
 from coworld_author.manifest.settings import SETTINGS_NAME, Settings
 from coworld_author.manifest.source import ManifestSource
-from coworld_author.runtimes.interface import (
-    LOOPBACK,
-    Backend,
-    Exit,
-    Launch,
-    Listener,
-    LogWriter,
-    MachineError,
-    SharedFolder,
-    StartError,
-    exit_of,
-    settle,
-)
+from coworld_author.runtimes import interface
 from coworld_author.runtimes.leases import RUN_VARIABLE, Lease, end_process_tree, end_strays, remember_process
 from coworld_author.runtimes.registry import capabilities_of
 
@@ -40,7 +28,7 @@ _INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "LD_LIBRARY_PATH")
 _PORTS = range(20_000, 32_000)
 
 
-class ProcessBackend(Backend):
+class ProcessBackend(interface.Backend):
     fallback_note = "Ran as local processes instead, so no image was checked."
 
     @staticmethod
@@ -67,7 +55,7 @@ class ProcessBackend(Backend):
 class ProcessRuntime:
     name = "process"
     capabilities = capabilities_of(name)
-    harness_bind = harness_host = LOOPBACK
+    harness_bind = harness_host = interface.LOOPBACK
 
     def __init__(self, workdir: Path, pythonpath: Sequence[Path]) -> None:
         self._workdir = workdir
@@ -79,26 +67,28 @@ class ProcessRuntime:
         self._claims: dict[int, socket.socket] = {}
         self._processes: list[LocalProcess] = []
 
-    def shared_folder(self, mount_point: str) -> SharedFolder:
+    def shared_folder(self, mount_point: str) -> interface.SharedFolder:
         folder = self._lease.new_folder()
-        return SharedFolder(folder, PurePosixPath(folder))
+        return interface.SharedFolder(folder, PurePosixPath(folder))
 
-    def listener(self, port: int) -> Listener:
+    def listener(self, port: int) -> interface.Listener:
         for candidate in random.SystemRandom().sample(_PORTS, 200):
             # Holding the UDP port of that number keeps other runs off it until the game has bound it.
             claim = socket.socket(type=socket.SOCK_DGRAM)
             try:
-                claim.bind((LOOPBACK, candidate))
+                claim.bind((interface.LOOPBACK, candidate))
                 with socket.socket() as trial:
-                    trial.bind((LOOPBACK, candidate))
+                    trial.bind((interface.LOOPBACK, candidate))
             except OSError:
                 claim.close()
                 continue
             self._claims[candidate] = claim
-            return Listener(LOOPBACK, candidate, LOOPBACK)
-        raise MachineError("No loopback port is free.")
+            return interface.Listener(interface.LOOPBACK, candidate, interface.LOOPBACK)
+        raise interface.MachineError("No loopback port is free.")
 
-    async def start(self, launch: Launch, stdout: LogWriter, stderr: LogWriter) -> "LocalProcess":
+    async def start(
+        self, launch: interface.Launch, stdout: interface.LogWriter, stderr: interface.LogWriter
+    ) -> "LocalProcess":
         command = list(launch.command)
         if _PYTHON.fullmatch(PurePosixPath(command[0]).name):
             command[0] = sys.executable
@@ -114,9 +104,9 @@ class ProcessRuntime:
                 start_new_session=True,
             )
         except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
-            raise StartError(f"{error.filename}: {error.strerror}") from None
+            raise interface.StartError(f"{error.filename}: {error.strerror}") from None
         except ValueError as error:
-            raise StartError(str(error)) from None
+            raise interface.StartError(str(error)) from None
         remember_process(self._lease, popen.pid)
         claim = self._claims.pop(launch.listener.port, None) if launch.listener else None
         process = LocalProcess(popen, launch, claim, stdout, stderr)
@@ -137,15 +127,15 @@ class LocalProcess:
     def __init__(
         self,
         popen: subprocess.Popen[bytes],
-        launch: Launch,
+        launch: interface.Launch,
         claim: socket.socket | None,
-        stdout: LogWriter,
-        stderr: LogWriter,
+        stdout: interface.LogWriter,
+        stderr: interface.LogWriter,
     ) -> None:
         self._popen, self._folder, self._claim = popen, launch.folder, claim
         self._loop = asyncio.get_running_loop()
         self.port = launch.listener.port if launch.listener else None
-        self.exit: asyncio.Future[Exit] = self._loop.create_future()
+        self.exit: asyncio.Future[interface.Exit] = self._loop.create_future()
         self._pumps = [
             threading.Thread(target=_pump, args=pair, daemon=True)
             for pair in ((popen.stdout, stdout), (popen.stderr, stderr))
@@ -162,7 +152,7 @@ class LocalProcess:
             pump.join(timeout=2)
         if self._claim:
             self._claim.close()
-        settle(self._loop, self.exit, exit_of(code if code >= 0 else 128 - code, self._folder))
+        interface.settle(self._loop, self.exit, interface.exit_of(code if code >= 0 else 128 - code, self._folder))
 
     def end(self) -> None:
         if self._popen.returncode is None:
@@ -187,7 +177,7 @@ class LocalProcess:
             await asyncio.to_thread(shutil.rmtree, self._folder.host, ignore_errors=True)
 
 
-def _pump(pipe: IO[bytes], write: LogWriter) -> None:
+def _pump(pipe: IO[bytes], write: interface.LogWriter) -> None:
     with pipe:
         while chunk := pipe.read(1 << 16):
             write(chunk)

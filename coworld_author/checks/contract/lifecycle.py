@@ -7,25 +7,17 @@ from coworld_author.analysis.causes import ending_exhibits, ending_text, exit_te
 from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
 from coworld_author.evidence.episode_record import OFFICIAL_WAIT_SECONDS, SeatRecord
 from coworld_author.evidence.terms import Capability, Ending, Kind
+from coworld_author.judge import played
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import (
-    CERTIFYING,
-    PLAYING,
-    Episodes,
-    EveryEpisode,
-    Together,
-    did_not_finish,
-    episodes_of,
-    is_ordinary,
-    is_smoke,
-)
 
 OFFICIAL_REFUSAL = "That is sound, but the official certify and upload will time out."
 
 # Their endings are judged by the checks that they were played for.
 _JUDGED_ELSEWHERE = {Kind.VARIANT, Kind.ROSTER}
-_playing_check = partial(check, commands=PLAYING, on=EveryEpisode(Kind.SMOKE), step="smoke-episode", stops="play")
-_smoke_check = partial(check, commands=CERTIFYING, on=Episodes(Kind.SMOKE), step="smoke-episode")
+_playing_check = partial(
+    check, commands=played.PLAYING, on=played.EveryEpisode(Kind.SMOKE), step="smoke-episode", stops="play"
+)
+_smoke_check = partial(check, commands=played.CERTIFYING, on=played.Episodes(Kind.SMOKE), step="smoke-episode")
 
 
 def never_started(episode: Episode) -> bool:
@@ -41,7 +33,7 @@ def absentees(episode: Episode) -> list[SeatRecord]:
 
 
 def is_fixture_play(episode: Episode) -> bool:
-    return is_ordinary(episode) and _JUDGED_ELSEWHERE.isdisjoint(episode.record.kinds)
+    return played.is_ordinary(episode) and _JUDGED_ELSEWHERE.isdisjoint(episode.record.kinds)
 
 
 @_playing_check(
@@ -55,19 +47,18 @@ def starts(case: Case, episode: Episode) -> Iterator[Outcome]:
     if not _JUDGED_ELSEWHERE.isdisjoint(record.kinds) or record.game.out_of_memory:
         return
     if never_started(episode):
+        remedy = "`run` replaces the image's entrypoint: give one item per argument, the program first."
         yield fail(
             sentence(ending_text(episode)),
-            "`run` replaces the image's entrypoint: give one item per argument, the program first."
-            if record.game.start_error
-            else "",
+            remedy if record.game.start_error else "",
             location=case.source.locate("game", "runnable", "run") if record.game.start_error else None,
             episode=episode.name,
             exhibits=[game_log(episode)],
-            official_refuses=is_smoke(episode),
+            official_refuses=played.is_smoke(episode),
         )
     elif record.healthy_at is not None:
         yield Seen()
-    elif record.ending == Ending.FINISHED and is_smoke(episode) and record.game.stopped_by_us is False:
+    elif record.ending == Ending.FINISHED and played.is_smoke(episode) and record.game.stopped_by_us is False:
         yield warn(
             "The game finished and exited before /healthz could be asked. The official certify and upload race such "
             "a game, and call it unhealthy when they lose.",
@@ -95,7 +86,7 @@ def finishes(case: Case, episode: Episode) -> Iterator[Outcome]:
         or never_started(episode)
         or record.game.out_of_memory
     ):
-        yield did_not_finish(episode)
+        yield played.did_not_finish(episode)
     elif record.ending == Ending.STALLED and absentees(episode):
         yield Blocked("players.act")
     else:
@@ -105,7 +96,7 @@ def finishes(case: Case, episode: Episode) -> Iterator[Outcome]:
             "Mend the player that was named, or the rule that failed it." if declared else "",
             episode=episode.name,
             exhibits=ending_exhibits(episode),
-            official_refuses=is_smoke(episode),
+            official_refuses=played.is_smoke(episode),
         )
 
 
@@ -118,7 +109,7 @@ def finishes(case: Case, episode: Episode) -> Iterator[Outcome]:
 def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
     game = episode.record.game
     if episode.record.ending != Ending.FINISHED:
-        yield did_not_finish(episode)
+        yield played.did_not_finish(episode)
     elif game.crashed:
         yield fail(
             f"The game wrote its files, then {exit_text(game)}.",
@@ -147,7 +138,7 @@ def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
 def fixture_length(case: Case, episode: Episode) -> Iterator[Outcome]:
     record = episode.record
     if record.ending not in (Ending.FINISHED, Ending.OUT_OF_TIME):
-        yield did_not_finish(episode)
+        yield played.did_not_finish(episode)
         return
     waited_for_exit = not case.game_hosted and not record.game.stopped_by_us
     end = (record.game.exited_at if waited_for_exit else record.ended_at) or 0
@@ -161,7 +152,7 @@ def fixture_length(case: Case, episode: Episode) -> Iterator[Outcome]:
             official_refuses=True,
         )
     else:
-        yield Seen(f"It took {seconds:.1f} s.") if record.ending == Ending.FINISHED else did_not_finish(episode)
+        yield Seen(f"It took {seconds:.1f} s.") if record.ending == Ending.FINISHED else played.did_not_finish(episode)
 
 
 @_playing_check(
@@ -170,11 +161,11 @@ def fixture_length(case: Case, episode: Episode) -> Iterator[Outcome]:
     why="Hosted, a game is killed at its declared memory limit. The official runner also kills any container at its "
     "request, or at 1 GiB.",
     fix="Use less memory, or raise `resources.limits.memory`.",
-    on=Together(Kind.SMOKE),
+    on=played.Together(Kind.SMOKE),
     capabilities={Capability.MEMORY_LIMITS},
 )
 def memory(case: Case) -> Iterator[Outcome]:
-    episodes, gaps = episodes_of(case)
+    episodes, gaps = played.episodes_of(case)
     yield from gaps
     if episodes and case.evidence:
         for episode in case.evidence.attempts:
@@ -197,14 +188,14 @@ def _memory_outcomes(case: Case, episode: Episode) -> Iterator[Outcome]:
                 f"{name} was killed at its declared memory limit of {limit}.",
                 location=case.source.locate("game", "runnable", "resources", "limits", "memory"),
                 episode=episode.name,
-                official_refuses=is_smoke(episode),
+                official_refuses=played.is_smoke(episode),
             )
         else:
             yield warn(
                 f"{name} needs more than {limit} of memory, which it has not requested. Hosted sets no such ceiling"
-                + (", but the official certify and upload do." if is_smoke(episode) else "."),
+                + (", but the official certify and upload do." if played.is_smoke(episode) else "."),
                 "Declare what it needs in `resources.requests.memory`.",
                 episode=episode.name,
                 slot=slot,
-                official_refuses=is_smoke(episode),
+                official_refuses=played.is_smoke(episode),
             )

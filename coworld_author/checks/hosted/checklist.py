@@ -30,7 +30,7 @@ _WORST_FIRST = (Status.FAIL, Status.WARN, Status.UNCHECKED, Status.WAIVED, Statu
 def add_symptoms(results: Sequence[CheckResult]) -> None:
     for result in results:
         for finding in result.findings if result.id in SHARED_CHECKS else ():
-            finding.remedy += f" {SHARED_CHECKS[result.id].remedy}"
+            finding.remedy += f" {SHARED_CHECKS[result.id]}"
 
 
 def checklist_of(case: Case, results: Sequence[CheckResult]) -> list[ChecklistItem]:
@@ -46,14 +46,10 @@ def checklist_of(case: Case, results: Sequence[CheckResult]) -> list[ChecklistIt
         if left_out and status == Status.PASS:
             status = Status.UNCHECKED
             evidence.append(f"Not selected: {', '.join(left_out)}.")
+        checks, evidence = [result.id for result in own], list(dict.fromkeys(evidence))
         items.append(
             ChecklistItem(
-                id=item,
-                title=title,
-                status=status,
-                checks=[result.id for result in own],
-                evidence=list(dict.fromkeys(evidence)),
-                links=links.get(item, []),
+                id=item, title=title, status=status, checks=checks, evidence=evidence, links=links.get(item, [])
             )
         )
     return items

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial, wraps
 
 from coworld_author.evidence.hosted_record import HostedRecord
@@ -43,31 +42,26 @@ def unread(what: str, detail: str) -> Unchecked:
     return Unchecked(f"{what} could not be had: {detail}.")
 
 
-@dataclass(frozen=True)
-class Symptom:
-    name: str
-    first_checks: str
-
-    @property
-    def remedy(self) -> str:
-        return f'Symptom: "{self.name}". Look first at {self.first_checks}.'
+def _symptom(name: str, first_checks: str) -> str:
+    """Worded as a finding's remedy."""
+    return f'Symptom: "{name}". Look first at {first_checks}.'
 
 
-NEVER_STARTS = Symptom(
+NEVER_STARTS = _symptom(
     "Image never starts", "the image's architecture (linux/amd64), whether it can be pulled, and its `run` arguments"
 )
-SEATS_TIME_OUT = Symptom(
+SEATS_TIME_OUT = _symptom(
     "Every seat times out", "how the player uses its WebSocket URL, the protocol version, and the connect deadline"
 )
-MODEL_UNUSED = Symptom(
+MODEL_UNUSED = _symptom(
     "LLM player becomes a baseline",
     "the sidecar endpoint, the policy's upload options, the model's name, and rate limits in the logs",
 )
-NO_RESULTS = Symptom("Results are missing", "how the game ends, and whether its results fit game.results_schema")
-REPLAY_UNPLAYABLE = Symptom(
+NO_RESULTS = _symptom("Results are missing", "how the game ends, and whether its results fit game.results_schema")
+REPLAY_UNPLAYABLE = _symptom(
     "Replay exists but never plays", "loading from a remote URL, the browser's console, and how the viewer starts"
 )
-SECRETS_FAIL = Symptom(
+SECRETS_FAIL = _symptom(
     "Local secrets worked, hosted secrets failed",
     "the manifest's secret:// references, their Coworld namespace, and how the game opens the URI that it is given",
 )
@@ -104,7 +98,7 @@ def blames_the_package(error_type: str | None) -> bool:
     return error_type in _BY_ERROR_TYPE
 
 
-def symptom_of(error_type: str | None, said: str, *, ran: bool = False) -> Symptom | None:
+def symptom_of(error_type: str | None, said: str, *, ran: bool = False) -> str:
     """`said` is the error, with the last words of the program at fault; `ran` is whether play was seen to begin."""
     if _SECRET.search(said):
         return SECRETS_FAIL
@@ -112,4 +106,4 @@ def symptom_of(error_type: str | None, said: str, *, ran: bool = False) -> Sympt
         return NEVER_STARTS
     if error_type == "game_unhealthy" and ran and "healthz" not in said:
         return NO_RESULTS
-    return _BY_ERROR_TYPE.get(error_type or "")
+    return _BY_ERROR_TYPE.get(error_type or "", "")

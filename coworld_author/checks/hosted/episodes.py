@@ -4,26 +4,9 @@ from collections.abc import Iterator
 
 from coworld_author.analysis.causes import game_log, seat_log, who
 from coworld_author.analysis.logs import find_crashes, model_calls
-from coworld_author.checks.hosted.common import (
-    EPISODES,
-    SECRETS_FAIL,
-    blames_the_package,
-    hosted_check,
-    hosted_of,
-    of_the_release,
-    symptom_of,
-    unread,
-)
+from coworld_author.checks.hosted import common
+from coworld_author.evidence import hosted_record
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.hosted_record import (
-    ERROR_INFO,
-    OWNED_SEATS,
-    Gap,
-    HostedRecord,
-    RequestRecord,
-    hosted_side,
-    row_of,
-)
 from coworld_author.evidence.hosted_shapes import CANCELLED, PLATFORM_FAULTS, TERMINAL, RequestDetail, Row
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, fail, warn
@@ -40,15 +23,15 @@ _SOURCES = {
 }
 
 
-@hosted_check(
+@common.hosted_check(
     "hosted.version",
     "The requests played this release",
     why="A request aimed at a league plays the canonical version, and its episodes say nothing about another.",
     fix="Request episodes with this release's `coworld_id`, or let --run do it.",
-    on=Together(*EPISODES),
+    on=Together(*common.EPISODES),
 )
-@of_the_release
-def version(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
+@common.of_the_release
+def version(case: Case, hosted: hosted_record.HostedRecord) -> Iterator[Outcome]:
     for request in hosted.requests:
         detail = request.detail.read(RequestDetail)
         if request.foreign and isinstance(detail, RequestDetail):
@@ -65,15 +48,15 @@ def version(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
         yield from episodes_of(case)[1][:1]
 
 
-@hosted_check(
+@common.hosted_check(
     "hosted.episodes",
     "Several episodes of the main variant completed",
     why="The fixture is short and tame; only the real variant, with uploaded policies, shows what a league will meet.",
     fix="Read the episode's logs in the evidence folder, mend the cause, and upload a new version.",
-    on=Together(*EPISODES),
+    on=Together(*common.EPISODES),
 )
 def episodes(case: Case) -> Iterator[Outcome]:
-    hosted = hosted_of(case)
+    hosted = common.hosted_of(case)
     found, gaps = episodes_of(case)
     problems = [outcome for request in hosted.requests for outcome in _request_problems(request)]
     yield from problems
@@ -83,7 +66,7 @@ def episodes(case: Case) -> Iterator[Outcome]:
     completed = [episode for episode in found if episode.record.ending == Ending.FINISHED]
     counting = [e for e in completed if hosted.request_only or e.record.variant == hosted.variant]
     enough = len(counting) >= (1 if hosted.request_only else _SEVERAL)
-    owned = {e.record.seats[slot].player for e in found for slot in hosted_side(e).owned} - {"unknown"}
+    owned = {e.record.seats[slot].player for e in found for slot in hosted_record.hosted_side(e).owned} - {"unknown"}
     for episode in found:
         if episode.record.ending != Ending.FINISHED:
             outcome = _diagnosis(case, episode, owned)
@@ -98,11 +81,11 @@ def episodes(case: Case) -> Iterator[Outcome]:
         )
 
 
-def _request_problems(request: RequestRecord) -> Iterator[Outcome]:
+def _request_problems(request: hosted_record.RequestRecord) -> Iterator[Outcome]:
     detail = request.detail.read(RequestDetail)
-    if isinstance(detail, Gap):
+    if isinstance(detail, hosted_record.Gap):
         if request.detail.value is not None:
-            yield unread(request.id, detail.detail)
+            yield common.unread(request.id, detail.detail)
         return
     for gap in request.left_out.values():
         yield Unchecked(f"An episode of {request.id} was not judged: {gap.detail}.")
@@ -121,7 +104,7 @@ def _request_problems(request: RequestRecord) -> Iterator[Outcome]:
 
 def _diagnosis(case: Case, episode: Episode, owned: set[str]) -> Outcome:
     """`owned` names the caller's policies. `Unchecked` is for a loss that is neither the game's nor a player's."""
-    side, seats = hosted_side(episode), episode.record.seats
+    side, seats = hosted_record.hosted_side(episode), episode.record.seats
     row = _with_error_info(episode)
     if row.status in CANCELLED:
         return Unchecked("An episode was cancelled.")
@@ -130,12 +113,12 @@ def _diagnosis(case: Case, episode: Episode, owned: set[str]) -> Outcome:
     log = seat_log(episode, seat.slot) if seat else game_log(episode)
     crashes = find_crashes(log.text)
     last_words = crashes[-1].summary if crashes else log.text.rpartition("\n")[2]
-    symptom = symptom_of(
+    symptom = common.symptom_of(
         row.error_type, f"{episode.record.detail}\n{last_words}", ran=bool(episode.record.seconds and log.text)
     )
     calls = model_calls(episode, case.profile)
     # The platform files a secret that it cannot resolve under its own faults.
-    if row.error_type in PLATFORM_FAULTS and not (row.error_type == "config_error" and symptom is SECRETS_FAIL):
+    if row.error_type in PLATFORM_FAULTS and not (row.error_type == "config_error" and symptom == common.SECRETS_FAIL):
         return Unchecked(f"An episode was lost to {row.error_type}, a fault of the platform and not the game. {_AGAIN}")
     if (calls.starved and row.error_type == "episode_timeout") or calls.explains(last_words):
         return Unchecked(
@@ -144,28 +127,30 @@ def _diagnosis(case: Case, episode: Episode, owned: set[str]) -> Outcome:
     culprit = (
         f"{who(seat)} failed" if seat else "A player failed" if row.error_type == "player_error" else "The game failed"
     )
-    if not blames_the_package(row.error_type) or row.error_type == "crash":  # The runner's word for "anything else".
+    if (
+        not common.blames_the_package(row.error_type) or row.error_type == "crash"
+    ):  # The runner's word for "anything else".
         culprit = "An episode failed"
     finding = fail(
         f"{culprit} when hosted: {row.error_type or 'the platform gives no cause'}.",
-        symptom.remedy if symptom else "",
+        symptom,
         episode=episode.name,
         slot=seat.slot if seat else None,
         exhibits=[Exhibit(label="The platform says", text=episode.record.detail), log],
     )
     suspects = [seat] if seat else seats if row.error_type == "player_error" else []
     if any(suspect.slot not in side.owned and suspect.player not in owned for suspect in suspects):
-        if seat and OWNED_SEATS not in side.gaps:
+        if seat and hosted_record.OWNED_SEATS not in side.gaps:
             finding.remedy = (
                 "That policy has another owner, and only they can read its log. Request episodes without it."
             )
         return finding.as_warning()
-    return finding if blames_the_package(row.error_type) else finding.as_warning()
+    return finding if common.blames_the_package(row.error_type) else finding.as_warning()
 
 
 def _with_error_info(episode: Episode) -> Row:
     """The row, completed from the error artifact where it says nothing itself."""
-    row, info = row_of(episode), episode.json(ERROR_INFO)
+    row, info = hosted_record.row_of(episode), episode.json(hosted_record.ERROR_INFO)
     if info and isinstance(info.value, dict):
         for key, kind in (("error_type", str), ("failed_policy_index", int)):
             if getattr(row, key) is None and type(info.value.get(key)) is kind:
@@ -173,16 +158,16 @@ def _with_error_info(episode: Episode) -> Row:
     return row
 
 
-@hosted_check(
+@common.hosted_check(
     "hosted.seeds",
     "A request with a fixed seed played one seed, with the same seats",
     why="Episodes can repeat only if the seed was really fixed, and seats rotate unless they are pinned.",
     fix='Make the request with "game_config_overrides": {"seed": N} and a `slot` for each player, or use --run.',
-    on=Together(*EPISODES),
+    on=Together(*common.EPISODES),
     compares=True,
 )
-@of_the_release
-def seeds(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
+@common.of_the_release
+def seeds(case: Case, hosted: hosted_record.HostedRecord) -> Iterator[Outcome]:
     seeded, gaps = episodes_of(case, Kind.SEEDED)
     yield from gaps
     if gaps and all(isinstance(gap, Skip) for gap in gaps) and not any(request.seeded for request in hosted.requests):
@@ -193,7 +178,7 @@ def seeds(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
     if seeded and not any(episode.record.ending == Ending.FINISHED for episode in seeded):
         yield Unchecked("No episode with a fixed seed completed.")
     for episode in episodes_of(case, Kind.UNSEEDED)[0]:
-        yield Seen(_SOURCES[hosted_side(episode).seed_source])
+        yield Seen(_SOURCES[hosted_record.hosted_side(episode).seed_source])
 
 
 def _fixed(request: str, episodes: list[Episode]) -> Outcome:

@@ -6,14 +6,7 @@ from functools import partial
 
 from coworld_author.analysis.causes import SeatStatus, read_player_status, seat_log, who
 from coworld_author.analysis.logs import find_crashes, model_calls
-from coworld_author.checks.hosted.common import (
-    EPISODES,
-    MODEL_UNUSED,
-    NEVER_STARTS,
-    SEATS_TIME_OUT,
-    hosted_check,
-    unread,
-)
+from coworld_author.checks.hosted import common
 from coworld_author.checks.logs import missing_hosted_logs
 from coworld_author.checks.players import ENDED_BY_THE_GAME, MISSING_LOG_MARKER
 from coworld_author.evidence import episode as names
@@ -28,14 +21,14 @@ from coworld_author.report.record import Exhibit
 _LINES = 5
 _NAMES_A_SEAT = r"(?i)\b(?:seat|slot|player|agent)[ _=#-]?(\d{1,4})\b[^\n\d]{0,40}"
 
-_log_check = partial(hosted_check, on=EveryEpisode(*EPISODES))
+_log_check = partial(common.hosted_check, on=EveryEpisode(*common.EPISODES))
 
 
 @_log_check(
     "hosted.model",
     "Model calls are answered, and nothing falls back",
     why="A seat that cannot reach its model plays a scripted fallback, and is rated under the model's name.",
-    fix=MODEL_UNUSED.remedy,
+    fix=common.MODEL_UNUSED,
 )
 def model(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != Ending.FINISHED:
@@ -92,18 +85,13 @@ def seats(case: Case, episode: Episode) -> Iterator[Outcome]:
     absences = {int(match[1]): match[0] for match in re.finditer(absent, log)}
     for seat in episode.record.seats:
         if fault := _fault(episode, seat, document.seats.get(seat.slot)):
-            finding = fail(
-                f"{who(seat)} {fault[0]}.",
-                fault[1],
-                episode=episode.name,
-                slot=seat.slot,
-                exhibits=[seat_log(episode, seat.slot)],
-            )
+            (what, remedy), exhibits = fault, [seat_log(episode, seat.slot)]
+            finding = fail(f"{who(seat)} {what}.", remedy, episode=episode.name, slot=seat.slot, exhibits=exhibits)
             yield finding if seat.slot in owned else finding.as_warning()
         elif seat.slot in absences:
             yield warn(
                 f"The game's log says that seat {seat.slot} did not play.",
-                SEATS_TIME_OUT.remedy,
+                common.SEATS_TIME_OUT,
                 episode=episode.name,
                 slot=seat.slot,
                 exhibits=[Exhibit(label="Game log", text=absences[seat.slot])],
@@ -116,7 +104,7 @@ def _fault(episode: Episode, seat: SeatRecord, status: SeatStatus | None) -> tup
     """What went wrong, and a remedy other than the usual."""
     log = episode.log(names.seat_log(seat.slot))
     if status and status.state == "not_started":
-        return "was never started", NEVER_STARTS.remedy
+        return "was never started", common.NEVER_STARTS
     if status and status.reason == "OOMKilled":
         return "ran out of memory", "Use less memory, or declare more in the player's resources."
     if status and status.state == "exited" and status.exit_code not in (0, None, *ENDED_BY_THE_GAME):
@@ -132,11 +120,11 @@ def _fault(episode: Episode, seat: SeatRecord, status: SeatStatus | None) -> tup
 def _signs_of_play(episode: Episode, seat: SeatRecord) -> Outcome:
     side, log = hosted_side(episode), names.seat_log(seat.slot)
     if gap := side.gaps.get(OWNED_SEATS):
-        return unread("The list of your seats", gap.detail)
+        return common.unread("The list of your seats", gap.detail)
     if seat.slot not in side.owned:
         return Unchecked(f"Policy {seat.player} has another owner, so its log is private.")
     if episode.log(log).strip() or episode.size(names.seat_artifact(seat.slot)):
         return Seen(f"{seat.player} left a log or an artifact of its own, with no sign of a failure.")
     if gap := side.gaps.get(log):
-        return unread(f"The log of {seat.player}", gap.cause)
+        return common.unread(f"The log of {seat.player}", gap.cause)
     return Unchecked(f"{seat.player} logged nothing, and an exit does not show that it played; have it log a line.")

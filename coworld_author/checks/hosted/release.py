@@ -3,18 +3,8 @@
 from collections.abc import Iterator
 
 from coworld_author.checks.hosted.common import hosted_check, hosted_of, of_the_release, release_of, symptom_of, unread
+from coworld_author.evidence import hosted_shapes
 from coworld_author.evidence.hosted_record import Gap, HostedRecord
-from coworld_author.evidence.hosted_shapes import (
-    CANCELLED,
-    PLATFORM_FAULTS,
-    TERMINAL,
-    Certification,
-    CertificationFailure,
-    Identity,
-    League,
-    OwnerStatus,
-    RowStatus,
-)
 from coworld_author.evidence.terms import Need
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, fail, warn
 from coworld_author.judge.played import why_nothing
@@ -32,7 +22,7 @@ _NO_LEAGUE = Skip("No --league was given.")
 )
 def identity(case: Case) -> Iterator[Outcome]:
     hosted = hosted_of(case)
-    who = hosted.identity.read(Identity) if hosted.identity else None
+    who = hosted.identity.read(hosted_shapes.Identity) if hosted.identity else None
     if who is None or (hosted.identity and hosted.identity.gap):
         yield why_nothing(case)
     elif isinstance(who, Gap):
@@ -54,26 +44,25 @@ def identity(case: Case) -> Iterator[Outcome]:
 def smoke(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
     if hosted.smoke is None:
         return
-    if isinstance(rows := hosted.smoke.read(list[RowStatus]), Gap):
+    if isinstance(rows := hosted.smoke.read(list[hosted_shapes.RowStatus]), Gap):
         yield unread("The smoke episodes", rows.detail)
         return
     if not rows:
         yield Unchecked("The platform lists no smoke episode for this release yet.")
-    failed: dict[str, list[RowStatus]] = {}
+    failed: dict[str, list[hosted_shapes.RowStatus]] = {}
     for row in rows:
-        if row.status not in TERMINAL:
+        if row.status not in hosted_shapes.TERMINAL:
             yield Unchecked("Upload smoke is still running.")
-        elif row.status in CANCELLED:
+        elif row.status in hosted_shapes.CANCELLED:
             yield Unchecked("A smoke episode was cancelled.")
-        elif row.error_type in PLATFORM_FAULTS:
+        elif row.error_type in hosted_shapes.PLATFORM_FAULTS:
             yield Unchecked(f"A smoke episode was lost to {row.error_type}, a fault of the platform and not the game.")
         elif row.status == "failed":
             failed.setdefault(row.error_type or "no stated cause", []).append(row)
     for cause, (first, *others) in failed.items():
-        symptom = symptom_of(first.error_type, first.error or "")
         yield fail(
             f"{1 + len(others)} of {counted(len(rows), 'smoke episode')} failed with {cause}.",
-            symptom.remedy if symptom else "",
+            symptom_of(first.error_type, first.error or ""),
             exhibits=[Exhibit(label=first.id, text=first.error or cause)],
         )
     if rows and all(row.status == "completed" for row in rows):
@@ -91,7 +80,7 @@ def smoke(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
 def certification(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
     if hosted.certification is None:
         return
-    state, release = hosted.certification.read(Certification), release_of(hosted)
+    state, release = hosted.certification.read(hosted_shapes.Certification), release_of(hosted)
     if isinstance(state, Gap):
         yield unread("The certification's state", state.detail)
     elif state.passed:
@@ -106,11 +95,10 @@ def certification(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
         said = f"{state.failure.kind}: {state.failure.detail}"
         yield Unchecked(f"Certification was lost to a fault of the platform, not the game ({said}); it can be retried.")
     else:
-        failure = state.failure or CertificationFailure()
-        symptom = symptom_of(failure.kind, failure.detail)
+        failure = state.failure or hosted_shapes.CertificationFailure()
         yield fail(
             f"Hosted certification failed at {state.failed_step or 'a step that it does not name'}.",
-            f"{failure.remediation} {symptom.remedy if symptom else ''}".strip(),
+            f"{failure.remediation} {symptom_of(failure.kind, failure.detail)}".strip(),
             exhibits=[Exhibit(label=failure.kind or "Failure", text=failure.detail)],
         )
 
@@ -128,7 +116,7 @@ def funding(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
     if hosted.league_id is None:
         yield _NO_LEAGUE
     elif hosted.league:
-        if isinstance(status := hosted.league.owner_status.read(OwnerStatus), Gap):
+        if isinstance(status := hosted.league.owner_status.read(hosted_shapes.OwnerStatus), Gap):
             yield unread("The league's balance, which only its owner may read,", status.detail)
         elif status.credits.pool_credits > 0:
             yield Seen(f"The pool holds {status.credits.pool_credits:g} credits.")
@@ -149,7 +137,7 @@ def league(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
         yield _NO_LEAGUE
     if hosted.league is None:
         return
-    read, release = hosted.league.league.read(League), release_of(hosted)
+    read, release = hosted.league.league.read(hosted_shapes.League), release_of(hosted)
     if isinstance(read, Gap):
         yield unread("The league", read.detail)
         return

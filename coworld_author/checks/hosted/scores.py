@@ -43,7 +43,7 @@ def scores(case: Case, episode: Episode) -> Iterator[Outcome]:
         elif not side.sealed:
             yield Unchecked("The platform has not recorded an episode's scores yet.")
         else:
-            yield fail("An episode completed with no scores.", NO_RESULTS.remedy, episode=episode.name)
+            yield fail("An episode completed with no scores.", NO_RESULTS, episode=episode.name)
     elif recorded.participant_scores and _by_seat(episode) is None:
         exhibit = Exhibit(label="participant_scores", text=str(side.row.value["participant_scores"])[:600])
         yield fail("The platform did not record one score for each seat.", episode=episode.name, exhibits=[exhibit])
@@ -100,7 +100,7 @@ def _row(values: Sequence[float | None]) -> str:
     "hosted.score-spread",
     "Scores are not all identical or minimal",
     why="Seats that never get to act still end with scores: the same ones, or the lowest, in every episode.",
-    fix=SEATS_TIME_OUT.remedy,
+    fix=SEATS_TIME_OUT,
     on=Together(*EPISODES),
     compares=True,
 )

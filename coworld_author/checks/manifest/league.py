@@ -3,15 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from coworld_author.checks.manifest.common import (
-    CONFIG_SCHEMA,
-    FIXTURE,
-    every_config,
-    manifest_check,
-    model_check,
-    on_the_case,
-    variant_configs,
-)
+from coworld_author.checks.manifest import common
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, warn
 from coworld_author.manifest.base import JsonObject, JsonPath
 from coworld_author.manifest.game_schemas import property_schema
@@ -25,7 +17,7 @@ _SHORTEST_JOIN_SECONDS = 60
 _COUNTS_SEATS = re.compile(r"(num|n)_?(agents|players|seats)|seats|(player|seat)_?count", re.IGNORECASE)
 
 
-@model_check(
+@common.model_check(
     "manifest.seat-counts",
     "Each config says how many seats it has, and says it once",
     why="The platform reads a variant's seats from `players`, then `num_agents`, then equal bounds on `tokens`. With "
@@ -38,7 +30,7 @@ def seat_counts(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]
         yield Blocked("manifest.tokens", source.name)
         return
     fewest, most = seat_bounds(manifest)
-    for label, path, config in variant_configs(manifest):
+    for label, path, config in common.variant_configs(manifest):
         seats = seat_count(manifest, config)
         if seats is None:
             yield warn(
@@ -51,7 +43,7 @@ def seat_counts(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]
     config, seats = manifest.certification.game_config, len(manifest.certification.players)
     listed = config.get("players")
     if fewest <= seats <= most and (not isinstance(listed, list) or len(listed) == seats):  # Or manifest.fixture fails.
-        yield from _other_counts(source, "The fixture", FIXTURE, config, seats)
+        yield from _other_counts(source, "The fixture", common.FIXTURE, config, seats)
 
 
 def _other_counts(
@@ -66,14 +58,14 @@ def _other_counts(
             )
 
 
-@manifest_check(
+@common.manifest_check(
     "manifest.join-window",
     "The join window suits hosted players",
     why=f"Hosted players start in cold pods, up to {HOSTED_JOIN_SECONDS:g} s late. A short window starts the game "
     "without them; one as long as the episode lets a single absent player run it into its timeout.",
     fix=f"Wait about {HOSTED_JOIN_SECONDS:g} s, and start as soon as every seat has connected.",
 )
-@on_the_case
+@common.on_the_case
 def join_window(case: Case, manifest: Manifest) -> Iterator[Outcome]:
     if manifest.game_hosted:
         yield Skip("The game runs its players itself.")
@@ -84,10 +76,10 @@ def join_window(case: Case, manifest: Manifest) -> Iterator[Outcome]:
         yield Skip("The config has no join window.")
         return
     sharing: dict[float, list[tuple[str, JsonPath]]] = {}
-    for label, path, config in every_config(manifest):
+    for label, path, config in common.every_config(manifest):
         # Under any name but the platform's own, zero commonly means no limit.
         if (seconds := profile.join_seconds(config)) is not None and (seconds > 0 or key == JOIN_WINDOW_KEY):
-            place = (*path, key) if key in config else (*CONFIG_SCHEMA, "properties", key, "default")
+            place = (*path, key) if key in config else (*common.CONFIG_SCHEMA, "properties", key, "default")
             sharing.setdefault(seconds, []).append((label, place))
     if not sharing:
         yield Skip(f"{quoted(key)} gives no time in seconds.")
@@ -104,7 +96,7 @@ def join_window(case: Case, manifest: Manifest) -> Iterator[Outcome]:
             yield warn(f"{waits}, but a hosted episode is killed after {limit} s.", remedy, location=location)
 
 
-@manifest_check(
+@common.manifest_check(
     "manifest.league-seed",
     "The league variant does not pin its seed",
     why="With a fixed seed in the first variant, every episode that is not given another has the same board, and "
@@ -113,10 +105,10 @@ def join_window(case: Case, manifest: Manifest) -> Iterator[Outcome]:
     fix="Remove the seed, or write the value that your game takes to mean random. Keep fixed seeds for the fixture.",
     commands=("validate", "quick"),
 )
-@on_the_case
+@common.on_the_case
 def league_seed(case: Case, manifest: Manifest) -> Iterator[Outcome]:
     key = case.settings.game.seed_key
-    label, path, config = next(variant_configs(manifest))
+    label, path, config = next(common.variant_configs(manifest))
     seed, schema = config.get(key), property_schema(manifest.game.config_schema, key)
     if schema is None and key not in config:
         yield Skip(f"The config has no {quoted(key)}.")
@@ -132,7 +124,7 @@ def _is_a_number_above_zero(seed: object) -> bool:
     return bool(re.fullmatch(r"0*[1-9][0-9]*", seed)) if isinstance(seed, str) else type(seed) is int and seed > 0
 
 
-@model_check(
+@common.model_check(
     "manifest.commissioner",
     "The game ships no commissioner",
     why="Commissioner containers are deprecated. Leagues run on the platform's ladder, which never starts one.",

@@ -2,13 +2,7 @@
 
 from collections.abc import Iterator
 
-from coworld_author.checks.manifest.common import (
-    capped,
-    failing,
-    manifest_check,
-    matriculation_check,
-    refused,
-)
+from coworld_author.checks.manifest.common import capped, failing, manifest_check, matriculation_check, refused
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, fail, warn
 from coworld_author.manifest.game_schemas import schema_faults
 from coworld_author.manifest.json_document import JsonDocument

@@ -3,11 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from coworld_author.checks.manifest.common import (
-    matriculation_check,
-    model_check,
-    refused,
-)
+from coworld_author.checks.manifest.common import matriculation_check, model_check, refused
 from coworld_author.judge.declaration import Blocked, Outcome, warn
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.model import ROLE_SECTIONS, Manifest

@@ -2,12 +2,7 @@
 
 from collections.abc import Iterator
 
-from coworld_author.checks.manifest.common import (
-    CONFIG_SCHEMA,
-    matriculation_check,
-    model_check,
-    refused,
-)
+from coworld_author.checks.manifest.common import CONFIG_SCHEMA, matriculation_check, model_check, refused
 from coworld_author.judge.declaration import Blocked, Outcome, Unchecked, fail, warn
 from coworld_author.manifest.base import JsonObject, JsonPath
 from coworld_author.manifest.game_schemas import dangling_references, property_schema, resolved, schema_faults

@@ -8,19 +8,11 @@ from coworld_author.analysis.replays import encoding_fault
 from coworld_author.evidence.episode import REPLAY, Episode, replay_server_log
 from coworld_author.evidence.hosted_record import hosted_side
 from coworld_author.evidence.terms import Ending, Kind, Need
+from coworld_author.judge import played
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail
-from coworld_author.judge.played import (
-    CERTIFYING,
-    PLAYING,
-    Episodes,
-    EveryEpisode,
-    did_not_finish,
-    is_smoke,
-    why_nothing,
-)
 from coworld_author.manifest.package_files import viewer_fault
 
-_file_check = partial(check, commands=(*PLAYING, "verify"), on=EveryEpisode(Kind.SMOKE))
+_file_check = partial(check, commands=(*played.PLAYING, "verify"), on=played.EveryEpisode(Kind.SMOKE))
 
 
 @_file_check(
@@ -42,7 +34,7 @@ def present(case: Case, episode: Episode) -> Iterator[Outcome]:
             yield Unchecked(f"A replay could not be had: {gap.cause}.")
     elif file.problem:
         message = f"The replay is {file.problem}, not a regular file."
-        yield fail(message, episode=episode.name, official_refuses=is_smoke(episode))
+        yield fail(message, episode=episode.name, official_refuses=played.is_smoke(episode))
     else:
         yield Seen() if file.size else fail("The replay is empty.", episode=episode.name)
 
@@ -65,7 +57,9 @@ def replay_mode_outcome(case: Case, episode: Episode, source: str) -> Outcome:
         return Skip("The game has a static replay viewer.")
     if probe is None:
         finished = episode.record.ending == Ending.FINISHED
-        return Unchecked("There was no replay that the game could load.") if finished else did_not_finish(episode)
+        return (
+            Unchecked("There was no replay that the game could load.") if finished else played.did_not_finish(episode)
+        )
     if probe.ok:
         return Seen()
     return fail(
@@ -81,8 +75,8 @@ def replay_mode_outcome(case: Case, episode: Episode, source: str) -> Outcome:
     "The game serves its own replay",
     why="With no static viewer, the platform starts the game's image again with COGAME_LOAD_REPLAY_URI.",
     fix="When COGAME_LOAD_REPLAY_URI is set, serve /healthz and /client/replay, and send a frame on /replay.",
-    commands=CERTIFYING,
-    on=Episodes(Kind.SMOKE),
+    commands=played.CERTIFYING,
+    on=played.Episodes(Kind.SMOKE),
     needs={Need.REPLAY_FILE},
     step="replay-loadable",
 )
@@ -95,7 +89,7 @@ def serves(case: Case, episode: Episode) -> Iterator[Outcome]:
     "The game loads its replay from a URL",
     why="The official check gives replay mode a file; the platform gives it an HTTPS URL.",
     fix="Accept http:// and https:// in COGAME_LOAD_REPLAY_URI, as well as file://.",
-    on=Episodes(Kind.SMOKE),
+    on=played.Episodes(Kind.SMOKE),
     needs={Need.REPLAY_FILE, Need.REPLAY_HTTP},
 )
 def serves_url(case: Case, episode: Episode) -> Iterator[Outcome]:
@@ -107,7 +101,7 @@ def serves_url(case: Case, episode: Episode) -> Iterator[Outcome]:
     "The built viewer bundle has a page",
     why="The official check only looks for the folder, so an index.html of zero bytes passes it.",
     fix="Make tools/build_replay_viewer.sh write index.html and its assets into the folder that it is given.",
-    commands=CERTIFYING,
+    commands=played.CERTIFYING,
     needs={Need.BUILD},
     step="replay-loadable",
 )
@@ -116,7 +110,7 @@ def bundle(case: Case) -> Iterator[Outcome]:
     if manifest and manifest.game.replay_viewer is None:
         yield Skip("The game has no static replay viewer.")
     elif case.built is None:
-        yield why_nothing(case)
+        yield played.why_nothing(case)
     elif (facts := case.built.viewer_bundle) is None:
         yield Unchecked("The viewer bundle is not beside this manifest; certify the project that built it.")
     elif viewer_fault(facts):
