@@ -50,11 +50,8 @@ def commands_of(check: Check) -> list[str]:
     return ["certify --quick" if command == "quick" else command for command in check.commands]
 
 
-def checks_page() -> str:
-    return "\n".join((_PREFACE, *_sections()))
-
-
-def _sections() -> Iterator[str]:
+def _checks_page() -> Iterator[str]:
+    yield _PREFACE
     families = {family: list(checks) for family, checks in groupby(all_checks(), lambda check: check.family)}
     yield "Families: " + ", ".join(f"[{family}](#{family})" for family in families) + ".\n"
     for family, checks in families.items():
@@ -149,13 +146,10 @@ SCHEMAS: dict[str, Callable[[], JsonObject]] = {
 }
 
 
-def schema_text(name: str) -> str:
-    return json.dumps(SCHEMAS[name](), indent=2, ensure_ascii=False) + "\n"
-
-
 def generated_files() -> dict[Path, str]:
-    schemas = {CHECKOUT / "schemas" / f"{name}.schema.json": schema_text(name) for name in SCHEMAS}
-    return {**schemas, CHECKOUT / "docs" / "checks.md": checks_page()}
+    texts = {name: json.dumps(make(), indent=2, ensure_ascii=False) + "\n" for name, make in SCHEMAS.items()}
+    schemas = {CHECKOUT / "schemas" / f"{name}.schema.json": text for name, text in texts.items()}
+    return {**schemas, CHECKOUT / "docs" / "checks.md": "\n".join(_checks_page())}
 
 
 if __name__ == "__main__":

@@ -56,7 +56,9 @@ def build_project(
         with stopping_on_signals(commands.stop):
             require_hook(manifest, project)
             changes = _image_changes(source, manifest, with_images, commands, progress)
-            changes |= _source_url_changes(manifest, project, commands)
+            urls = {(*path, "source_url"): role.source_url for path, role in manifest.roles() if role.source_url}
+            pinned = pinned_source_urls(urls.values(), project, commands)
+            changes |= {path: pinned[url] for path, url in urls.items() if url in pinned}
             # Staged only now, so that the staging folder is never part of a build context.
             with staging_area(destination.resolve(), commands) as staging:
                 outputs = stage_contents(manifest, project, staging, commands, progress)
@@ -121,12 +123,6 @@ def _image_changes(
     require_engine(commands)
     references = ImageMaker(compose.path if compose else None, commands, progress).make(services.values())
     return {path: references[service] for path, service in services.items()}
-
-
-def _source_url_changes(manifest: Manifest, project: Path, commands: Commands) -> dict[JsonPath, str]:
-    urls = {(*path, "source_url"): role.source_url for path, role in manifest.roles() if role.source_url}
-    pinned = pinned_source_urls(urls.values(), project, commands)
-    return {path: pinned[url] for path, url in urls.items() if url in pinned}
 
 
 def _built_manifest(template: Any, version: str, changes: dict[JsonPath, str]) -> bytes:

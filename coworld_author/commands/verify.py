@@ -33,7 +33,7 @@ from coworld_author.hosted.orders import RunOptions
 from coworld_author.hosted.release import load_built
 from coworld_author.hosted.upload import UPLOAD_CHECKS
 from coworld_author.judge.registry import Selection
-from coworld_author.manifest.settings import SettingsSource, load_settings
+from coworld_author.manifest.settings import load_settings
 from coworld_author.manifest.source import source_from_bytes
 from coworld_author.report.record import Report
 
@@ -85,7 +85,9 @@ def verify(
     )
     built = None if manifest is None else load_built(Path(manifest))
     hosted.manifest_path = built.name if built else None
-    settings = _settings(built.project if built else Path())
+    settings = load_settings(built.project if built else Path())
+    if settings.problems:
+        raise UsageError(str(settings.problems[0]), settings.problems[0].remedy)
     needs = _needs_of(selection)
     if run:
         # Looking at one check must not lift the guard on spending; only ignoring the guard's own checks does.
@@ -176,13 +178,6 @@ def _record_for(
         raise UsageError(f"{min(both)} is given both as --request and as --seeded-request.")
     records = [RequestRecord(id=i) for i in ordinary] + [RequestRecord(id=i, seeded=True, seed=seed) for i in seeded]
     return HostedRecord(server=server, coworld_id=target, requests=records)
-
-
-def _settings(project: Path | None) -> SettingsSource:
-    settings = load_settings(project)
-    if settings.problems:
-        raise UsageError(str(settings.problems[0]), settings.problems[0].remedy)
-    return settings
 
 
 def _folder_to_resume_in(hosted: HostedRecord, options: RunOptions) -> Path:

@@ -61,7 +61,9 @@ class Collection:
         async with Client(self.hosted.server, self.token) as client:
             await release.identify(client, hosted)
             if hosted.request_only:
-                await self._find_release(client, hosted.requests[0].id)
+                reply = await client.get(route("v2", "experience-requests", hosted.requests[0].id))
+                if isinstance(detail := reply.read(RequestDetail), RequestDetail):
+                    hosted.coworld_id = detail.coworld_id or ""
             if hosted.coworld_id and (manifest := await release.fetch_release(client, hosted)):
                 self.source = hosted_source(manifest, hosted.coworld_id)
             if hosted.request_only:
@@ -79,11 +81,6 @@ class Collection:
     @property
     def _wants_episodes(self) -> bool:
         return bool(self.needs - UPLOAD_CHECKS - {Need.LEAGUE, Need.PACKAGE})
-
-    async def _find_release(self, client: Client, request_id: str) -> None:
-        reply = await client.get(route("v2", "experience-requests", request_id))
-        if isinstance(detail := reply.read(RequestDetail), RequestDetail):
-            self.hosted.coworld_id = detail.coworld_id or ""
 
     def _main_variant(self) -> Variant | None:
         if self.source.manifest is None:

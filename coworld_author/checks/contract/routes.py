@@ -61,15 +61,11 @@ def bad_token(case: Case, episode: Episode) -> Iterator[Outcome]:
 )
 def global_frame(case: Case, episode: Episode) -> Iterator[Outcome]:
     spectator = episode.record.spectator
-    if spectator and spectator.connected_at is not None and not spectator.received and _played_out(episode):
-        message = "/global sent no frame in the whole episode."
-        yield fail(message, episode=episode.name, official_refuses=True)
+    played_out = episode.record.ending == Ending.FINISHED and episode.record.seats[0].program is not None
+    if spectator and spectator.connected_at is not None and not spectator.received and played_out:
+        yield fail("/global sent no frame in the whole episode.", episode=episode.name, official_refuses=True)
     else:
         yield _answer(episode, "global-frame", "/global")
-
-
-def _played_out(episode: Episode) -> bool:
-    return episode.record.ending == Ending.FINISHED and episode.record.seats[0].program is not None
 
 
 @_route_check(

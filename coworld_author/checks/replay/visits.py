@@ -102,10 +102,9 @@ def viewer_outcomes(episode: Episode) -> Iterator[Outcome]:
 
 def judge_step(step: Step, episode: Episode, visit: Visit) -> Outcome:
     outcome = _JUDGES[step](visit)
-    if not isinstance(outcome, Finding):
-        return outcome
-    outcome.episode, outcome.remedy = episode.name, outcome.remedy or FIXES[step]
-    outcome.exhibits += screenshot(episode, visit)
+    if isinstance(outcome, Finding):
+        outcome.episode, outcome.remedy = episode.name, outcome.remedy or FIXES[step]
+        outcome.exhibits += screenshot(episode, visit)
     return outcome
 
 
