@@ -50,10 +50,13 @@ def scenario_of(episode, behaviours=()):
     return Scenario(episode.name, tuple(record.kinds), "", {}, (), rules, behaviours)
 
 
-def retry_after(*attempts, time_left=300, relay_reached=True, capabilities=frozenset(Capability), behaviours=()):
+def retry_after(
+    *attempts, of=None, time_left=300, relay_reached=True, capabilities=frozenset(Capability), behaviours=()
+):
+    """With `of`, only those episodes may be played again."""
     so_far = SoFar(
         attempts=attempts,
-        scenarios={each.name: scenario_of(each, behaviours) for each in attempts if not each.record.superseded},
+        scenarios={each.name: scenario_of(each, behaviours) for each in of or attempts if not each.record.superseded},
         capabilities=capabilities,
         time_left=time_left,
         profile=resolve_profile(None, GameSettings()),
@@ -145,7 +148,16 @@ def test_a_direct_episode_that_finished_proves_the_firewall(played):
     episodes = played("smoke", **SMOKE | DIRECT), played("one", **REFUSED), played("two", **REFUSED)
     retry = retry_after(*episodes, relay_reached=False)
     assert (names(retry), retry.without, retry.side_by_side) == (["one", "two"], Capability.RELAY, True)
-    assert retry_after(*episodes, relay_reached=False, capabilities=frozenset(Capability) - {retry.without}) is None
+
+
+@pytest.mark.xfail(strict=True, reason="The relay is given up before the followers may be played again.")
+def test_a_follower_that_met_the_firewall_beside_the_smoke_episode_is_played_again(played):
+    smoke, follower = played("smoke", **SMOKE | DIRECT), played("one", **REFUSED)
+    # The scheduler asks about the leaders first, and then about all.
+    first = retry_after(smoke, follower, of=[smoke], relay_reached=False)
+    left = frozenset(Capability) - {first and first.without}
+    retry = retry_after(smoke, follower, relay_reached=False, capabilities=left)
+    assert retry and names(retry) == ["one"]
 
 
 def test_no_firewall_is_blamed_when_something_speaks_against_it(played):
