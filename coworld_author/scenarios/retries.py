@@ -28,11 +28,11 @@ def _fits(so_far: SoFar, *episodes: Episode) -> bool:
 def for_a_firewall(so_far: SoFar) -> Retry | None:
     """A firewall may keep programs from reaching us. Only an episode that finishes without the relay shows that."""
     possible = so_far.capabilities >= {Capability.RELAY, Capability.OWN_NETWORK} and not so_far.relay_reached
-    if not possible or not any(map(_was_sent_to_us, so_far.attempts)):
+    if not possible:
         return None
     sent_to_us = list(filter(_was_sent_to_us, so_far.episodes))
     controls = [episode for episode in so_far.attempts if not episode.record.relayed]
-    if any(episode.record.ending == Ending.FINISHED for episode in controls):
+    if sent_to_us and any(episode.record.ending == Ending.FINISHED for episode in controls):
         scenarios = tuple(so_far.scenarios[episode.name] for episode in sent_to_us)
         message = "Containers cannot reach the relay on this machine; playing without it"
         return Retry(scenarios, message, side_by_side=True, without=Capability.RELAY)

@@ -150,7 +150,6 @@ def test_a_direct_episode_that_finished_proves_the_firewall(played):
     assert (names(retry), retry.without, retry.side_by_side) == (["one", "two"], Capability.RELAY, True)
 
 
-@pytest.mark.xfail(strict=True, reason="The relay is given up before the followers may be played again.")
 def test_a_follower_that_met_the_firewall_beside_the_smoke_episode_is_played_again(played):
     smoke, follower = played("smoke", **SMOKE | DIRECT), played("one", **REFUSED)
     # The scheduler asks about the leaders first, and then about all.
