@@ -8,7 +8,7 @@ from pathlib import Path
 
 from coworld_author.commands.interruption import run_to_the_end
 from coworld_author.commands.preparation import require_playable
-from coworld_author.commands.session import Session, command_line, output_for
+from coworld_author.commands.session import Session, command_line, output_for, playing_flags
 from coworld_author.defaults import DEFAULT_BUDGET_SECONDS, DEFAULT_TIMEOUT_SECONDS, listed, require_positive
 from coworld_author.errors import UsageError
 from coworld_author.evidence.episode import RECORD, REPLAY
@@ -64,9 +64,7 @@ def certify(
         quick=quick,
         online=online,
         watch_to_end=watch_to_end,
-        runtime=None if runtime == "auto" else runtime,
-        timeout_seconds=None if timeout_seconds == DEFAULT_TIMEOUT_SECONDS else timeout_seconds,
-        secret_env=list(secret_env or ()),
+        **playing_flags(runtime, timeout_seconds, secret_env),
     )
     settings = load_settings(source.project)
     session = Session(command, source, settings, output_for(source, output_dir), progress, invocation)

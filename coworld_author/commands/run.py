@@ -9,7 +9,7 @@ from pathlib import Path
 from coworld_author.commands.interruption import run_to_the_end
 from coworld_author.commands.lineup import Lineup
 from coworld_author.commands.preparation import require_playable
-from coworld_author.commands.session import Session, command_line, output_for
+from coworld_author.commands.session import Session, command_line, output_for, playing_flags
 from coworld_author.defaults import DEFAULT_TIMEOUT_SECONDS, listed, require_positive
 from coworld_author.errors import NotPlayableError, UsageError
 from coworld_author.evidence.terms import Kind
@@ -85,9 +85,7 @@ def run(
         variant=variant,
         episodes=episodes,
         seed=seed,
-        runtime=None if runtime == "auto" else runtime,
-        timeout_seconds=None if timeout_seconds == DEFAULT_TIMEOUT_SECONDS else timeout_seconds,
-        secret_env=list(secret_env or ()),
+        **playing_flags(runtime, timeout_seconds, secret_env),
     )
     session = Session("run", source, settings, output_for(source, output_dir), progress, invocation)
     with session.collecting():

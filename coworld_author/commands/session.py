@@ -12,6 +12,7 @@ from pathlib import Path
 from coworld_author.commands.interruption import interruptible, uninterrupted
 from coworld_author.commands.preparation import Preparation
 from coworld_author.commands.reporting import disk_trouble, note_what_is_judged, report_on, write_outputs
+from coworld_author.defaults import DEFAULT_TIMEOUT_SECONDS
 from coworld_author.errors import CannotJudgeError, CoworldAuthorError, NotPlayableError
 from coworld_author.evidence.folder import Evidence, RunRecord
 from coworld_author.evidence.output import OutputFolder
@@ -152,6 +153,15 @@ def command_line(*start: str, **options: object) -> list[str]:
             elif value is not None and value is not False:
                 parts += [flag, f"{value:g}" if isinstance(value, float) else str(value)]
     return parts
+
+
+def playing_flags(runtime: str, timeout_seconds: float, secret_env: Mapping[str, str] | None) -> dict[str, object]:
+    """For `command_line`: those that differ from their defaults, and of a secret only its name."""
+    return {
+        "runtime": None if runtime == "auto" else runtime,
+        "timeout_seconds": None if timeout_seconds == DEFAULT_TIMEOUT_SECONDS else timeout_seconds,
+        "secret_env": list(secret_env or ()),
+    }
 
 
 def now() -> str:

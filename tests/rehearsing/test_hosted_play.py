@@ -6,30 +6,23 @@ import pytest
 
 from tests.support.cases import CASE_FIELDS, trips
 from tests.support.command_line import run
-from tests.support.specimen import certify_specimen, complaints, config
+from tests.support.specimen import (
+    PRIVATE_CODE,
+    brisk,
+    broken_variant,
+    certify_specimen,
+    complaints,
+    config,
+    long_league,
+)
 
 pytestmark = pytest.mark.slow
 
 SHORT = {"timeout_seconds": 3}
-PRIVATE_CODE = "[game]\nprivate_fields = ['$.code']"
 
 
 def play(*scenarios, **options):
     return {"scenarios": scenarios, **options}
-
-
-def brisk(manifest):
-    manifest["certification"]["game_config"]["turn_timeout_seconds"] = 0.4
-
-
-def long_league(manifest):
-    brisk(manifest)
-    manifest["variants"][0]["game_config"]["turn_timeout_seconds"] = 200
-
-
-def broken_variant(manifest):
-    variant = {"id": "fog", "name": "Fog", "description": "Foggy.", "game_config": config(mode="broken")}
-    manifest["variants"].append(variant)
 
 
 def three_seat_variant(manifest):

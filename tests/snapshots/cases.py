@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.specimen import config
+from tests.support.specimen import PRIVATE_CODE, brisk, broken_variant, long_league
 
 HERE = Path(__file__).parent
 
@@ -44,20 +44,6 @@ def missing_program(manifest):
     manifest["game"]["runnable"]["run"] = ["./no-such-program"]
 
 
-def brisk(manifest):
-    manifest["certification"]["game_config"]["turn_timeout_seconds"] = 0.4
-
-
-def long_league(manifest):
-    brisk(manifest)
-    manifest["variants"][0]["game_config"]["turn_timeout_seconds"] = 200
-
-
-def broken_variant(manifest):
-    variant = {"id": "fog", "name": "Fog", "description": "Foggy.", "game_config": config(mode="broken")}
-    manifest["variants"].append(variant)
-
-
 def little_memory(manifest):
     manifest["game"]["runnable"]["resources"] = {"requests": {"memory": "96Mi"}}
 
@@ -66,7 +52,6 @@ QUICK = "certify --quick"
 SEED_PAIR = "seeded-1 seeded-2 other-seed"
 PAGE_FAULTS = "global-page-leaves-prefix global-page-root-asset player-page-ignores-address player-page-throws"
 PAGE_COMPLAINTS = {"pages.socket": "fail", "pages.assets": "fail", "pages.address": "warn", "pages.errors": "fail"}
-PRIVATE_CODE = "[game]\nprivate_fields = ['$.code']"
 WAIVER = "[[waiver]]\ncheck = 'privacy.tokens'\nreason = 'The log is private.'"
 
 CASES = [

@@ -10,6 +10,7 @@ from coworld_author.report.record import Status
 
 SPECIMEN = Path(__file__).parents[1] / "specimen"
 REPOSITORY = Path(__file__).parents[2]
+PRIVATE_CODE = "[game]\nprivate_fields = ['$.code']"
 
 
 def config(seats=2, **changes):
@@ -62,6 +63,20 @@ def manifest(switches="", *, hosted=False, image=None):
         "variants": [{"id": "league", "name": "League", "description": "Longer.", "game_config": config(turns=12)}],
         "certification": {"game_config": config(seed=5), "players": [{"player_id": "baseline"}] * 2},
     }
+
+
+def brisk(manifest):
+    manifest["certification"]["game_config"]["turn_timeout_seconds"] = 0.4
+
+
+def long_league(manifest):
+    brisk(manifest)
+    manifest["variants"][0]["game_config"]["turn_timeout_seconds"] = 200
+
+
+def broken_variant(manifest):
+    variant = {"id": "fog", "name": "Fog", "description": "Foggy.", "game_config": config(mode="broken")}
+    manifest["variants"].append(variant)
 
 
 def write_project(folder, switches="", *, hosted=False, image=None, edit=None, settings=""):
