@@ -26,7 +26,8 @@ from coworld_author.manifest.source import load_source
 from coworld_author.manifest.spelling import closest
 from coworld_author.report.record import Report
 from coworld_author.runtimes.registry import RuntimeChoice, require_known_runtime
-from coworld_author.scenarios.plan import HostedPlan, Planned, smoke_scenario
+from coworld_author.scenarios.maker import Planned
+from coworld_author.scenarios.plan import HostedPlan, smoke_scenario
 
 
 def certify(

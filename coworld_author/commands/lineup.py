@@ -25,7 +25,7 @@ from coworld_author.manifest.text import counted, printable
 from coworld_author.profile import resolve_profile
 from coworld_author.runtimes.registry import RuntimeChoice, capabilities_of_choice
 from coworld_author.scenarios.configs import Config, ConfigEditor
-from coworld_author.scenarios.plan import bundled_seat
+from coworld_author.scenarios.maker import bundled_seat
 
 PERSON = "person"
 

@@ -16,6 +16,7 @@ class Kind(StrEnum):
     SILENT = "silent"
     MALFORMED = "malformed"
     DROPPED = "dropped"
+    SLOW = "slow"  # a seat answers just inside each deadline
     BAD_FILE = "bad-file"
     SEEDED = "seeded"
     RESEEDED = "reseeded"
@@ -35,6 +36,7 @@ class Role(StrEnum):
     SILENT = "silent"
     MALFORMED = "malformed"
     DROPPED = "dropped"
+    SLOW = "slow"
     LATE = "late"
     EMPTY_FILE = "empty-file"
     GARBAGE_FILE = "garbage-file"
@@ -87,4 +89,5 @@ class Capability(StrEnum):
     MEMORY_LIMITS = "memory-limits"
     FIRST_PROCESS = "first-process"  # a program is process 1, and ignores a signal that it does not handle
     OWN_NETWORK = "own-network"  # programs have addresses of their own, so a firewall can stand between them and us
+    CLOSED_NETWORK = "closed-network"  # programs can be kept from every outside host
     RELAY = "relay"  # programs reach the harness; a run loses this when it finds such a firewall

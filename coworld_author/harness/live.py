@@ -37,6 +37,11 @@ class LiveSeat:
     relay: Relay | None = None
     program: LiveProgram | None = None
 
+    @property
+    def sent(self) -> int:
+        """How many messages the seat has sent so far."""
+        return self.relay.traffic.sent if self.relay else 0
+
 
 class LiveEpisode(Supervisor):
     def __init__(self, scenario: Scenario, context: RunContext, folder: Path) -> None:

@@ -16,6 +16,7 @@ from coworld_author.profile import GameProfile
 OUT_OF_BUDGET = "It did not fit the time budget; raise --budget-seconds."
 
 _HEAD_START_SECONDS = 1.0
+_SPARE_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class SoFar:
     def episodes(self) -> list[Episode]:
         standing = {episode.name: episode for episode in self.attempts if not episode.record.superseded}
         return [standing[name] for name in self.scenarios if name in standing]
+
+    def fits(self, *episodes: Episode) -> bool:
+        """Whether the budget has room to play these again."""
+        return self.time_left >= sum(episode.record.seconds for episode in episodes) + _SPARE_SECONDS
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,7 @@ class GameSettings(_Table):
     dismissal_phrases: _Texts = Field(default=[], description="Text in a frame that tells a seat that it is out.")
     timeout_phrases: _Texts = Field(default=[], description="Text in a log line that reports a missed deadline.")
     fallback_phrases: _Texts = Field(default=[], description="Text in a log line that reports a fallback move.")
+    refusal_phrases: _Texts = Field(default=[], description="Text in a frame or log line that refuses an action.")
     model_phrases: _Texts = Field(default=[], description="Text in a log line that is about a call to a model.")
     absence_phrases: _Texts = Field(default=[], description='Text after "seat N" in a log, if that seat did not play.')
     viewer_error_phrases: _Texts = Field(default=[], description="Text that the viewer shows when it cannot play.")

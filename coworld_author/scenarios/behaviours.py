@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from websockets.asyncio.client import ClientConnection
 
@@ -16,16 +16,12 @@ from coworld_author.evidence.episode import Sender
 from coworld_author.evidence.episode_record import Probe
 from coworld_author.evidence.recorders import Watched
 from coworld_author.evidence.terms import Kind, Role
-from coworld_author.harness.environment import model_env
-from coworld_author.harness.live import Join, LiveEpisode, LiveSeat
+from coworld_author.harness.live import Join, LiveEpisode
 from coworld_author.harness.probes import SOCKET_ERRORS, ping, try_door
 from coworld_author.harness.relay import Cut
 from coworld_author.harness.scenario import Behaviour
 from coworld_author.harness.supervisor import LiveProgram
 from coworld_author.harness.wire import Message
-
-if TYPE_CHECKING:
-    from aiohttp import web
 
 GARBAGE = b"\xff\xfe\x00" + random.Random(0).randbytes(4096)
 
@@ -46,13 +42,7 @@ _PAUSE_SECONDS = 0.2
 _PLAYER_PONG_SECONDS = 20.0
 _ACTIONS_BEFORE_DROP = 2
 _FRAMES_BEFORE_DROP = 5
-_HELD_ACTIONS = (1, 3, 5)
-# A game may tell a waiting seat that the others have moved.
-_ECHO_SECONDS = 0.2
-_GATHERING_SECONDS = 0.08
-_SPACING_SECONDS = 0.005
 _SIGTERM_SECONDS = 10.0
-_THROTTLED = {"type": "error", "error": {"type": "rate_limit_error", "message": "Rate limited"}}
 
 
 @dataclass(frozen=True)
@@ -152,16 +142,12 @@ class Drop:
             # Some baselines act seldom, so frames are counted too.
             nonlocal frames
             if live.all_joined():
-                if _sent(seat) >= _ACTIONS_BEFORE_DROP if sender == "seat" else frames >= _FRAMES_BEFORE_DROP:
+                if seat.sent >= _ACTIONS_BEFORE_DROP if sender == "seat" else frames >= _FRAMES_BEFORE_DROP:
                     raise Cut
                 frames += sender == "game" and not is_small_talk(message.head, live.profile)
             return [message]
 
         seat.filters.append(cut)
-
-
-def _sent(seat: LiveSeat) -> int:
-    return seat.relay.traffic.sent if seat.relay else 0
 
 
 # Each row is played as a scenario named `KIND-seat`, with this purpose.
@@ -193,81 +179,6 @@ class Person:
     def install(self, live: LiveEpisode) -> None:
         seat = live.seats[self.slot]
         seat.record.role, seat.runs_player, live.is_timed = Role.PERSON, False, False
-
-
-@dataclass(frozen=True)
-class HoldActions:
-    """Holds a few actions back, to learn whether the game waits for them or runs on the clock."""
-
-    slot: int = 0
-
-    def install(self, live: LiveEpisode) -> None:
-        seat, waited = live.seats[self.slot], list[bool]()
-        last_news, gap = 0.0, 0.0
-
-        async def hold(sender: Sender, message: Message) -> Sequence[Message]:
-            nonlocal last_news, gap
-            if sender == "game" and not is_small_talk(message.head, live.profile):
-                last_news, gap = live.now(), live.now() - last_news if last_news else 0.0
-            elif sender == "seat" and live.all_joined() and _sent(seat) in _HELD_ACTIONS and all(waited):
-                seconds, traffic = min(2.0, max(0.3, 3 * gap)), seat.record.traffic
-                await asyncio.sleep(_ECHO_SECONDS)
-                since = last_news
-                moved = await live.until(lambda: last_news > since or (traffic and traffic.closed_at), seconds)
-                waited.append(not moved)
-                if len(waited) > 1 or moved:
-                    live.record.waits_for_actions = all(waited)
-            return [message]
-
-        seat.filters.append(hold)
-
-
-@dataclass(frozen=True)
-class SlotOrder:
-    """Lets the seats' actions through in slot order, so that a race between seats cannot tell two runs apart."""
-
-    def install(self, live: LiveEpisode) -> None:
-        waiting, all_here = set[int](), asyncio.Event()
-
-        async def admit(slot: int, sender: Sender, message: Message) -> Sequence[Message]:
-            if sender == "game":
-                return [message]
-            waiting.add(slot)
-            if len(waiting) == len(live.seats):
-                all_here.set()
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(all_here.wait(), _GATHERING_SECONDS)
-            while any(other < slot for other in waiting):
-                await asyncio.sleep(_SPACING_SECONDS)
-            await asyncio.sleep(_SPACING_SECONDS)
-            waiting.discard(slot)
-            all_here.clear()
-            return [message]
-
-        for slot, seat in enumerate(live.seats):
-            seat.filters.append(partial(admit, slot))
-
-
-@dataclass(frozen=True)
-class ModelOutage:
-    """Every call to the model gets 429, and is counted."""
-
-    def install(self, live: LiveEpisode) -> None:
-        if live.services is None:
-            return
-        from aiohttp import web
-
-        calls = live.record.model_calls = {}
-
-        async def throttle(caller: str, request: web.Request) -> "web.StreamResponse":
-            calls[caller] = calls.get(caller, 0) + 1
-            await request.release()
-            return web.json_response(_THROTTLED, status=429)
-
-        live.services.model, live.may_wait = throttle, True
-        live.game_env |= model_env(live.services.model_url(None))
-        for slot, seat in enumerate(live.seats):
-            seat.env |= model_env(live.services.model_url(slot))
 
 
 @dataclass(frozen=True)

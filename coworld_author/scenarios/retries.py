@@ -3,26 +3,20 @@
 import re
 from dataclasses import replace
 
-from coworld_author.analysis.episode_diff import EpisodeDiff
 from coworld_author.evidence.episode import Episode, seat_log
 from coworld_author.evidence.episode_record import OFFICIAL_WAIT_SECONDS, EpisodeRecord
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.harness.scheduler import Retry, SoFar
-from coworld_author.scenarios.behaviours import SlotOrder
+from coworld_author.scenarios.seeds import for_seed_order
 
 _TIMED_SMOKE_PROBES = {"global-frame", "global-pong"}
 _TIMED_PROBES = {"global-lobby", "player-pong", "crossed-token", "slot-out-of-range", "negative-slot"}
 _NO_ROUTE = re.compile(r"refused|timed? ?out|unreachable|no route|not known|ECONN|EHOST", re.IGNORECASE)
-_SPARE_SECONDS = 5
 
 
 def next_retry(so_far: SoFar) -> Retry | None:
     """Each retry takes away its own cause, so asking again and again comes to an end."""
     return for_a_firewall(so_far) or for_memory(so_far) or for_load(so_far) or for_seed_order(so_far)
-
-
-def _fits(so_far: SoFar, *episodes: Episode) -> bool:
-    return so_far.time_left >= sum(episode.record.seconds for episode in episodes) + _SPARE_SECONDS
 
 
 def for_a_firewall(so_far: SoFar) -> Retry | None:
@@ -36,7 +30,7 @@ def for_a_firewall(so_far: SoFar) -> Retry | None:
         scenarios = tuple(so_far.scenarios[episode.name] for episode in sent_to_us)
         message = "Containers cannot reach the relay on this machine; playing without it"
         return Retry(scenarios, message, side_by_side=True, without=Capability.RELAY)
-    if controls or not sent_to_us or not all(map(_found_no_route, sent_to_us)) or not _fits(so_far, sent_to_us[0]):
+    if controls or not sent_to_us or not all(map(_found_no_route, sent_to_us)) or not so_far.fits(sent_to_us[0]):
         return None
     first = so_far.scenarios[sent_to_us[0].name]
     direct = replace(first, rules=replace(first.rules, relayed=False))
@@ -59,7 +53,7 @@ def for_memory(so_far: SoFar) -> Retry | None:
         record, scenario = episode.record, so_far.scenarios[episode.name]
         programs = [record.game, *(seat.program for seat in record.seats if seat.program)]
         killed = any(program.out_of_memory and not program.memory_limit_declared for program in programs)
-        if killed and record.official_limits and _fits(so_far, episode):
+        if killed and record.official_limits and so_far.fits(episode):
             roomy = replace(scenario, rules=replace(scenario.rules, official_limits=False))
             return Retry((roomy,), f"Playing {episode.name} again, with more memory")
     return None
@@ -72,7 +66,7 @@ def for_load(so_far: SoFar) -> Retry | None:
     for episode in so_far.episodes:
         record, scenario = episode.record, so_far.scenarios[episode.name]
         stalled = record.ending == Ending.STALLED
-        if record.crowded and _timed_out(record) and not (stalled and confirmed) and _fits(so_far, episode):
+        if record.crowded and _timed_out(record) and not (stalled and confirmed) and so_far.fits(episode):
             if stalled and so_far.relay_reached:
                 # Only the relay can show whether the game hangs, or waits for a player that never came.
                 scenario = replace(scenario, rules=replace(scenario.rules, relayed=True))
@@ -97,19 +91,3 @@ def _may_have_been_slowed(smoke: EpisodeRecord) -> bool:
     seated, played_until = smoke.seated_at or 0, smoke.ended_at or 0
     ended = (smoke.game.exited_at or 0) if smoke.seats[0].program else played_until
     return ended - seated > OFFICIAL_WAIT_SECONDS and played_until - seated > OFFICIAL_WAIT_SECONDS / 6
-
-
-def for_seed_order(so_far: SoFar) -> Retry | None:
-    """Load, or a race between seats, can part two runs of one seed. Rule both out before the game is blamed."""
-    pair = sorted((e for e in so_far.episodes if Kind.SEEDED in e.record.kinds), key=lambda episode: episode.name)
-    on_the_clock = any(episode.record.waits_for_actions is False for episode in so_far.episodes)
-    if len(pair) != 2 or on_the_clock or any(episode.record.ending != Ending.FINISHED for episode in pair):
-        return None
-    scenarios = [so_far.scenarios[episode.name] for episode in pair]
-    if SlotOrder() in scenarios[0].behaviours or not _fits(so_far, *pair):
-        return None
-    diff = EpisodeDiff(pair[0], pair[1], so_far.profile)
-    if not diff.has_frames or diff.opening or not diff.parted or diff.seats_diverged_first:
-        return None
-    ordered = tuple(replace(scenario, behaviours=(*scenario.behaviours, SlotOrder())) for scenario in scenarios)
-    return Retry(ordered, f"Playing {pair[0].name} and {pair[1].name} again, alone and with actions in slot order")

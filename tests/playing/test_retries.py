@@ -12,8 +12,8 @@ from coworld_author.harness.scenario import HOSTED, OFFICIAL, Scenario
 from coworld_author.harness.scheduler import SoFar
 from coworld_author.manifest.settings import GameSettings
 from coworld_author.profile import resolve_profile
-from coworld_author.scenarios.behaviours import SlotOrder
 from coworld_author.scenarios.retries import next_retry
+from coworld_author.scenarios.seeds import SlotOrder
 
 SECONDS = 30
 STALLED_IN_A_CROWD = {"ending": Ending.STALLED, "crowded": True}

@@ -8,7 +8,8 @@ from coworld_author.harness.scenario import Scenario
 from coworld_author.judge.declaration import NO_RELAY
 from coworld_author.runtimes.containers import DockerRuntime
 from coworld_author.scenarios.behaviours import Drop, Late
-from coworld_author.scenarios.plan import HostedPlan, fixture_seats
+from coworld_author.scenarios.maker import fixture_seats
+from coworld_author.scenarios.plan import HostedPlan
 from tests.support.specimen import certify_specimen, complaints, config, unchecked
 
 pytestmark = pytest.mark.slow

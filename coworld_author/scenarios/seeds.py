@@ -1,0 +1,129 @@
+"""The episodes that show what a seed does, and when to play them again."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from coworld_author.analysis.episode_diff import EpisodeDiff
+from coworld_author.analysis.topics import is_small_talk
+from coworld_author.evidence.episode import Sender
+from coworld_author.evidence.folder import Unplayed
+from coworld_author.evidence.terms import Ending, Kind
+from coworld_author.harness.live import LiveEpisode
+from coworld_author.harness.scheduler import Retry, SoFar
+from coworld_author.harness.wire import Message
+from coworld_author.scenarios.maker import OTHER_SEEDS, SEEDS, Planned, ScenarioMaker
+from coworld_author.scenarios.model import ModelOutage
+
+_HELD_ACTIONS = (1, 3, 5)
+# A game may tell a waiting seat that the others have moved.
+_ECHO_SECONDS = 0.2
+_GATHERING_SECONDS = 0.08
+_SPACING_SECONDS = 0.005
+
+
+def seed_scenarios(maker: ScenarioMaker) -> Iterator[Planned]:
+    editor, fixture, key = maker.editor, maker.fixture, maker.profile.seed_key.value
+    other = editor.with_seed(fixture, maker.size, OTHER_SEEDS)
+    outage = "Every call to the model is throttled"
+    if other is None or maker.profile.seed_of(fixture) not in SEEDS:
+        yield maker.scenario("model-outage", [Kind.OUTAGE, Kind.ORDINARY], outage, ModelOutage())
+        reason = (
+            f"The config schema takes no number as `{key}`."
+            if maker.profile.has_seed.value
+            else f"The game's config has no `{key}`; `[game] seed_key` in the settings names another."
+        )
+        yield Unplayed(name="seeds", kinds=[Kind.SEEDED, Kind.RESEEDED, Kind.UNSEEDED], reason=reason, applies=False)
+        return
+    yield maker.scenario("seeded-1", [Kind.SEEDED, Kind.ORDINARY], "A fixed seed")
+    yield maker.scenario("seeded-2", [Kind.SEEDED], "The same seed again")
+    yield maker.scenario("other-seed", [Kind.RESEEDED], "Another seed", HoldActions(), config=other)
+    unseeded = {name: value for name, value in fixture.items() if name != key}
+    may_omit = editor.fits(unseeded, maker.size)
+    if may_omit:
+        for number in (1, 2):
+            yield maker.scenario(f"unseeded-{number}", [Kind.UNSEEDED], "No seed", config=unseeded)
+        kinds = [Kind.OUTAGE, Kind.UNSEEDED]
+        yield maker.scenario("model-outage", kinds, f"{outage}; no seed", ModelOutage(), config=unseeded)
+    else:
+        yield maker.scenario("model-outage", [Kind.OUTAGE], outage, ModelOutage())
+    # Games spell "random" as 0, -1 or a magic number, and the league's variant shows this game's spelling.
+    league = maker.manifest.variants[0].game_config
+    spelled = {**fixture, key: league.get(key)}
+    if key in league and editor.fits(spelled, maker.size):
+        purpose = "The league variant's seed"
+        for number in (1, 2):
+            yield maker.scenario(f"league-seed-{number}", [Kind.UNSEEDED], purpose, config=spelled)
+    elif not may_omit:
+        yield Unplayed(name="unseeded", kinds=[Kind.UNSEEDED], reason="The schema requires a seed.", applies=False)
+
+
+def for_seed_order(so_far: SoFar) -> Retry | None:
+    """Load, or a race between seats, can part two runs of one seed. Rule both out before the game is blamed."""
+    pair = sorted((e for e in so_far.episodes if Kind.SEEDED in e.record.kinds), key=lambda episode: episode.name)
+    on_the_clock = any(episode.record.waits_for_actions is False for episode in so_far.episodes)
+    if len(pair) != 2 or on_the_clock or any(episode.record.ending != Ending.FINISHED for episode in pair):
+        return None
+    scenarios = [so_far.scenarios[episode.name] for episode in pair]
+    if SlotOrder() in scenarios[0].behaviours or not so_far.fits(*pair):
+        return None
+    diff = EpisodeDiff(pair[0], pair[1], so_far.profile)
+    if not diff.has_frames or diff.opening or not diff.parted or diff.seats_diverged_first:
+        return None
+    ordered = tuple(replace(scenario, behaviours=(*scenario.behaviours, SlotOrder())) for scenario in scenarios)
+    return Retry(ordered, f"Playing {pair[0].name} and {pair[1].name} again, alone and with actions in slot order")
+
+
+@dataclass(frozen=True)
+class HoldActions:
+    """Holds a few actions back, to learn whether the game waits for them or runs on the clock."""
+
+    slot: int = 0
+
+    def install(self, live: LiveEpisode) -> None:
+        seat, waited = live.seats[self.slot], list[bool]()
+        last_news, gap = 0.0, 0.0
+
+        async def hold(sender: Sender, message: Message) -> Sequence[Message]:
+            nonlocal last_news, gap
+            if sender == "game" and not is_small_talk(message.head, live.profile):
+                last_news, gap = live.now(), live.now() - last_news if last_news else 0.0
+            elif sender == "seat" and live.all_joined() and seat.sent in _HELD_ACTIONS and all(waited):
+                seconds, traffic = min(2.0, max(0.3, 3 * gap)), seat.record.traffic
+                await asyncio.sleep(_ECHO_SECONDS)
+                since = last_news
+                moved = await live.until(lambda: last_news > since or (traffic and traffic.closed_at), seconds)
+                waited.append(not moved)
+                if len(waited) > 1 or moved:
+                    live.record.waits_for_actions = all(waited)
+            return [message]
+
+        seat.filters.append(hold)
+
+
+@dataclass(frozen=True)
+class SlotOrder:
+    """Lets the seats' actions through in slot order, so that a race between seats cannot tell two runs apart."""
+
+    def install(self, live: LiveEpisode) -> None:
+        waiting, all_here = set[int](), asyncio.Event()
+
+        async def admit(slot: int, sender: Sender, message: Message) -> Sequence[Message]:
+            if sender == "game":
+                return [message]
+            waiting.add(slot)
+            if len(waiting) == len(live.seats):
+                all_here.set()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(all_here.wait(), _GATHERING_SECONDS)
+            while any(other < slot for other in waiting):
+                await asyncio.sleep(_SPACING_SECONDS)
+            await asyncio.sleep(_SPACING_SECONDS)
+            waiting.discard(slot)
+            all_here.clear()
+            return [message]
+
+        for slot, seat in enumerate(live.seats):
+            seat.filters.append(partial(admit, slot))
