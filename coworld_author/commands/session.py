@@ -14,11 +14,14 @@ from coworld_author.commands.preparation import Preparation
 from coworld_author.commands.reporting import disk_trouble, note_what_is_judged, report_on, write_outputs
 from coworld_author.defaults import DEFAULT_TIMEOUT_SECONDS
 from coworld_author.errors import CannotJudgeError, CoworldAuthorError, NotPlayableError
+from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import Evidence, RunRecord
+from coworld_author.evidence.masking import mask_files, mask_record, mask_records
 from coworld_author.evidence.output import OutputFolder
+from coworld_author.evidence.recorders import Watchlist
 from coworld_author.evidence.terms import INTERRUPTED
-from coworld_author.harness.environment import local_secret_uris
-from coworld_author.harness.events import Events, Listener
+from coworld_author.harness.environment import local_secret_uris, secret_watchlist
+from coworld_author.harness.events import Ended, Event, Events, Listener
 from coworld_author.harness.scenario import RunContext
 from coworld_author.harness.scheduler import Batch, Scheduler
 from coworld_author.judge.declaration import Case, Command
@@ -47,6 +50,9 @@ class Session:
     ) -> None:
         self._command, self._began, self.output, self.events = command, time.monotonic(), output, Events(progress)
         self._stopped_by: BaseException | None = None
+        self._secrets = Watchlist()
+        # First, so that the browser is never given a replay that shows a secret.
+        self.events.listeners.insert(0, self._mask_when_ended)
         self.run = RunRecord(
             command=command,
             invocation=[printable(part) for part in invocation],
@@ -74,11 +80,32 @@ class Session:
         assert built and built.manifest and runtime
         self.run.timeout_seconds = timeout
         uris = local_secret_uris(built.manifest) if starts_game else {}
+        self._secrets = secret_watchlist({**(secret_env or {}), **uris})
         capabilities = set(runtime.capabilities)
         return RunContext(built.manifest, self.profile, runtime, capabilities, timeout, uris, secret_env or {})
 
     async def play(self, context: RunContext, batch: Batch, jobs: int) -> None:
         await Scheduler(context, self.output, self.evidence, self.events, jobs, next_retry).play(batch)
+
+    def _mask_when_ended(self, event: Event) -> None:
+        if isinstance(event, Ended) and self._secrets.kinds:
+            mask_files(event.episode, self._secrets)
+
+    def _mask_evidence(self) -> None:
+        """An episode that cannot be masked is not judged, because its findings could quote a secret."""
+        if not self._secrets.kinds:
+            return
+        masked = []
+        for episode in self.evidence.attempts:
+            try:
+                mask_files(episode, self._secrets)
+                mask_records(episode, self._secrets)
+            except OSError as error:
+                self.run.obstacle = self.run.obstacle or disk_trouble(error)
+            else:
+                masked.append(Episode(episode.folder, episode.record))  # Without what was read before the masking.
+        self.evidence.attempts[:] = masked
+        mask_record(self.run, self._secrets)
 
     @contextlib.contextmanager
     def collecting(self) -> Iterator[None]:
@@ -100,6 +127,7 @@ class Session:
 
     def _close(self) -> None:
         with self.output, uninterrupted():
+            self._mask_evidence()
             self.preparation.close()
 
     def conclude(self, selection: Selection, *, write: bool = True) -> Report:
@@ -109,9 +137,12 @@ class Session:
             clearing_up.start()
             try:
                 self.run.seconds = round(time.monotonic() - self._began, 2)
+                self._mask_evidence()
                 self.run.episodes = [episode.name for episode in self.evidence.attempts]
                 note_what_is_judged(self.case, selection)
                 report = report_on(self.case, selection)
+                if self._secrets.kinds:
+                    mask_record(report, self._secrets)
                 if write:
                     write_outputs(report, self.evidence)
                 else:
@@ -131,6 +162,9 @@ class Session:
             if image.problem and run.not_played:
                 message = f"The image {image.reference} cannot be used: {image.problem.rstrip('.')}."
                 raise failure(message, "Build it again, or correct its name.")
+        if isinstance(error, CoworldAuthorError):
+            error.message = self._secrets.redact_text(error.message)
+            error.args = (error.message,)
         if error and not isinstance(error, OSError):
             raise error
         if run.obstacle:

@@ -5,20 +5,20 @@ import re
 import secrets
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from coworld_author.evidence.episode import Frame
 from coworld_author.evidence.episode_record import Sighting, Surface, Traffic
+from coworld_author.evidence.spellings import SHORTEST_SECRET, Needles, Span, spellings_of
 
 # Tokens have the official length and a shape of their own, so a saved replay can be masked without storing them.
 _TOKEN_PREFIX = "cwaT"
 TOKEN_SHAPE = re.compile(rf"{_TOKEN_PREFIX}[\w-]{{18}}".encode())
 
 _CONTEXT = 60
-_SHORTEST_SECRET = 6
 LOG_HEAD_BYTES = 2 * 2**20
 LOG_TAIL_BYTES = 256 * 2**10
 FRAME_BYTES = 2**20
@@ -42,38 +42,47 @@ class Watched:
     owner: int | None = None
 
 
+@dataclass
+class _Mask:
+    start: int
+    end: int
+    label: str
+
+
 class Watchlist:
-    """Shared by an episode's log threads and its event loop."""
+    """Shared by an episode's log threads and its event loop. A secret is known in all its spellings."""
 
     def __init__(self) -> None:
-        self._watched: list[Watched] = []
+        self._watched: list[tuple[Watched, Needles]] = []
         self._sightings: dict[tuple[str, Surface, int | None], Sighting] = {}
         self._lock = threading.Lock()
         self.longest = 0
+        self.spans_lines = False
 
     def add(self, watched: Watched) -> None:
-        if len(watched.needle) >= _SHORTEST_SECRET or watched.value == "seed":
-            self._watched.append(watched)
-            self.longest = max(self.longest, len(watched.needle))
+        if len(watched.needle) >= SHORTEST_SECRET or watched.value == "seed":
+            needles = spellings_of(watched.needle) if watched.value == "secret" else Needles([watched.needle])
+            self._watched.append((watched, needles))
+            self.longest = max(self.longest, needles.longest)
+            self.spans_lines |= needles.spans_lines
 
     @property
     def kinds(self) -> list[str]:
-        return sorted({watched.value for watched in self._watched})
+        return sorted({watched.value for watched, _ in self._watched})
 
     @property
     def sightings(self) -> list[Sighting]:
         with self._lock:
             return list(self._sightings.values())
 
-    def _present(self, data: bytes) -> list[Watched]:
+    def _found(self, data: bytes) -> Iterator[tuple[Watched, list[Span]]]:
         has_token = _TOKEN_PREFIX.encode() in data
-        return [item for item in self._watched if (has_token or item.value != "token") and item.needle in data]
+        for watched, needles in self._watched:
+            if (has_token or watched.value != "token") and (spans := needles.find(data)):
+                yield watched, spans
 
     def scan(self, data: bytes, surface: Surface, viewer: int | None = None, at: float | None = None) -> None:
-        for watched in self._present(data):
-            index = _find(data, watched)
-            if index < 0:
-                continue
+        for watched, spans in self._found(data):
             with self._lock:
                 if sighting := self._sightings.get((watched.label, surface, viewer)):
                     sighting.count += 1
@@ -85,48 +94,85 @@ class Watchlist:
                     surface=surface,
                     viewer=viewer,
                     at=at,
-                    excerpt=self._excerpt(data, index, watched),
+                    excerpt=self._excerpt(data, *min(spans)),
                 )
 
-    def _excerpt(self, data: bytes, index: int, watched: Watched) -> str:
-        # Redacted with a wide margin first, so that the cut cannot leave half of a secret.
-        margin, end = _CONTEXT + self.longest, index + len(watched.needle)
-        line = self.redact(data[max(0, index - margin) : index]).rpartition(b"\n")[2]
-        before = line if len(line) <= _CONTEXT else b"..." + line[-_CONTEXT:]
-        after = self.redact(data[end : end + margin])[:_CONTEXT].partition(b"\n")[0]
-        return (before + self.redact(watched.needle) + after).decode(errors="replace")
+    def _excerpt(self, data: bytes, start: int, end: int) -> str:
+        line_start, line_end = data.rfind(b"\n", 0, start) + 1, data.find(b"\n", end)
+        left = max(line_start, start - _CONTEXT)
+        right = min(len(data) if line_end < 0 else line_end, end + _CONTEXT)
+        # Masks are looked for with a margin, so that the cut cannot leave half of a secret.
+        offset = max(0, left - self.longest)
+        around = data[offset : right + self.longest]
+        shown = _with_labels(around, self._masks(around, stumps=True), left - offset, right - offset)
+        return ("..." if left > line_start else "") + shown.decode(errors="replace")
 
     def scan_stream(self, chunks: Iterable[bytes], surface: Surface) -> None:
         carry = b""
         for chunk in chunks if self._watched else ():
-            self.scan(carry + chunk, surface)
-            carry = chunk[-self.longest :]
+            data = carry + chunk
+            self.scan(data, surface)
+            carry = data[-self.longest :]
+
+    def _masks(self, data: bytes, *, stumps: bool = False) -> list[_Mask]:
+        found = [(watched, spans) for watched, spans in self._found(data) if watched.value in ("token", "secret")]
+        for watched, needles in self._watched:
+            if stumps and watched.value == "secret":
+                found.append((watched, needles.find_stumps(data)))
+        return _joined(found)
 
     def redact(self, data: bytes) -> bytes:
-        for watched in self._present(data):
-            if watched.value in ("token", "secret"):
-                data = data.replace(watched.needle, f"<{watched.label}>".encode())
-        return data
+        """Put its label in place of each token and secret."""
+        masks = self._masks(data)
+        return _with_labels(data, masks, 0, len(data)) if masks else data
+
+    def redact_text(self, text: str) -> str:
+        """As `redact`, for a message that may already have been shortened in the middle of a secret."""
+        data = text.encode(errors="backslashreplace")
+        masks = self._masks(data, stumps=True)
+        return _with_labels(data, masks, 0, len(data)).decode(errors="replace") if masks else text
+
+    def blank(self, data: bytes) -> bytes:
+        """As `redact`, but nothing moves, and a number stays a number."""
+        blanked = bytearray(data)
+        for mask in self._masks(data):
+            size, label = mask.end - mask.start, f"<{mask.label}>".encode()
+            if data[mask.start : mask.end].isdigit():
+                blanked[mask.start : mask.end] = b"9" * size
+            else:
+                blanked[mask.start : mask.end] = label.ljust(size, b"*") if len(label) <= size else b"*" * size
+        return bytes(blanked)
 
     def safe_cut(self, data: bytes) -> int:
         """Where a stream may be cut so that no watched value is split, even by bytes yet to come."""
         cut = max(0, len(data) - self.longest)
-        for watched in self._watched:
-            start = data.find(watched.needle, max(0, cut - len(watched.needle) + 1))
-            if 0 <= start < cut:
-                cut = start
+        for run in _joined(self._found(data)):
+            if run.start < cut < run.end:
+                # A value that overlaps itself without end must not be held back for ever.
+                return run.start if cut - run.start < _LONGEST_LINE else cut
         return cut
 
-    @property
-    def spans_lines(self) -> bool:
-        return any(b"\n" in watched.needle for watched in self._watched)
+
+def _joined(found: Iterable[tuple[Watched, list[Span]]]) -> list[_Mask]:
+    """Places that overlap become one, so that masking one value cannot leave a part of another."""
+    places = [_Mask(start, end, watched.label) for watched, spans in found for start, end in spans]
+    joined: list[_Mask] = []
+    for place in sorted(places, key=lambda place: (place.start, -place.end)):
+        if joined and place.start < joined[-1].end:
+            joined[-1].end = max(joined[-1].end, place.end)
+        else:
+            joined.append(place)
+    return joined
 
 
-def _find(data: bytes, watched: Watched) -> int:
-    if watched.value == "seed" and watched.needle.isdigit():
-        match = re.search(rb"(?<![\d.])" + watched.needle + rb"(?!\d)", data)
-        return match.start() if match else -1
-    return data.find(watched.needle)
+def _with_labels(data: bytes, masks: list[_Mask], start: int, end: int) -> bytes:
+    """`data[start:end]`, with a label for each mask that reaches into it."""
+    parts, done = [], start
+    for mask in masks:
+        if mask.end > start and mask.start < end:
+            parts += [data[done : mask.start], f"<{mask.label}>".encode()]
+            done = mask.end
+    return b"".join([*parts, data[done:end]])
 
 
 class _CappedFile:
