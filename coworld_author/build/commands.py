@@ -1,21 +1,37 @@
-"""Child processes that never outlive the build."""
+"""Child processes that never outlive the build, or their deadline."""
 
+import math
 import os
 import signal
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from types import FrameType
 from typing import IO
+
+from coworld_author.defaults import BUILD_SECONDS_VARIABLE, DEFAULT_BUILD_SECONDS
+from coworld_author.errors import CannotJudgeError, UsageError
 
 _KEPT_BYTES = 2**20
 _TAIL_LINES = 40
 _POLL_SECONDS = 0.005
 _GRACE_SECONDS = 2.0
+_ANSWER_SECONDS = 60.0
+
+
+def step_seconds() -> float:
+    """How long one long step may take: building or pulling an image, or the viewer hook."""
+    given = os.environ.get(BUILD_SECONDS_VARIABLE) or DEFAULT_BUILD_SECONDS
+    with suppress(ValueError):
+        if 0 < float(given) < math.inf:
+            return float(given)
+    raise UsageError(f"{BUILD_SECONDS_VARIABLE} must be a number above 0, not {given!r}.")
 
 
 class Stopped(KeyboardInterrupt):
@@ -44,22 +60,45 @@ class Commands:
 
     def run(self, command: Sequence[str], *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> Finished:
         """Run a command for its effect, keeping its output in order."""
+        seconds = step_seconds()
         with tempfile.TemporaryFile() as log:
-            return Finished(self._wait(command, cwd, env or {}, log, log), _end_of(log))
+            code = self._wait(command, cwd, env or {}, log, log, seconds)
+            output = _end_of(log)
+        if code is None:
+            last_line = output.strip().rpartition("\n")[2][-200:]
+            said = f"Its last line was: {last_line}" if last_line else "It printed nothing."
+            raise CannotJudgeError(
+                f"`{_name_of(command)}` did not finish within {seconds:g} s, and was stopped. {said}",
+                f"Run it by hand to see what it waits for. If it is only slow, raise {BUILD_SECONDS_VARIABLE}.",
+            )
+        return Finished(code, output)
 
     def ask(self, command: Sequence[str]) -> Finished:
         """Run a command for its answer, keeping warnings out of it."""
+        seconds = min(_ANSWER_SECONDS, step_seconds())
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-            return Finished(self._wait(command, None, {}, output, errors), _end_of(output).strip(), _end_of(errors))
+            code = self._wait(command, None, {}, output, errors, seconds)
+            if code is None:
+                remedy = "Restart Docker." if command[0] == "docker" else "Run it by hand to see what it waits for."
+                raise CannotJudgeError(f"`{_name_of(command)}` gave no answer within {seconds:g} s.", remedy)
+            return Finished(code, _end_of(output).strip(), _end_of(errors))
 
     def check_stop(self) -> None:
         if self.stop.is_set():
             raise Stopped
 
     def _wait(
-        self, command: Sequence[str], cwd: Path | None, env: Mapping[str, str], output: IO[bytes], errors: IO[bytes]
-    ) -> int:
+        self,
+        command: Sequence[str],
+        cwd: Path | None,
+        env: Mapping[str, str],
+        output: IO[bytes],
+        errors: IO[bytes],
+        seconds: float,
+    ) -> int | None:
+        """Return the exit code, or None for a command that was ended at its deadline."""
         self.check_stop()
+        deadline = time.monotonic() + seconds
         # Files, not pipes: a hook's background child could hold a pipe open for ever. A session of its own lets us
         # end the command together with all that it started.
         child = subprocess.Popen(
@@ -75,10 +114,18 @@ class Commands:
             while (code := child.poll()) is None:
                 if self.stop.wait(_POLL_SECONDS):
                     raise Stopped
+                if time.monotonic() > deadline:
+                    _end_group(child)
+                    return None
         except BaseException:
             _end_group(child)
             raise
         return code
+
+
+def _name_of(command: Sequence[str]) -> str:
+    """Without its options and paths, since a build argument may be a credential."""
+    return " ".join([Path(command[0]).name, *takewhile(str.isalpha, command[1:])])
 
 
 def _end_group(child: subprocess.Popen[bytes]) -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from coworld_author.build.commands import Commands
 from coworld_author.build.errors import ENGINE_REMEDY, BaseImageError, BuildError, build_failure
+from coworld_author.build.stock import note_image, remove_old_images
 from coworld_author.errors import CannotJudgeError
 from coworld_author.manifest.compose import PLATFORM, ComposeFile, Recipe, Service, load_compose
 
@@ -90,6 +91,7 @@ class ImageMaker:
             except BaseException:
                 self.commands.stop.set()  # The first failure is the one to report; do not wait for the others.
                 raise
+        remove_old_images(self.commands, just_made=references.values())
         return references
 
     def _lanes(self, groups: list[list[Service]]) -> list[list[list[Service]]]:
@@ -180,9 +182,11 @@ class ImageMaker:
 
     def _tag(self, image: _Image, service: Service) -> str:
         tag = f"{repository(service.image)}:coworld-{image.id.removeprefix('sha256:')[:12]}"
-        tagging = self.commands.run(["docker", "tag", "--", image.id, tag])
+        tagging = self.commands.ask(["docker", "tag", "--", image.id, tag])
         if tagging.code != 0:
             raise CannotJudgeError(f"Docker could not tag {tag}: {tagging.tail}", "Build again.")
+        if self.compose_path:
+            note_image(tag, image.id, service.image if service.recipe else None, self.compose_path.parent)
         return tag
 
 

@@ -9,12 +9,14 @@ import json
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-from coworld_author.build.commands import Commands
+from coworld_author.build.commands import Commands, step_seconds
 from coworld_author.build.errors import BuildError
+from coworld_author.errors import CannotJudgeError
 from coworld_author.manifest.source import MANIFEST_NAME
 
 LEDGER = ".coworld-author-files.json"
@@ -44,7 +46,10 @@ def _locked(folder: Path, commands: Commands) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY)
     try:
+        deadline = time.monotonic() + step_seconds()
         while not _try_lock(descriptor):
+            if time.monotonic() > deadline:
+                raise CannotJudgeError(f"Another build is still writing to {folder}.", "Wait for it, or stop it.")
             commands.stop.wait(_LOCK_POLL_SECONDS)
             commands.check_stop()
         folder.mkdir(exist_ok=True)  # The build that we waited for may have failed and removed it.

@@ -1,16 +1,18 @@
 """The command line. A command's module is imported only when it is used."""
 
 import atexit
+import contextlib
 import gc
 import importlib
 import os
-import sys
 from typing import Any
 
 import click
 
 from coworld_author._version import __version__
-from coworld_author.errors import CoworldAuthorError
+from coworld_author.cli.streams import guard_streams
+from coworld_author.errors import CannotJudgeError, CoworldAuthorError
+from coworld_author.evidence.cache import stand_in_home, writable_home
 
 _HOMES = {
     "new": "new",
@@ -23,6 +25,10 @@ _HOMES = {
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        guard_streams()
+        return super().main(*arguments, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_HOMES)
 
@@ -47,6 +53,19 @@ class _Commands(click.Group):
             ctx.exit(3)
 
 
+def _provide_a_home() -> None:
+    """The browser and Docker's builder write under the home folder. One that is only read-only keeps its settings."""
+    if writable_home():
+        return
+    with contextlib.suppress(CannotJudgeError):  # A command that needs a folder will say so.
+        stand_in = stand_in_home()
+        if os.path.isdir(os.path.expanduser("~")):
+            os.environ.setdefault("CHROME_CONFIG_HOME", str(stand_in))
+            os.environ.setdefault("BUILDX_CONFIG", str(stand_in / "buildx"))
+        else:
+            os.environ["HOME"] = str(stand_in)
+
+
 def _complain(message: str, remedy: str | None) -> None:
     from coworld_author.report.untrusted import inert
 
@@ -59,8 +78,6 @@ def _complain(message: str, remedy: str | None) -> None:
 @click.version_option(__version__, prog_name="coworld-author")
 def main() -> None:
     """Scaffold, validate, certify and verify Coworld games."""
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+    _provide_a_home()
     if os.environ.get("NO_COLOR"):
         click.get_current_context().color = False

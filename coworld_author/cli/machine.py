@@ -1,5 +1,7 @@
 """The commands that look after this machine: `doctor` and `clean`."""
 
+import threading
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -45,11 +47,15 @@ def doctor_command(path: Path | None, server: str, strict: bool, format_name: st
 
 @click.command("clean")
 @click.option("--outputs", is_flag=True, help="Also delete the reports and evidence kept in the user's cache.")
-def clean_command(outputs: bool) -> None:
+@click.option("--images", is_flag=True, help="Also remove the images that coworld-author built.")
+def clean_command(outputs: bool, images: bool) -> None:
     """Remove what killed runs left behind.
 
-    Containers, networks, processes and scratch folders of runs that are still going are left alone.
+    Containers, networks, processes and scratch folders of runs that are still going are left alone. So is an image
+    that such a run, or a project's dist/, needs.
     """
+    from coworld_author.build.commands import Commands
+    from coworld_author.build.stock import remove_images
     from coworld_author.evidence.output import delete_cached_runs
     from coworld_author.runtimes.leases import sweep
 
@@ -62,8 +68,12 @@ def clean_command(outputs: bool) -> None:
     removed = sweep(backends)
     if outputs and (count := delete_cached_runs()):
         removed["output folders"] = count
-    listed = ", ".join(f"{kind}: {count}" for kind, count in removed.items())
     stuck = [line for backend in backends for line in backend.unswept()]
+    if images:
+        clearance = remove_images(Commands(threading.Event()))
+        removed += Counter(images=clearance.removed)
+        stuck += clearance.kept
+    listed = ", ".join(f"{kind}: {count}" for kind, count in removed.items())
     if removed or not stuck:
         click.echo(f"Removed {listed}." if removed else "Nothing to remove.")
     for line in stuck:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
+_OPENING_SECONDS = 5
+
 ANY_PATH = click.Path(path_type=Path, readable=False)
 
 
@@ -109,9 +111,7 @@ def finish(report: "Report", format_name: Format, strict: bool, open_report: boo
     if format_name == "text" and code != report.exit_code():
         click.echo(f"--strict: exiting with {code}, because of the {'warnings' if code == 1 else 'unchecked'} above.")
     if report.output_dir and (open_report or (open_report is None and report.verdict == "fail" and on_a_desktop())):
-        import webbrowser
-
-        webbrowser.open(Path(report.output_dir, "transcript.html").resolve().as_uri())
+        _start_opening(Path(report.output_dir, "transcript.html").resolve().as_uri()).join(_OPENING_SECONDS)
     click.get_current_context().exit(code)
 
 
@@ -132,7 +132,13 @@ def on_a_desktop() -> bool:
 
 def open_in_browser(url: str, wanted: bool | None) -> None:
     if wanted or (wanted is None and on_a_desktop()):
-        import webbrowser
+        _start_opening(url)
 
-        # Some browsers do not return until they are closed, and the game has to be served meanwhile.
-        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+def _start_opening(url: str) -> threading.Thread:
+    """In a thread, because some browsers do not return until they are closed."""
+    import webbrowser
+
+    opening = threading.Thread(target=webbrowser.open, args=(url,), daemon=True)
+    opening.start()
+    return opening

@@ -1,5 +1,6 @@
 """The commands that need no game running: `validate`, `build` and `explain`."""
 
+import contextlib
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -54,6 +55,7 @@ def build_command(path: Path, version: str | None) -> None:
     """
     from coworld_author.build.errors import BuildError
     from coworld_author.build.project import DEFAULT_VERSION, build_project
+    from coworld_author.build.stock import ImageHold
     from coworld_author.manifest.source import DIST, load_source
 
     def say(line: str) -> None:
@@ -61,7 +63,8 @@ def build_command(path: Path, version: str | None) -> None:
 
     source = load_source(path)
     try:
-        built = build_project(source, (source.project or path) / DIST, version=version, progress=say)
+        with contextlib.closing(ImageHold()):
+            built = build_project(source, (source.project or path) / DIST, version=version, progress=say)
     except BuildError as error:
         if error.log:
             say(click.unstyle(error.log))

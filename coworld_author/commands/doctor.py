@@ -24,6 +24,7 @@ from coworld_author.resources import resource_folder
 from coworld_author.runtimes.engine import ENGINE_ERRORS, connect, engine_address, explain
 
 _FROM = re.compile(r"^\s*FROM\s+(?:--\S+\s+)*(\S+)(?:\s+AS\s+(\S+))?", re.IGNORECASE | re.MULTILINE)
+_ANSWER_SECONDS = 30
 _NEEDS_THE_ENGINE = "Not looked at, because there is no engine to ask."
 
 
@@ -50,6 +51,7 @@ def diagnose(path: Path | None, server: str) -> list[Diagnosis]:
 def _docker(source: ManifestSource | None) -> list[Diagnosis]:
     try:
         with contextlib.closing(connect()) as api:
+            api.timeout = _ANSWER_SECONDS
             version = api.version()
             images = [_base_image(api, name) for name in dict.fromkeys(_base_images(source))]
             return [_engine(version["Version"]), _architecture(f"{version['Os']}/{version['Arch']}"), *images]
@@ -114,7 +116,9 @@ def _browser(project: Path | None) -> Diagnosis:
     cost = "Checks that open a page will be unchecked."
     try:
         browser = find_browser(load_settings(project).settings.browser.executable, project)
-        answer = subprocess.run([browser, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+        answer = subprocess.run(
+            [browser, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=_ANSWER_SECONDS
+        )
     except CannotJudgeError as error:
         return Diagnosis("browser", "warn", f"{error.message} {cost}", error.remedy)
     except (OSError, subprocess.TimeoutExpired):

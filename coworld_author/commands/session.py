@@ -9,6 +9,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 
+from coworld_author.build.stock import ImageHold
 from coworld_author.commands.interruption import interruptible, uninterrupted
 from coworld_author.commands.preparation import Preparation
 from coworld_author.commands.reporting import disk_trouble, note_what_is_judged, report_on, write_outputs
@@ -34,6 +35,7 @@ from coworld_author.report.record import Exhibit, Report
 from coworld_author.scenarios.retries import next_retry
 
 _BUILD_LOG_LINES = 15
+_CLEARING_UP_SECONDS = 60
 
 
 class Session:
@@ -50,6 +52,7 @@ class Session:
     ) -> None:
         self._command, self._began, self.output, self.events = command, time.monotonic(), output, Events(progress)
         self._stopped_by: BaseException | None = None
+        self._images = ImageHold()
         self._secrets = Watchlist()
         # First, so that the browser is never given a replay that shows a secret.
         self.events.listeners.insert(0, self._mask_when_ended)
@@ -79,6 +82,7 @@ class Session:
         built, runtime = self.preparation.built, self.preparation.runtime
         assert built and built.manifest and runtime
         self.run.timeout_seconds = timeout
+        self._images.narrow_to(image.reference for image in self.run.images or ())
         uris = local_secret_uris(built.manifest) if starts_game else {}
         self._secrets = secret_watchlist({**(secret_env or {}), **uris})
         capabilities = set(runtime.capabilities)
@@ -126,30 +130,35 @@ class Session:
             raise
 
     def _close(self) -> None:
-        with self.output, uninterrupted():
+        with self._clearing_up():
             self._mask_evidence()
-            self.preparation.close()
+
+    @contextlib.contextmanager
+    def _clearing_up(self) -> Iterator[None]:
+        """Stop the programs beside the block. What a frozen engine does not remove in time is left to `clean`."""
+        stopping = threading.Thread(target=self.preparation.close, daemon=True)
+        with self.output, contextlib.closing(self._images), uninterrupted():
+            stopping.start()
+            try:
+                yield
+            finally:
+                stopping.join(_CLEARING_UP_SECONDS)
 
     def conclude(self, selection: Selection, *, write: bool = True) -> Report:
         """Clear up, judge the evidence, and write the report and the transcript."""
-        clearing_up = threading.Thread(target=self.preparation.close)
-        with self.output, uninterrupted():
-            clearing_up.start()
-            try:
-                self.run.seconds = round(time.monotonic() - self._began, 2)
-                self._mask_evidence()
-                self.run.episodes = [episode.name for episode in self.evidence.attempts]
-                note_what_is_judged(self.case, selection)
-                report = report_on(self.case, selection)
-                if self._secrets.kinds:
-                    mask_record(report, self._secrets)
-                if write:
-                    write_outputs(report, self.evidence)
-                else:
-                    report.output_dir = None
-                return report
-            finally:
-                clearing_up.join()
+        with self._clearing_up():
+            self.run.seconds = round(time.monotonic() - self._began, 2)
+            self._mask_evidence()
+            self.run.episodes = [episode.name for episode in self.evidence.attempts]
+            note_what_is_judged(self.case, selection)
+            report = report_on(self.case, selection)
+            if self._secrets.kinds:
+                mask_record(report, self._secrets)
+            if write:
+                write_outputs(report, self.evidence)
+            else:
+                report.output_dir = None
+            return report
 
     def close_or_raise(self) -> None:
         """Clear up, and raise whatever stopped the work as an error that names its cause."""

@@ -27,7 +27,7 @@ _LEFT_ALONE = {"id", "name", "episode", "also_in", "blocked_by", "file", "output
 
 
 def mask_files(episode: Episode, secrets: Watchlist) -> None:
-    """Overwrite secrets in what the game wrote. Lengths stay, so a binary file still opens; other files are untouched."""
+    """Overwrite secrets in what the game wrote. Lengths stay, so a binary file still opens."""
     for name in {names.RESULTS, names.REPLAY, names.FAILURE, names.PLAYER_STATUS, *episode.record.files}:
         path = episode.folder / name
         if path.suffix == ".zip" or not path.is_file() or not _holds_a_secret(path, secrets):

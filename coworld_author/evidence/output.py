@@ -17,6 +17,7 @@ from pydantic import BaseModel, ValidationError
 
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.evidence import episode
+from coworld_author.evidence.cache import cache_folder
 from coworld_author.evidence.folder import EPISODES, MANIFEST_COPY, RUN_RECORD
 from coworld_author.evidence.hosted_record import ERROR_INFO, HOSTED_EPISODE, PLATFORM_LOG, SIDECAR_LOG
 
@@ -25,6 +26,7 @@ TRANSCRIPT = "transcript.html"
 PACKAGE = "package"
 CHECKLIST = "hosted-checklist.md"
 ORDERS = "hosted-requests"
+KEPT_RUNS = 20
 
 _LEDGER = ".coworld-author-output"
 _TOP_FILES = (REPORT, TRANSCRIPT, RUN_RECORD, MANIFEST_COPY, CHECKLIST)
@@ -32,18 +34,36 @@ _TOP_FILES = (REPORT, TRANSCRIPT, RUN_RECORD, MANIFEST_COPY, CHECKLIST)
 
 def runs_folder() -> Path:
     """Where output goes by default: outside the project, so that it never enters a Docker build context."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "coworld-author" / "runs"
+    return cache_folder() / "runs"
 
 
 def delete_cached_runs() -> int:
     """Delete the default output folders that no run is writing, and count them."""
-    deleted = 0
+    return sum(map(_delete_if_idle, _cached_runs()))
+
+
+def _delete_old_runs() -> None:
+    # A record of hosted requests is what keeps `verify --run` from paying for them twice.
+    local = [folder for folder in _cached_runs() if not (folder / ORDERS).exists()]
+    for folder in local[KEPT_RUNS:]:
+        _delete_if_idle(folder)
+
+
+def _cached_runs() -> list[Path]:
+    """The newest comes first."""
+    dated = []
     for ledger in runs_folder().glob(f"*/{_LEDGER}"):
-        with contextlib.suppress(OSError), ledger.open() as held:
-            fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            shutil.rmtree(ledger.parent)
-            deleted += 1
-    return deleted
+        with contextlib.suppress(OSError):  # Another run has just deleted it.
+            dated.append((ledger.stat().st_mtime_ns, ledger.parent))
+    return [folder for _, folder in sorted(dated, reverse=True)]
+
+
+def _delete_if_idle(folder: Path) -> bool:
+    with contextlib.suppress(OSError), (folder / _LEDGER).open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        shutil.rmtree(folder)
+        return True
+    return False
 
 
 @contextlib.contextmanager
@@ -98,6 +118,8 @@ class OutputFolder:
         self._entries = {entry.episode: entry for entry in entries if entry.episode not in ("", "..")}
         if not resume:
             self.clear()
+        if path is None:
+            _delete_old_runs()
 
     @staticmethod
     def _make(path: Path | None, label: str) -> Path:

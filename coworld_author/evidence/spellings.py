@@ -3,7 +3,6 @@
 import base64
 import html
 import json
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
@@ -148,7 +147,9 @@ def _places(needle: bytes, data: bytes) -> Iterator[Span]:
 def _starts_before_a_cut(needles: list[bytes], text: bytes, ellipses: tuple[bytes, ...]) -> Iterator[Span]:
     for needle in needles:
         for start, _ in _places(needle[:_SHORTEST_STUMP], text):
-            end = start + len(os.path.commonprefix([needle, text[start : start + len(needle)]]))
+            end = start
+            while end < min(len(text), start + len(needle)) and text[end] == needle[end - start]:
+                end += 1
             if end == len(text) or text.startswith(ellipses, end):
                 yield start, end
 

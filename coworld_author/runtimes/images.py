@@ -2,21 +2,27 @@
 
 import contextlib
 import re
+import threading
 import zlib
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, wait
+from typing import Any, TypeVar
 
 import docker
 from docker.errors import APIError, DockerException, ImageNotFound, NotFound
 
+from coworld_author.build.commands import step_seconds
+from coworld_author.defaults import BUILD_SECONDS_VARIABLE
 from coworld_author.errors import CannotJudgeError, NotPlayableError
+from coworld_author.evidence.cache import cache_folder
 from coworld_author.evidence.credentials import credential_in_assignment, credential_in_text
 from coworld_author.evidence.folder import BUNDLED_IMAGE_LIMIT, ImageRecord, Pointer, RunRecord
-from coworld_author.evidence.output import runs_folder, write_atomically
+from coworld_author.evidence.output import write_atomically
 from coworld_author.evidence.terms import Need
 from coworld_author.runtimes.engine import ENGINE_ERRORS, explain
 from coworld_author.runtimes.interface import MachineError
 
+_T = TypeVar("_T")
 _UNPUBLISHED_ID = re.compile(r"img_[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _REGISTRY_SAID_NO = ("not found", "denied", "manifest unknown", "does not exist", "no matching manifest")
 _LOCAL_BUILD_TAG = re.compile(r"[^/]+:coworld-[0-9a-f]{12}")
@@ -58,30 +64,70 @@ def _examine(api: docker.APIClient, reference: str, used_at: list[Pointer], *, h
             record.id, record.size, record.user = details["Id"], details["Size"], config.get("User") or ""
             record.platform = f"{details['Os']}/{details['Architecture']}"
             if history:
-                record.credentials = list(dict.fromkeys(_credentials(config, api.history(reference))))
+                layers = _history(api, record)
+                record.credentials = list(dict.fromkeys(_credentials(config, layers)))
     except ENGINE_ERRORS as error:
         raise MachineError(f"Cannot inspect {reference}: {explain(error)}.", "See `coworld-author doctor`.") from None
     return record
 
 
+def _history(api: docker.APIClient, record: ImageRecord) -> list[dict[str, Any]]:
+    """The containerd store fails here for an image whose layers it has not unpacked, though the image runs."""
+    try:
+        return list(api.history(record.reference) or ())
+    except ENGINE_ERRORS as error:
+        record.history_problem = explain(error)  # type: ignore[attr-defined]
+        return []
+
+
+def _in_time(work: Callable[[], _T], doing: str) -> _T:
+    """The SDK puts no limit on a stream, so it is read in a thread that can be left behind."""
+    seconds, outcome = step_seconds(), Future[_T]()
+
+    def settle() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=settle, daemon=True).start()
+    if not wait([outcome], seconds).done:
+        remedy = f"Restart Docker. If it is only slow, raise {BUILD_SECONDS_VARIABLE}."
+        raise MachineError(f"The engine did not finish {doing} within {seconds:g} s.", remedy)
+    return outcome.result()
+
+
 def _packed_size(api: docker.APIClient, image_id: str, enough: int) -> int:
     """Compress an image as upload does, stopping past `enough` bytes. Slow, so the answer is kept by image id."""
-    known = runs_folder().parent / "packed-sizes" / image_id.replace(":", "-")
+    known = cache_folder() / "packed-sizes" / image_id.replace(":", "-")
     with contextlib.suppress(OSError, ValueError):
         return int(known.read_text())
-    compressor, size = zlib.compressobj(1), 0
     try:
-        for chunk in api.get_image(image_id):
-            size += len(compressor.compress(chunk))
-            if size > enough:
-                break
+        size = _in_time(lambda: _compressed_size(api.get_image(image_id), enough), f"reading {image_id}")
     except ENGINE_ERRORS as error:
         raise MachineError(f"Cannot read the image {image_id}: {explain(error)}.") from None
-    size += len(compressor.flush())
     with contextlib.suppress(OSError):
         known.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(known, str(size).encode())
     return size
+
+
+def _compressed_size(chunks: Iterable[bytes], enough: int) -> int:
+    compressor, size = zlib.compressobj(1), 0
+    for chunk in chunks:
+        size += len(compressor.compress(chunk))
+        if size > enough:
+            break
+    return size + len(compressor.flush())
+
+
+def _pull(api: docker.APIClient, reference: str) -> str | None:
+    """Return the reason if it fails."""
+    try:
+        events = api.pull(reference, platform="linux/amd64", stream=True, decode=True)
+        return next((event["error"] for event in events if "error" in event), None)
+    except DockerException as error:
+        return explain(error)
 
 
 def _inspect_or_pull(api: docker.APIClient, record: ImageRecord) -> dict[str, Any] | None:
@@ -97,11 +143,7 @@ def _inspect_or_pull(api: docker.APIClient, record: ImageRecord) -> dict[str, An
     if _LOCAL_BUILD_TAG.fullmatch(record.reference):
         record.problem = "this build of it is no longer on this machine"
         return None
-    try:
-        events = api.pull(record.reference, platform="linux/amd64", stream=True, decode=True)
-        refusal = next((event["error"] for event in events if "error" in event), None)
-    except DockerException as error:
-        refusal = explain(error)
+    refusal = _in_time(lambda: _pull(api, record.reference), f"pulling {record.reference}")
     if refusal is None:
         return dict(api.inspect_image(record.reference))
     record.problem = f"it is not on this machine, and pulling it failed: {refusal}"

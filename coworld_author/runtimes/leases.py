@@ -10,8 +10,9 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from urllib.parse import quote
 
-from coworld_author.evidence.output import runs_folder
+from coworld_author.evidence.cache import cache_folder
 from coworld_author.runtimes.interface import Backend, MachineError
 
 _LOCK = "lock"
@@ -23,13 +24,17 @@ _PROCESS_LIST = "processes"
 
 def _scratch_roots() -> list[Path]:
     # The home folder comes first, because engines in a virtual machine often share nothing else.
-    return [runs_folder().parent / "scratch", Path(tempfile.gettempdir())]
+    return [cache_folder() / "scratch", Path(tempfile.gettempdir())]
 
 
 class Lease:
-    def __init__(self) -> None:
+    def __init__(self, *, plain_path: bool = False) -> None:
+        """`plain_path` prefers a folder whose path needs no escaping, in a URI or in a list of paths."""
         self.run_id = secrets.token_hex(6)
-        for root in _scratch_roots():
+        roots = _scratch_roots()
+        if plain_path:
+            roots.sort(key=lambda root: quote(os.fsencode(root)) != str(root))
+        for root in roots:
             try:
                 root.mkdir(parents=True, exist_ok=True)
                 # Locked under another name first, so that no sweep sees it unlocked.

@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from coworld_author.evidence.cache import writable_home
 from coworld_author.manifest.settings import SETTINGS_NAME, Settings
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.runtimes import interface
@@ -59,13 +60,24 @@ class ProcessRuntime:
 
     def __init__(self, workdir: Path, pythonpath: Sequence[Path]) -> None:
         self._workdir = workdir
-        self._lease = Lease()
+        # A game is written for the platform's paths, and may not unescape a URI.
+        self._lease = Lease(plain_path=True)
         self._env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         self._env |= {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1", RUN_VARIABLE: self._lease.folder.name}
+        if "HOME" not in self._env or not writable_home():
+            self._env["HOME"] = str(self._lease.new_folder())
         if pythonpath:
-            self._env["PYTHONPATH"] = os.pathsep.join(map(str, pythonpath))
+            self._env["PYTHONPATH"] = os.pathsep.join(map(self._listable, pythonpath))
         self._claims: dict[int, socket.socket] = {}
         self._processes: list[LocalProcess] = []
+
+    def _listable(self, folder: Path) -> str:
+        """A list of paths cannot escape its separator, so a path that holds one is given as a link."""
+        if os.pathsep not in str(folder):
+            return str(folder)
+        link = self._lease.new_folder() / "link"
+        link.symlink_to(folder)
+        return str(link)
 
     def shared_folder(self, mount_point: str) -> interface.SharedFolder:
         folder = self._lease.new_folder()
