@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import tempfile
-from pathlib import Path
 
 import pytest
 
@@ -15,6 +14,10 @@ from tests.support.specimen import SPECIMEN, write_project
 
 ODD = "a: gamé, 100%"
 FULL = pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
+
+
+def endings(report):
+    return [episode.ending for episode in load_report(report).episodes]
 
 
 def redirected(redirection, *arguments):
@@ -31,7 +34,7 @@ def redirected(redirection, *arguments):
 def test_the_report_and_the_exit_code_do_not_need_the_streams(tmp_path, redirection):
     project, out = write_project(tmp_path / "game"), tmp_path / "out"
     done = redirected(redirection, "run", project, "--runtime", "process", "-o", out)
-    assert (done.returncode, load_report(out).verdict) == (0, "pass")
+    assert (done.returncode, endings(out)) == (0, ["finished"])
     assert "Error" not in done.stderr
     assert redirected(redirection, "validate", tmp_path / "absent").returncode == 2
 
@@ -70,5 +73,5 @@ def test_processes_play_from_an_odd_path_with_no_home(tmp_path):
     homeless = {"HOME": str(tmp_path / "absent"), "XDG_CACHE_HOME": "", "TMPDIR": str(tmp_path)}
     done = run("run", project, "--runtime", "process", env=homeless)
     assert done.returncode == 0, done.stdout
-    assert [load_report(path).verdict for path in Path(tmp_path).rglob("report.json")] == ["pass"]
+    assert [endings(path) for path in tmp_path.rglob("report.json")] == [["finished"]]
     assert not (tmp_path / "absent").exists()
