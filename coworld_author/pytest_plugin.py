@@ -42,12 +42,18 @@ class CoworldCheck:
             pytest.fail(f"{findings_text(self.result)}\n\nEvidence: {self.report.output_dir}", pytrace=False)
         elif status == "warn":
             warnings.warn(findings_text(self.result), CoworldWarning, stacklevel=2)
-        elif status == "unchecked" and (self.strict or self.report.obstacle):
+        elif status != "pass" and self.report.obstacle and self._stands_for_the_obstacle():
+            pytest.fail(f"{status.value}: {reason}\n\nCould not judge: {self.report.obstacle}", pytrace=False)
+        elif status == "unchecked" and self.strict:
             pytest.fail(f"unchecked: {reason}", pytrace=False)
         elif status == "waived":
             pytest.xfail(reason)
         elif status != "pass":
             pytest.skip(f"{status.value}: {reason}")
+
+    def _stands_for_the_obstacle(self) -> bool:
+        """Some test must fail for it: those of the unchecked checks or, with none of those, the skipped and waived."""
+        return self.result.status == "unchecked" or all(check.status != "unchecked" for check in self.report.checks)
 
 
 @dataclass(frozen=True)
@@ -105,6 +111,7 @@ def coworld_report(request: pytest.FixtureRequest, tmp_path_factory: pytest.Temp
             quick=config.getoption("coworld_quick"),
             runtime=config.getoption("coworld_runtime"),
             select=_selected_checks(request.session),
+            strict=config.getoption("coworld_strict"),
             output_dir=folder,
         )
     _pass_on_an_interruption(report)

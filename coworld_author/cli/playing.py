@@ -52,7 +52,7 @@ def certify_command(path: Path, format_name: Format, strict: bool, open_report: 
     from coworld_author.commands.certify import certify
 
     with shown_progress() as progress:
-        report = certify(path, progress=progress, **options)
+        report = certify(path, strict=strict, progress=progress, **options)
     finish(report, format_name, strict, open_report)
 
 
@@ -79,7 +79,7 @@ def run_command(path: Path, format_name: Format, strict: bool, open_report: bool
     from coworld_author.commands.run import run
 
     with shown_progress() as progress:
-        report = run(path, progress=progress, **options)
+        report = run(path, strict=strict, progress=progress, **options)
     finish(report, format_name, strict, open_report)
 
 

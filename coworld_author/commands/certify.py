@@ -19,13 +19,14 @@ from coworld_author.harness.events import Listener
 from coworld_author.harness.scenario import RunContext, Scenario, core_count
 from coworld_author.harness.scheduler import Batch
 from coworld_author.harness.servers import ask_commissioner, serve_replay
-from coworld_author.judge.declaration import Command
+from coworld_author.judge.declaration import Case, Command
+from coworld_author.judge.engine import fault_before_play
 from coworld_author.judge.registry import Selection
 from coworld_author.manifest.settings import load_settings
 from coworld_author.manifest.source import load_source
 from coworld_author.manifest.spelling import closest
 from coworld_author.report.record import Report
-from coworld_author.runtimes.registry import RuntimeChoice, require_known_runtime
+from coworld_author.runtimes.registry import RuntimeChoice, require_known_runtime, runtimes_to_try
 from coworld_author.scenarios.maker import Planned
 from coworld_author.scenarios.plan import HostedPlan, smoke_scenario
 
@@ -44,6 +45,7 @@ def certify(
     secret_env: Mapping[str, str] | None = None,
     select: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    strict: bool = False,
     output_dir: str | os.PathLike[str] | None = None,
     progress: Listener | None = None,
 ) -> Report:
@@ -68,16 +70,23 @@ def certify(
         **playing_flags(runtime, timeout_seconds, secret_env),
     )
     settings = load_settings(source.project)
+    plays = bool(wanted.kinds or wanted.needs - {Need.LINKS} or names)
+    # Opening the output folder clears it, so every refusal comes first.
+    if plays and source.manifest:
+        runtimes_to_try(runtime, source, settings.settings, supplied_players=False)
+    if names:
+        _require_known_scenarios(Case(command, source, settings), names, timeout_seconds)
     session = Session(command, source, settings, output_for(source, output_dir), progress, invocation)
+    session.run.strict = strict
     with session.collecting():
         if online and source.manifest and Need.LINKS in wanted.needs:
             from coworld_author.commands.links import look_up_links
 
             session.run.links = look_up_links(source.manifest)
-        if wanted.kinds or wanted.needs - {Need.LINKS} or names:
+        if plays:
             require_playable(session.case)
             session.preparation.prepare(runtime, needs=wanted.needs)
-            chosen = _choose(session, _plan(session, quick, timeout_seconds), names, wanted.kinds)
+            chosen = _choose(session, _plan(session.case, timeout_seconds), names, wanted.kinds)
             context = session.context(timeout_seconds, secret_env, starts_game=bool(chosen))
             context.deadline = context.clock() + (budget_seconds or max(DEFAULT_BUDGET_SECONDS, 2 * timeout_seconds))
             threading.Thread(target=_load_what_comes_later, args=(quick,), daemon=True).start()
@@ -95,20 +104,26 @@ def _load_what_comes_later(quick: bool) -> None:
     load_template()
 
 
-def _plan(session: Session, quick: bool, timeout: float) -> list[Planned]:
-    built = session.preparation.built
-    assert built and built.manifest and built.folder
-    hosted = [] if quick else HostedPlan(built.manifest, built.folder, session.profile, timeout).plan()
-    return [smoke_scenario(built.manifest, built.folder), *hosted]
+def _plan(case: Case, timeout: float) -> list[Planned]:
+    """Before the build it plans from the template, which gives the same names."""
+    manifest, folder = case.manifest, (case.built or case.source).folder
+    assert folder
+    hosted = [] if case.command == "quick" else HostedPlan(manifest, folder, case.profile, timeout).plan()
+    return [smoke_scenario(manifest, folder), *hosted]
 
 
-def _choose(session: Session, planned: list[Planned], names: list[str], kinds: frozenset[Kind]) -> list[Scenario]:
-    """Those that were named, or else those that the selected checks read."""
-    known = [entry.name for entry in planned]
+def _require_known_scenarios(case: Case, names: list[str], timeout: float) -> None:
+    if fault_before_play(case):
+        return  # Such a project has no plan, and the report says why.
+    known = [entry.name for entry in _plan(case, timeout)]
     for name in names:
         if name not in known:
             remedy = f"Did you mean {meant}?" if (meant := closest(name, known)) else f"It has: {', '.join(known)}."
             raise UsageError(f"This game has no scenario named {name!r}.", remedy)
+
+
+def _choose(session: Session, planned: list[Planned], names: list[str], kinds: frozenset[Kind]) -> list[Scenario]:
+    """Those that were named, or else those that the selected checks read."""
     chosen = [entry for entry in planned if (entry.name in names if names else not kinds.isdisjoint(entry.kinds))]
     session.run.unplayed += [entry for entry in chosen if isinstance(entry, Unplayed)]
     return [entry for entry in chosen if isinstance(entry, Scenario)]

@@ -23,7 +23,7 @@ from coworld_author.manifest.source import ManifestSource
 from coworld_author.manifest.spelling import closest
 from coworld_author.manifest.text import counted, printable
 from coworld_author.profile import resolve_profile
-from coworld_author.runtimes.registry import RuntimeChoice, capabilities_of_choice
+from coworld_author.runtimes.registry import RuntimeChoice, capabilities_of_choice, runtimes_to_try
 from coworld_author.scenarios.configs import Config, ConfigEditor
 from coworld_author.scenarios.maker import bundled_seat
 
@@ -79,6 +79,8 @@ class Lineup:
         self._require_a_usable_command()
         self._require_bundled_files()
         self._require_images_can_run()
+        # This refuses a runtime that cannot play the project.
+        runtimes_to_try(runtime, source, settings.settings, supplied_players=False)
 
     def _by_slot(self, names: list[str]) -> list[tuple[int, str]]:
         free = [slot for slot, entry in enumerate(self._entries) if not entry.is_person]

@@ -5,7 +5,7 @@ import shlex
 
 from coworld_author._version import __version__
 from coworld_author.checks.hosted.checklist import add_symptoms, checklist_of
-from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.episode import RESULTS, Episode
 from coworld_author.evidence.folder import RUN_RECORD, Collected, Evidence, RunRecord
 from coworld_author.evidence.output import CHECKLIST, REPORT, TRANSCRIPT, write_atomically, write_record
 from coworld_author.evidence.terms import Role
@@ -30,13 +30,13 @@ def report_on(case: Case, selection: Selection) -> Report:
     certifying = case.command in ("quick", "certify")
     episodes = [summary_of(episode) for episode in case.evidence.attempts]
     obstacle = run.obstacle or unreported_cause(case, results)
-    return Report(
+    report = Report(
         command="certify" if certifying else case.command,
         verdict=verdict_of(results, obstacle),
         subject=_subject(case, run),
         checks=results,
         episodes=episodes,
-        official_steps=official_steps(results) if certifying else [],
+        official_steps=official_steps(case, results) if certifying else [],
         by_player=player_standings(episodes) if case.command == "run" else [],
         by_seat=seat_standings(episodes) if case.command == "run" else [],
         checklist=checklist_of(case, results) if run.hosted else [],
@@ -44,6 +44,7 @@ def report_on(case: Case, selection: Selection) -> Report:
         provenance=_provenance(case, run),
         output_dir=printable(str(case.evidence.folder)),
     )
+    return report.as_strict() if run.strict else report
 
 
 def note_what_is_judged(case: Case, selection: Selection) -> None:
@@ -64,6 +65,7 @@ def write_outputs(report: Report, evidence: Evidence) -> None:
     from coworld_author.report.transcript import render_transcript
 
     try:
+        evidence.seal()
         write_record(evidence.folder / RUN_RECORD, evidence.run)
         write_record(evidence.folder / REPORT, report)
         write_atomically(evidence.folder / TRANSCRIPT, render_transcript(report, evidence).encode(errors="replace"))
@@ -71,7 +73,9 @@ def write_outputs(report: Report, evidence: Evidence) -> None:
             write_atomically(evidence.folder / CHECKLIST, release_note(report).encode(errors="replace"))
     except OSError as error:
         report.obstacle = report.obstacle or disk_trouble(error)
-        report.verdict, report.output_dir = verdict_of(report.checks, report.obstacle), None
+        report.output_dir = None
+        if report.verdict == "pass":
+            report.verdict = "partial"
 
 
 def summary_of(episode: Episode) -> EpisodeSummary:
@@ -79,7 +83,7 @@ def summary_of(episode: Episode) -> EpisodeSummary:
     return EpisodeSummary(
         name=record.name,
         purpose=record.purpose,
-        scores=episode.scores,
+        scores=None if RESULTS in episode.damage else episode.scores,
         players=[
             seat.player if seat.role == Role.BASELINE else f"{seat.player} ({seat.role})" for seat in record.seats
         ],

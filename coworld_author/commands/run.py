@@ -55,6 +55,7 @@ def run(
     secret_env: Mapping[str, str] | None = None,
     select: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    strict: bool = False,
     output_dir: str | os.PathLike[str] | None = None,
     progress: Listener | None = None,
 ) -> Report:
@@ -88,6 +89,7 @@ def run(
         **playing_flags(runtime, timeout_seconds, secret_env),
     )
     session = Session("run", source, settings, output_for(source, output_dir), progress, invocation)
+    session.run.strict = strict
     with session.collecting():
         if fault:
             raise fault

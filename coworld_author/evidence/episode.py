@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.evidence.episode_record import EpisodeRecord
 
 Sender = Literal["game", "seat"]
@@ -26,6 +27,13 @@ GLOBAL_FRAMES = "frames/global.jsonl"
 MAX_RESULTS_BYTES = 64 * 2**20
 ARTIFACT_LIMIT = 200 * 2**20
 _MAX_LOG_BYTES = 4 * 2**20
+
+
+class DamagedEvidenceError(CannotJudgeError, UsageError):
+    """A saved file is not as the run left it. It exits with 3, and a caller may still catch it as a `UsageError`."""
+
+    def __init__(self, file: str, problem: str, remedy: str = "Restore the file, or run the command again.") -> None:
+        super().__init__(f"The evidence is damaged: {file} {problem}.", remedy)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,24 +100,42 @@ class JsonFile:
 
 
 class Episode:
-    """An episode's record and its files, read on demand."""
+    """An episode's record and its files, read on demand. Reading a damaged file raises `DamagedEvidenceError`."""
 
     def __init__(self, folder: Path, record: EpisodeRecord | None = None) -> None:
-        self.folder = folder
+        self._folder = folder
         self.record = record or EpisodeRecord.model_validate_json((folder / RECORD).read_bytes())
+        self.damage: dict[str, str] = {}
+        """What is wrong with each saved file that is not as the run left it."""
+
+    @property
+    def folder(self) -> Path:
+        """Whoever has the folder can read any file, so all of them must be whole."""
+        for name in self.damage:
+            self.path(name)
+        return self._folder
+
+    @folder.setter
+    def folder(self, folder: Path) -> None:
+        self._folder = folder
+
+    def path(self, name: str) -> Path:
+        if problem := self.damage.get(name):
+            raise DamagedEvidenceError(f"episodes/{self._folder.name}/{name}", problem)
+        return self._folder / name
 
     @property
     def name(self) -> str:
         return self.record.name
 
     def size(self, name: str) -> int | None:
-        path = self.folder / name
+        path = self.path(name)
         return path.stat().st_size if path.is_file() else None
 
     def head(self, name: str, limit: int) -> bytes:
         if self.size(name) is None:
             return b""
-        with (self.folder / name).open("rb") as stream:
+        with self.path(name).open("rb") as stream:
             return stream.read(limit)
 
     def log(self, name: str) -> str:
@@ -118,7 +144,7 @@ class Episode:
         if size <= _MAX_LOG_BYTES:
             return self.head(name, size).decode(errors="replace")
         half = _MAX_LOG_BYTES // 2
-        with (self.folder / name).open("rb") as stream:
+        with self.path(name).open("rb") as stream:
             start = stream.read(half)
             stream.seek(-half, 2)
             return (start + b"\n[...]\n" + stream.read()).decode(errors="replace")
@@ -127,7 +153,7 @@ class Episode:
         return "\n".join(filter(None, (self.log(GAME_STDOUT).rstrip("\n"), self.log(GAME_STDERR).rstrip("\n"))))
 
     def frames(self, name: str) -> Iterator[Frame]:
-        return read_frames(self.folder / name)
+        return read_frames(self.path(name))
 
     def json(self, name: str) -> JsonFile | None:
         size = self.size(name)

@@ -1,5 +1,9 @@
 """A whole output folder: `evidence.json`, which holds what was observed outside the episodes, and the episodes."""
 
+import contextlib
+import json
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -7,9 +11,10 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationError
 
 from coworld_author.errors import UsageError
-from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.episode import RECORD, DamagedEvidenceError, Episode
 from coworld_author.evidence.episode_record import Observation, Probe
-from coworld_author.evidence.hosted_record import HostedRecord, row_of
+from coworld_author.evidence.hosted_record import HOSTED_EPISODE, HostedRecord, row_of
+from coworld_author.evidence.integrity import damage_by_digests, damage_by_record, file_digests, record_digest
 from coworld_author.evidence.terms import Capability, Kind, Need
 
 Pointer = list[str | int]
@@ -110,6 +115,12 @@ class RunRecord(Observation):
     episodes: list[str] = Field(default_factory=list)
     unplayed: list[Unplayed] = Field(default_factory=list)
     hosted: HostedRecord | None = None
+    strict: bool = Field(default=False, exclude=True)
+    """Whether the report is for `--strict`. It is not saved: whoever judges the folder again chooses anew."""
+    files: dict[str, str] | None = None
+    """The SHA-256 of the manifest and of each episode's files, by path. Earlier releases saved none."""
+    digest: str | None = None
+    """The SHA-256 of this record's other fields."""
 
 
 @dataclass
@@ -121,25 +132,72 @@ class Evidence:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        try:
-            run = RunRecord.model_validate_json((folder / RUN_RECORD).read_bytes())
-            episodes = [Episode(folder / EPISODES / Path(name).name) for name in run.episodes]
-            for episode in episodes if run.hosted else ():
-                row_of(episode)
-            return cls(folder, run, episodes)
-        except OSError as error:
-            raise UsageError(
-                f"{folder} is not a whole evidence folder: cannot read {error.filename}.",
-                "Give the folder that --output-dir named.",
-            ) from None
-        except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, first["loc"])) or "a record"
-            raise UsageError(
-                f"The evidence in {folder} cannot be read: {place}: {first['msg']}.",
-                "If a newer coworld-author wrote it, upgrade.",
-            ) from None
+        """Damage to a file that only some checks read is noted on its episode. Any other raises."""
+        run = _read_run(folder)
+        damage = damage_by_digests(folder, run.files or {})
+        for name, problem in damage.items():
+            # A hosted episode's files are read to tell the story of the whole release.
+            if run.hosted or Path(name).name in (MANIFEST_COPY, RECORD):
+                raise DamagedEvidenceError(name, problem)
+        evidence = cls(folder, run)
+        for name in run.episodes:
+            place = f"{EPISODES}/{Path(name).name}/"
+            with _reading(place + RECORD):
+                episode = Episode(folder / place)
+            if run.hosted:
+                with _reading(place + HOSTED_EPISODE):
+                    row_of(episode)
+            if run.files is None:
+                with _reading(f"a file in {place}"):
+                    episode.damage = damage_by_record(episode)
+            else:
+                episode.damage = {file.removeprefix(place): damage[file] for file in damage if file.startswith(place)}
+            evidence.attempts.append(episode)
+        return evidence
+
+    def damage_error(self) -> DamagedEvidenceError | None:
+        """About the first damaged file, if there is one."""
+        for episode in self.attempts:
+            for name, problem in episode.damage.items():
+                return DamagedEvidenceError(f"{EPISODES}/{episode.name}/{name}", problem)
+        return None
+
+    def seal(self) -> None:
+        """Note the digests by which later damage is found. Call it just before the run's record is written."""
+        if error := self.damage_error():
+            raise error
+        paths = [path for episode in self.attempts for path in episode.folder.rglob("*")]
+        self.run.files = file_digests(self.folder, [self.folder / MANIFEST_COPY, *paths])
+        self.run.digest = record_digest(json.loads(self.run.model_dump_json()))
 
     @property
     def episodes(self) -> list[Episode]:
         return [episode for episode in self.attempts if not episode.record.superseded]
+
+
+def _read_run(folder: Path) -> RunRecord:
+    if not any(os.path.lexists(folder / name) for name in (RUN_RECORD, MANIFEST_COPY, EPISODES)):
+        raise UsageError(f"{folder} holds no {RUN_RECORD}.", "Give the folder that --output-dir named.")
+    if not os.path.isfile(folder / RUN_RECORD):
+        raise DamagedEvidenceError(RUN_RECORD, f"is missing, so {folder} is not a whole evidence folder")
+    with _reading(RUN_RECORD):
+        data = (folder / RUN_RECORD).read_bytes()
+        run = RunRecord.model_validate_json(data)
+    if (run.digest or run.files) and run.digest != record_digest(json.loads(data)):
+        raise DamagedEvidenceError(RUN_RECORD, "cannot be read as the run wrote it: it has changed since")
+    return run
+
+
+@contextlib.contextmanager
+def _reading(file: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DamagedEvidenceError(file, f"cannot be read ({error.strerror})") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "the record"
+        remedy = "If a newer coworld-author wrote it, upgrade. Otherwise restore the file, or run the command again."
+        raise DamagedEvidenceError(file, f"cannot be read: {place}: {first['msg']}", remedy) from None
+    except (ValueError, LookupError, TypeError, AttributeError):  # A line of a recording is not a message.
+        raise DamagedEvidenceError(file, "cannot be read") from None

@@ -45,6 +45,13 @@ class Blocked(Unchecked):
 
 
 @dataclass(frozen=True)
+class Spoiled(Unchecked):
+    """The check met damaged evidence or an error of its own. Only the engine makes this, and no waiver hides it."""
+
+    episode: str | None = None
+
+
+@dataclass(frozen=True)
 class Skip:
     """The check does not apply."""
 

@@ -1,11 +1,26 @@
 """Runs checks, and folds what they yield into statuses, a verdict and the official steps' forecast."""
 
-from collections.abc import Iterable, Sequence
+import traceback
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal
 
+from coworld_author.evidence.episode import DamagedEvidenceError
 from coworld_author.evidence.terms import Ending, Kind
-from coworld_author.judge.declaration import Blocked, Case, Check, Outcome, Seen, Skip, Unchecked, Waived
+from coworld_author.judge.declaration import (
+    DECLARED,
+    Blocked,
+    Case,
+    Check,
+    Outcome,
+    Seen,
+    Skip,
+    Spoiled,
+    Unchecked,
+    Waived,
+)
+from coworld_author.judge.obstacles import spoiled_judging, undone_work
 from coworld_author.judge.registry import Selection, checks_for, with_prerequisites
 from coworld_author.judge.waivers import WAIVERS, WaiverBook
 from coworld_author.report.record import Cause, CheckResult, Finding, OfficialStep, Status, Verdict
@@ -25,8 +40,7 @@ STEPS = (
 )
 
 _NEVER_FAILS = "source-resolves"
-# A step that has no check of its own for every game still needs the episode.
-_ALSO_NEEDS = {"players-run": "contract.finishes"}
+_NEED_THE_EPISODE = ("smoke-episode", "results-conform", "replay-present", "replay-loadable", "players-run")
 
 
 def judge(cases: Sequence[Case], selection: Selection) -> list[CheckResult]:
@@ -48,24 +62,39 @@ def _outcomes(case: Case, checks: Iterable[Check]) -> dict[str, list[Outcome]]:
     """What these checks and their prerequisites yield."""
     case = replace(case)  # The evidence may have grown since anything was computed from it.
     outcomes: dict[str, list[Outcome]] = {}
-    # For each check, the one that blocks those that require it: by episode, or under None for every episode.
-    blockers: dict[str, dict[str | None, str]] = {}
+    # For each check, what blocks those that require it: by episode, or under None for every episode.
+    blockers: dict[str, dict[str | None, Unchecked]] = {}
     for check in with_prerequisites(checks, case.command):
         inherited = {name: root for required in check.requires for name, root in blockers.get(required, {}).items()}
-        outcomes[check.id] = list(_run(case, check, inherited))
-        blockers[check.id] = {finding.episode: check.id for finding in _failures(outcomes[check.id])} | inherited
+        outcomes[check.id] = found = _safely(_run, case, check, inherited)
+        blockers[check.id] = {outcome.episode: outcome for outcome in found if isinstance(outcome, Spoiled)}
+        blockers[check.id] |= {finding.episode: Blocked(check.id) for finding in _failures(found)} | inherited
     return outcomes
 
 
-def _run(case: Case, check: Check, blockers: dict[str | None, str]) -> Iterable[Outcome]:
+def _safely(function: Callable[..., Iterable[Outcome]], *arguments: Any, episode: str | None = None) -> list[Outcome]:
+    """A check that stops halfway has said nothing that can be trusted."""
+    try:
+        return list(function(*arguments))
+    except DamagedEvidenceError as error:
+        return [Spoiled(error.message, Cause.DAMAGED_EVIDENCE, episode=episode)]
+    except Exception as error:
+        # The error's own message could quote a secret.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{Path(frame.filename).name}:{frame.lineno}"
+        reason = f"An error in coworld-author, not in the game: {type(error).__name__} at {place}."
+        return [Spoiled(reason, Cause.INTERNAL_ERROR, episode=episode)]
+
+
+def _run(case: Case, check: Check, blockers: dict[str | None, Unchecked]) -> Iterable[Outcome]:
     def guarded(case: Case, *subject: Any) -> Iterable[Outcome]:
         """`subject` starts with the episode, for a check that takes one at a time."""
         if lack := case.lacks(*check.capabilities):
             return [lack]
-        for episode, check_id in blockers.items():
+        for episode, blocker in blockers.items():
             if episode is None or not subject or episode == subject[0].name:
-                return [Blocked(check_id)]
-        return check.judge(case, *subject)
+                return [blocker]
+        return _safely(check.judge, case, *subject, episode=subject[0].name if subject else None)
 
     if skip := check.unless(case):
         return [skip]
@@ -91,6 +120,11 @@ def fault_before_play(case: Case) -> str | None:
 
 
 def unreported_cause(case: Case, results: Sequence[CheckResult]) -> str | None:
+    """Why the run has not done its job, where no reported failure says so. It becomes the report's obstacle."""
+    return spoiled_judging(case, results) or _unreported_failure(case, results) or undone_work(case, results)
+
+
+def _unreported_failure(case: Case, results: Sequence[CheckResult]) -> str | None:
     """A failure that is not among the results, and that stopped play or left none of the selected checks judged."""
     checks = {check.id: check for check in checks_for(case.command)}
     status = {result.id: result.status for result in results}
@@ -134,6 +168,7 @@ def _fold(check: Check, outcomes: list[Outcome | Waived]) -> CheckResult:
     for finding in (*findings, *waived):
         finding.remedy = finding.remedy or check.fix
     unchecked = [outcome for outcome in outcomes if isinstance(outcome, Unchecked)]
+    unchecked.sort(key=lambda outcome: not isinstance(outcome, Spoiled))  # The first one gives the cause.
     skipped = [outcome for outcome in outcomes if isinstance(outcome, Skip)]
     seen = [outcome.note for outcome in outcomes if isinstance(outcome, Seen)]
     accepted = list(dict.fromkeys(waiver.reason for waiver in waivers))
@@ -181,20 +216,31 @@ def _joined(reasons: Iterable[str]) -> str | None:
     return " ".join(dict.fromkeys(reasons)) or None
 
 
-def official_steps(results: Sequence[CheckResult]) -> list[OfficialStep]:
+def official_steps(case: Case, results: Sequence[CheckResult]) -> list[OfficialStep]:
+    """The official certifier plays only the smoke episode, so no other episode leaves a step open, or closes it."""
+    assert case.evidence
+    evidence = case.evidence
+    unplayed = [entry for entry in evidence.run.unplayed if Kind.SMOKE in entry.kinds]
+    attempts = [episode for episode in evidence.attempts if Kind.SMOKE in episode.record.kinds]
+    smoke = replace(evidence, run=evidence.run.model_copy(update={"unplayed": unplayed}), attempts=attempts)
+    finished = any(episode.record.ending == Ending.FINISHED for episode in smoke.episodes)
+    selected = [DECLARED[r.id] for r in results if r.official_step and r.cause != Cause.NOT_SELECTED]
+    outcomes = _outcomes(replace(case, evidence=smoke), selected)
+    decided = {check.id for check in selected if _decides(outcomes[check.id])}
     steps = []
     for step in STEPS:
         own = [result for result in results if result.official_step == step]
-        needed = [result for result in results if result.id == _ALSO_NEEDS.get(step)]
+        undecided = [result.id for result in own if result.id not in decided and step != _NEVER_FAILS]
         status: Literal["pass", "fail", "unchecked"] = "pass"
-        if any(finding.official_refuses for result in own for finding in (*result.findings, *result.waived)):
+        # A result keeps one finding for each cause, which need not be the smoke episode's.
+        found = [item for result in own for item in (*result.findings, *result.waived, *outcomes.get(result.id, ()))]
+        if any(isinstance(item, Finding) and item.official_refuses for item in found):
             status = "fail"
-        elif step != _NEVER_FAILS and (any(map(_is_open, own + needed)) or any(r.findings or r.waived for r in needed)):
+        elif undecided or (step in _NEED_THE_EPISODE and not finished):
             status = "unchecked"
-        steps.append(OfficialStep(id=step, status=status, checks=[result.id for result in own]))
+        steps.append(OfficialStep(id=step, status=status, checks=[result.id for result in own], undecided=undecided))
     return steps
 
 
-def _is_open(result: CheckResult) -> bool:
-    waived_a_gap = result.status == Status.WAIVED and not result.waived
-    return result.status == Status.UNCHECKED or waived_a_gap or result.cause == Cause.NOT_SELECTED
+def _decides(outcomes: Sequence[Outcome]) -> bool:
+    return bool(outcomes) and not any(isinstance(outcome, Unchecked) for outcome in outcomes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from coworld_author.judge.declaration import Case, Check, Outcome, Seen, Unchecked, Waived
+from coworld_author.judge.declaration import Case, Check, Outcome, Seen, Spoiled, Unchecked, Waived
 from coworld_author.judge.registry import checks_for
 from coworld_author.manifest.settings import Waiver
 from coworld_author.report.record import Finding
@@ -33,7 +33,7 @@ class WaiverBook:
         return applied
 
     def _waive(self, outcome: Outcome, own: dict[int, Waiver]) -> Outcome | Waived:
-        if not isinstance(outcome, Finding | Unchecked):
+        if isinstance(outcome, Spoiled) or not isinstance(outcome, Finding | Unchecked):
             return outcome
         finding = outcome if isinstance(outcome, Finding) else None
         text = outcome.message if isinstance(outcome, Finding) else outcome.reason

@@ -13,6 +13,8 @@ FORMATS: tuple[Format, ...] = get_args(Format)
 
 def render(report: "Report", format: Format = "text", *, strict: bool = False, colour: bool = False) -> str:
     """Return the report as `--format` prints it. With `strict`, what would fail `--strict` is marked as a failure."""
+    if strict:
+        report = report.as_strict()
     if format == "json":
         return report.model_dump_json(indent=2) + "\n"
     if format == "text":
@@ -24,9 +26,9 @@ def render(report: "Report", format: Format = "text", *, strict: bool = False, c
     from coworld_author.report import ci
 
     if format == "junit":
-        return ci.render_junit(report, strict=strict)
+        return ci.render_junit(report, strict=report.strict)
     if format == "sarif":
-        return ci.render_sarif(report, strict=strict)
+        return ci.render_sarif(report, strict=report.strict)
     if format == "github":
-        return render(report) + ci.annotations(report, strict=strict)
+        return render(report) + ci.annotations(report, strict=report.strict)
     raise UsageError(f"There is no format named {format!r}.", f"Choose from {', '.join(FORMATS)}.")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -27,6 +27,8 @@ class Cause(StrEnum):
     BLOCKED = "blocked"
     NO_CAPABILITY = "no-capability"
     REQUEST_ONLY = "request-only"
+    DAMAGED_EVIDENCE = "damaged-evidence"
+    INTERNAL_ERROR = "internal-error"
 
 
 class _Record(BaseModel):
@@ -163,6 +165,8 @@ class OfficialStep(_Record):
     """The expected outcome."""
     checks: list[str] = Field(default_factory=list)
     """The checks that it was worked out from."""
+    undecided: list[str] = Field(default_factory=list)
+    """Those of them that were left out, or that the official episode did not decide."""
 
 
 class Standing(_Record):
@@ -209,7 +213,10 @@ class Report(_Record):
     command: str
     """The command that made the report."""
     verdict: Verdict
-    """`partial` when nothing failed and something is unchecked."""
+    """`fail` goes with exit code 1, and `pass` with 0. `partial` says that nothing failed, and that something is
+    unchecked or there is an obstacle."""
+    strict: bool = False
+    """Whether `--strict` applied, under which a warning fails the run."""
     subject: str = ""
     """What was judged."""
     checks: list[CheckResult]
@@ -225,12 +232,23 @@ class Report(_Record):
     checklist: list[ChecklistItem] = Field(default_factory=list)
     """The hosted checklist; empty unless the command is `verify`."""
     obstacle: str | None = None
-    """What kept the command from finishing: no engine, an interruption, pending hosted work, or a failing check
-    that was not selected."""
+    """What kept the command from finishing: no engine, an interruption, pending hosted work, a failing check
+    that was not selected, a game that was not seen to end, damaged evidence, or that nothing was judged."""
     provenance: dict[str, str] = Field(default_factory=dict)
     """The manifest hash, image ids, runtime, versions and timings."""
     output_dir: str | None = None
     """Where the evidence and the transcript were written."""
+
+    @model_validator(mode="after")
+    def _no_pass_with_an_obstacle(self) -> Self:
+        if self.obstacle and self.verdict == "pass":
+            self.verdict = "partial"
+        return self
+
+    def as_strict(self) -> Self:
+        """Return the report as `--strict` has it."""
+        verdict = "fail" if self.exit_code(strict=True) == 1 else self.verdict
+        return self.model_copy(update={"strict": True, "verdict": verdict})
 
     def check(self, check_id: str) -> CheckResult:
         """Return the result of one check; raise `KeyError` for an unknown id."""
@@ -245,7 +263,7 @@ class Report(_Record):
 
     def exit_code(self, *, strict: bool = False) -> int:
         """Return the exit code that the command line gives for this report."""
-        counts = self.counts()
+        counts, strict = self.counts(), strict or self.strict
         if counts[Status.FAIL] or (strict and counts[Status.WARN]):
             return 1
         if self.obstacle or (strict and counts[Status.UNCHECKED]):

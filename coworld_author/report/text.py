@@ -6,6 +6,7 @@ from pathlib import Path
 
 from click import style
 
+from coworld_author.evidence.terms import Ending
 from coworld_author.report.checklist import checklist_lines, terminal_width
 from coworld_author.report.record import CheckResult, Finding, Report, Status
 from coworld_author.report.standings import standings_lines
@@ -57,10 +58,33 @@ def official_text(report: Report) -> str | None:
         return None
     if failing := next((step.id for step in report.official_steps if step.status == "fail"), None):
         return f"The official `coworld certify` would stop at {failing}."
-    if undecided := [step.id for step in report.official_steps if step.status == "unchecked"]:
-        passing = len(report.official_steps) - len(undecided)
-        return f"{passing} of the ten official steps would pass; not seen: {', '.join(undecided)}."
-    return "All ten steps of the official `coworld certify` would pass."
+    undecided = [step for step in report.official_steps if step.status == "unchecked"]
+    if not undecided:
+        return "All ten steps of the official `coworld certify` would pass."
+    passing = len(report.official_steps) - len(undecided)
+    text = f"{passing} of the ten official steps would pass; undecided: {', '.join(step.id for step in undecided)}."
+    return f"{text} {smoke_remark(report)}".rstrip()
+
+
+def smoke_remark(report: Report) -> str:
+    """Why the step of an episode that finished is still undecided."""
+    finished = any(episode.name == "smoke" and episode.ending == Ending.FINISHED for episode in report.episodes)
+    for step in report.official_steps:
+        if finished and step.id == "smoke-episode" and step.status == "unchecked" and step.undecided:
+            return f"The smoke episode finished, but its step also needs {', '.join(step.undecided)}."
+    return ""
+
+
+def strict_text(report: Report) -> str | None:
+    """Why the exit code is not what it would be without `--strict`."""
+    counts = report.counts()
+    if not report.strict or counts[Status.FAIL]:
+        return None
+    if counts[Status.WARN]:
+        return "With --strict, a warning fails the run: exit code 1."
+    if counts[Status.UNCHECKED] and not report.obstacle:
+        return "With --strict, every check must be judged: exit code 3."
+    return None
 
 
 def wrapped(text: str, first: str = "  ", rest: str = "  ") -> Iterator[str]:
@@ -115,8 +139,8 @@ def ids_by_reason(report: Report, status: Status) -> dict[str, list[str]]:
 
 
 def _group(word: str, reason: str, ids: list[str]) -> Iterator[str]:
-    named = ", ".join(ids) if len(ids) <= 3 else f"{len(ids)} checks"
-    yield style(f"{word}[{named}]", fg="cyan", bold=True)
+    heading = wrapped(f"{word}[{', '.join(ids)}]", "", " " * (len(word) + 1))
+    yield from (style(line, fg="cyan", bold=True) for line in heading)
     yield from wrapped(reason)
 
 
@@ -127,7 +151,7 @@ def _summary(report: Report) -> Iterator[str]:
         yield ""
     verdict = style(report.verdict.upper(), fg=_COLOURS[report.verdict], bold=True)
     yield f"{verdict}  {one_line(report.subject)}: {counts_text(report)}"
-    if official := official_text(report):
-        yield official
+    for line in filter(None, (strict_text(report), official_text(report))):
+        yield from wrapped(line, "", "")
     if report.output_dir:
         yield f"Transcript: {one_line(str(Path(report.output_dir, 'transcript.html')))}"

@@ -19,7 +19,7 @@ from coworld_author.evidence.folder import EPISODES, Evidence
 from coworld_author.evidence.terms import Ending
 from coworld_author.report.record import Cause, CheckResult, Finding, Report, Status
 from coworld_author.report.standings import figure_text, standings_remarks
-from coworld_author.report.text import ids_by_reason, official_text
+from coworld_author.report.text import ids_by_reason, official_text, smoke_remark, strict_text
 from coworld_author.report.transcript_parts import MOST_SEATS, Embedder, EpisodeView, gallery_of
 from coworld_author.report.untrusted import inert
 from coworld_author.resources import resource_folder
@@ -97,6 +97,8 @@ def _render(report: Report, evidence: Evidence, room: _Room) -> str:
         report=report,
         counts=[(status.value, count) for status in _ORDER if (count := report.counts()[status])],
         official=official_text(report),
+        smoke_remark=smoke_remark(report),
+        strictly=strict_text(report),
         entries=entries,
         unchecked=ids_by_reason(report, Status.UNCHECKED),
         unasked=list(_not_asked_for(report, evidence)),

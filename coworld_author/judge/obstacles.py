@@ -1,0 +1,111 @@
+"""Finds why a run in which no reported check failed has still not done its job."""
+
+from collections.abc import Sequence
+
+from coworld_author.analysis.causes import ending_text
+from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.folder import Evidence
+from coworld_author.evidence.terms import Ending, Kind, Need
+from coworld_author.judge.declaration import DECLARED, Case, Check
+from coworld_author.judge.played import is_ordinary
+from coworld_author.report.record import Cause, CheckResult, Status
+
+# These are not plays of the fixture to its end.
+_OTHER_PLAY = {Kind.DOORS, Kind.VARIANT, Kind.ROSTER}
+_NEVER_ENDED = (Ending.OUT_OF_TIME, Ending.STALLED, Ending.OVERRAN)
+_MOST_REASONS = 3
+
+
+def spoiled_judging(case: Case, results: Sequence[CheckResult]) -> str | None:
+    """Damaged evidence and an error of our own, neither of which is the game's fault."""
+    if case.evidence and (error := case.evidence.damage_error()):
+        return f"{error.message} {error.remedy}"
+    if broken := [result.id for result in results if result.cause == Cause.INTERNAL_ERROR]:
+        return (
+            f"coworld-author met an error of its own in {', '.join(broken)}. Report it with the output folder, and "
+            "use --ignore until it is mended."
+        )
+    return None
+
+
+def undone_work(case: Case, results: Sequence[CheckResult]) -> str | None:
+    """The cause and the remedy, if the fixture was not seen to end, or none of what was asked was judged."""
+    asked = [result for result in results if result.cause != Cause.NOT_SELECTED]
+    if any(result.status == Status.FAIL for result in asked):
+        return None
+    if case.evidence and not case.evidence.run.hosted:
+        of_play = [result for result in asked if _reads_play(case, DECLARED[result.id])]
+        if unseen := _unseen_ending(case.evidence, of_play):
+            return unseen
+        if of_play and not case.evidence.episodes and not any(map(_was_judged, of_play)):
+            return f"No episode was played. {_why_unjudged(of_play)}"
+    if any(map(_was_judged, asked)):
+        return None
+    left = [result for result in asked if result.status != Status.SKIP]
+    if left and all(_is_beyond_this_machine(case, result) for result in left):
+        return None
+    return f"None of the selected checks was judged. {_why_unjudged(asked)}"
+
+
+def _reads_play(case: Case, check: Check) -> bool:
+    return check.on is not None and check.on.applies_to(case) and not check.unless(case)
+
+
+def _was_judged(result: CheckResult) -> bool:
+    return result.status in (Status.PASS, Status.WARN, Status.FAIL) or bool(result.waived)
+
+
+def _unseen_ending(evidence: Evidence, of_play: Sequence[CheckResult]) -> str | None:
+    """The official episode stands for the fixture. Without it, any other play of the fixture does."""
+    played = [episode for episode in evidence.episodes if _OTHER_PLAY.isdisjoint(episode.record.kinds)]
+    played = [episode for episode in played if episode.record.ending != Ending.OPENED]
+    played = [episode for episode in played if Kind.SMOKE in episode.record.kinds] or played
+    if any(episode.record.ending == Ending.FINISHED for episode in played):
+        return None
+    left_open = any(result.status != Status.SKIP and not _was_judged(result) for result in of_play)
+    for episode in played:
+        ending = episode.record.ending
+        if ending in _NEVER_ENDED and is_ordinary(episode):
+            return _unfinished(episode)
+        # Beside a broken seat, a declared failure is a proper end.
+        if left_open and (is_ordinary(episode) or ending != Ending.DECLARED_FAILURE):
+            return _unfinished(episode)
+    for entry in evidence.run.unplayed:
+        if Kind.SMOKE in entry.kinds:  # It is played first, so only the budget can have kept it out.
+            return "The time budget ran out before the smoke episode began. Raise --budget-seconds."
+        if not played and entry.applies and _OTHER_PLAY.isdisjoint(entry.kinds):
+            return f"Episode {entry.name} was not played, so the game was never seen to end. {entry.reason}"
+    return None
+
+
+def _unfinished(episode: Episode) -> str:
+    start = f"The game was never seen to end: in episode {episode.name},"
+    if episode.record.ending != Ending.OUT_OF_TIME:
+        return f"{start} {ending_text(episode)}. Read that episode's logs, and the findings of `--select contract`."
+    cut = f"{start} the time budget ran out after {episode.record.seconds:.1f} s."
+    if episode.record.seated_at is None:
+        return f"{cut} Raise --budget-seconds."
+    return (
+        f"{cut} If it should have ended by then, mend the rule that ends it; otherwise shorten "
+        "certification.game_config, or raise --budget-seconds."
+    )
+
+
+def _is_beyond_this_machine(case: Case, result: CheckResult) -> bool:
+    """A capability or a browser that it lacks, or the time for a long league variant."""
+    if result.cause == Cause.NO_CAPABILITY:
+        return True
+    check, episodes = DECLARED[result.id], case.evidence.episodes if case.evidence else []
+    if Need.BROWSER in check.needs:
+        from coworld_author.evidence.browser import browser_record
+
+        return any(record and not record.browser for record in map(browser_record, episodes))
+    leagues = [episode.record for episode in episodes if Kind.LEAGUE in episode.record.kinds]
+    return Kind.LEAGUE in check.kinds and any(r.ending == Ending.OUT_OF_TIME and r.seated_at for r in leagues)
+
+
+def _why_unjudged(results: Sequence[CheckResult]) -> str:
+    unchecked = [result for result in results if result.status == Status.UNCHECKED]
+    reasons = list(dict.fromkeys(result.reason for result in unchecked or results if result.reason))
+    remedy = [] if unchecked else ["Choose other checks with --select, or the episodes that they need with --scenario."]
+    return " ".join(reasons[:_MOST_REASONS] + remedy)
