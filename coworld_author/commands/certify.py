@@ -71,11 +71,10 @@ def certify(
     )
     settings = load_settings(source.project)
     plays = bool(wanted.kinds or wanted.needs - {Need.LINKS} or names)
-    # Opening the output folder clears it, so every refusal comes first.
-    if plays and source.manifest:
+    # Opening the output folder clears it, so every refusal comes first. A project that cannot play gets a report.
+    if plays and not fault_before_play(case := Case(command, source, settings)):
         runtimes_to_try(runtime, source, settings.settings, supplied_players=False)
-    if names:
-        _require_known_scenarios(Case(command, source, settings), names, timeout_seconds)
+        _require_known_scenarios(case, names, timeout_seconds)
     session = Session(command, source, settings, output_for(source, output_dir), progress, invocation)
     session.run.strict = strict
     with session.collecting():
@@ -113,8 +112,8 @@ def _plan(case: Case, timeout: float) -> list[Planned]:
 
 
 def _require_known_scenarios(case: Case, names: list[str], timeout: float) -> None:
-    if fault_before_play(case):
-        return  # Such a project has no plan, and the report says why.
+    if not names:
+        return
     known = [entry.name for entry in _plan(case, timeout)]
     for name in names:
         if name not in known:

@@ -135,10 +135,6 @@ class Evidence:
         """Damage to a file that only some checks read is noted on its episode. Any other raises."""
         run = _read_run(folder)
         damage = damage_by_digests(folder, run.files or {})
-        for name, problem in damage.items():
-            # A hosted episode's files are read to tell the story of the whole release.
-            if run.hosted or Path(name).name in (MANIFEST_COPY, RECORD):
-                raise DamagedEvidenceError(name, problem)
         evidence = cls(folder, run)
         for name in run.episodes:
             place = f"{EPISODES}/{Path(name).name}/"
@@ -153,6 +149,10 @@ class Evidence:
             else:
                 episode.damage = {file.removeprefix(place): damage[file] for file in damage if file.startswith(place)}
             evidence.attempts.append(episode)
+        for name, problem in damage.items():
+            # A hosted episode's files are read to tell the story of the whole release.
+            if run.hosted or Path(name).name in (MANIFEST_COPY, RECORD):
+                raise DamagedEvidenceError(name, problem)
         return evidence
 
     def damage_error(self) -> DamagedEvidenceError | None:

@@ -106,6 +106,9 @@ def _is_beyond_this_machine(case: Case, result: CheckResult) -> bool:
 
 def _why_unjudged(results: Sequence[CheckResult]) -> str:
     unchecked = [result for result in results if result.status == Status.UNCHECKED]
-    reasons = list(dict.fromkeys(result.reason for result in unchecked or results if result.reason))
+    first_with: dict[str | None, str] = {}
+    for result in unchecked or results:
+        first_with.setdefault(result.reason, result.id)
+    reasons = [f"{check_id}: {reason}" for reason, check_id in first_with.items()]
     remedy = [] if unchecked else ["Choose other checks with --select, or the episodes that they need with --scenario."]
     return " ".join(reasons[:_MOST_REASONS] + remedy)

@@ -91,7 +91,7 @@ def test_a_failure_in_play_is_the_obstacle(tmp_path, name, selection, cause):
     [
         ("crashes", {"select": ["contract.starts", "image"]}),
         ("ignores-seed", {"ignore": ["seed.repeats"]}),
-        ("trusts-input", {"select": ["seats.silent"]}),
+        ("trusts-input", {"select": ["seats.silent", "contract.starts"]}),
     ],
 )
 def test_a_failure_that_left_the_selected_checks_their_evidence_is_no_obstacle(tmp_path, name, selection):
