@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from coworld_author.analysis.logs import find_crashes
+from coworld_author.analysis.logs import Crash, find_crashes
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import PLAYER_STATUS, Episode
 from coworld_author.evidence.episode_record import ProgramRecord, SeatRecord
@@ -53,9 +53,68 @@ def exit_text(program: ProgramRecord) -> str:
         return f"could not be started: {program.start_error}"
     if program.out_of_memory:
         return f"ran out of memory at {size_text(program.memory_limit or 0)}"
-    code = program.exit_code or 0
-    killed = f" ({signal.Signals(code - 128).name})" if code - 128 in set(signal.Signals) else ""
-    return f"exited with status {code}{killed}"
+    killed_by = _signal_name(program)
+    return f"exited with status {program.exit_code or 0}" + (f" ({killed_by})" if killed_by else "")
+
+
+def _signal_name(program: ProgramRecord) -> str | None:
+    number = (program.exit_code or 0) - 128
+    return signal.Signals(number).name if number in set(signal.Signals) else None
+
+
+def never_joined(episode: Episode) -> list[SeatRecord]:
+    """The seats that kept an episode from finishing, because their player ran and never tried its socket."""
+    record = episode.record
+    if record.ending == Ending.STALLED:
+        waited_for = [seat for seat in record.seats if seat.program and not seat.program.crashed]
+        return [seat for seat in waited_for if seat.traffic and not seat.traffic.reached]
+    if record.ending != Ending.PLAYER_CRASHED or _crashed_seat(episode) or _failed_a_gate(episode):
+        return []
+    left = [seat for seat in record.seats if seat.program and not seat.program.stopped_by_us]
+    return [seat for seat in left if not (seat.traffic and seat.traffic.reached)]
+
+
+def _crashed_seat(episode: Episode) -> SeatRecord | None:
+    return next((seat for seat in episode.record.seats if seat.program and seat.program.crashed), None)
+
+
+def _failed_a_gate(episode: Episode) -> bool:
+    return any(name.startswith("startup-") and not probe.ok for name, probe in episode.record.probes.items())
+
+
+def crash_remedy(episode: Episode) -> str:
+    """A remedy that points at the crash behind an episode's ending. Empty when nothing crashed."""
+    record = episode.record
+    if record.ending == Ending.PLAYER_CRASHED:
+        seat = _crashed_seat(episode)
+        return player_remedy(episode, seat) if seat else ""
+    return program_remedy("game", record.game, episode.game_log())
+
+
+def player_remedy(episode: Episode, seat: SeatRecord) -> str:
+    return program_remedy("player", seat.program, episode.log(names.seat_log(seat.slot)))
+
+
+def program_remedy(whose: str, program: ProgramRecord | None, log: str) -> str:
+    """A remedy that points at a program's trace, or at the signal that killed it. Empty when there is neither."""
+    if program and (program.start_error or program.out_of_memory):
+        return ""
+    crashes = find_crashes(log)
+    died = program is not None and program.crashed
+    killed_by = _signal_name(program) if program and died else None
+    if killed_by and not (crashes and crashes[-1].is_last_word):
+        return f"The {whose} was killed by {killed_by}. Build it with stack traces, and play this episode again."
+    if not died:
+        # Servers log traces of their libraries for every client that hangs up, and live on.
+        crashes = [crash for crash in crashes if crash.place]
+    if crashes:
+        return trace_remedy(whose, crashes[-1])
+    return f"The {whose} gave up by itself. Mend what its last lines report, or have it log why." if died else ""
+
+
+def trace_remedy(whose: str, crash: Crash) -> str:
+    place = f" at {crash.place}" if crash.place else ""
+    return printable(f"Mend the {whose}'s {crash.runtime} crash{place}: {crash.summary}")
 
 
 def declaration_fault(episode: Episode) -> str | None:
@@ -91,7 +150,7 @@ def ending_text(episode: Episode) -> str:
     record = episode.record
     present = [name for name in (names.RESULTS, names.REPLAY) if name in record.files]
     lacking = {(): "results or a replay", (names.RESULTS,): "a replay"}.get(tuple(present), "results")
-    crashed = next((seat for seat in record.seats if seat.program and seat.program.crashed), None)
+    crashed = _crashed_seat(episode)
     if record.ending in (Ending.NOT_STARTED, Ending.GAME_EXITED):
         when = "before /healthz answered" if record.healthy_at is None else f"without writing {lacking}"
         return f"the game {exit_text(record.game)}" + ("" if record.game.start_error else f" {when}")
@@ -100,6 +159,8 @@ def ending_text(episode: Episode) -> str:
     if record.ending == Ending.PLAYER_CRASHED:
         if crashed and crashed.program:
             return f"seat {crashed.slot} ({crashed.player}) {exit_text(crashed.program)}"
+        if left := never_joined(episode):
+            return f"seat {left[0].slot} ({left[0].player}) exited without connecting"
         return "a player never passed its startup gate"
     if record.ending == Ending.DECLARED_FAILURE:
         fault = declaration_fault(episode)
@@ -114,7 +175,8 @@ def ending_text(episode: Episode) -> str:
 def ending_exhibits(episode: Episode) -> list[Exhibit]:
     record = episode.record
     if record.ending == Ending.PLAYER_CRASHED:
-        return [seat_log(episode, seat.slot) for seat in record.seats if seat.program and seat.program.crashed][:1]
+        seat = _crashed_seat(episode) or next(iter(never_joined(episode)), None)
+        return [seat_log(episode, seat.slot)] if seat else []
     if record.ending == Ending.DECLARED_FAILURE:
         slot = declared_slot(episode)
         return [declaration_exhibit(episode), game_log(episode) if slot is None else seat_log(episode, slot)]

@@ -34,13 +34,30 @@ _HINTS = (
 )
 _PYTHON_CHAIN = ("During handling of the above", "The above exception was the direct cause")
 _GROUP_MEMBER = re.compile(r" *\| [\w.]+(?::|$)")
+# A file and a line, as each runtime writes them in a trace.
+_PLACE = re.compile(r'File "([^"\n]+)", line (\d+)|([^\s(]+\.nim)\((\d+)|([^\s(]+\.(?:rs|go|[cm]?js|ts|java|kt)):(\d+)')
+_LIBRARY = re.compile(
+    r"^<|^node:|/lib/python\d|-packages/|node_modules/|/\.?nimble/|/nimby/|/pkgs2?/|/lib/(?:system|pure|std)\b"
+    r"|/go/(?:src|pkg)/|^/rustc/|^library/|/\.cargo/"
+)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-# A setting or a counter that is merely printed: `timeout=30`, `"fallback": false`.
-_MERE_FIELD = re.compile(
-    r"""time-?out["']? ?[=:] ?["']?(?:[\d.]+|none|null|false)"""
-    r"""|(?:fall-?back|timed[ -]out)["']? ?[=:] ?["']?(?:0\b|none|null|false|\[[0, ]*\])""",
+# A setting that is merely printed, or a denial: `timeout=30`, `"fallback": "pass"`, `no fallback`.
+_MERE_MENTION = re.compile(
+    r"""time-?out["']?(?: ?[=:] ?| of | is | )["']?(?:[\d.]+|none|null|false)"""
+    r"""|(?:fall-?back|timed[ -]out)["']? ?[=:] ?["']?(?:0\b|none|null|false|\[[0, ]*\])"""
+    r"""|fall-?back(?:["'] ?: ?| ?= ?)(?!["']?(?:true|yes|1)\b)"""
+    r"""|(?:\bno|\bwithout(?: a| any)?|\bnever|[,(] ?0) (?:time-?out|timed[ -]out|fall-?back|fell back)""",
     re.IGNORECASE,
 )
+# The ways to write a total: `fallbacks=[3, 0]`, `timed out 12 times` and `12 fallback actions`.
+_KEYED = re.compile(r"""(?i)\b(?P<what>[a-z][\w-]{0,40})["']? ?[=:] ?\[?(?P<counts>\d{1,9}(?:, ?\d{1,9})*)\b(?!\.\d)""")
+_TIMES = re.compile(r"(?i)\b(?P<what>[a-z-]{1,20}(?: [a-z]{1,9})?) (?P<counts>\d{1,9}) times?\b")
+_COUNTED = re.compile(r"(?i)(?<![\w.:=#/-])(?P<counts>\d{1,9})(?:(?: of |/)\d+)? (?P<what>(?:[a-z-]+ ){0,2}?[a-z]+s)\b")
+_NUMBERED = re.compile(r"(?i)\b(?:seat|slot|player|agent|turn|round|tick|step|frame)[ _=#:]{1,2}\d+(?:/\d+)?")
+_PLURAL = re.compile(r"(?<=[a-z]{3})s\b|\b(?:count|total)\b")
+_A_LIMIT = re.compile(r"\b(?:max\w*|limit|allowed|after|before|m?s|sec(?:ond)?s?|millis\w*|minutes?|ticks)\b")
+_ABOUT_AN_ACTION = re.compile(r"action|\bmove", re.IGNORECASE)
+_LINE_READ = 2000
 _CALL = re.compile(r'POST \S+ "?HTTP/[\d.]+"? (\d{3})')
 _THROTTLED = re.compile(
     r"(?:http|status|code|error)\W{0,3}(?:429|402|503)\b|\b429 too many"
@@ -57,6 +74,8 @@ class Crash:
     text: str
     is_last_word: bool
     """Whether the log ends with it."""
+    place: str | None
+    """The innermost line of the program's own code, as `file:line`."""
 
 
 def find_crashes(log: str, limit: int = 200) -> list[Crash]:
@@ -74,8 +93,23 @@ def find_crashes(log: str, limit: int = 200) -> list[Crash]:
         if log[position : position + 100].lstrip().startswith(_PYTHON_CHAIN):
             continue
         shown = lines[:length] if length <= _LINES_KEPT else [*lines[:2], "  …", *lines[length - _LINES_KEPT : length]]
-        crashes.append(Crash(runtime, summary.strip()[:200], "\n".join(shown), len(log.rstrip()) <= position))
+        trace = lines[:length]
+        if runtime == "Nim" and length == 1:
+            # With no heading, its frames stand above the line that was matched.
+            trace = log[max(0, start - 2000) : start].splitlines()[-_LINES_KEPT:] + trace
+        is_last_word = len(log.rstrip()) <= position
+        crashes.append(Crash(runtime, summary.strip()[:200], "\n".join(shown), is_last_word, _place(runtime, trace)))
     return crashes
+
+
+def _place(runtime: str, trace: list[str]) -> str | None:
+    innermost_first = reversed(trace) if runtime in ("Python", "Nim") else trace
+    for line in innermost_first:
+        if match := _PLACE.search(line[:300]):
+            file, number = filter(None, match.groups())
+            if not _LIBRARY.search(file):
+                return f"{file}:{number}"
+    return None
 
 
 def _extent(runtime: str, lines: list[str]) -> tuple[int, str]:
@@ -92,22 +126,56 @@ def _extent(runtime: str, lines: list[str]) -> tuple[int, str]:
     if runtime == "Rust":
         return min(2, len(lines)), " ".join(lines[:2])
     if runtime == "Go":
-        return min(8, len(lines)), lines[0]
+        frames = [n for n, line in enumerate(lines[:40]) if line.startswith("\t")]
+        return (frames[-1] + 1 if frames else min(8, len(lines))), lines[0]
     return next((n for n, line in enumerate(lines) if n and not line[:1].isspace()), len(lines)), lines[0]
 
 
 def count_trouble(log: str, profile: GameProfile) -> tuple[Counter[str], list[str]]:
-    """How many lines report a timeout or a fallback, and those lines."""
-    patterns = {"timeout": profile.timeout_phrases.pattern, "fallback": profile.fallback_phrases.pattern}
-    patterns = {kind: pattern for kind, pattern in patterns.items() if pattern.search(log)}
-    counts: Counter[str] = Counter()
-    lines = []
-    for line in log.splitlines() if patterns else ():
-        said = _MERE_FIELD.sub("", line[:2000])
-        if kinds := [kind for kind, pattern in patterns.items() if pattern.search(said)]:
-            counts.update(kinds)
-            lines.append(line[:300])
-    return counts, lines
+    """How many timeouts, fallbacks and refusals a log reports, and the lines that do.
+
+    A line reports one, or gives a total. Totals repeat what other lines said, so the largest figure is taken.
+    """
+    patterns = {
+        "timeout": profile.timeout_phrases.pattern,
+        "fallback": profile.fallback_phrases.pattern,
+        "refusal": profile.refusal_phrases.pattern,
+    }
+    singular = _PLURAL.sub("", _in_words(log))
+    patterns = {kind: pattern for kind, pattern in patterns.items() if pattern.search(log) or pattern.search(singular)}
+    events, totals, lines = Counter[str](), Counter[str](), []
+    for line, plain in zip(log.splitlines(), singular.splitlines(), strict=False) if patterns else ():
+        reports = False
+        for kind, pattern in patterns.items():
+            if not (pattern.search(line, 0, _LINE_READ) or pattern.search(plain, 0, _LINE_READ)):
+                continue
+            if kind == "refusal" and not _ABOUT_AN_ACTION.search(line):
+                continue  # Connections and tokens are refused too.
+            total = _total(line[:_LINE_READ], pattern)
+            if total:
+                totals[kind], reports = max(totals[kind], total), True
+            elif total is None and pattern.search(_MERE_MENTION.sub("", line[:_LINE_READ])):
+                events[kind], reports = events[kind] + 1, True
+        if reports:
+            lines.append(line[:_LINE_READ])
+    return events | totals, lines
+
+
+def _in_words(text: str) -> str:
+    return re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", text).lower()
+
+
+def _total(line: str, pattern: re.Pattern[str]) -> int | None:
+    """The largest total that a line gives of what the pattern names."""
+    counts: list[int] = []
+    line = _NUMBERED.sub(";", line)
+    for match in (match for form in (_KEYED, _TIMES, _COUNTED) for match in form.finditer(line)):
+        what = _in_words(match["what"])
+        # `timeout=30` is a setting, and `timeouts=30` a count.
+        is_count = _PLURAL.search(what) or match.re is not _KEYED
+        if is_count and not _A_LIMIT.search(what) and pattern.search(_PLURAL.sub("", what)):
+            counts += map(int, match["counts"].split(","))
+    return max(counts, default=None)
 
 
 @dataclass

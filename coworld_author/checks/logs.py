@@ -3,18 +3,22 @@
 import re
 from collections.abc import Iterator
 
-from coworld_author.analysis.causes import read_player_status
+from coworld_author.analysis.causes import read_player_status, trace_remedy
 from coworld_author.analysis.logs import Crash, count_trouble, find_crashes, model_calls
+from coworld_author.analysis.lost_turns import Trouble, logged_trouble, turns_played
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.hosted_record import OWNED_SEATS, hosted_side
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, warn
-from coworld_author.judge.played import PLAYING, EveryEpisode, is_ordinary
+from coworld_author.judge.played import PLAYING, EveryEpisode, episodes_of, is_ordinary
 from coworld_author.manifest.text import counted
 from coworld_author.report.record import Exhibit
 
 _REPEATED = 3
+_HARMFUL_SHARE = 0.1
+_MANY = 10
+_IF_EXPECTED = "If it is expected, log one line instead of a trace."
 _NOTHING_LOGGED = "The game and its players logged nothing."
 
 
@@ -55,7 +59,7 @@ def missing_hosted_logs(episode: Episode) -> Iterator[Unchecked]:
     "logs.exceptions",
     "Logs hold no unhandled exception or panic",
     why="A server that survives a crash in one handler can lose a seat or a viewer without failing the episode.",
-    fix="Handle the case that the trace shows. If it is expected, log one line instead of a trace.",
+    fix=f"Handle the case that the trace shows. {_IF_EXPECTED}",
     commands=(*PLAYING, "verify"),
     on=EveryEpisode(Kind.SMOKE),
 )
@@ -77,6 +81,7 @@ def exceptions(case: Case, episode: Episode) -> Iterator[Outcome]:
         for crash in shown:
             yield warn(
                 f"{whose} has a {crash.runtime} crash: {crash.summary}",
+                f"{trace_remedy('game' if slot is None else 'player', crash)}. {_IF_EXPECTED}" if crash.place else "",
                 episode=episode.name,
                 slot=slot,
                 exhibits=[Exhibit(label=label, text=crash.text)],
@@ -87,7 +92,8 @@ def exceptions(case: Case, episode: Episode) -> Iterator[Outcome]:
 @check(
     "logs.timeouts",
     "Players play without repeated timeouts or fallbacks",
-    why="A game that acts for a seat again and again still ends with scores, but they are not that player's.",
+    why="A game that acts for a seat again and again still ends with scores, but they are not that player's. "
+    "This warns when a log reports them for a tenth of a seat's turns.",
     fix="Find why the player's actions are late or refused.",
     commands=(*PLAYING, "verify"),
     on=EveryEpisode(Kind.SMOKE),
@@ -100,13 +106,42 @@ def timeouts(case: Case, episode: Episode) -> Iterator[Outcome]:
         return
     yield from missing_hosted_logs(episode)
     for whose, slot, log in _logs(episode):
-        counts, lines = count_trouble(log, case.profile)
-        if max(counts.values(), default=0) >= _REPEATED:
-            tally = " and ".join(counted(count, kind) for kind, count in counts.items())
-            yield warn(
-                f"{whose} reports repeated {counts.most_common(1)[0][0]}s.",
-                episode=episode.name,
-                slot=slot,
-                exhibits=[Exhibit(label=f"{tally}; the first lines", text="\n".join(lines[:5]))],
-            )
+        if trouble := worst_trouble(case, episode, log, slot):
+            yield _judge_trouble(episode, whose, slot, trouble)
         yield Seen() if log.strip() else Skip(_NOTHING_LOGGED)
+
+
+def worst_trouble(case: Case, episode: Episode, log: str, slot: int | None) -> Trouble | None:
+    """The most that a log reports of one seat's lost turns. `slot` is None for the game's log."""
+    record = episode.record
+    _, lines = count_trouble(log, case.profile)
+    if record.origin != "hosted":
+        # No model answers in a rehearsal, so falling back from one is right.
+        lines = [line for line in lines if not case.profile.model_phrases.pattern.search(line)]
+    if not lines:
+        return None
+    peers = [other for other in episodes_of(case, Kind.ORDINARY)[0] if other.record.variant == record.variant]
+    seats = len(record.seats) if slot is None else 1
+    found = logged_trouble(lines, case.profile, turns_played(episode, peers), seats)
+    return max(found, key=lambda trouble: (is_harmful(trouble), trouble.count), default=None)
+
+
+def is_harmful(trouble: Trouble) -> bool:
+    if trouble.turns is None:
+        return trouble.count >= _MANY
+    return trouble.count >= max(_REPEATED, _HARMFUL_SHARE * trouble.turns)
+
+
+def _judge_trouble(episode: Episode, whose: str, slot: int | None, trouble: Trouble) -> Outcome:
+    tally = counted(trouble.count, trouble.kind)
+    if trouble.turns:
+        tally += f" in about {counted(trouble.turns, 'turn')}"
+    if is_harmful(trouble):
+        first_lines = "\n".join(line[:300] for line in trouble.lines[:5])
+        exhibit = Exhibit(label=f"{tally}; the first lines", text=first_lines)
+        return warn(f"{whose} reports repeated {trouble.kind}s.", episode=episode.name, slot=slot, exhibits=[exhibit])
+    if trouble.count < _REPEATED:
+        return Seen()
+    if trouble.turns is None:
+        return Unchecked(f"{whose} reports {tally}, and nothing says in how many turns; have the game log that.")
+    return Seen(f"{whose} reports {tally}.")

@@ -4,6 +4,8 @@ import contextlib
 import logging
 import re
 import secrets
+import shutil
+import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 
@@ -36,13 +38,16 @@ class Services:
         self._folder, self._key, self._origin = folder, secrets.token_hex(8), ""
         self.model: Model | None = None
         self.uploads: dict[int, int] = {}
-        """The size of each seat's last artifact, kept or not."""
+        """The size of each seat's artifact."""
+        self.refusals: dict[int, int] = {}
+        """The HTTP status of each seat's last upload, if that was refused."""
+        self._uploading: set[int] = set()
 
     @contextlib.asynccontextmanager
     async def serve(self, runtime: Runtime) -> AsyncIterator["Services"]:
         app = web.Application()
         app.router.add_get(f"/{self._key}/episode.replay", self._send_replay)
-        app.router.add_put(rf"/{self._key}/policy_artifact_{{slot:\d{{1,4}}}}.zip", self._keep_artifact)
+        app.router.add_route("*", rf"/{self._key}/policy_artifact_{{slot:\d{{1,4}}}}.zip", self._answer_upload)
         # Some clients drop the path of their base URL.
         app.router.add_route("*", "/{path:.*}", self._call_the_model)
         async with serving(app, runtime.harness_bind) as port:
@@ -61,17 +66,37 @@ class Services:
     async def _send_replay(self, request: web.Request) -> web.StreamResponse:
         return web.FileResponse(self._folder / REPLAY)
 
-    async def _keep_artifact(self, request: web.Request) -> web.StreamResponse:
-        slot, size = int(request.match_info["slot"]), 0
+    async def _answer_upload(self, request: web.Request) -> web.StreamResponse:
+        """Answer as the platform's worker does. An upload that it refuses leaves the earlier one in place."""
+        slot = int(request.match_info["slot"])
+        if request.method != "PUT":
+            status = 501
+        elif request.content_length is None:
+            status = 411
+        elif request.content_length > ARTIFACT_LIMIT:
+            status = 413
+        elif slot in self._uploading:
+            return web.Response(status=409)
+        else:
+            await self._keep_artifact(slot, request)
+            self.refusals.pop(slot, None)
+            return web.Response(status=201)
+        if request.method in ("PUT", "POST"):
+            self.refusals[slot] = status
+        return web.Response(status=status)
+
+    async def _keep_artifact(self, slot: int, request: web.Request) -> None:
+        self._uploading.add(slot)
         try:
-            with (self._folder / seat_artifact(slot)).open("wb") as artifact:
+            with tempfile.TemporaryFile(dir=self._folder) as body:
                 async for chunk in request.content.iter_any():
-                    size += len(chunk)
-                    if size <= ARTIFACT_LIMIT:
-                        artifact.write(chunk)
+                    body.write(chunk)
+                self.uploads[slot] = body.tell()
+                body.seek(0)
+                with (self._folder / seat_artifact(slot)).open("wb") as artifact:
+                    shutil.copyfileobj(body, artifact)
         finally:
-            self.uploads[slot] = size
-        return web.Response(status=200 if size <= ARTIFACT_LIMIT else 413)
+            self._uploading.remove(slot)
 
     async def _call_the_model(self, request: web.Request) -> web.StreamResponse:
         if self.model is None:

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.episode_record import FileRecord, Surface
+from coworld_author.evidence.episode_record import FileRecord, Probe, Surface
+from coworld_author.evidence.optional_files import EVENTS, MEMORY_INPUT, MEMORY_OUTPUT, memory_input, upload_probe
 from coworld_author.evidence.recorders import Watched, Watchlist
 from coworld_author.evidence.unpacking import unpacked_chunks
 from coworld_author.harness.live import LiveEpisode
@@ -32,7 +33,7 @@ class Workspace:
         self.shared = live.runtime.shared_folder("/coworld")
         self._watched = [names.RESULTS, names.REPLAY, names.FAILURE]
         self._seat_logs: dict[str, int] = {}
-        self._extras = ["events.json", _TRAJECTORY]
+        self._extras = [EVENTS, _TRAJECTORY]
         self._last_look = 0.0
         self.last_change = 0.0
         self.env = {
@@ -42,10 +43,15 @@ class Workspace:
             "COGAME_PLAYER_FAILURE_URI": self.shared.uri(names.FAILURE),
             "COGAME_SAVE_TRAJECTORY_URI": self.shared.uri(_TRAJECTORY),
         }
+        # The official local runner sets neither the events' variable nor the memory's.
+        if not live.scenario.rules.official:
+            self.env["COGAME_EVENTS_URI"] = self.shared.uri(EVENTS)
         self._folder("logs", 0o777)
         config = json.dumps({**live.scenario.config, "tokens": live.tokens}, indent=2).encode()
         self._put(names.CONFIG, config)
         (live.folder / names.CONFIG).write_bytes(live.watchlist.redact(config))
+        if not live.context.manifest.game_hosted:
+            self._put_memory([_image_digest(seat.player.image or "") for seat in live.scenario.seats])
 
     def _folder(self, name: str, mode: int) -> None:
         (self.shared.host / name).mkdir()
@@ -54,6 +60,16 @@ class Workspace:
     def _put(self, name: str, data: bytes) -> None:
         (self.shared.host / name).write_bytes(data)
         (self.shared.host / name).chmod(0o644)
+
+    def _put_memory(self, policies: list[str]) -> None:
+        live = self._live
+        if live.scenario.rules.official or not live.context.manifest.game.memory:
+            return
+        self._put(MEMORY_INPUT, memory_input(policies))
+        shutil.copyfile(self.shared.host / MEMORY_INPUT, live.folder / MEMORY_INPUT)
+        self._watched.append(MEMORY_OUTPUT)
+        self.env["COGAME_MEMORY_INPUT_URI"] = self.shared.uri(MEMORY_INPUT)
+        self.env["COGAME_MEMORY_OUTPUT_URI"] = self.shared.uri(MEMORY_OUTPUT)
 
     def put_player_files(self) -> None:
         schema = self._live.context.manifest.game.runnable.env.get("COGAME_PLAYER_SEATS_SCHEMA", _FIRST_SEATS_SCHEMA)
@@ -77,6 +93,7 @@ class Workspace:
         self._put(_SEATS, json.dumps(document, indent=2).encode())
         shutil.copyfile(self.shared.host / _SEATS, self._live.folder / _SEATS)
         self.env["COGAME_PLAYER_SEATS_URI"] = self.shared.uri(_SEATS)
+        self._put_memory([str(entry["content_hash"]) for entry in entries])
 
     def _put_player(self, name: str, file: Path | None, replacement: bytes | None) -> tuple[str, int]:
         """Return the staged file's digest and size. One that needs no packing is never held in memory."""
@@ -137,6 +154,9 @@ class Workspace:
     def collect(self, program: Program | None) -> None:
         """Copy the game's files into the evidence. Blocks."""
         self.look()
+        live = self._live
+        for slot, status in live.services.refusals.items() if live.services else ():
+            live.record.probes[upload_probe(slot)] = Probe(ok=False, detail=f"answered {status}", status=status)
         for name in (*self._watched, *self._extras):
             if name not in self._seat_logs:
                 collect_file(self.shared, name, program, self._live.folder / name, self._files)
@@ -149,6 +169,11 @@ class Workspace:
                         while chunk := stream.read(1 << 16):
                             recorder.write(chunk)
                     recorder.close()
+
+
+def _image_digest(image: str) -> str:
+    """The platform knows a container policy by its image's digest. Here a hash of its name stands in."""
+    return f"sha256:{hashlib.sha256(image.encode()).hexdigest()}"
 
 
 def collect_file(

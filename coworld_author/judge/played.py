@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import wraps
 from typing import Literal, TypeVar, cast
 
+from coworld_author.analysis.causes import never_joined
 from coworld_author.analysis.episode_diff import MOST_GREETINGS, action_times
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import SeatRecord
 from coworld_author.evidence.terms import INTERRUPTED, Ending, Kind, Role
-from coworld_author.judge.declaration import Case, Command, Judge, Outcome, Skip, Unchecked
+from coworld_author.judge.declaration import Blocked, Case, Command, Judge, Outcome, Skip, Unchecked
 from coworld_author.report.record import Finding
 
 _T = TypeVar("_T")
@@ -80,6 +81,8 @@ class Episodes:
             return [Skip(f"It applies to {self.runtime} games.")]
         episodes, gaps = self.read(case)
         outcomes = gaps + [outcome for episode in episodes for outcome in judge(case, episode)]
+        if not outcomes and any(map(never_joined, episodes)):
+            return [Blocked("players.act")]
         return outcomes or [Unchecked("No episode got far enough to show it.")]
 
 
@@ -150,6 +153,8 @@ def acted(case: Case, episode: Episode, seat: SeatRecord) -> bool:
 
 
 def did_not_finish(episode: Episode) -> Unchecked:
+    if never_joined(episode):
+        return Blocked("players.act")
     if episode.record.ending == Ending.OUT_OF_TIME:
         return Unchecked(f"Episode {episode.name} did not fit the time budget; raise --budget-seconds.")
     return Unchecked(f"Episode {episode.name} did not finish.")

@@ -16,6 +16,7 @@ FAMILIES = (
     "image",
     "contract",
     "results",
+    "artifacts",
     "players",
     "seats",
     "seed",

@@ -10,11 +10,19 @@ if TYPE_CHECKING:
     from aiohttp import web
 
 _THROTTLED = {"type": "error", "error": {"type": "rate_limit_error", "message": "Rate limited"}}
+_NOTHING_SPENT = {
+    "spend_usd": 0.0,
+    "spend_by_slot": {},
+    "spend_limit_usd": None,
+    "remaining_usd": None,
+    "request_limit_per_minute": 30,
+    "system_one_request_limit_per_minute": 120,
+}
 
 
 @dataclass(frozen=True)
 class ModelOutage:
-    """Every call to the model gets 429, and is counted."""
+    """Every call to the model gets 429, and is counted. The routes that reach no model answer as usual."""
 
     def install(self, live: LiveEpisode) -> None:
         if live.services is None:
@@ -24,6 +32,12 @@ class ModelOutage:
         calls = live.record.model_calls = {}
 
         async def throttle(caller: str, request: web.Request) -> "web.StreamResponse":
+            if request.method != "POST":
+                if request.path.endswith("/spend"):
+                    return web.json_response({**_NOTHING_SPENT, "rate_limited_requests": calls.get(caller, 0)})
+                if request.path.endswith("/healthz/core-v1"):
+                    return web.Response(text="ok")
+                return web.Response(status=404)
             calls[caller] = calls.get(caller, 0) + 1
             await request.release()
             return web.json_response(_THROTTLED, status=429)

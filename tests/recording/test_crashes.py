@@ -50,3 +50,29 @@ def test_a_crash_is_found_once_with_the_line_that_explains_it(runtime, printed, 
 )
 def test_talk_of_errors_is_no_crash(line):
     assert find_crashes(f"{line}\n") == []
+
+
+@pytest.mark.parametrize(
+    ("printed", "place"),
+    [
+        (f'{PYTHON}  File "/usr/lib/python3.12/json/decoder.py", line 355, in raw_decode\nValueError: no', "game.py:3"),
+        ('Traceback (most recent call last):\n  File "/v/site-packages/ws/server.py", line 5, in f\nEOFError', None),
+        (
+            "/src/game.nim(90) main\n/src/sim.nim(12) step\n/nim/lib/system/fatal.nim(53) sysFatal\n"
+            "Error: unhandled exception: index 9 not in 0 .. 3 [IndexDefect]",
+            "/src/sim.nim:12",
+        ),
+        ("Traceback (most recent call last)\ngame.nim(3) step\nSIGSEGV: Illegal storage access.", "game.nim:3"),
+        ("thread 'main' panicked at src/main.rs:4:5:\nindex out of bounds", "src/main.rs:4"),
+        (
+            "panic: nil map\n\ngoroutine 7 [running]:\npanic({0x1})\n\t/usr/local/go/src/runtime/panic.go:770 +0x1\n"
+            "main.step()\n\t/app/step.go:9 +0x1d\nmain.main()\n\t/app/main.go:2 +0x1",
+            "/app/step.go:9",
+        ),
+        ("TypeError: no\n    at f (/app/node_modules/ws/a.js:1:2)\n    at step (/app/game.js:3:5)", "/app/game.js:3"),
+        ('Exception in thread "main" java.lang.Error\n\tat Game.step(Game.java:3)', "Game.java:3"),
+    ],
+)
+def test_a_crash_is_placed_at_the_innermost_line_outside_libraries(printed, place):
+    (crash,) = find_crashes(f"listening\n{printed}\n")
+    assert crash.place == place

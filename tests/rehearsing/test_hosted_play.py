@@ -25,6 +25,14 @@ def play(*scenarios, **options):
     return {"scenarios": scenarios, **options}
 
 
+def with_memory(manifest):
+    manifest["game"]["memory"] = {"protocol": "append-v1"}
+
+
+def with_panels(manifest):
+    manifest["game"]["log"] = {"panels": [{"title": "Picks", "kinds": ["pick"]}]}
+
+
 def three_seat_variant(manifest):
     manifest["variants"].append({"id": "trio", "name": "Trio", "description": "Three.", "game_config": config(3)})
 
@@ -36,6 +44,19 @@ def three_seat_variant(manifest):
         trips("players.act", "fail", "never-connects", "never connected", **play("smoke", "seeded-1", **SHORT)),
         trips("players.stay", "warn", "leaves-early", "Seat 1 (baseline) left", **play("seeded-1")),
         trips("players.artifact", "warn", "file-artifact-only", "not to an HTTP one", **play("smoke", "seeded-1")),
+        trips("players.artifact", "fail", "artifact chunked", "no Content-Length", **play("smoke", "seeded-1")),
+        trips("players.exit", "warn", "player-hangs", "never exited by itself", **play("seeded-1", hosted=True)),
+        trips("artifacts.events", "warn", "odd-events", "no record with a whole number", **play("seeded-1")),
+        trips("artifacts.events", "warn", "", "the game wrote none", **play("seeded-1", edit=with_panels)),
+        trips("artifacts.roles", "warn", "few-roles", "1 role for 2 seats", **play("seeded-1")),
+        trips("artifacts.memory", "fail", "long-note", "16,384 bytes", **play("seeded-1", edit=with_memory)),
+        trips(
+            "artifacts.memory-private",
+            "fail",
+            "memory-in-replay gzip",
+            "in the replay",
+            **play("seeded-1", edit=with_memory, hosted=True),
+        ),
         trips("players.files-first", "fail", "results-first", "after the results", **play("seeded-1", hosted=True)),
         trips(
             "seats.absent",
@@ -142,6 +163,19 @@ def test_a_sound_way_to_cope_passes(tmp_path, switches, scenario, check_id, note
     report = certify_specimen(tmp_path, switches, scenarios=[scenario], timeout_seconds=4)
     assert complaints(report) == {}
     assert note in report.check(check_id).notes[0]
+
+
+def test_sound_optional_files_pass_and_the_official_episode_is_offered_none(tmp_path):
+    def declare(manifest):
+        with_memory(manifest)
+        with_panels(manifest)
+
+    report = certify_specimen(tmp_path, "events roles artifact", edit=declare, scenarios=["smoke", "seeded-1"])
+    assert complaints(report) == {}
+    judged = ["players.artifact", *(f"artifacts.{name}" for name in ("events", "roles", "memory", "memory-private"))]
+    assert {report.check(check_id).status.value for check_id in judged} == {"pass"}
+    left = {path.name for path in (tmp_path / "out/episodes/smoke").iterdir()}
+    assert left.isdisjoint({"events.json", "memory-input.json", "memory-output.json"})
 
 
 def test_a_player_that_joins_again_has_not_left(tmp_path):

@@ -48,6 +48,8 @@ def _results(table):
         "wrong-results": {"scores": scores, "turns": "many"},
     }
     results = next((value for name, value in faults.items() if on(name)), {"scores": scores, "turns": table.turn})
+    if on("roles") or on("few-roles"):
+        results["roles"] = ["seer"] + [["wolf", "leader"]] * (table.seats - 1 - on("few-roles"))
     if on("timestamps"):
         results["finished_at"] = time.strftime("%Y-%m-%dT%H:%M:%SZ")
     return b'{"scores": [1,' if on("cut-results") else json.dumps(results).encode()
@@ -60,6 +62,8 @@ def _replay(table, config):
         replay |= {"episode_id": os.environ["COWORLD_EPISODE_ID"], "recorded": time.time()}
     if on("token-in-replay"):
         replay["config"] = config
+    if on("memory-in-replay"):
+        replay["memory"] = _memory()
     data = json.dumps(replay, ensure_ascii=False).encode()
     if on("cuts-names"):
         data = data.replace(replay["names"][0].encode(), replay["names"][0].encode()[:10])
@@ -68,7 +72,23 @@ def _replay(table, config):
     return b"" if on("empty-replay") else data[:-12] if on("cut-gzip") else data
 
 
+def _memory():
+    uri = os.environ.get("COGAME_MEMORY_INPUT_URI")
+    return json.loads(read(uri))["policies"] if uri else {}
+
+
+def _write_extras(table):
+    if (on("events") or on("odd-events")) and "COGAME_EVENTS_URI" in os.environ:
+        clock = "turn" if on("odd-events") else "tick"
+        lines = (json.dumps({clock: turn, "kind": "pick"}) + "\n" for turn in range(table.turn))
+        write(os.environ["COGAME_EVENTS_URI"], "".join(lines).encode())
+    if policies := _memory():
+        notes = dict.fromkeys(policies, "é" * (8192 + on("long-note")))
+        write(os.environ["COGAME_MEMORY_OUTPUT_URI"], json.dumps({"protocol": "append-v1", "notes": notes}).encode())
+
+
 async def finish(table, config):
+    _write_extras(table)
     results_uri, replay_uri = os.environ["COGAME_RESULTS_URI"], os.environ["COGAME_SAVE_REPLAY_URI"]
     if on("linked-replay"):
         path_of(replay_uri).symlink_to(os.environ["SPECIMEN_LINK_TARGET"])

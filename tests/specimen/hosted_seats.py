@@ -10,12 +10,20 @@ import artifacts
 from switches import on
 
 
+def run_seat(command):
+    patience = 1 if on("player-hangs") and command[-1] == "1" else None
+    try:
+        return subprocess.run(command, capture_output=True, check=False, timeout=patience)
+    except subprocess.TimeoutExpired:
+        return subprocess.CompletedProcess(command, -9, b"", b"")
+
+
 async def play(table, config):
     document = json.loads(artifacts.read(os.environ["COGAME_PLAYER_SEATS_URI"]))
     seats, runs = document["seats"], []
     for seat in seats:
         command = [sys.executable, "-S", str(artifacts.path_of(seat["file_uri"])), str(seat["slot"])]
-        runs.append(await asyncio.to_thread(subprocess.run, command, capture_output=True, check=False))
+        runs.append(await asyncio.to_thread(run_seat, command))
         if on("trusts-files"):
             int(runs[-1].stdout)
     while table.turn < config["turns"]:

@@ -44,7 +44,9 @@ def leave_artifact():
     if url.startswith("file:"):
         artifacts.write(url, data)
     elif not on("file-artifact-only"):
-        urllib.request.urlopen(urllib.request.Request(url, data, method="PUT"))
+        body = iter([data]) if on("chunked") else data
+        with urllib.request.urlopen(urllib.request.Request(url, body, method="PUT")) as reply:
+            assert reply.status == 201
 
 
 def connect():
