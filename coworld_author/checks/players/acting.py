@@ -61,12 +61,12 @@ def act(case: Case, episode: Episode) -> Iterator[Outcome]:
     for seat in episode.record.seats if _shows_play(episode) else ():
         if seat.traffic is None:
             yield NO_RELAY
+        elif acted(case, episode, seat):
+            yield _whether_actions_counted(case, episode, seat)
         elif seat.program and seat.program.crashed:
             continue
         elif seat.traffic.connected_at is None:
             yield _never_connected(episode, seat)
-        elif acted(case, episode, seat):
-            yield _whether_actions_counted(case, episode, seat)
         elif case.command != "run" and _acts_elsewhere(case, seat.slot, seat.player):
             yield Seen()
         else:
@@ -138,13 +138,15 @@ def stay(case: Case, episode: Episode) -> Iterator[Outcome]:
         traffic = seat.traffic
         if traffic is None:
             yield NO_RELAY
-        elif traffic.connected_at is None or (seat.program and seat.program.crashed):
+        elif traffic.connected_at is None:
             continue
         elif (
             traffic.closed_by == "seat"
             and _others_played_on(episode, traffic.closed_at or 0)
             and not _was_dismissed(case, episode, seat.slot)
         ):
+            if seat.program and seat.program.crashed:
+                continue
             message = f"{who(seat)} left while other seats went on playing."
             yield warn(message, episode=episode.name, slot=seat.slot, exhibits=[seat_log(episode, seat.slot)])
         else:
