@@ -7,9 +7,9 @@ import os
 import shutil
 import socket
 import sys
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import urlsplit
 
 from coworld_author.errors import CannotJudgeError
@@ -17,7 +17,9 @@ from coworld_author.manifest.settings import SETTINGS_NAME
 from coworld_author.runtimes.interface import LOOPBACK
 
 if TYPE_CHECKING:
-    from playwright.async_api import Browser, Page, ProxySettings
+    from playwright.async_api import Browser, Page, Playwright, ProxySettings
+
+_T = TypeVar("_T")
 
 VARIABLE = "COWORLD_AUTHOR_BROWSER"
 
@@ -38,8 +40,11 @@ _INSTALLERS = {
     "apk": "sudo apk add chromium",
     "zypper": "sudo zypper install chromium",
 }
-_START_SECONDS = 120
-_STOP_SECONDS = 15
+_START_SECONDS = 60
+_ANSWER_SECONDS = 30
+# Short, since Ctrl-C waits for it. What has not stopped by then is killed.
+_STOP_SECONDS = 1.5
+_PULSE_SECONDS = 1
 _OPEN_PAGES = 6
 _FEATURES_OFF = (
     # Each window would otherwise render an address bar that nobody sees, at twice the cost of the page itself.
@@ -65,7 +70,7 @@ FLAGS = (
 
 
 class NoBrowserError(CannotJudgeError):
-    """There is no browser, or it does not start."""
+    """There is no browser, it does not start, or it has died or frozen."""
 
 
 def find_browser(configured: str | None = None, project: Path | None = None) -> Path:
@@ -100,13 +105,24 @@ def install_command() -> str:
 
 
 class Chromium:
-    def __init__(self, configured: str | None = None, project: Path | None = None) -> None:
+    """Every call to the browser goes through `ask` or `within`, so none can wait for ever."""
+
+    def __init__(
+        self, configured: str | None = None, project: Path | None = None, *, answer_seconds: float = _ANSWER_SECONDS
+    ) -> None:
+        from coworld_author.browser.processes import BrowserProcesses  # psutil is slow to import.
+
         self._configured, self._project = configured, project
-        self._closing = contextlib.AsyncExitStack()
+        self.answer_seconds = answer_seconds
+        self.processes = BrowserProcesses()
+        self._playwright: Playwright | None = None
+        self._browser: Browser | None = None
         self._starting: asyncio.Task[Browser] | None = None
+        self._pulse: asyncio.Task[None] | None = None
+        self._lost: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         self._room = asyncio.Semaphore(_OPEN_PAGES)
         # The fence is a proxy that never listens. Unlike request routing, it also holds sockets, workers and redirects.
-        self._dead_end = self._closing.enter_context(socket.socket())
+        self._dead_end = socket.socket()
         self._dead_end.bind((LOOPBACK, 0))
         self.version = ""
 
@@ -117,12 +133,54 @@ class Chromium:
         await self.close()
 
     async def close(self) -> None:
-        if self._starting:
-            # A start that is cancelled half way would leave its processes behind.
-            await asyncio.gather(self._starting, return_exceptions=True)
-        # A browser that has died cannot be closed, and need not be.
-        with contextlib.suppress(Exception):
-            await asyncio.wait_for(self._closing.aclose(), _STOP_SECONDS)
+        try:
+            if self._browser:
+                await _briefly(self.within(_STOP_SECONDS, self._browser.close()))
+            self._lose("was closed")
+            for task in (self._starting, self._pulse):
+                if task:
+                    await _briefly(task)
+            self.processes.end_browser()  # It may have been starting.
+            if self._playwright:
+                # The driver removes the browser's profile as it stops.
+                await _briefly(self._playwright.stop())
+        finally:
+            self.processes.end_browser()
+            self._dead_end.close()
+            await _briefly(self.processes.end_driver())
+
+    async def within(self, seconds: float, call: Awaitable[_T]) -> _T:
+        """Raises `TimeoutError` after so long, and `NoBrowserError` as soon as the browser is lost."""
+        answer = asyncio.ensure_future(call)
+        try:
+            either: list[asyncio.Future[Any]] = [answer, self._lost]
+            await asyncio.wait(either, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            if answer.done():
+                return answer.result()
+        finally:
+            answer.cancel()
+        if self._lost.done():
+            raise self._loss()
+        raise TimeoutError
+
+    async def ask(self, call: Awaitable[_T]) -> _T:
+        """For a call that no page can hold up, so that silence means a frozen browser."""
+        try:
+            return await self.within(self.answer_seconds, call)
+        except TimeoutError:
+            self._lose(f"gave no answer for {self.answer_seconds:g} s")
+            raise self._loss() from None
+
+    def _lose(self, how: str) -> None:
+        if not self._lost.done():
+            self._lost.set_result(how)
+            self.processes.end_browser()
+
+    def _loss(self) -> NoBrowserError:
+        return NoBrowserError(
+            f"The browser {self._lost.result()}, which is this machine's fault and not the game's.",
+            "Run again; if memory is short, with fewer --jobs.",
+        )
 
     def start(self) -> "asyncio.Task[Browser]":
         self._starting = self._starting or asyncio.create_task(self._launch())
@@ -134,22 +192,40 @@ class Chromium:
         from playwright.async_api import async_playwright
 
         try:
-            playwright = await self._closing.enter_async_context(async_playwright())
-            browser = await playwright.chromium.launch(
+            # `close` lets this step finish, since a driver that is left half started cannot be stopped.
+            async with asyncio.timeout(_START_SECONDS):
+                self._playwright = await async_playwright().start()
+            if self._lost.done():
+                raise self._loss()
+            launch = self._playwright.chromium.launch(
                 executable_path=executable,
-                args=FLAGS,
+                args=[*FLAGS, self.processes.flag],
                 proxy=self._fence(()),
                 handle_sigint=False,
-                timeout=1000 * _START_SECONDS,
+                timeout=0,
             )
+            browser = self._browser = await self.within(2 * self.answer_seconds, launch)
         except Exception as error:  # A driver that dies raises a bare Exception.
+            self.processes.end_browser()
+            cause = "it gave no answer" if isinstance(error, TimeoutError) else first_line(error)
             raise NoBrowserError(
-                f"The browser at {executable} did not start ({first_line(error)}).",
+                f"The browser at {executable} did not start ({cause}).",
                 f"See what `{executable} --headless` says, or get another with `{install_command()}`.",
             ) from None
-        self._closing.push_async_callback(browser.close)
+        self.processes.find()
+        browser.on("disconnected", lambda _: self._lose("died"))
+        self._pulse = asyncio.create_task(self._take_pulse(browser))
         self.version = browser.version
         return browser
+
+    async def _take_pulse(self, browser: "Browser") -> None:
+        """Finds a frozen browser while we wait for a page, which may rightly take much longer."""
+        with contextlib.suppress(Exception):
+            session = await self.ask(browser.new_browser_cdp_session())
+            while not self._lost.done():
+                await self.ask(session.send("Browser.getVersion"))
+                await asyncio.wait([self._lost], timeout=_PULSE_SECONDS)
+        self._lose("died")
 
     def _fence(self, allowed: Iterable[str]) -> "ProxySettings":
         bypass = ["<-loopback>", *filter(None, map(authority, allowed))]
@@ -160,14 +236,24 @@ class Chromium:
         """A page with storage of its own. `allowed` holds origins, or URLs that stand for theirs."""
         browser = await asyncio.shield(self.start())
         async with self._room:
-            context = await browser.new_context(
-                viewport={"width": width, "height": height}, proxy=self._fence(allowed), accept_downloads=False
+            if self._lost.done():
+                raise self._loss()
+            context = await self.ask(
+                browser.new_context(
+                    viewport={"width": width, "height": height}, proxy=self._fence(allowed), accept_downloads=False
+                )
             )
             try:
-                yield await context.new_page()
+                yield await self.ask(context.new_page())
             finally:
-                with contextlib.suppress(Exception):
-                    await asyncio.wait_for(context.close(), _STOP_SECONDS)
+                await _briefly(self.within(_STOP_SECONDS, context.close()))
+
+
+async def _briefly(stopping: Awaitable[object]) -> None:
+    """What has died or frozen cannot be stopped politely, and need not be."""
+    with contextlib.suppress(Exception):
+        async with asyncio.timeout(_STOP_SECONDS):
+            await stopping
 
 
 def authority(url: str) -> str | None:

@@ -28,7 +28,8 @@ async def visit_live_pages(watcher: Watcher, port: int, token: str | None) -> Vi
             ) as window:
                 for route in routes:
                     await _visit_route(watcher, window, proxy, route, token, visits)
-                    if any(visit.hung for visit in visits.values()):
+                    if any(visit.hung or visit.trouble for visit in visits.values()):
+                        unvisited.trouble = visits[route].trouble or unvisited.trouble
                         break
     return dict.fromkeys(routes, unvisited) | visits
 
@@ -45,7 +46,7 @@ async def _visit_route(
         visit = visits[name] = await undisturbed(partial(_visit_page, watcher, window, target, pictured=name == route))
         if proxy.game_was_gone:
             visit.trouble = "The game stopped answering while its page was open."
-        if visit.hung or not visit.sockets:
+        if visit.hung or visit.trouble or not visit.sockets:
             return
 
 
@@ -66,7 +67,7 @@ async def _observe(watcher: Watcher, tab: Tab, *, pictured: bool) -> None:
 
     async def wait_for(condition: Callable[[], object], seconds: float) -> None:
         for _ in range(round(seconds / _POLL_SECONDS)):
-            if condition() or visit.errors or visit.network_changed:
+            if condition() or visit.network_changed:
                 return
             await asyncio.sleep(_POLL_SECONDS)
             if not condition():

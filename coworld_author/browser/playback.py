@@ -54,7 +54,9 @@ def _opening_came_again(samples: Sequence[Sample]) -> bool:
 
 
 def is_playing(visit: Visit) -> bool:
-    return visit.advanced and len(visit.shots) >= _FEWEST_LOOKS and not all(shot.canvas_blank for shot in visit.shots)
+    if visit.broken or all(shot.canvas_blank for shot in visit.shots):
+        return False
+    return visit.advanced and len(visit.shots) >= _FEWEST_LOOKS
 
 
 async def undisturbed(attempt: Callable[[], Awaitable[Visit]]) -> Visit:
@@ -91,7 +93,7 @@ class Watcher:
             ):
                 await self.wait_for_load(tab)
                 await self._look_until(tab, enough, measure=size == NARROW)
-                if until is not None and visit.drew and not (visit.raised or visit.network_changed):
+                if until is not None and visit.drew and not (visit.broken or visit.network_changed):
                     await self._look_to_the_end(tab, until)
         return visit
 
@@ -105,20 +107,23 @@ class Watcher:
                 return
             quiet = loaded and not tab.downloading
             fed = not visit.lacks_replay
-            if quiet and (visit.raised or (fed and not visit.owes_ready)):
+            if quiet and (visit.broken or (fed and not visit.owes_ready)):
                 return
             await asyncio.sleep(_GLANCE_SECONDS)
             waited += _GLANCE_SECONDS
             idle = idle + _GLANCE_SECONDS if loaded and (quiet or (fed and waited > self.longest_watch)) else 0.0
 
     async def _look_until(self, tab: Tab, enough: Enough, *, measure: bool) -> None:
-        visit, waited = tab.visit, 0.0
+        visit, waited, loading = tab.visit, 0.0, 0.0
         while True:
             await tab.look(measure=measure)
-            if visit.network_changed or (visit.raised and (waited or enough(visit))):
+            if visit.network_changed or (visit.first_posted("error") and (waited or enough(visit))):
                 return
-            longest = 2 * self.longest_watch if visit.owes_ready else self.longest_watch
-            if (enough(visit) and not visit.owes_ready) or waited >= longest:
+            if enough(visit) and (visit.broken or not visit.owes_ready):
+                return
+            # A slow load has an allowance of its own, and takes nothing from the time to move.
+            allowance = self.longest_watch if visit.errors else 2 * self.longest_watch
+            if loading >= allowance or waited - loading >= self.longest_watch:
                 return
             if waited >= _PACED_SECONDS:
                 # It may count frames rather than time.
@@ -126,14 +131,16 @@ class Watcher:
             pause = _LOOK_SECONDS * (1 if waited < _PACED_SECONDS else 2)
             await asyncio.sleep(pause)
             waited += pause
+            if visit.still_loading:
+                loading += pause
 
     async def _look_to_the_end(self, tab: Tab, until: float) -> None:
         await tab.hurry()
         visit, samples, still = tab.visit, [], 0.0
-        while time.monotonic() < until and not visit.raised:
+        while time.monotonic() < until and not visit.first_posted("error"):
             samples.append(await tab.look())
             still = 0.0 if visit.shots[-1].changed else still + _CLOSE_LOOK_SECONDS
-            looped = _slider_fell_back(samples) or _opening_came_again(samples)
+            looped = not visit.broken and (_slider_fell_back(samples) or _opening_came_again(samples))
             if looped or still >= self.longest_watch:
                 visit.ending = "stopped" if still >= self.longest_watch else "looped"
                 return

@@ -15,9 +15,9 @@ _UPGRADE = re.compile(rb"(?im)^upgrade:")
 class PrefixProxy:
     """`prefix` is the URL that stands for the game's root. Any path outside it is answered with 404."""
 
-    def __init__(self, game_port: int) -> None:
+    def __init__(self, game_port: int, *, at_root: bool = False) -> None:
         self._game_port = game_port
-        self._path = f"/v2/coworlds/sessions/{secrets.token_hex(6)}/proxy/"
+        self._path = "/" if at_root else f"/v2/coworlds/sessions/{secrets.token_hex(6)}/proxy/"
         self._connections: set[asyncio.Task[None]] = set()
         self.game_was_gone = False
 

@@ -2,8 +2,9 @@
 
 import asyncio
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qs, urljoin, urlsplit
 
@@ -11,7 +12,7 @@ from coworld_author.browser.chromium import Chromium, authority
 from coworld_author.browser.playback import NARROW, WIDE, Enough, Watcher, is_playing
 from coworld_author.browser.prefix_proxy import PrefixProxy
 from coworld_author.browser.tab import Target
-from coworld_author.evidence.browser import BrowserRecord, Visit, VisitName, save_visits
+from coworld_author.evidence.browser import BrowserRecord, ReplayOrigin, Visit, VisitName, save_visits
 
 Visits = dict[VisitName, Visit]
 
@@ -35,6 +36,7 @@ class ServedViewer:
 
 
 Viewer = StaticViewer | ServedViewer
+_Watch = Callable[[Target], Awaitable[Visit]]
 
 
 async def _watch(
@@ -44,19 +46,55 @@ async def _watch(
     enough: Enough = is_playing,
     until: float | None = None,
 ) -> Visit:
+    watch = partial(watcher.watch, size=size, enough=enough, until=until)
     if isinstance(viewer, ServedViewer):
-        async with PrefixProxy(viewer.port) as proxy:
-            target = Target(f"{proxy.prefix}client/replay", proxy.prefix)
-            visit = await watcher.watch(target, size, enough=enough, until=until)
+        return await _watch_served(watch, viewer)
+    return await _watch_static(watch, viewer)
+
+
+async def _watch_served(watch: _Watch, viewer: ServedViewer) -> Visit:
+    """A page that leaves the prefix is opened again with none, so that the rest of it can be judged."""
+
+    async def through(proxy: PrefixProxy) -> Visit:
+        async with proxy:
+            visit = await watch(Target(f"{proxy.prefix}client/replay", proxy.prefix))
         if proxy.game_was_gone:
             visit.trouble = "The game stopped answering while its replay was open."
         return visit
+
+    prefixed = await through(PrefixProxy(viewer.port))
+    if prefixed.trouble or not prefixed.outside_prefix:
+        return prefixed
+    at_root = await through(PrefixProxy(viewer.port, at_root=True))
+    at_root.left_prefix = prefixed.outside_prefix
+    return at_root
+
+
+async def _watch_static(watch: _Watch, viewer: StaticViewer) -> Visit:
+    """A viewer may refuse a replay from a stranger's origin, so it is then offered those that it could trust."""
+    first = await _watch_from(watch, viewer, "other")
+    if first.trouble or first.hung or first.advanced or first.replay_arrived_at is not None:
+        return first
+    for visit in await asyncio.gather(_watch_from(watch, viewer, "bucket"), _watch_from(watch, viewer, "own")):
+        if visit.trouble or visit.advanced or visit.replay_arrived_at is not None:
+            return visit
+    return first
+
+
+async def _watch_from(watch: _Watch, viewer: StaticViewer, origin: ReplayOrigin) -> Visit:
     from coworld_author.browser.viewer_host import ViewerHost  # aiohttp is slow to import.
 
-    async with ViewerHost(viewer.bundle, viewer.replay, compress=viewer.compress, delay=_REPLAY_DELAY_SECONDS) as host:
-        target = Target(host.url, host.bundle_url, embedded=True, replay_url=host.replay_url)
-        visit = await watcher.watch(target, size, enough=enough, until=until)
-    visit.compressed = viewer.compress
+    host = ViewerHost(
+        viewer.bundle, viewer.replay, compress=viewer.compress, delay=_REPLAY_DELAY_SECONDS, origin=origin
+    )
+    async with host:
+        read = host.read_replay if origin == "bucket" else None
+        visit = await watch(
+            Target(host.url, host.bundle_url, embedded=True, replay_url=host.replay_url, read_replay=read)
+        )
+    visit.compressed, visit.replay_origin = viewer.compress, origin
+    if host.replay_was_served and visit.replay_arrived_at is None:
+        visit.expects_replay = False  # The browser does not report what every kind of worker fetches.
     return visit
 
 
@@ -68,7 +106,7 @@ async def watch_and_rule_out_gzip(watcher: Watcher, viewer: Viewer, until: float
     visits = await watch_wide(watcher, viewer, until)
     visit = visits["replay"]
     # One that played before it threw has read the bytes, and a second visit might be over before it throws again.
-    broke = not visit.trouble and (len(visit.changes) < 2 if visit.raised else not visit.advanced)
+    broke = not visit.trouble and (len(visit.changes) < 2 if visit.broken else not visit.advanced)
     if broke and isinstance(viewer, StaticViewer) and viewer.compress:
         visits["uncompressed"] = await _watch(watcher, replace(viewer, compress=False))
     return visits
@@ -79,7 +117,7 @@ async def watch_narrow(watcher: Watcher, viewer: Viewer, names: Sequence[str]) -
         return not names or visit.unreadable is not None or any(map(visit.shows, names))
 
     narrow = await _watch(watcher, viewer, NARROW, lambda visit: is_playing(visit) and is_named(visit))
-    if is_named(narrow) or narrow.raised or not narrow.drew:
+    if is_named(narrow) or narrow.broken or not narrow.drew:
         return {"narrow": narrow}
     return {"narrow": narrow, "widened": await _watch(watcher, viewer, WIDE, is_named)}
 

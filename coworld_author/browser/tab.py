@@ -6,7 +6,7 @@ import contextlib
 import json
 import re
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ from coworld_author.evidence.browser import Miss, Posted, Shot, SocketUse, Visit
 from coworld_author.evidence.credentials import mask_credentials
 
 if TYPE_CHECKING:
-    from playwright.async_api import CDPSession, ConsoleMessage, Error, Frame, Page, Request, Response, WebSocket
+    from playwright.async_api import CDPSession, ConsoleMessage, Error, Frame, Page, Request, Response, Route, WebSocket
 
     from coworld_author.browser.pictures import Picture
 
@@ -25,6 +25,7 @@ _PROBE = Path(__file__).with_name("probe.js")
 _MOST_ENTRIES = 20
 _MOST_LINES = 3000
 _FILMSTRIP = 4
+_QUOTED_LINES = 12
 # A query may hold a seat's token or a signed URL. What follows it in a stack trace is a line and a column.
 _QUERY = re.compile(r"((?:https?|wss?)://[^\s?#'\"]*)[?#][^\s'\")]*?((?::\d+){0,2})(?=[\s'\")]|$)")
 
@@ -39,6 +40,8 @@ class Target:
     embedded: bool = False
     """The page of interest is the iframe in `url`."""
     replay_url: str | None = None
+    read_replay: Callable[[], bytes] | None = None
+    """With this, a request for `replay_url` is answered inside the browser, and goes to no server."""
     address: str | None = None
     secrets: Sequence[str] = ()
 
@@ -51,12 +54,17 @@ class Sample:
 
 
 class PageHungError(Exception):
-    """The page's main thread gave no answer for a whole wait."""
+    """The page's own script ran for a whole wait without giving way."""
+
+
+class PageLostError(Exception):
+    """The page gave no answer, and its script is not the cause."""
 
 
 class Tab:
-    def __init__(self, page: "Page", session: "CDPSession", target: Target, visit: Visit, timeout: float) -> None:
-        self._page, self._session, self._target, self.visit, self._timeout = page, session, target, visit, timeout
+    def __init__(self, window: "Window", target: Target, visit: Visit) -> None:
+        self._browser, self._page, self._session = window.browser, window.page, window.session
+        self._target, self.visit, self._timeout = target, visit, window.timeout
         self._began = time.time()
         self._reachable = set(map(authority, (target.url, target.prefix, *target.allowed)))
         self._pending: set[Request] = set()
@@ -84,7 +92,9 @@ class Tab:
         for event, listener in self._listeners.items():
             self._page.on(event, listener)
         try:
-            await self._page.goto(self._target.url, wait_until="commit", timeout=1000 * self._timeout)
+            if self._target.read_replay:
+                await self._browser.ask(self._page.route(f"{self._target.replay_url}*", self._hand_over_replay))
+            await self._in_time(self._page.goto(self._target.url, wait_until="commit", timeout=0))
             yield self
         except PageHungError:
             self.visit.hung = True
@@ -95,12 +105,19 @@ class Tab:
             for index, jpeg in _spread(self._film):
                 self.visit.keep_picture(index, jpeg)
 
+    async def _hand_over_replay(self, route: "Route") -> None:
+        assert self._target.read_replay
+        # The page may have been closed by now.
+        with contextlib.suppress(Exception):
+            body = await asyncio.to_thread(self._target.read_replay)
+            self._note_replay(time.time())
+            headers = {"Access-Control-Allow-Origin": "*", "Content-Type": "application/octet-stream"}
+            await self._browser.ask(route.fulfill(body=body, headers=headers))
+
     async def load(self) -> None:
         """Wait for the load event, which a page with an endless download never fires."""
-        from playwright.async_api import TimeoutError as LoadTimeoutError
-
-        with contextlib.suppress(LoadTimeoutError):
-            await self._page.wait_for_load_state(timeout=1000 * self._timeout / 4)
+        with contextlib.suppress(TimeoutError):
+            await self._browser.within(self._timeout / 4, self._page.wait_for_load_state(timeout=0))
 
     async def glance(self) -> bool:
         """Note what the page has posted, and say whether it has loaded."""
@@ -149,16 +166,32 @@ class Tab:
             return None
         return json.loads(answer) if isinstance(answer, str) else None
 
-    async def _in_time(self, question: Any) -> Any:
+    async def _in_time(self, question: Awaitable[Any]) -> Any:
         try:
-            return await asyncio.wait_for(question, self._timeout)
+            return await self._browser.within(self._timeout, question)
         except TimeoutError:
-            raise PageHungError from None
+            if await self._script_is_running():
+                raise PageHungError from None
+            raise PageLostError(f"no answer for {self._timeout:g} s") from None
+
+    async def _script_is_running(self) -> bool:
+        """Chromium interrupts a script to give its metrics, but not to evaluate. A frozen process does neither."""
+        seconds = min(self._timeout, self._browser.answer_seconds)
+        try:
+            await self._browser.within(seconds, self._session.send("Performance.getMetrics"))
+        except TimeoutError:
+            return False
+        try:
+            await self._browser.within(seconds / 4, self._session.send("Runtime.evaluate", {"expression": "0"}))
+        except TimeoutError:
+            return True
+        return False
 
     def _note(self, state: dict[str, Any]) -> None:
         visit = self.visit
         self._note_posted(state["posted"])
         visit.text = list(dict.fromkeys([*visit.text, *map(self._redacted, state["text"])]))[:_MOST_LINES]
+        visit.last_text = [self._tidy(line) for line in state["text"][:_QUOTED_LINES]]
         visit.clipped = [self._redacted(line) for line in state["clipped"][:_MOST_LINES]]
         visit.unreadable = visit.unreadable or state["unreadable"]
         visit.overflow, visit.text_states, visit.webgl = state["overflow"], state["textStates"], state["webgl"]
@@ -197,12 +230,16 @@ class Tab:
             visit, self._arrived = self.visit, True
             visit.errors, visit.console, visit.sockets = [], [], []
             visit.misses = [miss for miss in visit.misses if miss.kind == "document"]
+            visit.raised_at = None
             self._pending.clear()
 
     def _on_error(self, error: "Error") -> None:
         headline = f"{error.name}: {error.message}" if error.name else error.message
         frames = [line for line in (error.stack or "").splitlines() if line.lstrip().startswith("at ")]
-        _add(self.visit.errors, self._tidy("\n".join([headline, *frames[:8]])))
+        text = self._tidy("\n".join([headline, *frames[:8]]))
+        if text not in self.visit.errors and len(self.visit.errors) < _MOST_ENTRIES:
+            self.visit.errors.append(text)
+            self.visit.raised_at = self._since(time.time())
 
     def _on_console(self, message: "ConsoleMessage") -> None:
         if message.type == "error":
@@ -224,10 +261,14 @@ class Tab:
             self._pending.discard(request)
             escaped = self._place(request.url) == "outside-prefix" and not self._is_replay(request)
             self._miss(request, "outside-prefix" if escaped else "status", str(response.status))
-        elif self._is_replay(request) and self.visit.replay_arrived_at is None:
+        elif self._is_replay(request):
             # By the browser's clock, as `ready` is: events reach us in no fixed order.
             timing = request.timing
-            self.visit.replay_arrived_at = self._since((timing["startTime"] + max(0, timing["responseStart"])) / 1000)
+            self._note_replay((timing["startTime"] + max(0, timing["responseStart"])) / 1000)
+
+    def _note_replay(self, moment: float) -> None:
+        if self.visit.replay_arrived_at is None:
+            self.visit.replay_arrived_at = self._since(moment)
 
     def _on_failure(self, request: "Request") -> None:
         self._pending.discard(request)
@@ -274,12 +315,13 @@ def _spread(film: list[tuple[int, bytes]]) -> list[tuple[int, bytes]]:
 class Window:
     """One page of the browser, in which several targets may be opened in turn."""
 
+    browser: Chromium
     page: "Page"
     session: "CDPSession"
     timeout: float
 
     def visit(self, target: Target, visit: Visit) -> contextlib.AbstractAsyncContextManager[Tab]:
-        return Tab(self.page, self.session, target, visit, self.timeout).opened()
+        return Tab(self, target, visit).opened()
 
 
 @contextlib.asynccontextmanager
@@ -287,8 +329,8 @@ async def open_window(
     browser: Chromium, target: Target, size: tuple[int, int], timeout: float
 ) -> AsyncIterator[Window]:
     async with browser.page((target.url, target.prefix, *target.allowed), *size) as page:
-        await page.add_init_script(path=_PROBE)
-        yield Window(page, await page.context.new_cdp_session(page), timeout)
+        await browser.ask(page.add_init_script(path=_PROBE))
+        yield Window(browser, page, await browser.ask(page.context.new_cdp_session(page)), timeout)
 
 
 @contextlib.contextmanager
@@ -299,7 +341,7 @@ def noting_trouble(visit: Visit) -> Iterator[None]:
     except Exception as error:  # Playwright raises a bare Exception when its driver goes away.
         if isinstance(error, NoBrowserError):
             visit.trouble = f"{error.message} {error.remedy}"
-        elif type(error) is Exception or type(error).__module__.startswith("playwright"):
+        elif type(error) in (Exception, PageLostError) or type(error).__module__.startswith("playwright"):
             cause = mask_credentials(_QUERY.sub(r"\1", first_line(error)))
             visit.trouble = f"The browser could not keep the page open ({cause}); run again."
         else:

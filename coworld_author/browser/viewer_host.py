@@ -16,6 +16,7 @@ from urllib.parse import urlencode
 
 from aiohttp import get_payload, web
 
+from coworld_author.evidence.browser import ReplayOrigin
 from coworld_author.harness.services import serving
 from coworld_author.runtimes.interface import LOOPBACK
 
@@ -24,6 +25,9 @@ CONTENT_SECURITY_POLICY = (
     "img-src 'self' data: blob: https:; font-src 'self' data:; connect-src 'self' https: http:; "
     "media-src 'self' blob:; worker-src 'self' blob:; frame-src 'self'"
 )
+
+# Only a name: the browser is handed the bytes, and no request leaves it.
+_PUBLIC_BUCKET = "https://softmax-public.s3.amazonaws.com"
 
 _COPY_FRAGMENT = (
     b"<script>{const url = new URL(location.href), replay = new URLSearchParams(url.hash.slice(1)).get('replay');"
@@ -43,27 +47,39 @@ _COMPRESSED_STARTS = (b"\x1f\x8b", b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78
 
 
 class ViewerHost:
-    """Two origins: `url` is the embedding page, which also serves the replay; the bundle has the other to itself.
+    """Two origins: `url` is the embedding page, and the bundle has the other. `origin` says where the replay is.
 
     `compress` is the manifest's `replay_compression: "gzip"`. Files are read for each request, so a rebuilt bundle
     shows on reload.
     """
 
-    def __init__(self, bundle: Path, replay: Path | bytes, *, compress: bool = False, delay: float = 0.0) -> None:
+    def __init__(
+        self,
+        bundle: Path,
+        replay: Path | bytes,
+        *,
+        compress: bool = False,
+        delay: float = 0.0,
+        origin: ReplayOrigin = "other",
+    ) -> None:
         self._bundle, self._replay, self._compress, self._delay = bundle.resolve(), replay, compress, delay
+        self._origin = origin
+        self.replay_was_served = False
         self._prefix = f"/v2/coworlds/replays/static/{secrets.token_hex(6)}/"
         self._replay_path = f"/replays/{secrets.token_hex(6)}.replay"
 
     async def __aenter__(self) -> Self:
         outer, inner = web.Application(), web.Application()
-        outer.add_routes([web.get("/", self._embedder), web.get(self._replay_path, self._replay_file)])
+        outer.add_routes([web.get("/", self._embedder)])
         inner.add_routes([web.get(self._prefix + "{name:.+}", self._bundle_file)])
+        (inner if self._origin == "own" else outer).add_routes([web.get(self._replay_path, self._replay_file)])
         async with contextlib.AsyncExitStack() as servers:
             ports = [await servers.enter_async_context(serving(app, LOOPBACK)) for app in (outer, inner)]
             self._servers = servers.pop_all()
         self.origins = [f"http://{LOOPBACK}:{port}" for port in ports]
         self.url = f"{self.origins[0]}/"
-        self.replay_url = self.origins[0] + self._replay_path
+        places = {"other": self.origins[0], "own": self.origins[1], "bucket": _PUBLIC_BUCKET}
+        self.replay_url = places[self._origin] + self._replay_path
         self.bundle_url = self.origins[1] + self._prefix
         self.viewer_url = f"{self.bundle_url}index.html?v=2#{urlencode({'replay': self.replay_url})}"
         return self
@@ -78,8 +94,13 @@ class ViewerHost:
         await asyncio.sleep(self._delay)
         with contextlib.suppress(OSError):
             body = await asyncio.to_thread(self._public_replay)
+            self.replay_was_served = True
             return _reply(body, "application/octet-stream", {"Access-Control-Allow-Origin": "*"})
         raise web.HTTPNotFound
+
+    def read_replay(self) -> bytes:
+        with self._public_replay() as stream:
+            return stream.read()
 
     def _public_replay(self) -> BinaryIO:
         stream = io.BytesIO(self._replay) if isinstance(self._replay, bytes) else self._replay.open("rb")

@@ -1,52 +1,96 @@
 """The live pages, behind a path prefix as the platform's proxy serves them."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 
 from coworld_author.checks.replay import visits
 from coworld_author.evidence.browser import WITH_ADDRESS, Visit, VisitName, browser_record
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Kind, Need
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import EpisodeJudge, Episodes
-from coworld_author.report.record import Finding
+from coworld_author.judge.played import Episodes
+from coworld_author.report.record import Exhibit, Finding
 
 _NO_SCRIPT = Skip("The pages have no script, and so open no socket.")
 
-_page_check = partial(check, on=Episodes(Kind.DOORS), needs={Need.BROWSER, Need.PAGES})
 _PageJudge = Callable[[Episode, VisitName, Visit], Outcome]
 
 
-def _on_each_page(judge: _PageJudge) -> EpisodeJudge:
+def _pages(case: Case, episode: Episode) -> dict[VisitName, Visit | Unchecked]:
+    """Each page's visit, or why it shows nothing about the page."""
+    if browser_record(episode) is None:
+        return {"global": Unchecked("With no player seated, the game was not up for long enough to open its pages.")}
+    pages: dict[VisitName, Visit | Unchecked] = {}
+    routes: tuple[VisitName, ...] = ("global",) if case.game_hosted else ("global", "player")
+    for route in routes:
+        visit = pages[route] = visits.watched(episode, route)
+        if isinstance(visit, Visit) and any(miss.url == f"client/{route}" for miss in visit.misses):
+            pages[route] = Blocked("contract.pages")
+    return pages
+
+
+def _page_check(check_id: str, title: str, judge: _PageJudge, *, why: str, fix: str) -> None:
+    """Leaving the prefix is one cause, so one check warns of it for all pages, and it hides their other faults."""
+
+    @check(check_id, title, why=why, fix=fix, on=Episodes(Kind.DOORS), needs={Need.BROWSER, Need.PAGES})
     def judged(case: Case, episode: Episode) -> Iterator[Outcome]:
-        if browser_record(episode) is None:
-            yield Unchecked("With no player seated, the game was not up for long enough to open its pages.")
-            return
-        routes: tuple[VisitName, ...] = ("global",) if case.game_hosted else ("global", "player")
-        for route in routes:
-            visit = visits.watched(episode, route)
+        pages = _pages(case, episode)
+        leavers = {route: visit for route, visit in pages.items() if isinstance(visit, Visit) and visit.outside_prefix}
+        loses_files = any(miss.cause == "outside-prefix" for visit in leavers.values() for miss in visit.misses)
+        owner = "pages.assets" if loses_files else "pages.socket"
+        if leavers and check_id == owner:
+            yield _leave_the_prefix(episode, leavers)
+        for route, visit in pages.items():
             if isinstance(visit, Unchecked):
                 yield visit
-            elif any(miss.kind == "document" and miss.url == f"client/{route}" for miss in visit.misses):
-                yield Blocked("contract.pages")
-            else:
-                outcome = judge(episode, route, visit)
-                if isinstance(outcome, Finding):
-                    outcome.episode = episode.name
-                    outcome.exhibits += visits.screenshot(episode, visit)
-                yield outcome
+                continue
+            outcome = judge(episode, route, visit)
+            if route in leavers and not _stands_alone(check_id, visit, outcome):
+                if check_id != owner:
+                    yield Blocked(owner)
+                continue
+            if isinstance(outcome, Finding):
+                outcome.episode = episode.name
+                outcome.exhibits += visits.screenshot(episode, visit)
+            yield outcome
 
-    return judged
+
+def _stands_alone(check_id: str, visit: Visit, outcome: Outcome) -> bool:
+    """Whether this outcome of a page that leaves the prefix would be the same if it did not."""
+    if check_id == "pages.socket" and visit.stray_sockets:
+        return False
+    if check_id == "pages.assets" and not any(miss.cause == "outside-prefix" for miss in visit.misses):
+        return True
+    return isinstance(outcome, Seen | Skip)
+
+
+def _leave_the_prefix(episode: Episode, leavers: dict[VisitName, Visit]) -> Finding:
+    pages = " and ".join(f"/client/{route}" for route in leavers)
+    first = next(iter(leavers.values()))
+    urls = [f"/client/{route} asks for {url[:200]}" for route, visit in leavers.items() for url in visit.outside_prefix]
+    return warn(
+        f"URLs in {pages}, such as {first.outside_prefix[0][:200]}, leave the path prefix that the platform serves "
+        "the game under. Hosted, that breaks live watching and human play; league episodes do not need these pages.",
+        "Name each file and socket by a URL relative to the page, such as "
+        "`new URL('../global' + location.search, location.href)`.",
+        episode=episode.name,
+        exhibits=[Exhibit(label="Outside the prefix", text="\n".join(urls)), *visits.screenshot(episode, first)],
+    )
+
+
+def _is_dead(visit: Visit) -> bool:
+    """The contract asks only that a client is served. One that shows something or connects may well work."""
+    return not visit.drew and not visit.sockets
 
 
 def _assets(episode: Episode, route: VisitName, visit: Visit) -> Outcome:
     # The platform sets no policy on these pages, and lets them reach other hosts.
-    misses = [miss for miss in visit.misses if miss.cause in ("status", "outside-prefix")]
+    misses = [miss for miss in visit.misses if miss.cause == "status"]
     if not misses:
         return Seen()
     misses.sort(key=lambda miss: not visits.is_essential(miss))
-    finding = fail(f"/client/{route} lacks an asset: {visits.describe(misses[0])}.", exhibits=[visits.listed(misses)])
-    return finding if visits.is_essential(misses[0]) else finding.as_warning()
+    message = f"/client/{route} lacks an asset: {visits.describe(misses[0])}."
+    finding = fail(message, visits.miss_fix(misses[0]), exhibits=[visits.listed(misses)])
+    return finding if visits.is_essential(misses[0]) and _is_dead(visit) else finding.as_warning()
 
 
 def _lacks_assets(visit: Visit) -> Unchecked | None:
@@ -66,9 +110,6 @@ def _why_no_socket(route: VisitName, visit: Visit) -> Outcome:
 def _socket(episode: Episode, route: VisitName, visit: Visit) -> Outcome:
     if not visit.sockets:
         return _why_no_socket(route, visit)
-    if stray := next(visits.stray_sockets(visit), None):
-        remedy = f"Derive it from the page's own URL: `new URL('../{route}' + location.search, location.href)`, as ws."
-        return fail(f"/client/{route} opens its socket at {stray}.", remedy)
     own = [use for use in visit.sockets if use.place == "prefix"]
     if own and all(use.error and not use.received for use in own):
         # Our probes came before it, and may have used up the seat.
@@ -87,8 +128,6 @@ def _address(episode: Episode, route: VisitName, visit: Visit) -> Outcome:
         return addressed
     if any(use.place == "address" for use in addressed.sockets):
         return Seen()
-    if any(visits.stray_sockets(visit)):
-        return Blocked("pages.socket")
     instead = f"opens {addressed.sockets[0].url[:200]}" if addressed.sockets else "opens no socket"
     return warn(f"Given its socket's URL in `address`, /client/{route} {instead} instead.")
 
@@ -98,36 +137,40 @@ def _errors(episode: Episode, route: VisitName, visit: Visit) -> Outcome:
         return Seen()
     if excuse := _lacks_assets(visit):
         return excuse
-    if any(visits.stray_sockets(visit)):
-        return Blocked("pages.socket")
-    if visit.errors:
-        return fail(f"/client/{route} raised an error: {visits.first_error(visit)}.", exhibits=[visits.console(visit)])
     if visit.hung:
-        return fail(f"/client/{route} stopped answering: its script never gave way.", "Look for an endless loop.")
+        return fail(f"/client/{route} stopped answering: its script never gave way.", visits.ENDLESS_SCRIPT_FIX)
+    if visit.errors:
+        message = f"/client/{route} raised an error: {visits.first_error(visit)}."
+        finding = fail(message, exhibits=[visits.console(visit)])
+        return finding if _is_dead(visit) else finding.as_warning()
     return Seen(f"/client/{route} shows nothing until play starts.")
 
 
 _page_check(
     "pages.assets",
     "The live pages load their files under a path prefix",
+    _assets,
     why="The platform serves them through a proxy, where a URL that starts with `/` leaves the game.",
     fix="Name each file by a URL relative to the page, or put it inline.",
-)(_on_each_page(_assets))
+)
 _page_check(
     "pages.socket",
     "The live pages open their sockets under the prefix",
+    _socket,
     why="Behind the platform's proxy, `/player` and `/global` at the root are not the game's.",
     fix="Derive the socket's URL from the page's own, keeping whatever comes before /client/.",
-)(_on_each_page(_socket))
+)
 _page_check(
     "pages.address",
     "The live pages honour `address`",
+    _address,
     why="Hosted play may hand a page its socket's whole URL in this query parameter.",
     fix='Use new URLSearchParams(location.search).get("address") as the socket\'s URL when it is there.',
-)(_on_each_page(_address))
+)
 _page_check(
     "pages.errors",
     "The live pages raise no error",
+    _errors,
     why="The official check fetches them and never runs them.",
     fix="Open the page with `coworld-author play`, and mend the first error in the browser's console.",
-)(_on_each_page(_errors))
+)

@@ -99,7 +99,8 @@ def _serve_the_bundle(preparation: Preparation, file: Path, on_ready: Callable[[
     if fault := viewer_fault(built.viewer_bundle):
         raise failure(f"The replay viewer's bundle {fault}.", "Build it again with `coworld-author build`.")
     compress = built.manifest.game.replay_viewer.replay_compression == "gzip"
-    host = ViewerHost(built.viewer_bundle.path, file, compress=compress)
+    # Every viewer reads from its own origin, where the official tool puts the replay too.
+    host = ViewerHost(built.viewer_bundle.path, file, compress=compress, origin="own")
 
     async def serve() -> None:
         async with host:

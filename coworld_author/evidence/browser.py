@@ -28,6 +28,12 @@ VisitName = Literal[
 
 WITH_ADDRESS: dict[VisitName, VisitName] = {"player": "player-address", "global": "global-address"}
 
+ReplayOrigin = Literal[
+    "other",  # a server on another port than the viewer's
+    "bucket",  # the address of the platform's public bucket
+    "own",  # the viewer's own server
+]
+
 BROKEN_SEAT_KINDS = (Kind.DROPPED, Kind.BAD_FILE, Kind.SILENT, Kind.ABSENT, Kind.MALFORMED)
 """The episodes whose replay may stand for a broken seat's, best first."""
 
@@ -83,6 +89,8 @@ class Visit(Observation):
     hung: bool = False
     errors: list[str] = Field(default_factory=list)
     """Uncaught exceptions."""
+    raised_at: float | None = None
+    """When the last of them was first seen."""
     console: list[str] = Field(default_factory=list)
     """Errors that it logged."""
     misses: list[Miss] = Field(default_factory=list)
@@ -91,11 +99,17 @@ class Visit(Observation):
     expects_replay: bool = False
     """It was handed the replay's URL, and we would see it fetched."""
     replay_arrived_at: float | None = None
+    replay_origin: ReplayOrigin = "other"
+    """Where the replay was offered: the first place, in that type's order, from which the viewer took it."""
+    left_prefix: list[str] = Field(default_factory=list)
+    """What a game's replay page asked for outside the path prefix, before this visit was made with no prefix."""
     at_ready: Literal["drawn", "canvas-untouched", "empty"] | None = None
     """What the page held one frame after it posted `ready`. A screenshot can come too late to tell."""
     shots: list[Shot] = Field(default_factory=list)
     text: list[str] = Field(default_factory=list)
     """Every line that showed, in the DOM or on a canvas."""
+    last_text: list[str] = Field(default_factory=list)
+    """The first few lines that showed at the last look."""
     text_states: int = 0
     """How many different texts the DOM held, counted in the page so that none slips between two looks."""
     drawings: int = 0
@@ -131,8 +145,31 @@ class Visit(Observation):
         return next((message for message in self.posted if message.type == kind), None)
 
     @property
-    def raised(self) -> bool:
-        return bool(self.errors or self.first_posted("error"))
+    def broken(self) -> bool:
+        """It posted `error`, or it threw and has not been seen to play on."""
+        return bool(self.first_posted("error") or (self.errors and not self._played_on))
+
+    @property
+    def _played_on(self) -> bool:
+        if self.raised_at is None or not self.advanced or self.shots[-1].canvas_blank:
+            return False
+        # The first change may have been drawn before the error, and the second may be the error's own notice.
+        return sum(at > self.raised_at for at in self.changes) >= 3
+
+    @property
+    def still_loading(self) -> bool:
+        return not self.drew or self.says_loading or self.lacks_replay or self.owes_ready
+
+    @property
+    def stray_sockets(self) -> list[SocketUse]:
+        """Sockets that would not reach the game once hosted, unless another one does."""
+        return [] if any(use.place in ("prefix", "address") for use in self.sockets) else self.sockets
+
+    @property
+    def outside_prefix(self) -> list[str]:
+        """The URLs of the files and sockets that miss the game when it is served under a path prefix."""
+        files = [miss.url for miss in self.misses if miss.cause == "outside-prefix"]
+        return list(dict.fromkeys([*files, *(use.url for use in self.stray_sockets)]))
 
     @property
     def network_changed(self) -> bool:

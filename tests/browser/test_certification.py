@@ -30,15 +30,9 @@ def test_the_sound_specimen_passes_through_its_own_replay_server(made_once):
     ("check_id", "status", "says"),
     [
         pytest.param(
-            "pages.socket",
-            "fail",
-            "/client/global opens its socket at /global, outside the path prefix.",
-            marks=pytest.mark.trips("pages.socket"),
-        ),
-        pytest.param(
             "pages.assets",
-            "fail",
-            "/client/global lacks an asset: /client/page.css is outside the path prefix",
+            "warn",
+            "URLs in /client/global, such as /client/page.css, leave the path prefix",
             marks=pytest.mark.trips("pages.assets"),
         ),
         pytest.param(
@@ -49,7 +43,7 @@ def test_the_sound_specimen_passes_through_its_own_replay_server(made_once):
         ),
         pytest.param(
             "pages.errors",
-            "fail",
+            "warn",
             "/client/player raised an error: Error: no handler for client/player.",
             marks=pytest.mark.trips("pages.errors"),
         ),
@@ -60,6 +54,17 @@ def test_each_fault_of_a_live_page_is_put_down_to_that_page(made_once, check_id,
     [finding] = report.check(check_id).findings
     assert (finding.severity, finding.message[: len(says)]) == (status, says)
     assert "token=" not in (out / "episodes/doors/browser.json").read_text()
+
+
+@pytest.mark.trips("pages.socket")
+def test_root_absolute_sockets_are_one_warning_for_the_live_pages_and_the_replay_is_still_judged(made_once):
+    switches = "global-page-leaves-prefix player-page-leaves-prefix viewer-root-socket"
+    select = ["pages", "replay.viewer-assets", "replay.viewer-advances"]
+    report, _ = certified(made_once, "root-absolute", switches, select=select)
+    assert complaints(report) == {"pages.socket": "warn", "replay.viewer-assets": "warn"}
+    [finding] = report.check("pages.socket").findings
+    assert "live watching and human play" in finding.message
+    assert (report.check("replay.viewer-advances").status, report.exit_code()) == ("pass", 0)
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from coworld_author.browser.chromium import Chromium
-from coworld_author.browser.playback import Watcher, undisturbed
+from coworld_author.browser.playback import Watcher, is_playing, undisturbed
 from coworld_author.browser.replays import StaticViewer, watch_and_rule_out_gzip
 from coworld_author.evidence.browser import Miss, Shot, Visit, is_name, save_visits, visit_of
 from tests.browser.viewers import NAMES, episode_in, judged, watch
@@ -20,8 +20,10 @@ def trips(check_id, status, switches, how, says):
 FAULTS = [
     trips("replay.viewer-assets", "fail", "root-asset", "wide", "/app.js is outside the path prefix"),
     trips("replay.viewer-errors", "fail", "throws", "wide", "TypeError: Cannot read properties of undefined"),
+    trips("replay.viewer-errors", "warn", "grumbles", "wide", "raised an error, and played on: Error: no sound"),
+    trips("replay.viewer-assets", "warn", "pins-origin", "wide", "not from the platform's public bucket"),
     trips("replay.viewer-draws", "fail", "blank", "wide", "stayed blank"),
-    trips("replay.viewer-draws", "fail", "never-fetches", "wide", "never fetched the replay"),
+    trips("replay.viewer-draws", "fail", "never-fetches", "wide", "names. It shows: Loading…"),
     trips("replay.viewer-advances", "fail", "freezes", "wide", "stays on one picture"),
     trips("replay.viewer-advances", "warn", "short", "wide", "played for a moment"),
     trips("replay.viewer-advances", "warn", "spins", "wide", "still says that it is loading"),
@@ -42,6 +44,8 @@ SOUND = [
     ("webgl", "narrow"),
     ("pixel-font", "narrow"),
     ("", "corrupt"),
+    ("pins-origin trusts-bucket", "gzip"),
+    ("pins-origin trusts-bucket", "corrupt"),
 ]
 
 
@@ -134,6 +138,16 @@ def test_an_error_for_corrupt_bytes_is_recognised(seen, tmp_path):
     assert (result.status, result.notes[0][:33]) == ("pass", "It shows: Cannot show this replay")
 
 
+def test_a_viewer_that_trusts_only_its_own_origin_and_the_bucket_is_sound(seen, tmp_path):
+    results = judged(seen("pins-origin trusts-bucket", "gzip"), "gzip", tmp_path)
+    assert statuses(results, "assets", "errors", "draws", "advances", "gzip", "ready") == ["pass"] * 6
+
+
+def test_refusing_an_origin_is_not_taken_for_an_error_about_corrupt_bytes(seen, tmp_path):
+    result = judged(seen("pins-origin trusts-bucket", "corrupt"), "corrupt", tmp_path)["replay.viewer-corrupt"]
+    assert "JSON" in result.notes[0]
+
+
 PLAYING = [Shot(at=at, changed=at > 0) for at in range(4)]
 STILL = [Shot(at=at) for at in range(4)]
 UNTOUCHED = {"posted": [{"type": "ready", "at": 0.5}], "at_ready": "canvas-untouched"}
@@ -165,6 +179,13 @@ UNTOUCHED = {"posted": [{"type": "ready", "at": 0.5}], "at_ready": "canvas-untou
         ({"shots": STILL, "sockets": [{"url": "/replay", "place": "outside-prefix"}]}, {"assets": "fail"}),
         ({"shots": [Shot(at=-1, canvas_blank=True), *PLAYING], **UNTOUCHED}, {"ready": "fail"}),
         ({"shots": PLAYING, **UNTOUCHED}, {"ready": "pass"}),
+        ({"shots": PLAYING, "misses": [Miss(url="a.png", kind="image", cause="status")]}, {"assets": "warn"}),
+        ({"shots": PLAYING, "misses": [Miss(url="/api", kind="fetch", cause="outside-prefix")]}, {"assets": "warn"}),
+        ({"shots": PLAYING, "console": ["wasm streaming compile failed"]}, {"errors": "pass"}),
+        ({"shots": PLAYING, "errors": ["unwind"], "raised_at": 0.1}, {"errors": "warn", "advances": "pass"}),
+        ({"shots": PLAYING, "errors": ["RuntimeError"], "raised_at": 2.5}, {"errors": "fail"}),
+        ({"shots": STILL, "console": ["WebGL2 is not available in this worker"]}, {"advances": "unchecked"}),
+        ({"shots": STILL, "expects_replay": True, "sockets": [{"url": "/", "place": "elsewhere"}]}, {"draws": "fail"}),
         ({"trouble": "No browser."}, {"assets": "unchecked", "draws": "unchecked"}),
     ],
 )
@@ -175,9 +196,67 @@ def test_only_what_is_the_viewers_own_doing_fails_it(tmp_path, seen_so, expected
     assert statuses(judged(tmp_path, "wide", tmp_path), *expected) == list(expected.values())
 
 
+def saved(folder, visit, how="wide"):
+    episode = episode_in(folder, how)
+    episode.folder.mkdir(parents=True)
+    save_visits(episode.folder, "", {"replay": visit})
+    return episode
+
+
+@pytest.mark.parametrize(
+    ("seen_so", "says", "remedy"),
+    [
+        ({"shots": STILL, "text": ["Wait", "Bad tick"], "last_text": ["Bad tick"]}, "It shows: Bad tick", "playback"),
+        ({"shots": STILL, "last_text": ["Loading"], "says_loading": True}, "It shows: Loading", "where loading stops"),
+        ({"shots": [Shot(at=0, blank=True)], "console": ["bad magic"]}, "It logs: bad magic", "Draw the first frame"),
+        ({"shots": STILL, "errors": ["abort"], "last_text": ["Too old"]}, "It shows: Too old", "first error"),
+        ({"posted": [{"type": "error", "at": 1}], "last_text": ["Too old"]}, "replay: Too old", "what the game writes"),
+        (
+            {"shots": STILL, "last_text": ["No core"], "misses": [Miss(url="a.wasm", kind="script", cause="status")]},
+            "It shows: No core",
+            "correct its name",
+        ),
+    ],
+)
+def test_a_viewer_that_does_not_play_is_quoted_and_the_remedy_fits(tmp_path, seen_so, says, remedy):
+    saved(tmp_path, Visit(**seen_so))
+    [finding] = [finding for result in judged(tmp_path, "wide", tmp_path).values() for finding in result.findings]
+    assert says in finding.message
+    assert remedy in finding.remedy
+
+
+def test_an_error_that_only_a_broken_seat_raises_is_reported_though_the_viewer_plays_on(tmp_path):
+    saved(tmp_path, Visit(shots=PLAYING, errors=["TypeError"], raised_at=0.1), "gap")
+    assert complaints(judged(tmp_path, "gap", tmp_path)) == {"replay.viewer-broken-seat": "warn"}
+
+
+@pytest.mark.parametrize(("shots", "status"), [(PLAYING, "warn"), (STILL, "fail")])
+def test_a_replay_that_only_looks_damaged_is_not_failed_when_its_viewer_plays_it(tmp_path, shots, status):
+    episode = saved(tmp_path, Visit(shots=shots))
+    (episode.folder / "replay").write_bytes(b'{"version": 1}\n1,2\n3,4')
+    assert complaints(judged(tmp_path, "wide", tmp_path, also=["replay.intact"])) == {"replay.intact": status}
+
+
+def test_a_slow_load_takes_nothing_from_the_time_to_move(monkeypatch):
+    visit = Visit()
+
+    async def look(**_):
+        at = len(visit.shots)
+        visit.shots.append(Shot(at=at, blank=at < 20, changed=at >= 20))
+
+    async def at_once(*_):
+        pass
+
+    monkeypatch.setattr("coworld_author.browser.playback.asyncio", SimpleNamespace(sleep=at_once))
+    tab = SimpleNamespace(visit=visit, look=look, hurry=at_once)
+    asyncio.run(Watcher(None, 60)._look_until(tab, is_playing, measure=False))
+    assert visit.advanced
+
+
 @pytest.mark.parametrize(("shots", "plain_too"), [(PLAYING, False), (PLAYING[:2], True)])
 def test_gzip_is_not_suspected_of_an_error_that_comes_during_playback(tmp_path, shots, plain_too):
-    watcher = SimpleNamespace(watch=lambda *_, **__: asyncio.sleep(0, Visit(shots=shots, errors=["TypeError"])))
+    visit = Visit(shots=shots, errors=["TypeError"], replay_arrived_at=0)
+    watcher = SimpleNamespace(watch=lambda *_, **__: asyncio.sleep(0, visit))
     visits = asyncio.run(watch_and_rule_out_gzip(watcher, StaticViewer(tmp_path, b"", compress=True)))
     assert ("uncompressed" in visits) == plain_too
 

@@ -52,12 +52,12 @@ def episode_in(folder, how="wide"):
     return Episode(folder / "episodes/watched", record)
 
 
-def judged(folder, how, scratch):
+def judged(folder, how, scratch, also=()):
     """The viewer checks' results, by id."""
     document = manifest(image="specimen")
     document["game"]["replay_viewer"] = {"bundle": "viewer", "replay_compression": "gzip"}
     (scratch / "coworld_manifest.json").write_text(json.dumps(document))
     evidence = Evidence(folder, RunRecord(command="certify"), [episode_in(folder, how)])
     case = Case("certify", load_source(scratch / "coworld_manifest.json"), SettingsSource(), evidence=evidence)
-    ids = [check.id for check in all_checks(["replay"]) if "browser" in check.needs]
+    ids = [check.id for check in all_checks(["replay"]) if "browser" in check.needs or check.id in also]
     return {result.id: result for result in judge([case], Selection(ids)) if result.id in ids}

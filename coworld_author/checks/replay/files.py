@@ -5,11 +5,12 @@ from functools import partial
 
 from coworld_author.analysis.causes import log_exhibit
 from coworld_author.analysis.replays import encoding_fault
+from coworld_author.evidence.browser import visit_of
 from coworld_author.evidence.episode import REPLAY, Episode, replay_server_log
 from coworld_author.evidence.hosted_record import hosted_side
 from coworld_author.evidence.terms import Ending, Kind, Need
 from coworld_author.judge import played
-from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.manifest.package_files import viewer_fault
 
 _file_check = partial(check, commands=(*played.PLAYING, "verify"), on=played.EveryEpisode(Kind.SMOKE))
@@ -48,7 +49,22 @@ def present(case: Case, episode: Episode) -> Iterator[Outcome]:
 def intact(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending == Ending.FINISHED and episode.size(REPLAY):
         fault = encoding_fault(episode)
-        yield fail(f"The replay is damaged: {fault}.", episode=episode.name) if fault else Seen()
+        if fault is None:
+            yield Seen()
+        elif _viewer_plays_despite_damage(case):
+            # The format is the game's own, so what looks like damage may be part of it.
+            message = f"The replay looks damaged: {fault}. The viewer played one that looks damaged, though."
+            yield warn(message, episode=episode.name)
+        else:
+            yield fail(f"The replay is damaged: {fault}.", episode=episode.name)
+
+
+def _viewer_plays_despite_damage(case: Case) -> bool:
+    for episode in played.episodes_of(case)[0]:
+        visit = visit_of(episode, "replay")
+        if visit and visit.advanced and not visit.broken and episode.size(REPLAY) and encoding_fault(episode):
+            return True
+    return False
 
 
 def replay_mode_outcome(case: Case, episode: Episode, source: str) -> Outcome:
@@ -62,6 +78,9 @@ def replay_mode_outcome(case: Case, episode: Episode, source: str) -> Outcome:
         )
     if probe.ok:
         return Seen()
+    from_file = episode.record.probes.get("replay-file")
+    if source == "http" and from_file and not from_file.ok:
+        return Blocked("replay.serves")
     return fail(
         f"Given its replay {'as an HTTP URL' if source == 'http' else 'as a file'}, the game failed: {probe.detail}.",
         episode=episode.name,

@@ -114,7 +114,8 @@ def reads_gzip(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
         yield Skip("The manifest does not ask for gzip.")
     elif _only_gzip_breaks_it(episode, visit):
         yield fail(
-            "The viewer plays the replay as it was written, but not the gzip copy that the platform would serve.",
+            "The viewer plays the replay as it was written, but not the gzip copy that the platform would serve."
+            + visits.what_it_says(visit),
             episode=episode.name,
             location=case.source.locate("game", "replay_viewer", "replay_compression"),
             exhibits=[visits.console(visit), *visits.screenshot(episode, visit)],
@@ -136,7 +137,9 @@ def ready(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
         yield blocked
     elif visit.owes_ready:
         yield fail(
-            "The viewer posted `loading` and never `ready`, so it stays behind the overlay.", episode=episode.name
+            "The viewer posted `loading` and never `ready`, so it stays behind the overlay.",
+            "Post `ready` once the first frame is drawn, or do not post `loading`.",
+            episode=episode.name,
         )
     elif posted is None or first is None:
         yield Skip("The viewer does not post `ready`, which is optional.")
@@ -149,14 +152,24 @@ def ready(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
         yield Seen()
 
 
-def _broke(episode: Episode, visit: Visit, circumstance: str, remedy: str = "") -> Outcome | None:
+def _broke(case: Case, episode: Episode, visit: Visit, circumstance: str, remedy: str = "") -> Outcome | None:
     """What is wrong with a viewer that played the smoke episode's replay, and not this one."""
-    stop = first_stop(episode, visit)
-    if stop is None or isinstance(finding := stop[1], Unchecked):
-        return stop[1] if stop else None
-    finding.message, finding.remedy = f"{circumstance}, {finding.message[0].lower()}{finding.message[1:]}", remedy
+    step, outcome = first_stop(episode, visit) or ("errors", _new_error(case, episode, visit))
+    if not isinstance(outcome, Finding):
+        return outcome
+    outcome.message = f"{circumstance}, {outcome.message[0].lower()}{outcome.message[1:]}"
+    if step != "assets" and not visit.hung:
+        outcome.remedy = remedy
     # A forfeit, or a game of one seat, may leave a replay of one frame.
-    return finding.as_warning() if stop[0] == "advances" else finding
+    return outcome.as_warning() if step == "advances" else outcome
+
+
+def _new_error(case: Case, episode: Episode, visit: Visit) -> Outcome | None:
+    """One that the viewer plays through, and that the smoke episode's replay did not raise."""
+    smoke = (visit_of(one, "replay") for one in episodes_of(case, Kind.SMOKE)[0])
+    known = {error for seen in smoke if seen for error in seen.errors}
+    new = [error for error in visit.errors if error not in known]
+    return judge_step("errors", episode, visit.model_copy(update={"errors": new})) if new else None
 
 
 def _names(episode: Episode) -> dict[int, str]:
@@ -178,7 +191,7 @@ def names(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
     ]
     if not (named and episode.record.hosted_names):
         yield Skip("The game's config takes no `players[].name`, so the platform gives it no names.")
-    elif problem := _blocked_by_smoke(case) or _broke(episode, visit, "With hosted names at 360 px", _ANY_NAME):
+    elif problem := _blocked_by_smoke(case) or _broke(case, episode, visit, "With hosted names at 360 px", _ANY_NAME):
         yield problem
     elif not missing:
         yield Seen(f"Every seat's name shows at {visit.width} px.")
@@ -250,7 +263,7 @@ def corrupt(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
     needs={Need.BROWSER, Need.VIEWER_BROKEN_SEAT},
 )
 def broken_seat(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
-    yield _blocked_by_smoke(case) or _broke(episode, visit, "With a broken seat in the replay") or Seen()
+    yield _blocked_by_smoke(case) or _broke(case, episode, visit, "With a broken seat in the replay") or Seen()
 
 
 @_watching(

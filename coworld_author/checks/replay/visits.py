@@ -1,5 +1,6 @@
 """Judges one visit of a browser to a page. A viewer is judged in steps, each of which stands on those before it."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Literal
 
@@ -18,6 +19,16 @@ FIXES: dict[Step, str] = {
     "draws": "Read the replay's URL from `#replay=`, fetch it, and draw its first frame without waiting for a click.",
     "advances": "Start playback on load, keep the timer going after each frame, and go back to the start at the end.",
 }
+
+_MISS_FIXES = {
+    "status": "Ship that file with the page, or correct its name.",
+    "outside-prefix": "Name it by a URL relative to the page, with no `/` in front.",
+    "policy": "Put it in the bundle as a file: the policy allows no other host's code or fonts, and no eval().",
+    "fenced": "Ship that file with the page, so that it needs no other host.",
+}
+_IF_SLOW = "If it is only slow to load, raise --timeout-seconds."
+ENDLESS_SCRIPT_FIX = f"Look for an endless loop, and move long work to a worker. {_IF_SLOW}"
+_GRAPHICS = re.compile(r"webgl|webgpu", re.I)
 
 # Loading alone goes through a few texts or drawings.
 _STATES_OF_A_PLAYED_REPLAY = 5
@@ -47,6 +58,23 @@ def first_error(visit: Visit) -> str:
     return visit.errors[0].partition("\n")[0][:200].rstrip(".")
 
 
+def what_it_says(visit: Visit) -> str:
+    """A sentence to append to a finding, since a page that does not play often says why. It may be empty."""
+    posted = visit.first_posted("error")
+    if posted and posted.message:
+        return f" It reports: {posted.message[:200]}"
+    if shown := " / ".join(visit.last_text or visit.text):
+        return f" It shows: {shown[:200]}"
+    if visit.errors:
+        return f" It raises: {first_error(visit)}"
+    logged = " ".join(visit.console[0].split()) if visit.console else ""
+    return f" It logs: {logged[:200]}" if logged else ""
+
+
+def miss_fix(miss: Miss) -> str:
+    return _MISS_FIXES.get(miss.cause, "")
+
+
 def describe(miss: Miss) -> str:
     url = miss.url[:200]
     if miss.cause == "policy":
@@ -64,16 +92,13 @@ def listed(misses: list[Miss]) -> Exhibit:
     return Exhibit(label="Failed requests", text="\n".join(map(describe, misses)) if len(misses) > 1 else "")
 
 
-def is_essential(miss: Miss) -> bool:
+def _is_linked(miss: Miss) -> bool:
     """A page may probe for an optional file or fall back to another font, but it does not link these in vain."""
-    linked = miss.kind in ("document", "script", "stylesheet", "image", "media")
-    return miss.cause == "outside-prefix" or (miss.cause == "status" and linked)
+    return miss.kind in ("document", "script", "stylesheet", "image", "media")
 
 
-def stray_sockets(visit: Visit) -> Iterator[str]:
-    """Sockets that would not reach the game once hosted, unless another one does."""
-    if not any(use.place in ("prefix", "address") for use in visit.sockets):
-        yield from (f"{use.url[:200]}, {_SOCKET_PLACES[use.place]}" for use in visit.sockets)
+def is_essential(miss: Miss) -> bool:
+    return miss.cause == "outside-prefix" or (miss.cause == "status" and _is_linked(miss))
 
 
 def not_the_pages_doing(visit: Visit) -> Unchecked | None:
@@ -84,6 +109,11 @@ def not_the_pages_doing(visit: Visit) -> Unchecked | None:
             return Unchecked(f"The page could not be judged: {describe(miss)}.")
     if visit.webgl == "refused":
         return Unchecked("The page needs WebGL, which this browser could not give it; try another machine.")
+    # What a worker is refused shows only in its complaint.
+    complaints = [*visit.errors, *visit.console, *(message.message for message in visit.posted)]
+    if visit.webgl is None and (complaint := next(filter(_GRAPHICS.search, complaints), None)):
+        said = " ".join(complaint.split())[:200]
+        return Unchecked(f"The page may need graphics that this browser lacks ({said}); try another machine.")
     if visit.hung and visit.webgl:
         return Unchecked("The page's WebGL is too heavy to draw without a GPU; raise --timeout-seconds.")
     return None
@@ -122,45 +152,86 @@ def _moved(visit: Visit) -> bool:
 
 
 def _works(visit: Visit) -> bool:
-    return visit.drew and _moved(visit) and not (visit.raised or visit.hung or visit.lacks_replay or visit.says_loading)
+    return visit.drew and _moved(visit) and not (visit.broken or visit.hung or visit.lacks_replay or visit.says_loading)
 
 
 def _assets(visit: Visit) -> Outcome:
     works = _works(visit)
+    said = "" if works else what_it_says(visit)
+    if not works and visit.stray_sockets and not visit.expects_replay:
+        socket = visit.stray_sockets[0]
+        return fail(
+            f"The viewer opens its socket at {socket.url[:200]}, {_SOCKET_PLACES[socket.place]}.{said}",
+            "Derive the socket's URL from the page's own: `new URL('../replay', location.href)`, as ws.",
+        )
     misses = sorted(visit.misses, key=lambda miss: not is_essential(miss))
-    if not works and (socket := next(stray_sockets(visit), None)):
-        return fail(f"The viewer opens its socket at {socket}.")
     # Libraries try eval() to learn whether they may use it.
     misses = [miss for miss in misses if miss.url != "eval" or "EvalError" in "".join(visit.errors + visit.console)]
     essential = bool(misses) and is_essential(misses[0]) and misses[0].kind != "replay"
     if not works and not essential and (excuse := not_the_pages_doing(visit)):
         return excuse
-    if not misses:
-        return Seen()
-    finding = fail(f"The viewer lacks an asset: {describe(misses[0])}.", exhibits=[listed(misses)])
+    # The contract asks a bundle to name its files by relative URLs, whether or not it plays without them.
+    absolute = [miss for miss in misses if miss.cause == "outside-prefix" and _is_linked(miss)]
     # A missing font spoils no playback, so whatever does is left to the later steps.
-    cosmetic = all(miss.kind in ("font", "style", "img") for miss in misses)
-    return finding if essential or not (works or cosmetic) else finding.as_warning()
+    cosmetic = not essential and all(miss.kind in ("font", "style", "img") for miss in misses)
+    if absolute or not (works or cosmetic):
+        return _lacks((absolute or misses)[0], misses, said)
+    if advice := _where_it_would_break(visit):
+        return advice
+    return _lacks(misses[0], misses, "").as_warning() if misses else Seen()
+
+
+def _lacks(miss: Miss, misses: list[Miss], said: str) -> Finding:
+    return fail(f"The viewer lacks an asset: {describe(miss)}.{said}", miss_fix(miss), exhibits=[listed(misses)])
+
+
+def _where_it_would_break(visit: Visit) -> Finding | None:
+    """No written contract says where the platform serves a game's own page, or that a replay is never proxied."""
+    if visit.left_prefix:
+        return warn(
+            f"/client/replay asks for {visit.left_prefix[0][:200]}, outside the path prefix that the platform serves "
+            "it under, so hosted replays can be blank or incomplete.",
+            "Name each file and socket by a URL relative to the page, such as `../replay`.",
+        )
+    if visit.replay_origin == "own":
+        return warn(
+            "The viewer takes a replay from its own origin, but not from the platform's public bucket, "
+            "where hosted replays usually are.",
+            "Fetch the whole URL in `#replay=`, with no credentials, and let the bucket's origin through any check.",
+        )
+    return None
 
 
 def _errors(visit: Visit) -> Outcome:
-    if visit.errors:
-        return fail(f"The viewer raised an error: {first_error(visit)}.", exhibits=[console(visit)])
+    if visit.errors and not visit.broken and not visit.hung:
+        return warn(f"The viewer raised an error, and played on: {first_error(visit)}.", exhibits=[console(visit)])
+    if visit.errors and visit.broken:
+        said = what_it_says(visit) if visit.last_text else ""
+        return fail(f"The viewer raised an error: {first_error(visit)}.{said}", exhibits=[console(visit)])
     if posted := visit.first_posted("error"):
-        message = f"The viewer reported that it cannot show the replay: {posted.message[:200].rstrip('.')}."
-        return fail(message, exhibits=[console(visit)])
+        reason = posted.message or " / ".join(visit.last_text) or "it gives no reason"
+        return fail(
+            f"The viewer reported that it cannot show the replay: {reason[:200].rstrip('.')}.",
+            "Open the replay with `coworld-author replay`, and see that the viewer reads what the game writes.",
+            exhibits=[console(visit)],
+        )
     if visit.hung:
-        return fail("The viewer's script never gave way: the page stopped answering.", "Look for an endless loop.")
+        message = f"The viewer's script never gave way: the page stopped answering.{what_it_says(visit)}"
+        return fail(message, ENDLESS_SCRIPT_FIX)
     return Seen()
 
 
 def _draws(visit: Visit) -> Outcome:
+    said = what_it_says(visit)
     if not visit.drew:
-        return fail("The viewer stayed blank.", exhibits=[console(visit)])
+        remedy = FIXES["draws"] if visit.lacks_replay else "Draw the first frame without waiting for a click."
+        return fail(f"The viewer stayed blank.{said}", f"{remedy} {_IF_SLOW}", exhibits=[console(visit)])
     if visit.lacks_replay:
-        return fail("The viewer never fetched the replay that `#replay=` names.", exhibits=[console(visit)])
+        message = f"The viewer never fetched the replay that `#replay=` names.{said}"
+        return fail(message, f"{FIXES['draws']} {_IF_SLOW}", exhibits=[console(visit)])
     if all(shot.canvas_blank for shot in visit.shots):
-        return warn("The viewer's main canvas stayed empty, though the page around it was drawn.")
+        message = f"The viewer's main canvas stayed empty, though the page around it was drawn.{said}"
+        return warn(message, "See that the canvas has a size, and that each frame is drawn on it.")
     return Seen()
 
 
@@ -179,10 +250,10 @@ def _advances(visit: Visit) -> Outcome:
     if visit.changed_late:
         return Unchecked("The viewer's picture changed only once; raise --timeout-seconds to watch for longer.")
     remedy = f"{FIXES['advances']} If it pauses this long on purpose, raise --timeout-seconds."
-    posted = visit.first_posted("error")
-    said = (posted and posted.message) or " / ".join(visit.text)
-    showing = f" It shows: {said[:200]}" if said else ""
-    return fail(f"Left alone, the viewer stays on one picture.{showing}", remedy, exhibits=[console(visit)])
+    if visit.says_loading:
+        remedy = f"Open it with `coworld-author replay`, and find where loading stops. {_IF_SLOW}"
+    message = f"Left alone, the viewer stays on one picture.{what_it_says(visit)}"
+    return fail(message, remedy, exhibits=[console(visit)])
 
 
 _JUDGES: dict[Step, Callable[[Visit], Outcome]] = {
