@@ -18,7 +18,7 @@ inputs:
     description: Further arguments for `certify`, separated by spaces.
     default: ""
   artifact:
-    description: The name to keep the transcript and evidence under; empty to keep nothing. Unique for each matrix job.
+    description: The name to keep the transcript under; empty to keep nothing. Unique for each matrix job.
     default: certification
 
 outputs:
@@ -26,7 +26,7 @@ outputs:
     description: pass, partial or fail.
     value: ${{ steps.certify.outputs.verdict }}
   output-dir:
-    description: The folder with report.json, transcript.html and episodes/.
+    description: The folder with report.json, transcript.html and episodes/. Only the transcript is uploaded.
     value: ${{ steps.certify.outputs.output-dir }}
 
 runs:
@@ -68,4 +68,4 @@ runs:
       uses: actions/upload-artifact@v4
       with:
         name: ${{ inputs.artifact }}
-        path: ${{ steps.certify.outputs.output-dir }}
+        path: ${{ steps.certify.outputs.output-dir }}/transcript.html

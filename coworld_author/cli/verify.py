@@ -72,6 +72,10 @@ def verify_command(
 
         confirm = yes or (_ask if sys.stdin and sys.stdin.isatty() else False)
         report = verify(target, confirm=confirm, progress=PlainProgress(), **options)
+    if format_name == "github":
+        from coworld_author.report.publishing import publishable
+
+        report = publishable(report)  # This format prints the text too, into a job's log.
     finish(report, format_name, strict, open_report)
 
 

@@ -1,6 +1,5 @@
 """The hosted checklist, for a terminal and as a Markdown release note."""
 
-import re
 import shutil
 import textwrap
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from urllib.parse import quote
 
 from click import style
 
+from coworld_author.report.publishing import publishable
 from coworld_author.report.record import ChecklistItem, Report, Status
 from coworld_author.report.untrusted import markdown_text, one_line
 
@@ -20,7 +20,6 @@ _MARKS = {
     Status.SKIP: ("[-]", None),
 }
 _LINES_PER_ITEM = 6
-_ADDRESS = re.compile(r"https?://\S+|\S+\?\w\S*")
 
 
 def terminal_width() -> int:
@@ -44,6 +43,7 @@ def checklist_lines(report: Report) -> Iterator[str]:
 
 
 def release_note(report: Report) -> str:
+    report = publishable(report)
     facts = [f"{name} {report.provenance[name]}" for name in ("coworld-author", "started") if name in report.provenance]
     lines = [
         f"## Hosted verification of {markdown_text(report.subject)}",
@@ -59,11 +59,9 @@ def release_note(report: Report) -> str:
 def _item_lines(item: ChecklistItem) -> Iterator[str]:
     title = markdown_text(item.title)
     yield f"- [x] {title}" if item.status == Status.PASS else f"- [ ] {title} (**{item.status.value}**)"
-    # A private replay's address can be a grant of access, and a release note is made to be published.
-    of_a_replay = item.id.startswith("replay")
     for line in _first(item.evidence):
-        yield f"  - {markdown_text(_ADDRESS.sub('(an address)', line) if of_a_replay else line)}"
-    for link in () if of_a_replay else item.links:
+        yield f"  - {markdown_text(line)}"
+    for link in item.links:
         yield f"  - <{quote(link, safe=':/?#@!$&*+,;=%')}>"
 
 

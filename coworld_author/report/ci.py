@@ -13,6 +13,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from click import unstyle
 
 from coworld_author._version import __version__
+from coworld_author.manifest.source import DIST, MANIFEST_NAME, TEMPLATE_NAME
+from coworld_author.report.publishing import publishable
 from coworld_author.report.record import CheckResult, Finding, Location, Report, Status
 from coworld_author.report.text import counts_text, failures_first, finding_lines, ids_by_reason, official_text
 from coworld_author.report.untrusted import inert, markdown_text, one_line
@@ -46,6 +48,7 @@ def repository_path(file: str) -> Path:
 
 
 def render_junit(report: Report, *, strict: bool) -> str:
+    report = publishable(report)
     root = Element("testsuites", name=one_line(f"coworld-author {report.command}: {report.subject}"))
     if report.obstacle:
         suite = SubElement(root, "testsuite", name=report.command)
@@ -76,17 +79,20 @@ def _case(family: str, result: CheckResult, strict: bool) -> Element:
 
 
 def render_sarif(report: Report, *, strict: bool) -> str:
+    report = publishable(report)
     rules = [{"id": result.id, "shortDescription": {"text": result.title}} for result in report.checks]
     results = [
         {"ruleIndex": index, **_result(report, result, finding, strict)}
         for index, result in enumerate(report.checks)
-        for finding in (*result.findings, *result.waived)
+        for finding in result.findings
     ]
     notifications = [
         {"level": "warning", "associatedRule": {"id": result.id}, "message": _message(f"Unchecked: {result.reason}")}
         for result in report.checks
         if result.status == Status.UNCHECKED
     ]
+    # Not results with `suppressions`: GitHub ignores those, and would open an alert for each.
+    notifications += [_waived(result, finding) for result in report.checks for finding in result.waived]
     if report.obstacle:
         notifications.insert(0, {"level": "error", "message": _message(report.obstacle)})
     run = {
@@ -100,17 +106,25 @@ def render_sarif(report: Report, *, strict: bool) -> str:
 
 
 def _result(report: Report, result: CheckResult, finding: Finding, strict: bool) -> dict[str, Any]:
-    entry: dict[str, Any] = {
+    place = place_of(finding, report) or _usual_manifest()
+    return {
         "ruleId": result.id,
         "level": "error" if strict or finding.severity == "fail" else "warning",
         "message": _message(message_with_fix(finding)),
+        "locations": [{"physicalLocation": _physical(place)}],
     }
-    if place := place_of(finding, report):
-        entry["locations"] = [{"physicalLocation": _physical(place)}]
-    if finding in result.waived:
-        reason = result.reason if result.status == Status.WAIVED else " ".join(result.notes)
-        entry["suppressions"] = [{"kind": "external", "justification": inert(reason or "")}]
-    return entry
+
+
+def _usual_manifest() -> Location:
+    """GitHub refuses a whole file for one result with no location, and a hosted release has no file of its own."""
+    names = (TEMPLATE_NAME, MANIFEST_NAME, f"{DIST}/{MANIFEST_NAME}")
+    return Location(file=next(filter(os.path.isfile, names), TEMPLATE_NAME))
+
+
+def _waived(result: CheckResult, finding: Finding) -> dict[str, Any]:
+    reason = " ".join(result.waiver_reasons) or result.reason
+    message = _message(f"Waived: {finding.message}\nReason: {reason}")
+    return {"level": "note", "associatedRule": {"id": result.id}, "message": message}
 
 
 def _message(text: str) -> dict[str, str]:
@@ -128,6 +142,7 @@ def _physical(place: Location) -> dict[str, Any]:
 
 def annotations(report: Report, *, strict: bool) -> str:
     """Failures come first, because GitHub shows only the first ten of each level."""
+    report = publishable(report)
     lines = [_command("error", report.obstacle, title="Could not judge")] if report.obstacle else []
     found = [(result, finding) for result in report.checks for finding in result.findings]
     for result, finding in sorted(found, key=lambda pair: pair[1].severity != "fail"):
@@ -147,6 +162,7 @@ def _command(level: str, message: str, **properties: object) -> str:
 
 
 def job_summary(report: Report) -> str:
+    report = publishable(report)
     paragraphs = [
         f"## {report.verdict.upper()}: {report.command} {markdown_text(report.subject)}",
         f"{counts_text(report)}. {official_text(report) or ''}".strip(),

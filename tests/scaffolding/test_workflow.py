@@ -77,7 +77,20 @@ def test_the_built_manifest_is_certified_and_then_uploaded(calls, tmp_path):
         ["softmax", "set-token", "token"],
         ["coworld", "upload-coworld", MANIFEST],
     ]
+    assert uploads[1][5:7] == ["--visibility", "private"]
     assert (tmp_path / "outputs").read_text() == "id=cow_1\n"
+
+
+def test_the_author_is_told_that_public_is_for_good(workflow):
+    for file in (workflow, workflow.parents[2] / "README.md"):
+        assert "never be made private again" in " ".join(file.read_text().split())
+
+
+def test_nothing_private_is_kept_or_printed(steps, calls):
+    kept = [step["with"]["path"] for step in steps.values() if "upload-artifact" in step.get("uses", "")]
+    assert [Path(path).name for path in kept] == ["transcript.html", "hosted-checklist.md"]
+    assert Path(kept[0]).parent.name == "certification"
+    assert parsed(*calls("Verify", COWORLD_ID="cow_1", POLICY=""))["format_name"] == "github"
 
 
 @pytest.mark.parametrize("policy", ["", "my baseline:v1"])

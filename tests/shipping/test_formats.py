@@ -54,16 +54,39 @@ def test_an_obstacle_is_an_error_in_every_format(report):
     assert "::error title=Could not judge::No engine.\n" in render(report, "github")
 
 
-def test_sarif_has_levels_places_and_suppressions(report):
+def test_sarif_has_levels_and_places(report):
     (run,) = Sarif.model_validate_json(render(report, "sarif")).runs
     levels = [(result.rule_id, result.level.value) for result in run.results]
-    assert levels == [("seed.a", "warning"), ("seed.b", "error"), ("logs.d", "warning")]
-    suppressions = [result.get("suppressions") for result in json.loads(render(report, "sarif"))["runs"][0]["results"]]
-    assert suppressions == [None, None, [{"kind": "external", "justification": "Known."}]]
+    assert levels == [("seed.a", "warning"), ("seed.b", "error")]
     place = run.results[1].locations[0].physical_location
     assert place.artifact_location.uri == "a%20game%2C%20v2/coworld_manifest.json"
     assert (place.region.start_line, place.region.start_column) == (12, 5)
     assert "\\[x\\](http://a.test) {{0}}" in run.results[1].message.text
+
+
+def test_a_waived_finding_is_a_note_in_sarif_and_never_a_result(report):
+    report.check("seed.b").waived = [Finding(message="Accepted.", remedy="None.")]
+    report.check("seed.b").waiver_reasons = ["By design."]
+    (run,) = json.loads(render(report, "sarif", strict=True))["runs"]
+    notes = [note for note in run["invocations"][0]["toolExecutionNotifications"] if note["level"] == "note"]
+
+    assert [result["ruleId"] for result in run["results"]] == ["seed.a", "seed.b"]
+    assert [(note["associatedRule"]["id"], note["message"]["text"]) for note in notes] == [
+        ("seed.b", "Waived: Accepted.\nReason: By design."),
+        ("logs.d", "Waived: Advice.\nReason: Known."),
+    ]
+
+
+@pytest.mark.parametrize("manifest", [None, "coworld_manifest.json"])
+def test_a_sarif_result_has_a_location_even_with_no_manifest_file(report, tmp_path, monkeypatch, manifest):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("GITHUB_WORKSPACE", raising=False)
+    if manifest:
+        (tmp_path / manifest).write_text("{}")
+    report.provenance["manifest"] = "the manifest of cow_1"
+    (location,) = Sarif.model_validate_json(render(report, "sarif")).runs[0].results[0].locations
+
+    assert location.physical_location.artifact_location.uri == (manifest or "coworld_manifest_template.json")
 
 
 def test_the_only_workflow_commands_are_ours(report):

@@ -50,6 +50,7 @@ def test_the_actions_script_gates_on_a_warning_and_gives_its_outputs(tmp_path):
     assert (done.returncode, outputs["verdict"]) == (1, "pass")
     assert b"::error title=logs.timeouts," in done.stdout
     assert Path(outputs["output-dir"], "transcript.html").exists()
+    assert steps[-1]["with"]["path"] == "${{ steps.certify.outputs.output-dir }}/transcript.html"
     assert "logs.timeouts" in (tmp_path / "summary").read_text()
 
 
