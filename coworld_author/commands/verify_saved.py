@@ -22,6 +22,7 @@ from coworld_author.evidence.hosted_record import Attestable, Attestation, Hoste
 from coworld_author.evidence.output import ORDERS, REPORT, OutputFolder
 from coworld_author.evidence.terms import Capability, Kind, Need
 from coworld_author.hosted.release import hosted_source
+from coworld_author.hosted.unjudged import nothing_to_judge
 from coworld_author.judge.declaration import Case, Command, Outcome, Seen, Skip, Unchecked
 from coworld_author.judge.registry import Selection, checks_for
 from coworld_author.manifest.saved import SavedProject
@@ -112,6 +113,10 @@ def _judged(evidence: Evidence, selection: Selection) -> Report:
     run = evidence.run
     if run.hosted:
         run.invocation = invocation_for(evidence.folder)
+        # An earlier release may have saved the run with no obstacle.
+        asked = Selection(run.collected.select, run.collected.ignore) if run.collected else selection
+        wanted = asked.wanted("verify")
+        run.obstacle = run.obstacle or nothing_to_judge(evidence, run.hosted, wanted.kinds | wanted.needs)
     elif run.runtime and run.capabilities is None:
         run.capabilities = set(capabilities_of(run.runtime))
         # Only the fallback for a firewall plays anything but the official episode without the relay.

@@ -143,6 +143,8 @@ class HostedEpisode(Observation):
     row: Reply
     sealed: bool = True
     """False when the platform was still collecting its evidence, so that what is missing may yet come."""
+    just_ended: bool = False
+    """It ended only minutes before it was read. Files and scores can come that late, even when sealed."""
     owned: list[int] = Field(default_factory=list)
     """The slots whose logs and artifacts the caller may read."""
     gaps: dict[str, Gap] = Field(default_factory=dict)
@@ -150,6 +152,10 @@ class HostedEpisode(Observation):
     seed_source: Literal["request", "platform", "game"] = "game"
     viewer: Reply | None = None
     """The replay session, for the episode whose viewer was asked for."""
+
+    @property
+    def may_grow(self) -> bool:
+        return self.just_ended or not self.sealed
 
     @property
     def has_scores(self) -> bool:

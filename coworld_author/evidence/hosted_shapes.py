@@ -214,7 +214,14 @@ class Priced(_Shape):
     cost_preview: CostPreview
 
 
+class ListedImage(_Shape):
+    public_image_uri: str | None = None
+    """How a published release names it."""
+    image_digest: str | None = None
+
+
 class Image(_Shape):
+    id: str | None = None
     client_hash: str
     """The Docker id of the image that was uploaded."""
 

@@ -26,11 +26,14 @@ from coworld_author.hosted.following import Following, PollDeadline
 from coworld_author.hosted.labels import label_episodes
 from coworld_author.hosted.orders import Order, RunOptions, draw_up, place, plan_text
 from coworld_author.hosted.release import describe_package, fetch_images, hosted_source
-from coworld_author.hosted.upload import UPLOAD_CHECKS, UploadChecks, fetch_upload_checks
+from coworld_author.hosted.unjudged import nothing_to_judge, wants_episodes
+from coworld_author.hosted.upload import UploadChecks, fetch_upload_checks
 from coworld_author.manifest.model import Variant
 from coworld_author.manifest.settings import Settings
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.profile import GameProfile, resolve_profile
+
+_AGAIN = "Scores and files can come minutes late: run the same command again to fetch what is missing."
 
 
 @dataclass
@@ -76,11 +79,9 @@ class Collection:
             await self._await_upload_checks(client)
             if hosted.league_id and Need.LEAGUE in self.needs:
                 hosted.league = await release.fetch_league(client, hosted.league_id)
-            return await self._plan(client, self.options, variant) if self.options and self._wants_episodes else None
-
-    @property
-    def _wants_episodes(self) -> bool:
-        return bool(self.needs - UPLOAD_CHECKS - {Need.LEAGUE, Need.PACKAGE})
+            if self.options and wants_episodes(self.needs):
+                return await self._plan(client, self.options, variant)
+            return None
 
     def _main_variant(self) -> Variant | None:
         if self.source.manifest is None:
@@ -126,7 +127,7 @@ class Collection:
 
     async def gather(self) -> None:
         """Place the orders, then wait for the episodes and download them."""
-        if not self._wants_episodes:
+        if not wants_episodes(self.needs):
             return
         deadline = PollDeadline(self.timeout_seconds if self.wait or self.orders else 0)
         async with Client(self.hosted.server, self.token) as client:
@@ -175,19 +176,22 @@ class Collection:
                 watch_hosted_viewer(session.viewer_url, episode.folder, allow=allow, executable=executable)
 
     def obstacle(self) -> str | None:
-        """What running the command again could still settle."""
+        """What running the command again could still settle, or why there was nothing to judge."""
         if obstacle := UploadChecks(self.hosted).obstacle:
             return obstacle
         league = self.hosted.league
         for reply in (league.league, league.owner_status) if league else ():
             if reply.gap and reply.gap.is_passing:
                 return f"The league could not be read: {reply.gap.detail}. Try again later."
+        for reply in self.hosted.package.images.values() if self.hosted.package else ():
+            if reply.gap and reply.gap.is_passing:
+                return f"The release's images could not be read: {reply.gap.detail}. Try again later."
         for episode in self.evidence.attempts:
             side = hosted_side(episode)
-            if not side.sealed and episode.record.ending == Ending.FINISHED and not side.has_scores:
-                return f"The platform has not recorded the scores of {episode.name} yet. Run this again later."
+            if side.may_grow and episode.record.ending == Ending.FINISHED and not side.has_scores:
+                return f"The platform has not recorded the scores of {episode.name} yet. {_AGAIN}"
             for name, gap in side.gaps.items():
                 optional = name in (names.PLAYER_STATUS, ERROR_INFO) and gap.kind == "pending"
                 if gap.is_passing and not optional:
-                    return f"{episode.name} lacks {name}: {gap.detail}. Run this again to fetch what is missing."
-        return None
+                    return f"{episode.name} lacks {name}: {gap.detail}. {_AGAIN}"
+        return nothing_to_judge(self.evidence, self.hosted, self.needs)

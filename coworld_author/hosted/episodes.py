@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import time
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -20,8 +21,10 @@ from coworld_author.hosted.logs import masked, placeholder_in, seat_log_text, sp
 LOG_LIMIT = 32 * 2**20
 REPLAY_LIMIT = 2**30
 _SMALL_LIMIT = 2**20
+_LATE_SECONDS = 15 * 60
 
 _NOT_SEALED = hosted_record.Gap(kind="pending", detail="the platform is still collecting it")
+_LATE = hosted_record.Gap(kind="pending", detail="the platform does not have it yet")
 
 
 def episode_name(episode_id: str) -> str:
@@ -47,9 +50,16 @@ def already_here(output: OutputFolder, row: Row, reply: hosted_record.Reply) -> 
         output.discard_episode(name)
         return None
     side.row = reply  # The replay's address may have been renewed.
+    side.just_ended = _just_ended(reply)
     # Another login may be allowed more, and what was absent may have come since.
     lacks = any(gap.kind != "placeholder" and not _may_be_absent(path, gap, row) for path, gap in side.gaps.items())
     return None if lacks or not side.sealed else episode
+
+
+def _just_ended(row: hosted_record.Reply) -> bool:
+    times = row.read(RowTimes)
+    ended = times.completed_at if isinstance(times, RowTimes) else None
+    return ended is not None and time.time() - ended.timestamp() < _LATE_SECONDS
 
 
 def _may_be_absent(name: str, gap: hosted_record.Gap, row: Row) -> bool:
@@ -72,7 +82,7 @@ class Download:
         name = episode_name(row.id)
         self._client, self._row = client, row
         self._folder = output.episode_folder(name)
-        self._side = hosted_record.HostedEpisode(row=reply, sealed=sealed)
+        self._side = hosted_record.HostedEpisode(row=reply, sealed=sealed, just_ended=_just_ended(reply))
         self._record = EpisodeRecord(
             name=name,
             origin="hosted",
@@ -98,11 +108,21 @@ class Download:
             for name, text in split_game_log(log).items():
                 self._keep_log(name, text, None)
         await self._owned_seats()
+        if self._row.status == "completed":
+            self._note_late_files()
         if self._row.game_config is not None:
             write_atomically(self._folder / names.CONFIG, json.dumps(self._row.game_config, indent=2).encode())
         write_record(self._folder / hosted_record.HOSTED_EPISODE, self._side)
         write_record(self._folder / names.RECORD, self._record)
         return Episode(self._folder, self._record)
+
+    def _note_late_files(self) -> None:
+        gaps = self._side.gaps
+        expected = (names.RESULTS, names.REPLAY, names.GAME_STDOUT)
+        absent = {name for name in expected if name in gaps and gaps[name].kind == "absent"}
+        # An episode cannot complete without results. If neither they nor the replay are there, nothing has come yet.
+        if self._side.just_ended or absent >= {names.RESULTS, names.REPLAY}:
+            gaps.update(dict.fromkeys(absent, _LATE))
 
     def _url(self, *segments: str | int) -> str:
         return self._client.url(route("v2", "episode-requests", self._row.id, *segments))

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.evidence.hosted_record import Gap, HostedRecord, LeagueRecord, PackageRecord, Reply
-from coworld_author.evidence.hosted_shapes import Identified, Identity
+from coworld_author.evidence.hosted_shapes import Identified, Identity, ListedImage
 from coworld_author.hosted.client import Client, route
 from coworld_author.hosted.credentials import LOG_IN
 from coworld_author.manifest.model import Manifest
@@ -116,5 +116,23 @@ def describe_package(built: ManifestSource) -> PackageRecord:
 
 
 async def fetch_images(client: Client, package: PackageRecord, released: Manifest) -> None:
-    for image in sorted({image for _, image in released.images() if image.startswith("img_")}):
-        package.images[image] = await client.get(route("v2", "container_images", image))
+    """A release names its images by id until it is published, and by a public address from then on."""
+    listing = None
+    for image in sorted({image for _, image in released.images()}):
+        if image.startswith("img_"):
+            package.images[image] = await client.get(route("v2", "container_images", image))
+        else:
+            listing = listing or await client.get_all(route("v2", "container_images"), {"limit": 200})
+            package.images[image] = _published_as(image, listing)
+
+
+def _published_as(address: str, listing: Reply) -> Reply:
+    if isinstance(images := listing.read(list[ListedImage]), Gap):
+        return Reply(gap=images)
+    addresses, digests = [image.public_image_uri for image in images], [image.image_digest for image in images]
+    if address in addresses:
+        return Reply(value=listing.value[addresses.index(address)])
+    digest = address.partition("@")[2]
+    if digest and digest in digests:
+        return Reply(value=listing.value[digests.index(digest)])
+    return Reply(gap=Gap(kind="absent", detail="it is not among your images; sign in as the user who uploaded it"))

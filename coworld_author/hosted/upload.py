@@ -64,10 +64,22 @@ class UploadChecks:
         return smoked and (self._certification is None or self._certification.passed) and not self._gaps
 
     @property
+    def undecided(self) -> str | None:
+        """Why neither has given a verdict."""
+        certification = self._certification
+        if self._rows or (certification and (certification.passed or certification.state == "failed")):
+            return None
+        why = self._gaps[0].detail if self._gaps else "the platform gives no verdict that this version knows"
+        return f"No episode was judged, and the upload's own checks could not be read: {why}."
+
+    @property
     def obstacle(self) -> str | None:
         """What keeps them from deciding, through no fault of the game."""
         if gap := next((gap for gap in self._gaps if gap.is_passing), None):
             return f"The upload's own checks could not be read: {gap.detail}. Try again later."
+        failure = self._certification.failure if self._certification and not self._certification.passed else None
+        if "config_error" in (failure and failure.kind, *(row.error_type for row in self._rows or ())):
+            return "The platform could not prepare an episode of the upload's own checks (config_error)."
         if self._certification and self._certification.failed_on_the_platform:
             return "Hosted certification failed on the platform's side, and has to be run again."
         if any(row.error_type in PLATFORM_FAULTS or row.status in CANCELLED for row in self._rows or ()):

@@ -99,12 +99,20 @@ class Observatory:
         self.league = {"id": LEAGUE, "name": "Tally", "game": {"coworld_name": "tally", "coworld_id": COW}}
         self.owner_status = {"credits": {"pool_credits": 40}}
         self.image = {"id": IMAGE, "client_hash": IMAGE_ID}
+        self.other_images = [{"id": f"img_{n}", "client_hash": None, "public_image_uri": None} for n in range(PAGE)]
         self.smoke = [self._episode(played.unseeded[0], ["coworld-smoke:v1"] * 2) for _ in range(5)]
         self.viewer_files = {path.name: path.read_bytes() for path in played.bundle.iterdir()}
 
     def close(self):
         self.api.close()
         self.storage.close()
+
+    def publish(self):
+        """As the platform does once it has mirrored a public release's images."""
+        digest, manifest = "sha256:" + "9f" * 32, self.release["manifest"]
+        self.image |= {"image_digest": digest, "public_image_uri": f"mirror.test/tally@{digest}"}
+        for role in (manifest["game"]["runnable"], *manifest["player"]):
+            role["image"] = self.image["public_image_uri"]
 
     def add_request(self, *, seeded=False, episodes=None, policies=("steady:v1", "steady:v1"), variant="standard"):
         folders = cycle(self._played.seeded if seeded else self._played.unseeded)
@@ -158,6 +166,7 @@ class Observatory:
             f"GET /v2/coworlds/{COW}/episode-requests": lambda: _page(call, list(map(_summary, self.smoke))),
             "POST /v2/coworlds/replays/session": lambda: self._session(call.body),
             f"GET /v2/container_images/{IMAGE}": lambda: self.image,
+            "GET /v2/container_images": lambda: _page(call, [*self.other_images, self.image]),
             "GET /v2/leagues": lambda: [self.league],
             f"GET /v2/leagues/{LEAGUE}": lambda: self.league,
             f"GET /v2/leagues/{LEAGUE}/owner-status": lambda: self.owner_status,

@@ -161,7 +161,8 @@ FAULTS = [
         lambda s: (s.first.seat_logs.clear(), s.first.fail("player_error", failed_policy_index=0)),
     ),
     trips("hosted.episodes", "warn", "A player failed", lambda s: (s.seat_a_rival(), s.first.fail("player_error"))),
-    trips("hosted.episodes", "fail", "An episode failed when hosted: crash", lambda s: s.first.fail("crash")),
+    trips("hosted.episodes", "warn", "An episode failed when hosted: crash", lambda s: s.first.fail("crash")),
+    trips("hosted.episodes", "fail", "hosted: crash", lambda s: (s.first.log(TRACE), s.first.fail("crash"))),
     trips("hosted.episodes", "warn", "An episode failed when hosted: novel", lambda s: s.first.fail("novel")),
     trips(
         "hosted.episodes",
@@ -170,12 +171,8 @@ FAULTS = [
         lambda s: (s.first.fail(None), s.first.artifacts.update({"error-info": b'{"error_type": "oom"}'})),
     ),
     trips(
-        "hosted.episodes",
-        "warn",
-        "Wrong policy kind",
-        lambda s: (s.request.episodes.clear(), s.request.detail.update(status="failed", error="Wrong policy kind")),
+        "hosted.scores", "fail", "the platform's record", lambda s: s.first.row.update(scores=[], participant_scores=[])
     ),
-    trips("hosted.scores", "fail", "no scores", lambda s: s.first.row.update(scores=[], participant_scores=[])),
     trips("hosted.scores", "fail", "one score for each seat", lambda s: s.first.row["participant_scores"].pop()),
     trips("hosted.scores", "fail", "differ from", lambda s: s.first.row["participant_scores"][0].update(score=1)),
     trips(
@@ -189,9 +186,10 @@ FAULTS = [
     trips("hosted.score-spread", "warn", "Seat 1 scored 0", lambda s: s.score_all((7, 0), (9, 0), (4, 0))),
     trips("results.schema", "fail", "Results are missing", lambda s: s.first.artifacts.update(results=b'{"scores')),
     trips("results.scores", "fail", "3 scores for 2 seats", lambda s: s.first.score(1, 2, 3)),
-    trips("hosted.seats", "fail", "was never started", lambda s: s.first.status(1, state="not_started")),
+    trips("hosted.seats", "warn", "may be the platform's", lambda s: s.first.status(1, state="not_started")),
+    trips("hosted.seats", "fail", "pulled", lambda s: s.first.status(1, state="not_started", reason="ErrImagePull")),
     trips("hosted.seats", "fail", "status 1", lambda s: s.first.status(0, state="exited", exit_code=1)),
-    trips("hosted.seats", "fail", "KeyError", lambda s: s.first.seat_logs.update({0: TRACE.encode()})),
+    trips("hosted.seats", "warn", "KeyError", lambda s: s.first.seat_logs.update({0: TRACE.encode()})),
     trips("hosted.seats", "warn", "seat 1 did not play", lambda s: s.first.log("seat 1 never connected\n")),
     trips(
         "hosted.seats",
@@ -264,12 +262,13 @@ UNDECIDED = [
     undecided("hosted.certification", "unknown state", lambda s: s.platform.certification.update(state="paused")),
     undecided("hosted.funding", "only its owner", lambda s: s.api.fault("owner-status", refusal(403))),
     undecided("hosted.funding", "answered 503", lambda s: s.api.fault("owner-status", refusal(503)), 3),
-    undecided("hosted.episodes", "fault of the platform", lambda s: [e.fail("worker_oom") for e in s.all]),
-    undecided("hosted.episodes", "cancelled", lambda s: [e.row.update(status="canceled") for e in s.all]),
+    undecided("hosted.episodes", "fault of the platform", lambda s: [e.fail("worker_oom") for e in s.all], 3),
+    undecided("hosted.episodes", "cancelled", lambda s: [e.row.update(status="canceled") for e in s.all], 3),
     undecided(
         "hosted.episodes",
         "while the model was throttled",
         lambda s: [(e.log("waiting\n", sidecar(429, 429)), e.fail("episode_timeout")) for e in s.all],
+        3,
     ),
     undecided(
         "hosted.episodes",

@@ -269,10 +269,10 @@ def test_a_game_hosted_player_file_is_traced_by_its_digest(observatory, verified
     uploaded["player"][0]["file"] = f"sha256:{hashlib.sha256((built.parent / 'seat_file.py').read_bytes()).hexdigest()}"
     uploaded["game"]["runnable"]["image"] = IMAGE
     observatory.release["manifest"] = uploaded
-    (note,) = verified(manifest=built).check("hosted.package").notes
-    assert note.endswith(
-        "1 image or file reference traced. Not compared, because upload rewrites them: game.runnable.image."
-    )
+    result = verified(manifest=built).check("hosted.package")
+    assert result.notes[0].endswith("1 image or file reference traced.")
+    assert result.status == "unchecked"
+    assert result.reason.startswith("game.runnable.image could not be compared")
 
     (built.parent / "seat_file.py").write_text("changed")
     assert complaints(verified(manifest=built)) == {"hosted.package": "fail"}

@@ -69,7 +69,7 @@ SECRETS_FAIL = _symptom(
 SHARED_CHECKS = {
     "results.schema": NO_RESULTS,
     "results.scores": NO_RESULTS,
-    "replay.present": NO_RESULTS,
+    "replay.present": f"{NO_RESULTS} Files can come minutes late: if one is missing, first run this again.",
     "replay.intact": REPLAY_UNPLAYABLE,
     "logs.timeouts": SEATS_TIME_OUT,
     "hosted.viewer": REPLAY_UNPLAYABLE,
@@ -98,11 +98,20 @@ def blames_the_package(error_type: str | None) -> bool:
     return error_type in _BY_ERROR_TYPE
 
 
+def names_a_secret(said: str) -> bool:
+    return bool(_SECRET.search(said))
+
+
+def could_not_start(said: str) -> bool:
+    """Whether the cluster says that the image could not be pulled or run."""
+    return bool(_CANNOT_START.search(said))
+
+
 def symptom_of(error_type: str | None, said: str, *, ran: bool = False) -> str:
     """`said` is the error, with the last words of the program at fault; `ran` is whether play was seen to begin."""
-    if _SECRET.search(said):
+    if names_a_secret(said):
         return SECRETS_FAIL
-    if _CANNOT_START.search(said):
+    if could_not_start(said):
         return NEVER_STARTS
     if error_type == "game_unhealthy" and ran and "healthz" not in said:
         return NO_RESULTS

@@ -1,18 +1,21 @@
 """Whether the requested episodes completed, on this release and its seeds, and whose fault it is if not."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from coworld_author.analysis.causes import game_log, seat_log, who
 from coworld_author.analysis.logs import find_crashes, model_calls
 from coworld_author.checks.hosted import common
+from coworld_author.checks.hosted.config_errors import CONFIG_ERROR, config_error
 from coworld_author.evidence import hosted_record
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.hosted_shapes import CANCELLED, PLATFORM_FAULTS, TERMINAL, RequestDetail, Row
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, fail, warn
 from coworld_author.judge.played import Together, episodes_of
+from coworld_author.manifest.seats import with_names
 from coworld_author.manifest.text import counted
-from coworld_author.report.record import Exhibit
+from coworld_author.report.record import Exhibit, Finding
 
 _SEVERAL = 2
 _AGAIN = "Request it again; with --run, add --attempt and a new number."
@@ -108,6 +111,9 @@ def _diagnosis(case: Case, episode: Episode, owned: set[str]) -> Outcome:
     row = _with_error_info(episode)
     if row.status in CANCELLED:
         return Unchecked("An episode was cancelled.")
+    if row.error_type == CONFIG_ERROR:
+        outcome = config_error(case, row.error or "", _config_as_sent(case, episode), len(seats))
+        return outcome.model_copy(update={"episode": episode.name}) if isinstance(outcome, Finding) else outcome
     slot = row.failed_policy_index if row.failed_policy_index is not None else row.failed_agent_index
     seat = seats[slot] if row.error_type == "player_error" and slot is not None and 0 <= slot < len(seats) else None
     log = seat_log(episode, seat.slot) if seat else game_log(episode)
@@ -117,8 +123,7 @@ def _diagnosis(case: Case, episode: Episode, owned: set[str]) -> Outcome:
         row.error_type, f"{episode.record.detail}\n{last_words}", ran=bool(episode.record.seconds and log.text)
     )
     calls = model_calls(episode, case.profile)
-    # The platform files a secret that it cannot resolve under its own faults.
-    if row.error_type in PLATFORM_FAULTS and not (row.error_type == "config_error" and symptom == common.SECRETS_FAIL):
+    if row.error_type in PLATFORM_FAULTS:
         return Unchecked(f"An episode was lost to {row.error_type}, a fault of the platform and not the game. {_AGAIN}")
     if (calls.starved and row.error_type == "episode_timeout") or calls.explains(last_words):
         return Unchecked(
@@ -127,9 +132,9 @@ def _diagnosis(case: Case, episode: Episode, owned: set[str]) -> Outcome:
     culprit = (
         f"{who(seat)} failed" if seat else "A player failed" if row.error_type == "player_error" else "The game failed"
     )
-    if (
-        not common.blames_the_package(row.error_type) or row.error_type == "crash"
-    ):  # The runner's word for "anything else".
+    # `crash` is the runner's word for anything else, its own failures included, so it takes the game's log to agree.
+    is_the_packages = common.blames_the_package(row.error_type) and (row.error_type != "crash" or bool(crashes))
+    if not is_the_packages:
         culprit = "An episode failed"
     finding = fail(
         f"{culprit} when hosted: {row.error_type or 'the platform gives no cause'}.",
@@ -145,7 +150,18 @@ def _diagnosis(case: Case, episode: Episode, owned: set[str]) -> Outcome:
                 "That policy has another owner, and only they can read its log. Request episodes without it."
             )
         return finding.as_warning()
-    return finding if common.blames_the_package(row.error_type) else finding.as_warning()
+    return finding if is_the_packages else finding.as_warning()
+
+
+def _config_as_sent(case: Case, episode: Episode) -> dict[str, Any]:
+    """The row's config, with the seed and the names that dispatch writes into it, where the row shows them."""
+    config, seed = dict(episode.config), hosted_record.hosted_side(episode).row.value.get("seed")
+    if type(seed) is int and type(config.get("seed")) is int:
+        config["seed"] = seed
+    names = [seat.name for seat in episode.record.seats if seat.name]
+    if config and case.source.manifest and len(names) == len(episode.record.seats):
+        return with_names(case.source.manifest, config, names)
+    return config
 
 
 def _with_error_info(episode: Episode) -> Row:
@@ -155,6 +171,7 @@ def _with_error_info(episode: Episode) -> Row:
         for key, kind in (("error_type", str), ("failed_policy_index", int)):
             if getattr(row, key) is None and type(info.value.get(key)) is kind:
                 setattr(row, key, info.value[key])
+        row.error = row.error or str(info.value.get("message") or "")
     return row
 
 

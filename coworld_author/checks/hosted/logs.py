@@ -7,6 +7,7 @@ from functools import partial
 from coworld_author.analysis.causes import SeatStatus, read_player_status, seat_log, who
 from coworld_author.analysis.logs import find_crashes, model_calls
 from coworld_author.checks.hosted import common
+from coworld_author.checks.hosted.refusals import refusals_in
 from coworld_author.checks.logs import missing_hosted_logs
 from coworld_author.checks.players import ENDED_BY_THE_GAME, MISSING_LOG_MARKER
 from coworld_author.evidence import episode as names
@@ -16,7 +17,7 @@ from coworld_author.evidence.hosted_record import NAMED_SECRET, OWNED_SEATS, SIG
 from coworld_author.evidence.terms import Ending, Role
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, fail, warn
 from coworld_author.judge.played import EveryEpisode
-from coworld_author.report.record import Exhibit
+from coworld_author.report.record import Exhibit, Finding
 
 _LINES = 5
 _NAMES_A_SEAT = r"(?i)\b(?:seat|slot|player|agent)[ _=#-]?(\d{1,4})\b[^\n\d]{0,40}"
@@ -34,9 +35,8 @@ def model(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending != Ending.FINISHED:
         return
     calls = model_calls(episode, case.profile)
-    if calls.refused:
-        exhibit = Exhibit(label=f"{len(calls.refused)} refused; the first", text="\n".join(calls.refused[:_LINES]))
-        yield warn("The model refused calls as malformed or not allowed.", episode=episode.name, exhibits=[exhibit])
+    if refused := list(_refused(case, episode)):
+        yield from refused
     elif calls.starved:
         yield Unchecked(
             "The model was throttled (HTTP 429, 402 or 503), which is not the game's fault, so some episodes do not "
@@ -49,6 +49,20 @@ def model(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield Seen("The model answered.")
     else:
         yield from list[Outcome](missing_hosted_logs(episode)) or [Skip("No log shows a call to a model.")]
+
+
+def _refused(case: Case, episode: Episode) -> Iterator[Finding]:
+    """One finding for each caller. The sidecar in the game's log is the game's; a seat's is seen only by that seat."""
+    in_the_game = model_calls(episode, case.profile).refused or refusals_in(episode.game_log(), case.profile)
+    callers: dict[str, tuple[int | None, list[str]]] = {"the game's calls": (None, in_the_game)}
+    for seat in episode.record.seats:
+        if lines := refusals_in(episode.log(names.seat_log(seat.slot)), case.profile):
+            callers.setdefault(f"the calls of {seat.player}", (seat.slot, lines))
+    for whose, (slot, lines) in callers.items():
+        if lines:
+            exhibit = Exhibit(label=f"{len(lines)} refused; the first", text="\n".join(lines[:_LINES]))
+            message = f"The model refused {whose} as malformed or not allowed."
+            yield warn(message, episode=episode.name, slot=slot, exhibits=[exhibit])
 
 
 @_log_check(
@@ -85,9 +99,8 @@ def seats(case: Case, episode: Episode) -> Iterator[Outcome]:
     absences = {int(match[1]): match[0] for match in re.finditer(absent, log)}
     for seat in episode.record.seats:
         if fault := _fault(episode, seat, document.seats.get(seat.slot)):
-            (what, remedy), exhibits = fault, [seat_log(episode, seat.slot)]
-            finding = fail(f"{who(seat)} {what}.", remedy, episode=episode.name, slot=seat.slot, exhibits=exhibits)
-            yield finding if seat.slot in owned else finding.as_warning()
+            fault.episode, fault.slot, fault.exhibits = episode.name, seat.slot, [seat_log(episode, seat.slot)]
+            yield fault if seat.slot in owned else fault.as_warning()
         elif seat.slot in absences:
             yield warn(
                 f"The game's log says that seat {seat.slot} did not play.",
@@ -100,20 +113,24 @@ def seats(case: Case, episode: Episode) -> Iterator[Outcome]:
             yield _signs_of_play(episode, seat)
 
 
-def _fault(episode: Episode, seat: SeatRecord, status: SeatStatus | None) -> tuple[str, str] | None:
-    """What went wrong, and a remedy other than the usual."""
+def _fault(episode: Episode, seat: SeatRecord, status: SeatStatus | None) -> Finding | None:
     log = episode.log(names.seat_log(seat.slot))
     if status and status.state == "not_started":
-        return "was never started", common.NEVER_STARTS
+        if common.could_not_start(status.reason or ""):
+            return fail(f"{who(seat)} was never started: its image could not be pulled or run.", common.NEVER_STARTS)
+        # The platform also says this of a pod that it was slow to schedule, or whose status it lost.
+        return warn(f"{who(seat)} was never started, which may be the platform's fault.", common.NEVER_STARTS)
     if status and status.reason == "OOMKilled":
-        return "ran out of memory", "Use less memory, or declare more in the player's resources."
+        return fail(f"{who(seat)} ran out of memory.", "Use less memory, or declare more in the player's resources.")
     if status and status.state == "exited" and status.exit_code not in (0, None, *ENDED_BY_THE_GAME):
-        return f"exited with status {status.exit_code}", ""
+        return fail(f"{who(seat)} exited with status {status.exit_code}.")
     if log.startswith(MISSING_LOG_MARKER.decode()):
-        return "was given no log by the game", "Have the game create each seat's log_uri before it writes results."
+        remedy = "Have the game create each seat's log_uri before it writes results."
+        return fail(f"{who(seat)} was given no log by the game.", remedy)
     crashes = find_crashes(log)
     if crashes and crashes[-1].is_last_word and not (status and status.exit_code is not None):
-        return "ended its log with a crash", ""
+        # A sound player can log a trace as the game hangs up, and with no exit status nothing tells the two apart.
+        return warn(f"{who(seat)} ended its log with a crash.")
     return None
 
 

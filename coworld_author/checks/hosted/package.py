@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from coworld_author.checks.hosted.common import hosted_check, of_the_release
-from coworld_author.evidence.hosted_record import HostedRecord, PackageRecord
+from coworld_author.evidence.hosted_record import Gap, HostedRecord, PackageRecord
 from coworld_author.evidence.hosted_shapes import Image
 from coworld_author.evidence.terms import Need
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, fail, warn
@@ -18,6 +19,13 @@ from coworld_author.report.record import Exhibit
 _SHOWN = 8
 _ABSENT = object()
 _BUILT_TAG = re.compile(r":coworld-([0-9a-f]{12})$")
+
+
+@dataclass(frozen=True)
+class _Untraced:
+    """Upload rewrote a value, and what it became cannot be traced back."""
+
+    why: str
 
 
 @hosted_check(
@@ -37,28 +45,26 @@ def package(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
         yield Unchecked("The release's manifest has a shape that this version cannot read.")
         return
     here, released = hosted.package, case.source.manifest.model_dump(mode="json", exclude_none=True)
-    lines: dict[bool | None, list[str]] = {True: [], False: [], None: []}
-    repacked = []
+    traced, differing, repacked, untraced = 0, [], [], []
     for path, ours, theirs in _differences(here.document, released, ()):
         same = _same_after_upload(here, path, ours, theirs)
-        if same is False and ours in here.folders:
+        if isinstance(same, _Untraced):
+            untraced.append(Unchecked(f"{dotted(path)} could not be compared: {same.why}."))
+        elif same:
+            traced += 1
+        elif ours in here.folders:
             repacked.append(ours)
         else:
-            lines[same].append(
-                f"{dotted(path)}: {_shown(ours)} here, {_shown(theirs)} hosted" if same is False else dotted(path)
-            )
-    if lines[False]:
-        exhibit = Exhibit(label="The first differences", text="\n".join(lines[False][:_SHOWN]))
-        yield fail(
-            f"The release differs from {here.name} in {counted(len(lines[False]), 'place')}.", exhibits=[exhibit]
-        )
+            differing.append(f"{dotted(path)}: {_shown(ours)} here, {_shown(theirs)} hosted")
+    if differing:
+        exhibit = Exhibit(label="The first differences", text="\n".join(differing[:_SHOWN]))
+        yield fail(f"The release differs from {here.name} in {counted(len(differing), 'place')}.", exhibits=[exhibit])
         return
     for folder in dict.fromkeys(repacked):
         yield warn(f"{folder} packs to another digest than the release has: its files differ, or the zlib used does.")
-    unseen = f" Not compared, because upload rewrites them: {', '.join(lines[None])}." if lines[None] else ""
-    yield Seen(
-        f"The manifest matches {here.name}, with {counted(len(lines[True]), 'image or file reference')} traced.{unseen}"
-    )
+    yield from untraced
+    matching = "The rest of the manifest" if untraced or repacked else "The manifest"
+    yield Seen(f"{matching} matches {here.name}, with {counted(traced, 'image or file reference')} traced.")
 
 
 def _differences(ours: Any, theirs: Any, path: JsonPath) -> Iterator[tuple[JsonPath, Any, Any]]:
@@ -74,21 +80,35 @@ def _differences(ours: Any, theirs: Any, path: JsonPath) -> Iterator[tuple[JsonP
         yield path, ours, theirs
 
 
-def _same_after_upload(here: PackageRecord, path: JsonPath, ours: Any, theirs: Any) -> bool | None:
-    """None when upload rewrites the value, and what it became cannot be traced back."""
+def _same_after_upload(here: PackageRecord, path: JsonPath, ours: Any, theirs: Any) -> bool | _Untraced:
     if path[0] == "reporter" and isinstance(ours, dict) and "wasm" in ours:
-        return None
+        return _Untraced("upload replaces a reporter by a reference that does not show its code")
     if not (isinstance(ours, str) and isinstance(theirs, str)):
         return False
     in_a_role = path[:2] in (("game", "runnable"), ("game", "task_environments")) or path[0] in ROLE_SECTIONS
     if path[-1] == "image" and in_a_role:
-        image, tag = here.images[theirs].read(Image) if theirs in here.images else None, _BUILT_TAG.search(ours)
-        if isinstance(image, Image) and tag and image.client_hash.startswith("sha256:"):
-            return image.client_hash.startswith(f"sha256:{tag[1]}")
-        return None
+        return _same_image(here, ours, theirs)
     if (path[::2] == ("player", "file") or path == ("game", "replay_viewer", "bundle")) and not is_digest(ours):
-        return here.digests[ours] == theirs if ours in here.digests and is_digest(theirs) else None
+        if ours not in here.digests:
+            return _Untraced(f"{ours} is not beside the manifest, or cannot be packed")
+        return here.digests[ours] == theirs if is_digest(theirs) else _Untraced("the release gives no digest for it")
     return False
+
+
+def _same_image(here: PackageRecord, ours: str, theirs: str) -> bool | _Untraced:
+    if theirs not in here.images:
+        return _Untraced("the platform's record of the image was not collected; run `verify` again")
+    image = here.images[theirs].read(Image)
+    if isinstance(image, Gap):
+        return _Untraced(image.cause)
+    if ours.startswith("img_") and image.id:
+        return ours == image.id
+    tag = _BUILT_TAG.search(ours)
+    if tag is None:
+        return _Untraced("its tag does not hold the image's id, as one from `coworld-author build` does")
+    if not image.client_hash.startswith("sha256:"):
+        return _Untraced("the platform's record does not hold the image's id")
+    return image.client_hash.startswith(f"sha256:{tag[1]}")
 
 
 def _shown(value: Any) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from coworld_author.checks.hosted.common import hosted_check, hosted_of, of_the_release, release_of, symptom_of, unread
+from coworld_author.checks.hosted.config_errors import CONFIG_ERROR, config_error
 from coworld_author.evidence import hosted_shapes
 from coworld_author.evidence.hosted_record import Gap, HostedRecord
 from coworld_author.evidence.terms import Need
@@ -55,10 +56,12 @@ def smoke(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
             yield Unchecked("Upload smoke is still running.")
         elif row.status in hosted_shapes.CANCELLED:
             yield Unchecked("A smoke episode was cancelled.")
-        elif row.error_type in hosted_shapes.PLATFORM_FAULTS:
+        elif row.error_type in hosted_shapes.PLATFORM_FAULTS - {CONFIG_ERROR}:
             yield Unchecked(f"A smoke episode was lost to {row.error_type}, a fault of the platform and not the game.")
         elif row.status == "failed":
             failed.setdefault(row.error_type or "no stated cause", []).append(row)
+    if unprepared := failed.pop(CONFIG_ERROR, None):
+        yield config_error(case, unprepared[0].error or "")
     for cause, (first, *others) in failed.items():
         yield fail(
             f"{1 + len(others)} of {counted(len(rows), 'smoke episode')} failed with {cause}.",
@@ -91,9 +94,13 @@ def certification(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
         yield Unchecked(f"Hosted certification has not ended: it is {state.state}.")
     elif state.state != "failed":
         yield Unchecked(f"Hosted certification is in the unknown state {state.state!r}.")
+    elif state.failure and state.failure.kind == CONFIG_ERROR:
+        yield config_error(case, state.failure.detail)
     elif state.failure and state.failed_on_the_platform:
-        said = f"{state.failure.kind}: {state.failure.detail}"
-        yield Unchecked(f"Certification was lost to a fault of the platform, not the game ({said}); it can be retried.")
+        yield Unchecked(
+            f"Certification was lost to a fault of the platform, not the game ({state.failure.kind or 'no cause'}). "
+            "`coworld retry-certification` runs it again."
+        )
     else:
         failure = state.failure or hosted_shapes.CertificationFailure()
         yield fail(

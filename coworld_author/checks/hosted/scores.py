@@ -16,6 +16,10 @@ from coworld_author.manifest.text import counted
 from coworld_author.report.record import Exhibit
 
 _SHOWN = 5
+_THE_PLATFORMS = (
+    "The game's results have a score for each seat, so the fault is in the platform's record, which a league rates "
+    "by. Tell Softmax, with the episode's id."
+)
 
 
 @hosted_check(
@@ -40,13 +44,15 @@ def scores(case: Case, episode: Episode) -> Iterator[Outcome]:
     elif not side.has_scores:
         if gap and gap.is_passing:
             yield unread("The results", gap.cause)
-        elif not side.sealed:
-            yield Unchecked("The platform has not recorded an episode's scores yet.")
+        elif side.may_grow:
+            yield Unchecked("The platform has not recorded an episode's scores yet; run this again in a few minutes.")
         else:
-            yield fail("An episode completed with no scores.", NO_RESULTS, episode=episode.name)
+            remedy = NO_RESULTS if gap else _THE_PLATFORMS
+            yield fail("An episode completed with no scores.", remedy, episode=episode.name)
     elif recorded.participant_scores and _by_seat(episode) is None:
         exhibit = Exhibit(label="participant_scores", text=str(side.row.value["participant_scores"])[:600])
-        yield fail("The platform did not record one score for each seat.", episode=episode.name, exhibits=[exhibit])
+        message = "The platform did not record one score for each seat."
+        yield fail(message, "" if gap else _THE_PLATFORMS, episode=episode.name, exhibits=[exhibit])
     elif gap:
         yield unread("The results, to compare the recorded scores with,", gap.cause)
     else:
@@ -77,7 +83,7 @@ def _compared(episode: Episode, recorded: RowScores) -> Outcome:
     reordered = by_seat is not None and sorted(by_seat) == sorted(written)
     table = f"results:  {_row(written)}\nrecorded: {_row([known.get(slot) for slot in range(len(written))])}"
     message = f"The recorded scores {'are in another order than' if reordered else 'differ from'} the results."
-    return fail(message, episode=episode.name, exhibits=[Exhibit(label="By slot", text=table)])
+    return fail(message, _THE_PLATFORMS, episode=episode.name, exhibits=[Exhibit(label="By slot", text=table)])
 
 
 def _of_lone_policies(episode: Episode, recorded: RowScores) -> dict[int, float | None]:
