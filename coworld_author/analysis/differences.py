@@ -1,20 +1,27 @@
 """Compares two payloads of any format, value by value where they are JSON."""
 
 import json
+import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from coworld_author.analysis.noise import NoisyKeys, covers_binary_clock
+from coworld_author.analysis.noise import CLOCKS, NoisyKeys, covers_binary_clock
 
 KeyPath = tuple[str | int, ...]
 
 NOT_JSON = object()
+RUN_BYTES = 12
 _ABSENT = "<absent>"
 _LARGEST_JSON = 4 * 2**20
 _DEEPEST = 100
 _COUNTED = 64
+_VALUES_READ = 20_000
+_BYTES_COUNTED = 512
+_BYTES_READ = 2**17
+_LETTERS_A_VALUE = 3
 _BLOCK = 4096
 _SHOWN = 100
 # Fewer than these could be one id or one counter of a shape that we do not know.
@@ -79,10 +86,7 @@ def differing_values(
     if len(path) < _DEEPEST and isinstance(one, dict) and isinstance(other, dict):
         for key in one | other:
             mine, theirs = one.get(key, _ABSENT), other.get(key, _ABSENT)
-            kind = noise.kind_of(key, mine, theirs, in_lobby=in_lobby) if mine != theirs else None
-            if kind and not _holds_records(mine):
-                noise.met.add(f"{kind} (`{key}`)")
-            else:
+            if mine != theirs and not noise.sets_aside(key, mine, theirs, in_lobby=in_lobby):
                 yield from differing_values(mine, theirs, noise, (*path, key), in_lobby=in_lobby)
     elif len(path) < _DEEPEST and isinstance(one, list) and isinstance(other, list):
         for index in range(max(len(one), len(other))):
@@ -92,9 +96,40 @@ def differing_values(
         yield path, one, other
 
 
-def _holds_records(value: Any) -> bool:
-    """A list of objects or of rows is play, whatever it is called."""
-    return isinstance(value, list) and any(isinstance(item, dict | list) for item in value[:1])
+def amounts(one: bytes, other: bytes, noise: NoisyKeys, *, now: float | None = None) -> Counter[KeyPath]:
+    """How many values differ in each part. A part is a JSON path without its indexes, or all of a binary payload."""
+    if one == other:
+        return Counter()
+    first, second = parse(one), parse(other)
+    if first is not NOT_JSON and second is not NOT_JSON:
+        return json_amounts(first, second, noise)
+    if len(one) == len(other):
+        return +Counter[KeyPath]({(): len(differing_bytes(one, other, noise, now))})
+    mine, theirs = runs_in(one[:_BYTES_READ]), runs_in(other[:_BYTES_READ])
+    return +Counter[KeyPath]({(): math.ceil(len(mine ^ theirs) / (2 * RUN_BYTES))})
+
+
+def json_amounts(one: Any, other: Any, noise: NoisyKeys) -> Counter[KeyPath]:
+    found = Counter[KeyPath]()
+    for path, mine, theirs in islice(differing_values(one, other, noise, in_lobby=True), _VALUES_READ):
+        found[tuple(key for key in path if isinstance(key, str))] += _values_in(mine, theirs)
+    return found
+
+
+def _values_in(one: Any, other: Any) -> int:
+    """A board may be written as one string."""
+    if isinstance(one, str) and isinstance(other, str) and _ABSENT not in (one, other):
+        return max(1, sum(mine != theirs for mine, theirs in zip(one, other, strict=False)) // _LETTERS_A_VALUE)
+    return 1
+
+
+def differing_bytes(one: bytes, other: bytes, noise: NoisyKeys, now: float | None) -> set[int]:
+    return set(islice(_differing_offsets(one, other, noise, now), _BYTES_COUNTED))
+
+
+def runs_in(data: bytes) -> set[bytes]:
+    """Every short run of bytes. Two payloads share the runs of what they have in common, wherever it stands."""
+    return {data[start : start + RUN_BYTES] for start in range(max(1, len(data) - RUN_BYTES + 1))}
 
 
 def _byte_difference(one: bytes, other: bytes, noise: NoisyKeys, now: float | None) -> Difference | None:
@@ -117,7 +152,7 @@ def _differing_offsets(one: bytes, other: bytes, noise: NoisyKeys, now: float | 
                 continue
             if now and (end := covers_binary_clock(one, other, index, now)):
                 clock_ends = end
-                noise.met.add("clock times")
+                noise.met.add(CLOCKS)
             else:
                 yield index
 

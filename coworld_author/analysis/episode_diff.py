@@ -31,7 +31,7 @@ class Divergence:
 
 
 @dataclass(frozen=True, slots=True)
-class _Said:
+class Said:
     number: int
     topic: str
     at: float
@@ -45,9 +45,9 @@ def action_times(episode: Episode, slot: int, profile: GameProfile) -> list[floa
     return [frame.at for _, frame in actions]
 
 
-def _by_topic(one: Iterable[_Said], other: Iterable[_Said]) -> Iterator[tuple[_Said, _Said]]:
+def by_topic(one: Iterable[Said], other: Iterable[Said]) -> Iterator[tuple[Said, Said]]:
     """Pairs the nth message of each topic with the other episode's nth."""
-    unpaired: dict[str, tuple[deque[_Said], deque[_Said]]] = defaultdict(lambda: (deque(), deque()))
+    unpaired: dict[str, tuple[deque[Said], deque[Said]]] = defaultdict(lambda: (deque(), deque()))
     for both in zip_longest(one, other):
         for side, said in enumerate(both):
             if said:
@@ -55,6 +55,13 @@ def _by_topic(one: Iterable[_Said], other: Iterable[_Said]) -> Iterator[tuple[_S
                 queues[side].append(said)
                 if mine and theirs:
                     yield mine.popleft(), theirs.popleft()
+
+
+def _span(*episodes: Episode) -> float:
+    """Seconds from the first start to the last end."""
+    starts = [episode.record.began or 0 for episode in episodes]
+    longest = max(max(episode.record.seconds, episode.record.ended_at or 0) for episode in episodes)
+    return max(starts) - min(starts) + longest
 
 
 class Trace:
@@ -67,10 +74,10 @@ class Trace:
     def _frames(self, slot: int, sender: Sender) -> Iterator[tuple[int, Frame]]:
         return enumerate((item for item in self.episode.frames(names.seat_frames(slot)) if item.sender == sender), 1)
 
-    def sent(self, slot: int) -> Iterator[_Said]:
-        return (_Said(number, "", frame.at, self.mask(frame.data)) for number, frame in self._frames(slot, "seat"))
+    def sent(self, slot: int) -> Iterator[Said]:
+        return (Said(number, "", frame.at, self.mask(frame.data)) for number, frame in self._frames(slot, "seat"))
 
-    def shown(self, slot: int) -> Iterator[_Said]:
+    def shown(self, slot: int) -> Iterator[Said]:
         """Without small talk, and a frame that the game merely repeats is given once."""
         previous = b""
         for number, frame in self._frames(slot, "game"):
@@ -81,7 +88,7 @@ class Trace:
             if data != previous and (
                 not in_lobby or difference(previous, data, NoisyKeys(self.profile), in_lobby=True)
             ):
-                yield _Said(number, topic_of(data, self.profile), frame.at, data)
+                yield Said(number, topic_of(data, self.profile), frame.at, data)
             previous = data
 
     def file(self, name: str) -> bytes:
@@ -105,7 +112,7 @@ class Trace:
         seated = max((entry.connected_at or 0 for entry in traffic), default=0)
         return next((at for at, _ in self.actions if at >= seated), math.inf)
 
-    def opening(self, slot: int, until: float) -> list[_Said]:
+    def opening(self, slot: int, until: float) -> list[Said]:
         ends = min(until, self.opening_ends)
         return list(islice(takewhile(lambda said: said.at <= ends, self.shown(slot)), _OPENING_FRAMES))
 
@@ -113,17 +120,17 @@ class Trace:
 class EpisodeDiff:
     def __init__(self, one: Episode, other: Episode, profile: GameProfile) -> None:
         self.profile, self.traces = profile, (Trace(one, profile), Trace(other, profile))
-        self._slots = [slot for slot in self.traces[0].slots if slot in self.traces[1].slots]
-        self._by_key = NoisyKeys(profile)
-        self._compare = partial(difference, noise=self._by_key, now=one.record.began)
+        self.slots = [slot for slot in self.traces[0].slots if slot in self.traces[1].slots]
+        self.noise = NoisyKeys(profile, (one.record.seed, other.record.seed), _span(one, other))
+        self._compare = partial(difference, noise=self.noise, now=one.record.began)
 
     @cached_property
     def has_frames(self) -> bool:
-        return any(all(next(trace.shown(slot), None) for trace in self.traces) for slot in self._slots)
+        return any(all(next(trace.shown(slot), None) for trace in self.traces) for slot in self.slots)
 
     @property
     def has_openings(self) -> bool:
-        return any(next(_by_topic(*both), None) for both in self._openings.values())
+        return any(next(by_topic(*both), None) for both in self.openings.values())
 
     @property
     def has_files(self) -> bool:
@@ -132,21 +139,21 @@ class EpisodeDiff:
     @property
     def set_aside(self) -> list[str]:
         """The noise met in the comparisons made so far."""
-        return sorted(self._by_key.met | self.traces[0].mask.met | self.traces[1].mask.met)
+        return sorted(self.noise.met | self.traces[0].mask.met | self.traces[1].mask.met)
 
     @cached_property
-    def _openings(self) -> dict[int, tuple[list[_Said], list[_Said]]]:
+    def openings(self) -> dict[int, tuple[list[Said], list[Said]]]:
         # Even a greeting can matter, if it is not the same twice.
         ends = self.actions.times if self.actions else (math.inf, math.inf)
         one, other = self.traces
-        return {slot: (one.opening(slot, ends[0]), other.opening(slot, ends[1])) for slot in self._slots}
+        return {slot: (one.opening(slot, ends[0]), other.opening(slot, ends[1])) for slot in self.slots}
 
     @cached_property
     def opening(self) -> Divergence | None:
         """The plainest difference in what seats were shown before anybody's action could matter."""
         found = []
-        for slot, (one, other) in self._openings.items():
-            for mine, theirs in _by_topic(one, other):
+        for slot, (one, other) in self.openings.items():
+            for mine, theirs in by_topic(one, other):
                 if differs := self._compare(mine.data, theirs.data, in_lobby=True):
                     if mine.number > 1 and len(one) != len(other) and not differs.same_length:
                         break  # One seat waited longer, so these are not the same moment.
@@ -156,15 +163,24 @@ class EpisodeDiff:
         return max(found, key=lambda divergence: divergence.difference.is_broad, default=None)
 
     @cached_property
+    def opening_doubts(self) -> set[str]:
+        """The keys of the opening whose numbers differ, and could be a clock or the game."""
+        noise = replace(self.noise, met=set(), doubtful=set())
+        for both in self.openings.values():
+            for mine, theirs in by_topic(*both):
+                difference(mine.data, theirs.data, noise, in_lobby=True)
+        return noise.doubtful
+
+    @cached_property
     def _counters_drift(self) -> bool:
         """A counter that ran during the lobby, or counts heartbeats, stays apart for the rest of the episode."""
         _ = self.opening
         return any(kind.startswith((LOBBY_COUNTERS, _SMALL_TALK)) for kind in self.set_aside)
 
-    def _first(self, messages: Callable[[Trace, int], Iterator[_Said]], label: str, drift: bool) -> Divergence | None:
+    def _first(self, messages: Callable[[Trace, int], Iterator[Said]], label: str, drift: bool) -> Divergence | None:
         found = []
-        for slot in self._slots:
-            for mine, theirs in _by_topic(*(messages(trace, slot) for trace in self.traces)):
+        for slot in self.slots:
+            for mine, theirs in by_topic(*(messages(trace, slot) for trace in self.traces)):
                 if differs := self._compare(mine.data, theirs.data, in_lobby=drift):
                     found.append(Divergence(label.format(number=mine.number, slot=slot), differs, (mine.at, theirs.at)))
                     break
@@ -195,10 +211,13 @@ class EpisodeDiff:
         """The first difference in anything that the game produced."""
         return self.frames or self.replay or self.results
 
+    @property
+    def same_outcome(self) -> bool:
+        return self.actions is None and self.traces[0].episode.scores == self.traces[1].episode.scores
+
     def changed_nothing(self, divergence: Divergence) -> bool:
         """A small difference that moved neither an action nor a score is an id or a counter."""
-        same_play = self.actions is None and self.traces[0].episode.scores == self.traces[1].episode.scores
-        return same_play and not divergence.difference.is_broad
+        return self.same_outcome and not divergence.difference.is_broad
 
     @property
     def parted(self) -> bool:

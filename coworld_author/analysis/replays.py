@@ -1,21 +1,18 @@
 """What replays alone say: whether one is whole, and what a seed did where the seats' frames cannot be seen."""
 
 import codecs
+import json
 from collections import Counter
-from itertools import islice
 from typing import Any
 
-from coworld_author.analysis.differences import NOT_JSON, KeyPath, differing_values, parse
+from coworld_author.analysis.differences import NOT_JSON, KeyPath, json_amounts, parse
 from coworld_author.analysis.episode_diff import EpisodeDiff
-from coworld_author.analysis.noise import NoisyKeys
+from coworld_author.analysis.topics import topic_of
 from coworld_author.evidence.episode import REPLAY, Episode
 from coworld_author.evidence.unpacking import DamagedError, unpacked_chunks
 from coworld_author.profile import GameProfile
 
-_VALUES_READ = 20_000
-# Fewer could agree by chance.
-_CONVINCING_VALUES = 3
-_CONVINCING_BYTES = 16
+_HEADERS = 4
 
 
 def encoding_fault(episode: Episode) -> str | None:
@@ -45,39 +42,35 @@ def _ends_as_json(episode: Episode) -> bool:
     return last in (b"}", b"]")
 
 
-def seed_shapes_the_start(same_seed: EpisodeDiff, other_seed: EpisodeDiff) -> bool:
-    """Whether some part of the replay's start is kept by the same seed and changed by another."""
-    if other_seed.replay is None:
-        return False
-    if same_seed.replay is None:
-        return True
-    one, again, other = (parse(trace.file(REPLAY)) for trace in (*same_seed.traces, other_seed.traces[1]))
-    if any(document is NOT_JSON for document in (one, again, other)):
-        return same_seed.replay.difference.offset > other_seed.replay.difference.offset + _CONVINCING_BYTES
-    unstable = _differing_parts(one, again, same_seed.profile)
-    changed = _differing_parts(one, other, same_seed.profile)
-    return sum(count for part, count in changed.items() if part not in unstable) >= _CONVINCING_VALUES
+def start_amounts(diff: EpisodeDiff) -> Counter[KeyPath] | None:
+    """How many values differ in each part of the start of two replays; None unless both are JSON."""
+    one, other = (parse(trace.file(REPLAY)) for trace in diff.traces)
+    if one is NOT_JSON or other is NOT_JSON:
+        return None
+    return json_amounts(_start_of(one, diff.profile), _start_of(other, diff.profile), diff.noise)
 
 
 def players_explain_the_start(same_seed: EpisodeDiff) -> bool:
     """Whether the recorded actions differ at once, and nothing else does but their turn and the outcome."""
-    one, again = (parse(trace.file(REPLAY)) for trace in same_seed.traces)
-    parts = [] if one is NOT_JSON or again is NOT_JSON else list(_differing_parts(one, again, same_seed.profile))
+    parts = list(start_amounts(same_seed) or ())
     acted_in = {part[:1] for part in parts if any(str(key) in same_seed.profile.action_keys for key in part)}
     others = [part for part in parts if part[:1] not in acted_in]
     return bool(acted_in) and all(any(str(key) in same_seed.profile.outcome_keys for key in part) for part in others)
 
 
-def _differing_parts(one: Any, other: Any, profile: GameProfile) -> Counter[KeyPath]:
-    found = islice(differing_values(_start_of(one), _start_of(other), NoisyKeys(profile)), _VALUES_READ)
-    return Counter(tuple(key for key in path if isinstance(key, str)) for path, _, _ in found)
-
-
-def _start_of(node: Any, depth: int = 0) -> Any:
-    """The document with each list of turns near its top cut to the first."""
+def _start_of(node: Any, profile: GameProfile, depth: int = 0) -> Any:
+    """The document with each list of records near its top cut short: to its headers and its first turn."""
     if isinstance(node, dict) and depth < 2:
-        return {key: _start_of(value, depth + 1) for key, value in node.items()}
-    return node[:1] if isinstance(node, list) and node and isinstance(node[0], dict) else node
+        return {key: _start_of(value, profile, depth + 1) for key, value in node.items()}
+    if not (isinstance(node, list) and node and isinstance(node[0], dict)):
+        return node
+    firsts: dict[str, Any] = {}
+    for record in node[:_HEADERS]:
+        topic = topic_of(json.dumps(record).encode(), profile)
+        if topic in firsts:
+            break
+        firsts[topic] = record
+    return list(firsts.values())
 
 
 def recorded_actions_agree(diff: EpisodeDiff) -> bool:

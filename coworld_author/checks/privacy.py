@@ -4,19 +4,19 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from coworld_author.analysis import exposure
 from coworld_author.analysis.causes import game_log
 from coworld_author.analysis.differences import NOT_JSON, parse
 from coworld_author.analysis.noise import Mask
-from coworld_author.analysis.topics import is_small_talk
 from coworld_author.checks.image import in_each_image
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.credentials import credential_in_text
-from coworld_author.evidence.episode import GLOBAL_FRAMES, Episode, Frame, seat_frames
+from coworld_author.evidence.episode import Episode, Frame, seat_frames
 from coworld_author.evidence.episode_record import Sighting, Surface
 from coworld_author.evidence.folder import ImageRecord
 from coworld_author.evidence.terms import Capability, Ending, Kind, Need
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import Episodes, EveryEpisode, Together, first_of
+from coworld_author.judge.played import Episodes, EveryEpisode, Together, episodes_of, first_of
 from coworld_author.manifest.settings import SETTINGS_NAME
 from coworld_author.report.record import Exhibit, Finding, Location
 
@@ -62,6 +62,22 @@ def _ignores_the_slot(case: Case, episode: Episode) -> bool:
     return any_slot if is_own == is_others else is_own
 
 
+def _seats_by_token(case: Case, episode: Episode) -> bool:
+    return _door(episode, "slot-out-of-range") is None and _ignores_the_slot(case, episode)
+
+
+def _unseen(case: Case, episode: Episode, planted: str, *kinds: Kind) -> Unchecked | None:
+    """Finding nothing shows nothing on a surface that no episode let us watch."""
+    reason = exposure.unwatched(episode, game_hosted=case.game_hosted)
+    if reason is None:
+        return None
+    for other in episodes_of(case, *kinds)[0]:
+        searched = other.record.ending == Ending.FINISHED and planted in other.record.watched
+        if searched and exposure.unwatched(other, game_hosted=case.game_hosted) is None:
+            return None
+    return Unchecked(reason)
+
+
 @check(
     "privacy.seat-token",
     "A seat's token does not open another seat",
@@ -95,7 +111,7 @@ def slot_range(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.game.crashed and "slot-out-of-range" in episode.record.probes:
         message = "The game crashed when a valid token came with a wrong slot."
         yield fail(message, episode=episode.name, exhibits=[game_log(episode)])
-    elif negative and _door(episode, "negative-slot") is None:
+    elif negative and _door(episode, "negative-slot") is None and not _seats_by_token(case, episode):
         yield fail("/player accepted slot -1 with the last seat's token.", episode=episode.name)
     elif outcome := _door(episode, "slot-out-of-range"):
         yield outcome
@@ -138,9 +154,21 @@ def fields(case: Case, episode: Episode) -> Iterator[Outcome]:
             for seat in episode.record.seats
         }
         if any(owned.values()):
-            yield _first_leak(episode, path, query, owned) or Seen()
+            yield _first_leak(episode, path, query, owned) or _unread(episode) or Seen()
         else:
             yield Unchecked(f"No JSON frame to a seat has a value at {path}.")
+
+
+def _unread(episode: Episode) -> Unchecked | None:
+    """Fields are looked for in the recordings, which keep only so much, and only in JSON."""
+    record = episode.record
+    if reason := exposure.unwatched(episode, game_hosted=False):
+        return Unchecked(reason)
+    if any(traffic and traffic.capped for traffic in (record.spectator, *(seat.traffic for seat in record.seats))):
+        return Unchecked("The episode sent more than its recordings keep, so its later frames were not searched.")
+    if record.spectator and next(_messages(episode, names.GLOBAL_FRAMES), None) is None:
+        return Unchecked("The frames on /global are not JSON, so they were not searched.")
+    return None
 
 
 def _first_leak(episode: Episode, path: str, query: Any, owned: dict[int, dict[str, float]]) -> Outcome | None:
@@ -213,9 +241,11 @@ def tokens(case: Case, episode: Episode) -> Iterator[Outcome]:
         in_a_url = sighting.surface == "game-log" and "token=" in sighting.excerpt
         remedy = "Turn the server's access log off, or leave the query out of it." if in_a_url else ""
         finding = _finding(episode, "A seat's token", sighting, remedy)
-        yield finding if sighting.surface in _LIVE else finding.as_warning()
+        # A token opens nothing once the game is over.
+        is_spent = exposure.came_after_the_last_action(episode, sighting)
+        yield finding if sighting.surface in _LIVE and not is_spent else finding.as_warning()
     if episode.record.ending == Ending.FINISHED:
-        yield Seen()
+        yield _unseen(case, episode, "token") or Seen()
 
 
 @check(
@@ -234,7 +264,10 @@ def secrets(case: Case, episode: Episode) -> Iterator[Outcome]:
     if kind := credential_in_text(episode.game_log()):
         yield warn(f"The game's log holds what looks like {kind}.", episode=episode.name)
     if episode.record.ending == Ending.FINISHED:
-        yield Seen() if "secret" in episode.record.watched else Skip("The game and its players were given no secret.")
+        if "secret" in episode.record.watched:
+            yield _unseen(case, episode, "secret") or Seen()
+        else:
+            yield Skip("The game and its players were given no secret.")
 
 
 @check(
@@ -257,31 +290,10 @@ def _seed_in_play(case: Case, episode: Episode) -> Iterator[Outcome]:
     if "seed" not in record.watched:
         yield Skip("The schema allows only seeds too small to be told from other numbers.")
     elif record.ending == Ending.FINISHED:
-        actions = [seat.traffic.last_sent_at for seat in record.seats if seat.traffic and seat.traffic.last_sent_at]
-        over_at = max(actions, default=(record.ended_at or 0) - 0.5)
         for sighting in _sightings(episode, "seed"):
-            if (
-                sighting.surface in _LIVE
-                and (sighting.at or 0) < over_at
-                and not _is_in_the_last_frame(case, episode, sighting)
-            ):
+            if sighting.surface in _LIVE and exposure.came_during_play(episode, sighting, case.profile):
                 yield _finding(episode, "While seats still act, the seed", sighting).as_warning()
-        yield Seen()
-
-
-def _is_in_the_last_frame(case: Case, episode: Episode, sighting: Sighting) -> bool:
-    """A seat may answer the frame that ends the game, or its last action may cross that frame."""
-    slot, at = sighting.viewer, sighting.at or 0
-    traffic = episode.record.spectator if slot is None else episode.record.seats[slot].traffic
-    if (
-        traffic is None
-        or traffic.capped
-        or all((seat.traffic.first_sent_at or at) >= at for seat in episode.record.seats if seat.traffic)
-    ):
-        return False
-    frames = episode.frames(GLOBAL_FRAMES if slot is None else seat_frames(slot))
-    later = (frame for frame in frames if frame.sender == "game" and frame.at >= at)
-    return sum(not is_small_talk(frame.data, case.profile) for frame in later) <= 1
+        yield _unseen(case, episode, "seed", Kind.SEEDED, Kind.RESEEDED) or Seen()
 
 
 @check(

@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterator
 from functools import partial
 
+from coworld_author.analysis import effort
 from coworld_author.evidence.episode import RESULTS, Episode, is_score
 from coworld_author.evidence.hosted_record import hosted_side
-from coworld_author.evidence.terms import Ending, Kind, Role
+from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, check, fail, warn
 from coworld_author.judge.played import PLAYING, EveryEpisode, Together, episodes_of, first_of, is_smoke
 from coworld_author.manifest.game_schemas import SchemaError, schema_errors
@@ -14,7 +15,10 @@ from coworld_author.manifest.text import counted, dotted, printable
 from coworld_author.report.record import Exhibit
 
 _ERRORS_SHOWN = 5
+# With fewer deals, one team can win them all by chance.
+_DEALS_OF_A_TEAM_GAME = 6
 _IDLE_KINDS = (Kind.SILENT, Kind.ABSENT, Kind.BAD_FILE)
+_NO_IDLE_SEAT = Unchecked("The scores never changed, but no episode with an idle seat has scores to set beside them.")
 _file_check = partial(check, commands=(*PLAYING, "verify"), on=EveryEpisode(Kind.SMOKE))
 
 
@@ -114,7 +118,7 @@ def _concerns_scores(error: SchemaError) -> bool:
     "Scores depend on how seats play",
     why="A league cannot rank players whose scores tie whatever they do.",
     fix="Make the score reward play, or lengthen the fixture until it does. Check that the baselines' actions count.",
-    on=Together(Kind.ORDINARY, *_IDLE_KINDS),
+    on=Together(Kind.ORDINARY, Kind.RESEEDED, *_IDLE_KINDS),
     compares=True,
 )
 def meaningful(case: Case) -> Iterator[Outcome]:
@@ -125,37 +129,57 @@ def meaningful(case: Case) -> Iterator[Outcome]:
         yield from gaps or [Unchecked("It needs the scores of two episodes.")]
         return
     idle = [episode for episode in scored if not set(_IDLE_KINDS).isdisjoint(episode.record.kinds)]
-    ordinary = first_of(case, Kind.ORDINARY)
-    one_value = len({score for episode in scored for score in episode.scores or ()}) == 1
+    played = [episode for episode in scored if episode not in idle]
     # Other rosters have other scores, whatever the seats do.
     peers = [episode for episode in scored if idle and len(episode.record.seats) == len(idle[0].record.seats)]
-    if one_value or (len(peers) > len(idle) and _all_alike(peers)):
-        yield warn(
-            "The scores were the same in every episode.", episode=scored[0].name, exhibits=[_table(peers or scored)]
-        )
-    elif (
-        idle and ordinary and ordinary.scores and all(_idling_pays(episode, ordinary.scores, peers) for episode in idle)
-    ):
-        message = "A seat that never acted did as well as the baselines, every time."
-        yield warn(message, episode=idle[0].name, exhibits=[_table([ordinary, *idle])])
+    ordinary = first_of(case, Kind.ORDINARY)
+    if len({score for episode in scored for score in episode.scores or ()}) == 1:
+        yield _constant_scores(case, scored, played, idle)
+    elif len(peers) > len(idle) and _all_alike(peers):
+        yield _constant_scores(case, peers, [episode for episode in peers if episode not in idle], idle)
+    elif idle and ordinary and ordinary.scores:
+        yield _idle_outcome(ordinary, idle, peers)
     elif _all_alike(scored):
-        yield Unchecked("The scores never changed, but no episode with an idle seat has scores to set beside them.")
+        yield _NO_IDLE_SEAT
     else:
-        yield Seen()
+        yield Seen("The scores differ between seats or episodes. No episode with an idle seat has scores.")
+
+
+def _constant_scores(case: Case, scored: list[Episode], played: list[Episode], idle: list[Episode]) -> Outcome:
+    """Equal scores show something only if play was unequal."""
+    if effort.seats_act_alike(played, case.profile):
+        return Unchecked(
+            "The scores never changed, but the fixture's players all send the same messages in every episode. Seat a "
+            "player that tries to win."
+        )
+    if not idle and not effort.seats_act_unlike(played, case.profile):
+        return _NO_IDLE_SEAT
+    if effort.has_a_team(scored[0].scores or []) and effort.deals(scored) < _DEALS_OF_A_TEAM_GAME:
+        return Unchecked("The same team won each time, but too few seeds were played to rule out chance.")
+    message = (
+        f"The scores were the same in every episode, {'with an idle seat too' if idle else 'though play differed'}."
+    )
+    return warn(message, episode=scored[0].name, exhibits=[_table(scored)])
+
+
+def _idle_outcome(ordinary: Episode, idle: list[Episode], peers: list[Episode]) -> Outcome:
+    usual = ordinary.scores or []
+    if not all(effort.idling_pays(episode, usual, peers) for episode in idle):
+        if any(episode.scores != usual for episode in idle):
+            return Seen("With the same config and one seat idle, the scores changed, and that seat gained nothing.")
+        return Seen("The scores differ between seeds, and an idle seat did not win.")
+    if effort.game_plays_for_seats(ordinary):
+        if any(episode.scores != usual for episode in idle):
+            return Seen("The game plays for its seats. With the same config and one seat idle, the scores changed.")
+        return Unchecked("The game plays for its seats, so an idle seat may do as well as a baseline.")
+    if effort.is_win_or_lose(peers) or any(effort.shares_with_a_team(episode) for episode in idle):
+        return Unchecked("An idle seat won, but on one seed that can be luck, or the work of its team.")
+    message = "A seat that never acted did as well as the baselines, every time."
+    return warn(message, episode=idle[0].name, exhibits=[_table([ordinary, *idle])])
 
 
 def _all_alike(episodes: list[Episode]) -> bool:
     return len({tuple(episode.scores or ()) for episode in episodes}) == 1
-
-
-def _idling_pays(episode: Episode, usual: list[float], peers: list[Episode]) -> bool:
-    """In a co-operative game the idle seat ties with the others, but the tie is lower than usual."""
-    slot = next(seat.slot for seat in episode.record.seats if seat.role != Role.BASELINE)
-    scores = episode.scores or []
-    # Where seats are unequal, the idle one may trail and still lose nothing. But a loser's fixed score cannot fall.
-    elsewhere = {score for peer in peers if peer.scores != usual for score in peer.scores or ()}
-    lost_nothing = scores == usual and bool(elsewhere) and scores[slot] not in {0, *elsewhere}
-    return lost_nothing or scores[slot] >= max([*scores, *usual[slot : slot + 1]])
 
 
 def _table(episodes: list[Episode]) -> Exhibit:

@@ -21,6 +21,7 @@ class Kind(StrEnum):
     SEEDED = "seeded"
     RESEEDED = "reseeded"
     UNSEEDED = "unseeded"
+    SEED_TRIAL = "seed-trial"  # the first variant under several seeds, when the fixture shows nothing of a seed
     OUTAGE = "outage"  # every call to the model is throttled
     VARIANT = "variant"
     LEAGUE = "league"  # the first variant, played to its end

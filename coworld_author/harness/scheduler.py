@@ -11,6 +11,7 @@ from coworld_author.evidence.terms import INTERRUPTED, Capability, Ending, Kind
 from coworld_author.harness.events import Began, Ended, Events, Planned
 from coworld_author.harness.runner import EpisodeRun
 from coworld_author.harness.scenario import RunContext, Scenario
+from coworld_author.manifest.model import Manifest
 from coworld_author.profile import GameProfile
 
 OUT_OF_BUDGET = "It did not fit the time budget; raise --budget-seconds."
@@ -42,6 +43,7 @@ class SoFar:
     profile: GameProfile
     relay_reached: bool = False
     """Whether any player has reached the relay, in an attempt that was discarded too."""
+    manifest: Manifest | None = None
 
     @property
     def episodes(self) -> list[Episode]:
@@ -56,6 +58,7 @@ class SoFar:
 @dataclass(frozen=True)
 class Retry:
     scenarios: tuple[Scenario, ...]
+    """One with a new name is added to the run."""
     message: str
     side_by_side: bool = False
     without: Capability | None = None
@@ -77,6 +80,7 @@ class Scheduler:
         self._context, self._output, self._evidence, self._events = context, output, evidence, events
         self._jobs, self._next_retry = asyncio.Semaphore(jobs), next_retry
         self._scenarios: dict[str, Scenario] = {}
+        self._added: list[Scenario] = []
         self._running: dict[str, EpisodeRun] = {}
         self._relay_reached = False
 
@@ -168,12 +172,23 @@ class Scheduler:
     async def _retry(self, scenarios: Sequence[Scenario]) -> None:
         context, evidence = self._context, self._evidence
         while not evidence.run.obstacle:
-            played = {scenario.name: self._scenarios[scenario.name] for scenario in scenarios}
+            played = {scenario.name: self._scenarios[scenario.name] for scenario in (*scenarios, *self._added)}
             able = frozenset(context.capabilities)
-            so_far = SoFar(evidence.attempts, played, able, context.time_left, context.profile, self._relay_reached)
+            so_far = SoFar(
+                evidence.attempts,
+                played,
+                able,
+                context.time_left,
+                context.profile,
+                self._relay_reached,
+                context.manifest,
+            )
             if (retry := self._next_retry(so_far)) is None:
                 return
             self._events.say(retry.message)
+            if added := [scenario for scenario in retry.scenarios if scenario.name not in self._scenarios]:
+                self._added += added
+                self._events.emit(Planned(len(added)))
             if retry.without:
                 evidence.run.capabilities = context.capabilities = context.capabilities - {retry.without}
             for group in [retry.scenarios] if retry.side_by_side else zip(retry.scenarios):

@@ -18,12 +18,47 @@ def compare(one, other, **options):
 
 
 @pytest.mark.parametrize(
-    "key", ["elapsed_ms", "sentAt", "started_at", "wall_time_s", "episodeId", "match_id", "ts", "timings", "rng_seed"]
+    ("key", "one", "other"),
+    [
+        *((key, 12, 34) for key in ("elapsed_ms", "sentAt", "started_at", "wall_time_s", "ts", "rng_seed")),
+        ("episodeId", "a3f9c2d1", "77b0e1aa"),
+        ("timings", {"think": [0.12, 0.3]}, {"think": [0.19, 0.2]}),
+        ("latencies_ms", [12, 15], [9, 31]),
+        ("elapsed", "1.25s", "980ms"),
+        ("tokens", ["Qm3xV0aLr8TbYk2wZp9dEc"], ["u7HnJ1sGf5-oWi4RzK6yAq"]),
+    ],
 )
-def test_a_key_that_names_noise_is_set_aside_and_listed(key):
-    found, set_aside = compare({"x": 1, key: 12}, {"x": 1, key: 34})
+def test_noise_is_set_aside_and_listed_when_its_value_fits_its_key(key, one, other):
+    found, set_aside = compare({"x": 1, key: one}, {"x": 1, key: other})
     assert found is None
     assert f"`{key}`" in set_aside.pop()
+
+
+@pytest.mark.parametrize("key", ["wall", "tokens", "date", "clock", "seed", "match_id", "frames", "table"])
+@pytest.mark.parametrize(
+    ("one", "other"), [([3, 1, 4, 1], [2, 7, 8, 8]), (["red", "red", "blue"], ["blue", "green", "red"])]
+)
+def test_a_board_is_play_whatever_its_key(key, one, other):
+    assert compare({key: one}, {key: other})[0].is_broad
+
+
+def test_a_declared_key_is_noise_whatever_its_value():
+    noise = NoisyKeys(resolve_profile(None, GameSettings(clock_keys=["uhr"])))
+    assert difference(b'{"uhr": [3, 1, 4]}', b'{"uhr": ["x"]}', noise) is None
+
+
+def test_a_short_seed_is_known_by_its_value_under_any_key():
+    noise = NoisyKeys(resolve_profile(None, GameSettings()), seeds=(73, 41))
+    assert difference(b'{"saat": 73}', b'{"saat": 41}', noise) is None
+    assert difference(b'{"saat": 73}', b'{"saat": 42}', noise).place == "$.saat"
+
+
+@pytest.mark.parametrize(
+    ("value", "is_masked"),
+    [(b"2027-01-15T08:00:03", True), (b"1800000003", True), (b"1812-06-24T10:00", False), (b"1934567890", False)],
+)
+def test_only_a_date_of_the_episodes_own_time_is_a_clock(value, is_masked):
+    assert (Mask(EpisodeRecord(name="e", began=1.8e9))(value) != value) == is_masked
 
 
 @pytest.mark.parametrize("key", ["at", "id", "cards", "timeline", "items", "tick", "player_id", "timesteps"])

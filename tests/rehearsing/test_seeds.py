@@ -41,9 +41,22 @@ def test_one_fault_gives_one_complaint(tmp_path, check_id, status, switches, say
     assert says in " ".join([finding.message, *(exhibit.label for exhibit in finding.exhibits)])
 
 
+def test_a_constant_default_is_no_fault_where_the_platform_gives_every_seed(tmp_path):
+    report = certify_specimen(tmp_path, "fixed-default-seed", edit=league_seed_zero, select=["seed.varies"], **ALL)
+    assert "the platform replaces" in report.check("seed.varies").notes[0]
+    assert len(report.episodes) == len(ALL["scenarios"])
+
+
 def test_a_race_between_seats_is_not_blamed_on_the_seed(tmp_path):
     report = certify_specimen(tmp_path, "first-come jittery-baseline", select=["seed.trajectory"], **PAIR)
     assert complaints(report) == {}
+
+
+def test_a_fixture_that_pins_its_map_is_no_fault_if_the_league_variant_does_not(tmp_path):
+    report = certify_specimen(tmp_path, "short-games-pinned", select=["seed"], **ALL)
+    assert complaints(report) == {}
+    assert "In variant league" in report.check("seed.matters").notes[0]
+    assert report.check("seed.varies").status == "pass"
 
 
 def test_a_game_with_no_seed_is_skipped(tmp_path):
