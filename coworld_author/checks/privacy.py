@@ -245,7 +245,8 @@ def tokens(case: Case, episode: Episode) -> Iterator[Outcome]:
         is_spent = exposure.came_after_the_last_action(episode, sighting)
         yield finding if sighting.surface in _LIVE and not is_spent else finding.as_warning()
     if episode.record.ending == Ending.FINISHED:
-        yield _unseen(case, episode, "token") or Seen()
+        # Where the game hosts its players there is no /player, so a token has no moment at which it matters more.
+        yield Seen() if case.game_hosted else _unseen(case, episode, "token") or Seen()
 
 
 @check(

@@ -286,16 +286,18 @@ def _matters_outcome(case: Case, pair: SeededPair) -> Outcome:
         )
     if league:
         return _without_an_effect(league, f"in the fixture and in variant {league.first.record.variant}")
-    if any(episode.name in TRIAL_SEEDED for episode in episodes_of(case, Kind.SEED_TRIAL)[0]) or _league_is_long(case):
+    if _league_was_cut_short(case):
         return Unchecked(
-            "The fixture showed nothing of its seed, and the first variant could not be played under two seeds; "
-            "raise --budget-seconds."
+            "The fixture showed nothing of its seed, and the first variant did not finish under two seeds."
         )
     return _without_an_effect(pair, "in the fixture")
 
 
-def _league_is_long(case: Case) -> bool:
-    return any(episode.record.ending == Ending.OUT_OF_TIME for episode in episodes_of(case, Kind.LEAGUE)[0])
+def _league_was_cut_short(case: Case) -> bool:
+    unplayed = case.evidence.run.unplayed if case.evidence else []
+    played = episodes_of(case, Kind.LEAGUE, Kind.SEED_TRIAL)[0]
+    is_unfinished = any(episode.record.ending != Ending.FINISHED for episode in played)
+    return is_unfinished or any(Kind.SEED_TRIAL in entry.kinds for entry in unplayed)
 
 
 def _without_an_effect(pair: SeededPair, where: str) -> Outcome:

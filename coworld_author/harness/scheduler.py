@@ -103,7 +103,7 @@ class Scheduler:
             run = self._evidence.run
             run.unplayed += [
                 Unplayed(name=scenario.name, kinds=list(scenario.kinds), reason=run.obstacle or reason)
-                for scenario in everything
+                for scenario in (*everything, *self._added)
                 if not self._episode(scenario.name)
             ]
 

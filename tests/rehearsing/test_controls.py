@@ -178,3 +178,10 @@ def test_a_game_that_seats_by_token_alone_is_not_failed_for_slot_minus_one(run):
     probes = dict.fromkeys(("crossed-token", "slot-out-of-range", "negative-slot"), let_in)
     run.episode("doors", probes=probes, ending="opened")
     assert run.statuses("privacy.seat-token", "privacy.slot-range") == "warn unchecked"
+
+
+def test_a_seed_is_not_said_to_do_nothing_while_the_league_variant_is_unfinished(run):
+    dealt(run, "board", (1,) * 5)
+    assert run.statuses("seed.matters") == "warn"
+    run.episode("seed-trial", ending="out-of-time")
+    assert run.statuses("seed.matters", "seed.varies") == "unchecked unchecked"
