@@ -28,6 +28,8 @@ from coworld_author.manifest.text import printable
 
 DEFAULT_VERSION = "0.0.0.dev0"
 """Below every real release, so a trial build that gets uploaded cannot pass for the newest."""
+_LARGEST_INDENTED = 2 * 2**20
+"""With a line for each cell, a map takes eight times the room, and could pass the size that we read."""
 _SOURCE = re.compile(r"https?://github\.com/(?P<repository>[^/]+/[^/]+)/(?:tree|blob)/(?P<rest>[^?#]+)")
 _REMOTE = re.compile(r"(?:\w+://)?(?:[^@/]+@)?github\.com[:/](?P<repository>[^/]+/[^/]+?)(?:\.git)?/?")
 _COMMIT = re.compile(r"[0-9a-f]{40}")
@@ -132,7 +134,10 @@ def _built_manifest(template: Any, version: str, changes: dict[JsonPath, str]) -
         reduce(getitem, path[:-1], document)[path[-1]] = value
     document["game"] = {"name": None, "version": None} | document["game"] | {"version": version}
     # ASCII, because the official tool reads the file in the locale's encoding.
-    return (json.dumps(document, indent=2) + "\n").encode("ascii")
+    text = json.dumps(document, indent=2)
+    if len(text) > _LARGEST_INDENTED:
+        text = json.dumps(document, separators=(",", ":"))
+    return (text + "\n").encode("ascii")
 
 
 def pinned_source_urls(urls: Iterable[str], project: Path, commands: Commands) -> dict[str, str]:

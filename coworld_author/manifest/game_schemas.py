@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from coworld_author.manifest.base import JsonObject, JsonPath
+from coworld_author.manifest.json_document import depth_of
 from coworld_author.manifest.schema_faults import SchemaError as SchemaError
 from coworld_author.manifest.schema_faults import in_our_words, subschemas
 from coworld_author.manifest.schema_limits import BacktrackingError, LimitError, limited, time_limit
+from coworld_author.manifest.schema_memory import remembering
 from coworld_author.manifest.text import dotted, printable, quoted, shortened
 
 if TYPE_CHECKING:
@@ -21,6 +23,8 @@ MAX_CPU_SECONDS = 5.0
 MAX_CONFIG_CPU_SECONDS = 2.0
 MAX_SEATS = 100_000
 _MAX_REFERENCE_HOPS = 32
+_SHALLOW = 20
+"""A value nested no deeper than this cannot be what fills the stack."""
 
 
 def schema_errors(schema: JsonObject, instance: Any, *, seconds: float = MAX_CPU_SECONDS) -> list[SchemaError]:
@@ -98,16 +102,17 @@ def _errors_in_each(schema: JsonObject, instances: Sequence[Any], seconds: float
         invalid = SchemaError((), f"the schema is invalid{where}: {fault.message}", "schema")
         return [[fault if fault.kind == "undecided" else invalid] for _ in instances]
     try:
-        with time_limit(seconds, len(json.dumps(instances))):
-            return [_instance_errors(schema, instance) for instance in instances]
+        with time_limit(seconds, len(json.dumps(instances))), remembering(schema) as remembered:
+            return [_instance_errors(remembered, instance) for instance in instances]
     except BacktrackingError as error:
         message = f"the pattern {quoted(str(error))} was still backtracking after {seconds:g} s"
         return [[SchemaError((), message, "undecided", backtracks=True)] for _ in instances]
     except LimitError as error:
         return [[SchemaError((), str(error), "undecided")] for _ in instances]
     except RecursionError:
-        message = "the schema refers to itself without end, or the value is nested too deep"
-        return [[SchemaError((), message, "schema")] for _ in instances]
+        if max(map(depth_of, instances)) > _SHALLOW:
+            return [[SchemaError((), "a value is nested too deep to try", "undecided")] for _ in instances]
+        return [[SchemaError((), "the schema refers to itself without end", "schema")] for _ in instances]
 
 
 @lru_cache(maxsize=16)
@@ -118,10 +123,10 @@ def _faults(schema_json: str) -> tuple[SchemaError, ...]:
 
     meta = limited(Validator)(Validator.META_SCHEMA, format_checker=Validator.FORMAT_CHECKER, registry=Registry())
     try:
-        with time_limit(MAX_CPU_SECONDS):
+        with time_limit(MAX_CPU_SECONDS, len(schema_json)):
             errors = in_our_words(meta.iter_errors(json.loads(schema_json)))
     except LimitError:
-        return (SchemaError((), f"the schema was still being judged after {MAX_CPU_SECONDS:g} s", "undecided"),)
+        return (SchemaError((), "judging the schema itself takes too long", "undecided"),)
     except Exception as error:  # `re.compile` and deep nesting raise more than jsonschema expects.
         return (SchemaError((), f"it cannot be compiled: {shortened(str(error), 200)}", "schema"),)
     # The metaschema's branches can each refuse the same keyword.

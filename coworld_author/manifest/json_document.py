@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.syntax import json_cause
-from coworld_author.manifest.text import MAX_NESTING, SourceText, UnreadableError
+from coworld_author.manifest.text import MAX_NESTING, SourceText, TooLargeError, UnreadableError
 from coworld_author.report.record import Location
 
 MAX_VALUES = 1_000_000
 
+_CONTAINERS = (dict, list)
 _DECODER = json.JSONDecoder()
 _BETWEEN_VALUES = re.compile(r"[ \t\n,:]*")
 _BRACKET_OR_STRING = re.compile(r'[\[\]{}]|"(?:[^"\\]++|\\.)*+"?')
@@ -95,22 +96,37 @@ class JsonDocument:
             offset = digits.start() if digits else 0
             raise source.unreadable("A number has too many digits.", "Write it as a string.", offset) from error
         except RecursionError as error:
-            raise self._too_deep() from error
-        depth, count, level = 0, 0, [value]
-        while containers := [item for item in level if isinstance(item, dict | list)]:
-            depth, count = depth + 1, count + sum(map(len, containers))
-            if count > MAX_VALUES:
-                message = f"The file has more than {MAX_VALUES:,} values."
-                raise source.unreadable(message, "Ship large data in the game's image.", 0)
-            level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
+            # The official tool has the same parser, so this one is no limit of ours.
+            raise UnreadableError(self._too_deep().problem) from error
         # A value that a repeated key overrides is not in `value`, but looking for places reads it.
-        if depth > MAX_NESTING or (self._repeats_a_key and _too_deep_at(source.text) is not None):
+        if depth_of(value) > MAX_NESTING or (self._repeats_a_key and _too_deep_at(source.text) is not None):
             raise self._too_deep()
+        if _count(value) > MAX_VALUES:
+            message = f"The file has more than {MAX_VALUES:,} values outside its configs."
+            raise source.too_large(message, "Ship large data in the game's image.", 0)
         return value
 
-    def _too_deep(self) -> UnreadableError:
+    def _too_deep(self) -> TooLargeError:
         message = f"Values are nested more than {MAX_NESTING} deep."
-        return self.source.unreadable(message, "Flatten the structure.", _too_deep_at(self.source.text) or 0)
+        return self.source.too_large(message, "Flatten the structure.", _too_deep_at(self.source.text) or 0)
+
+
+def depth_of(value: Any) -> int:
+    """How many lists and objects are nested in one another."""
+    depth, level = 0, [value]
+    while containers := [item for item in level if isinstance(item, _CONTAINERS)]:
+        depth += 1
+        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
+    return depth
+
+
+def _count(value: Any) -> int:
+    """The values that could each become an error of the model. It does not look inside a config."""
+    if isinstance(value, dict):
+        return len(value) + sum(_count(child) for key, child in value.items() if key != "game_config")
+    if isinstance(value, list):
+        return len(value) + sum(map(_count, value))
+    return 0
 
 
 def _too_deep_at(text: str) -> int | None:
@@ -125,7 +141,7 @@ def _too_deep_at(text: str) -> int | None:
 def _non_finite(value: Any, path: JsonPath) -> Iterator[JsonPath]:
     children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     for name, child in children:
-        if isinstance(child, dict | list):
+        if isinstance(child, _CONTAINERS):
             yield from _non_finite(child, (*path, name))
         elif isinstance(child, float) and not math.isfinite(child):
             yield (*path, name)

@@ -14,9 +14,16 @@ from functools import cache, lru_cache
 from types import SimpleNamespace
 from typing import Any
 
+from coworld_author.manifest.schema_memory import known_fits
+from coworld_author.manifest.text import quoted
+
 MAX_SECONDS = 30.0
 _SECONDS_PER_MEGABYTE = 20
 _MAX_UNROLLED = 100_000
+_SHORT_TEXT = 256
+_TYPE_AND_BOUNDS = frozenset(
+    {"type", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "title", "description", "default"}
+)
 _TOKEN = re.compile(r"\\N\{[^}]*\}|\\.|\[\^?+\]?+(?:\\.|[^\]\\])*+\]|\{[0-9]*,[0-9]*\}|\{[0-9]+\}|\{", re.DOTALL)
 _limit: ContextVar[tuple[float, float] | None] = ContextVar("limit", default=None)
 """When the time is up on the thread's CPU clock, and the seconds that one match of a pattern may take."""
@@ -27,7 +34,7 @@ class LimitError(Exception):
 
 
 class BacktrackingError(LimitError):
-    """One match of this pattern took too long."""
+    """One match of this pattern took too long, on a text too short for its length to be the cause."""
 
 
 @contextmanager
@@ -55,9 +62,21 @@ def limited(draft: Any) -> Any:
         if wanted and isinstance(items, list) and len(set(map(_hashable, items))) < len(items):
             yield ValidationError(f"{items!r} has non-unique elements")
 
+    def descend(self: Any, instance: Any, schema: Any, *places: Any, **named: Any) -> Any:
+        errors, known = plain_descend(self, instance, schema, *places, **named), known_fits.get()
+        # Only on a step into the value. A schema that is slow by itself is slow for the platform too.
+        if known is None or named.get("path") is None:
+            return errors
+        return known.unless_known(extended, schema, instance, errors)
+
+    def items(validator: Any, wanted: Any, values: Any, schema: Any) -> Any:
+        # A shortcut for the rows of a map.
+        if (ends := _deciding_ends(wanted, values)) and all(map(validator.evolve(schema=wanted).is_valid, ends)):
+            return ()
+        return draft.VALIDATORS["items"](validator, wanted, values, schema)
+
     def evolve(self: Any, **changes: Any) -> Any:
-        if (limit := _limit.get()) and time.thread_time() > limit[0]:
-            raise LimitError("applying the schema takes too long")
+        _look_at_the_clock()
         evolved = plain_evolve(self, **changes)
         if type(evolved) is extended:
             return evolved
@@ -66,9 +85,27 @@ def limited(draft: Any) -> Any:
         other: Any = type(evolved)
         return limited(other)(**{field.alias: getattr(evolved, field.name) for field in fields})
 
-    extended: Any = validators.extend(draft, {"uniqueItems": unique_items})  # type: ignore[no-untyped-call]
+    keywords = {"uniqueItems": unique_items, "items": items}
+    extended: Any = validators.extend(draft, keywords)  # type: ignore[no-untyped-call]
     plain_evolve, extended.evolve = extended.evolve, evolve
+    plain_descend, extended.descend = extended.descend, descend
     return extended
+
+
+def _look_at_the_clock() -> None:
+    if (limit := _limit.get()) and time.thread_time() > limit[0]:
+        raise LimitError("applying the schema takes too long")
+
+
+def _deciding_ends(schema: Any, values: Any) -> list[float]:
+    """The least and the greatest of a list of numbers, if `schema` can refuse no other without refusing one of them."""
+    if not isinstance(values, list) or not isinstance(schema, dict) or not schema.keys() <= _TYPE_AND_BOUNDS:
+        return []
+    kinds = set(map(type, values))
+    if kinds == {int} or (schema.get("type") == "number" and float in kinds and kinds <= {int, float}):
+        # NaN, which is not equal to itself, would hide the true ends.
+        return [min(values), max(values)] if all(value == value for value in values) else []
+    return []
 
 
 def _hashable(value: Any) -> Hashable:
@@ -82,14 +119,25 @@ def _hashable(value: Any) -> Hashable:
 def search(pattern: str, text: str) -> object:
     """Something true if `re.search` would find a match."""
     limit = _limit.get()
-    # Most patterns are too plain to backtrack far, and importing `regex` would slow `validate`.
-    if limit is None or (len(text) <= 256 and "(" not in pattern and sum(map(pattern.count, "*+?{")) <= 2):
+    if limit is None or _is_quick(pattern, text):
         return re.search(pattern, text)
     disputed = "".join(sorted(filter(_is_disputed, set(text))))
     try:
         return _compiled(pattern, disputed).search(text, timeout=limit[1], concurrent=False)
     except TimeoutError:
-        raise BacktrackingError(pattern) from None
+        if len(text) <= _SHORT_TEXT:
+            raise BacktrackingError(pattern) from None
+        raise LimitError(f"matching {quoted(pattern)} against {len(text):,} characters takes too long") from None
+
+
+def _is_quick(pattern: str, text: str) -> bool:
+    """Most patterns are too plain to backtrack far, and importing `regex` would slow `validate`."""
+    if "(" in pattern:
+        return False
+    repeats = sum(map(pattern.count, "*+?{"))
+    if len(text) <= _SHORT_TEXT:
+        return repeats <= 2
+    return repeats <= 1 and pattern.startswith("^") and "|" not in pattern
 
 
 @lru_cache(maxsize=4096)
@@ -126,4 +174,8 @@ def _compiled(pattern: str, disputed: str) -> Any:
             return f"(?:(?![{disputed}]){plain}|[{accepted}])" if accepted else f"(?:(?![{disputed}]){plain})"
         return plain
 
-    return regex.compile(_TOKEN.sub(lambda token: rewritten(token[0]), pattern), regex.VERSION0, cache_pattern=False)
+    translated = _TOKEN.sub(lambda token: rewritten(token[0]), pattern)
+    try:
+        return regex.compile(translated, regex.VERSION0, cache_pattern=False)
+    except regex.error:  # `re` took it, so the pattern is not at fault.
+        raise LimitError(f"the pattern {quoted(pattern)} cannot be tried under a time limit") from None

@@ -1,5 +1,6 @@
 """A manifest as it was read: its bytes, its model, its problems, and the project around it."""
 
+import json
 import os
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,12 +15,14 @@ from coworld_author.manifest.json_document import JsonDocument
 from coworld_author.manifest.model import ROLE_SECTIONS, Manifest
 from coworld_author.manifest.package_files import VIEWER_HOOK, PathFacts, inspect_path
 from coworld_author.manifest.seats import declared
+from coworld_author.manifest.settings import SETTINGS_NAME
 from coworld_author.manifest.shape import Misfit, salvage
 from coworld_author.manifest.template import is_placeholder, match_images
 from coworld_author.manifest.text import (
     MAX_PROBLEMS,
     Problem,
     SourceText,
+    TooLargeError,
     UnreadableError,
     decode,
     pointer,
@@ -118,7 +121,7 @@ class ManifestSource:
 
     @cached_property
     def project(self) -> Path | None:
-        """The folder with the template and the Compose file; None for a manifest on its own."""
+        """The folder with the template, the Compose file or the settings; None for a manifest on its own."""
         if self.folder is None:
             return None
         if self.is_template or _is_project(self.folder):
@@ -163,12 +166,21 @@ def load_source(path: Path) -> ManifestSource:
 
 
 def source_from_bytes(data: bytes, name: str, path: Path | None = None) -> ManifestSource:
-    """Without `path` the manifest has no folder: it came from stdin, or was downloaded."""
+    """Without `path` the manifest has no folder: it came from stdin, or was downloaded.
+
+    Raises `CannotJudgeError` for a manifest that is past a limit of ours, and so may be sound.
+    """
     name = printable(name)
     try:
         return source_from_text(decode(data, name), data, path)
     except UnreadableError as error:
+        if isinstance(error, TooLargeError) and _opens_an_object(data):
+            raise error.cannot_judge() from None
         return ManifestSource(name, path, data, syntax_problem=error.problem)
+
+
+def _opens_an_object(data: bytes) -> bool:
+    return data[:1000].decode(json.detect_encoding(data), "replace").lstrip().startswith("{")
 
 
 def source_from_text(text: SourceText, data: bytes = b"", path: Path | None = None) -> ManifestSource:
@@ -249,4 +261,4 @@ def _first_file(folder: Path, names: tuple[str, ...]) -> Path | None:
 
 
 def _is_project(folder: Path) -> bool:
-    return _first_file(folder, (TEMPLATE_NAME, *_COMPOSE_NAMES)) is not None
+    return _first_file(folder, (TEMPLATE_NAME, SETTINGS_NAME, *_COMPOSE_NAMES)) is not None

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from coworld_author.errors import CannotJudgeError
 from coworld_author.evidence.credentials import mask_credentials
 from coworld_author.manifest.base import JsonPath
 from coworld_author.report.record import Location
@@ -47,6 +48,14 @@ class UnreadableError(Exception):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem.message)
         self.problem = problem
+
+
+class TooLargeError(UnreadableError):
+    """The file is past a limit of ours, which the official tool does not have."""
+
+    def cannot_judge(self) -> CannotJudgeError:
+        message = f"{self.problem} That is a limit of coworld-author, so the file was not judged."
+        return CannotJudgeError(message, self.problem.remedy)
 
 
 @dataclass(frozen=True)
@@ -90,7 +99,10 @@ class SourceText:
     def require_small(self) -> None:
         """For YAML and TOML, whose parsers are written in Python and are far slower than JSON's."""
         if len(self.text) > MAX_SMALL_FILE:
-            raise self.unreadable(f"The file is larger than {MAX_SMALL_FILE // 2**10} KiB.", "Shorten it.", 0)
+            raise self.too_large(f"The file is larger than {MAX_SMALL_FILE // 2**10} KiB.", "Shorten it.", 0)
+
+    def too_large(self, message: str, remedy: str, offset: int) -> TooLargeError:
+        return TooLargeError(Problem(message, remedy, self.location(offset)))
 
     def merge_conflict(self) -> UnreadableError | None:
         marker = _CONFLICT.search(self.text)
@@ -120,7 +132,8 @@ def decode(data: bytes, name: str) -> SourceText:
     """Decode UTF-8, UTF-16 or UTF-32, with any line ends."""
     if len(data) > MAX_FILE_BYTES:
         message = f"The file is larger than {MAX_FILE_BYTES // 2**20} MiB."
-        raise UnreadableError(Problem(message, "Link to long documents; do not inline them.", Location(file=name)))
+        remedy = "Link to long documents, and ship large data in the game's image."
+        raise TooLargeError(Problem(message, remedy, Location(file=name)))
     codec = json.detect_encoding(data)
     encoding = _ENCODING_NAMES.get(codec, codec[:6].upper())
     try:

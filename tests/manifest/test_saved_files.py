@@ -84,7 +84,6 @@ def test_a_build_writes_clean_utf8_whatever_the_template_was(tmp_path):
         (YAML, COMPOSE + "    image: again\n", "written twice", 6),
         (YAML, COMPOSE.replace("build", "biuld"), "not a Compose key", 5),
         (YAML, COMPOSE.replace("    build", "\tbuild"), "tab", 5),
-        pytest.param(YAML, COMPOSE + "#" * 2**18, "larger than 256 KiB", 1, id="large YAML"),
         (TOML, "\n", "empty", 1),
         (TOML, "[game]\n// why\n", "comments start with #", 2),
         (TOML, '[game]\nseed_key = "a",\n', "trailing comma", 2),

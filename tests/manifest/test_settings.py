@@ -1,7 +1,9 @@
 import pytest
 
+from coworld_author.commands.validate import validate
 from coworld_author.manifest.settings import Settings, load_settings
-from tests.manifest.samples import write
+from tests.manifest.judging import judged
+from tests.manifest.samples import REMOVED, built, edited, write
 
 FULL = """\
 [process]
@@ -70,3 +72,17 @@ def test_a_broken_file_gives_its_problem_and_the_defaults(tmp_path, content, wor
     (problem,) = source.problems
     assert words in problem.message
     assert (problem.location.line, source.settings) == (line, Settings())
+
+
+@pytest.mark.parametrize("name", ["coworld_manifest.json", "release-2.json", "dist/coworld_manifest.json"])
+def test_settings_apply_to_a_built_manifest_with_nothing_else_beside_it(tmp_path, name):
+    waiver = '[[waiver]]\ncheck = "manifest.tags"\nreason = "Private."\n'
+    write(tmp_path, {name: edited(built(), {"tags": REMOVED}), "coworld-author.toml": waiver})
+    report = validate([tmp_path / name])
+    assert (report.check("manifest.settings").status, report.check("manifest.tags").status) == ("pass", "waived")
+
+
+def test_settings_are_called_absent_only_where_they_were_looked_for(tmp_path):
+    write(tmp_path, {"coworld_manifest.json": built()})
+    assert validate([tmp_path]).check("manifest.settings").reason == "There is no coworld-author.toml."
+    assert "not read from a folder" in judged(built()).check("manifest.settings").reason

@@ -33,7 +33,7 @@ _MOST_GUESSES = 2000
     fix="Change the variant's game_config, or game.config_schema, so that they agree.",
 )
 def variants(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
-    if blocked := _blocked(source, manifest):
+    if blocked := schema_obstacle(source, manifest):
         yield blocked
         return
     fewest, most = seat_bounds(manifest)
@@ -64,7 +64,7 @@ def fixture(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
             source.locate(*FIXTURE, "players"),
             "Give both lists one entry for each seat.",
         )
-    elif blocked := _blocked(source, manifest):
+    elif blocked := schema_obstacle(source, manifest):
         yield blocked
     elif not fewest <= seats <= most:
         yield _outside_bounds(source, manifest, "The fixture", ("certification", "players"), seats)
@@ -80,8 +80,11 @@ def _breaks_on_a_variant(manifest: Manifest, error: SchemaError) -> bool:
     return any(error in errors for errors in found)
 
 
-def _blocked(source: ManifestSource, manifest: Manifest) -> Unchecked | None:
-    if schema_faults(manifest.game.config_schema):
+def schema_obstacle(source: ManifestSource, manifest: Manifest) -> Unchecked | None:
+    """Why no config can be tried against the schema."""
+    if faults := schema_faults(manifest.game.config_schema):
+        if faults[0].kind == "undecided":
+            return Unchecked(f"In {source.name}, {faults[0].message}.")
         return Blocked("manifest.config-schema", source.name)
     if any(token_faults(manifest.game.config_schema)):
         return Blocked("manifest.tokens", source.name)
@@ -167,7 +170,8 @@ def _undeclared(
     properties, required = schema.get("properties"), schema.get("required")
     if isinstance(value, list):
         for index, item in enumerate(value):
-            yield from _undeclared(root, schema.get("items"), item, (*path, index))
+            if isinstance(item, (dict, list)):  # A call for each cell of a map is slow.
+                yield from _undeclared(root, schema.get("items"), item, (*path, index))
     elif isinstance(properties, dict):
         # A closed schema is already a failure that makes the same guess.
         is_open = schema.get("additionalProperties") is not False and "patternProperties" not in schema

@@ -27,6 +27,8 @@ from coworld_author.manifest.text import quoted
 def settings(case: Case) -> Iterator[Outcome]:
     if case.settings_source.problems:
         yield from map(failing, case.settings_source.problems)
+    elif case.settings_source.text is None and case.source.files is None:
+        yield Skip(f"The manifest was not read from a folder, so no {SETTINGS_NAME} was looked for.")
     elif case.settings_source.text is None:
         yield Skip(f"There is no {SETTINGS_NAME}.")
     else:
