@@ -1,4 +1,4 @@
-"""Compose's variables: `$NAME`, `${NAME:-default}` and their kin, and the `.env` file."""
+"""Compose's variables: `$NAME`, `${NAME:-default}` and their kin."""
 
 import re
 from collections.abc import Mapping
@@ -8,7 +8,6 @@ from coworld_author.manifest.text import MAX_NESTING, quoted
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 _DOLLAR = re.compile(rf"\$(?:(\$)|({_NAME})|(\{{))")
 _BRACED = re.compile(rf"({_NAME})(?:(:?)([-+?])(.*))?", re.DOTALL)
-_ASSIGNMENT = re.compile(rf"\s*(?:export\s+)?({_NAME})\s*=\s*(.*)")
 _MAX_LENGTH = 2**20
 
 
@@ -41,6 +40,8 @@ def _closing_brace(text: str, start: int) -> int:
         depth += {"{": 1, "}": -1}.get(text[offset], 0)
         if depth == 0:
             return offset
+    if "}" in text[start:]:  # A default may hold a lone `{`.
+        return text.rindex("}")
     raise ValueError("has a `${` with no closing brace")
 
 
@@ -58,20 +59,3 @@ def _braced(expression: str, variables: Mapping[str, str]) -> str:
     if operator == "?":
         raise UnsetVariableError(f"needs the variable {name}" + (f" ({quoted(word)})" if word else ""))
     return interpolate(word, variables)
-
-
-def with_env_file(text: str, environment: Mapping[str, str]) -> dict[str, str]:
-    """The variables of a `.env` file, under those of the real environment."""
-    variables = dict(environment)
-    for line in text.split("\n"):
-        match = _ASSIGNMENT.fullmatch(line)
-        if match is None or match[1] in environment:
-            continue
-        name, value = match.groups()
-        if literal := re.match(r"'([^']*)'", value):
-            variables[name] = literal[1]
-        elif double := re.match(r'"((?:[^"\\]|\\.)*)"', value):
-            variables[name] = interpolate(double[1].replace('\\"', '"').replace("\\n", "\n"), variables)
-        else:
-            variables[name] = interpolate(value.partition(" #")[0].strip(), variables)
-    return variables

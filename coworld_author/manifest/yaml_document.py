@@ -1,6 +1,7 @@
-"""YAML with positions, read as Compose reads it: scalars stay text, so `22:22` and `3.10` are not numbers."""
+"""YAML with positions. Scalars stay text, because PyYAML and Compose disagree on what `22:22` and `no` are."""
 
 import re
+from decimal import Decimal
 from typing import Any
 
 import yaml
@@ -13,6 +14,26 @@ from coworld_author.report.record import Location
 MAX_NODES = 50_000
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
+_INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,15}|0[oO]?[0-7]{1,20}|0[bB][01]{1,62}|[1-9][0-9]{0,18})")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]{1,2})?")
+
+
+class Unquoted(str):
+    """A scalar that was written with no quotes and no tag."""
+
+    def as_compose_prints_it(self) -> str:
+        """Compose reads it as a number or a boolean if it can, so `3.10` comes out as `3.1`."""
+        if self in ("True", "TRUE", "False", "FALSE"):
+            return self.lower()
+        digits = self if self.startswith("_") else self.replace("_", "")
+        if _INTEGER.fullmatch(digits):
+            return str(int(digits, 8 if re.fullmatch(r"[-+]?0[0-7]+", digits) else 0))
+        if not _FLOAT.fullmatch(digits):
+            return str(self)
+        shortest = Decimal(repr(float(digits))).normalize()
+        if -4 <= shortest.adjusted() < 6:
+            return f"{shortest:f}"
+        return f"{float(digits):.{len(shortest.as_tuple().digits) - 1}e}"
 
 
 class YamlDocument:
@@ -30,7 +51,7 @@ class YamlDocument:
         if source.encoding in ("UTF-32", "UTF-16 with no byte order mark"):
             self._tolerate(f"is saved as {source.encoding}", "Save it as UTF-8.", 0)
         try:
-            root = yaml.compose(self._without_tabs(), Loader=yaml.SafeLoader)
+            roots = list(yaml.compose_all(self._without_tabs(), Loader=yaml.SafeLoader))
         except yaml.MarkedYAMLError as error:
             at, opened_at = (mark.index if mark else 0 for mark in (error.problem_mark, error.context_mark))
             raise source.unreadable(*yaml_cause(source.text, error.problem or "", at, opened_at)) from error
@@ -39,7 +60,10 @@ class YamlDocument:
             raise source.unreadable("The file holds a character that YAML forbids.", "Delete it.", at) from error
         except RecursionError as error:
             raise self._too_large(0) from error
-        self.value = None if root is None else self._plain(root, (), 0)
+        self.has_several_documents = len(roots) > 1
+        self.value: Any = None
+        for root in roots:
+            self.value = _overlaid(self.value, self._plain(root, (), 0))
 
     def locate(self, path: JsonPath) -> Location:
         """The place of an entry, or of its nearest ancestor that exists."""
@@ -68,12 +92,15 @@ class YamlDocument:
         self._nodes_left -= 1
         if self._nodes_left < 0 or depth > MAX_NESTING:
             raise self._too_large(node.start_mark.index)
+        if node.tag in (_NULL, "!reset"):
+            return None
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path, depth)
         if isinstance(node, yaml.SequenceNode):
             self._offsets.update({(*path, index): item.start_mark.index for index, item in enumerate(node.value)})
             return [self._plain(item, (*path, index), depth + 1) for index, item in enumerate(node.value)]
-        return None if node.tag == _NULL else node.value
+        is_tagged = self.source.text.startswith("!", node.start_mark.index)
+        return node.value if is_tagged or getattr(node, "style", None) else Unquoted(node.value)
 
     def _mapping(self, node: yaml.MappingNode, path: JsonPath, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
@@ -84,7 +111,7 @@ class YamlDocument:
                     if not isinstance(merged, yaml.MappingNode):
                         at = key.start_mark.index
                         raise self.source.unreadable("`<<` can merge only mappings.", "Point it at one.", at)
-                    mapping.update(self._plain(merged, path, depth + 1))
+                    mapping.update(self._plain(merged, path, depth + 1) or {})
         written: set[str] = set()
         for key, value in node.value:
             if key.tag != _MERGE:
@@ -104,3 +131,9 @@ class YamlDocument:
             raise self.source.unreadable(*smart_quotes("YAML", at))
         if self.source.text.startswith(("//", "/* "), at):
             raise self.source.unreadable(*slashed_comment("YAML", at))
+
+
+def _overlaid(earlier: Any, later: Any) -> Any:
+    if not isinstance(earlier, dict) or not isinstance(later, dict):
+        return later
+    return earlier | {key: _overlaid(earlier.get(key), value) for key, value in later.items()}

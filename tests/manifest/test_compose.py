@@ -1,8 +1,10 @@
 import pytest
 
+from coworld_author.commands.validate import validate
 from coworld_author.manifest.compose import Recipe, load_compose
 from coworld_author.manifest.interpolation import interpolate
-from tests.manifest.samples import write
+from tests.manifest.judging import only_finding
+from tests.manifest.samples import COMPOSE, project, write
 
 REALISTIC = """
 x-build: &shared
@@ -33,10 +35,10 @@ def test_what_real_games_write(tmp_path):
     folder = write(tmp_path.resolve() / "My Game", {"compose.yaml": REALISTIC, ".env": "TAG=1 # why\nINHERITED='no'\n"})
     compose = load_compose(folder / "compose.yaml", {"INHERITED": "yes"})
     game, listed, pulled = compose.services
-    args = (("DEBUG", "no"), ("INHERITED", "yes"), ("PYTHON", "3.10"))
+    args = (("DEBUG", "no"), ("INHERITED", "yes"), ("PYTHON", "3.1"))
     assert (game.image, game.problems, game.unset_variables) == ("local/game:1", (), ())
     assert game.recipe == Recipe(str(folder / "src"), "docker/Game", args, "game", "host")
-    assert listed.image == "my-game-listed"
+    assert listed.image == "mygame-listed"
     assert listed.recipe == Recipe(str(folder), args=(("A", "b=c"), ("INHERITED", "yes")), other_features=("secrets",))
     assert pulled.recipe is None
     assert (compose.service_for("{{MY_GAME_IMAGE}}"), compose.service_for("other:1")) == (game, pulled)
@@ -78,3 +80,34 @@ def test_faults_are_named_at_their_line(tmp_path, text, words, line):
     (problem,) = (*compose.problems, *(problem for service in compose.services for problem in service.problems))
     assert words in problem.message
     assert line in (None, problem.location.line)
+
+
+@pytest.mark.parametrize(
+    ("files", "severity", "words", "line"),
+    [
+        ({"compose.yaml": COMPOSE + "    profiles: [games]\n"}, "fail", "no active profile", 6),
+        ({"compose.yaml": COMPOSE + "  other:\n    build: .\n"}, "warn", "has no `image`", 6),
+        ({"compose.yaml": COMPOSE.replace("build: .", "build: {args: {PYTHON: 3.10}}")}, "warn", "respells", 5),
+        ({".env": "A=1\n\nKEY='hunter2\n"}, "warn", "cannot read this line", 3),
+    ],
+)
+def test_what_the_official_build_would_trip_on(tmp_path, files, severity, words, line):
+    report = validate([project(tmp_path, files=files)])
+    finding = only_finding(report, "manifest.compose")
+    assert (finding.severity, finding.location.line) == (severity, line)
+    assert words in finding.message
+    assert "hunter2" not in report.model_dump_json()
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"compose.yaml": COMPOSE + "    profiles: [games]\n", ".env": "COMPOSE_PROFILES=games\n"},
+        {"compose.yaml": COMPOSE + "  debug:\n    build: .\n    profiles: [debug]\n"},
+        {"compose.yaml": COMPOSE.replace("platform: linux/amd64", "x-platform: any")},
+        {"compose.yaml": COMPOSE.replace("linux/amd64", "Linux/x86-64")},
+        {"compose.yaml": COMPOSE.replace("build: .", "build: {args: {A: True, B: 3.12, C: '3.10', D: 2.2.4}}")},
+    ],
+)
+def test_sound_look_alikes_pass(tmp_path, files):
+    assert validate([project(tmp_path, files=files)]).verdict == "pass"
