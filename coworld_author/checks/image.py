@@ -81,7 +81,9 @@ _image_check(
 )
 @in_each_image
 def platform(image: ImageRecord, location: Location | None) -> Iterator[Outcome]:
-    if image.platform != "linux/amd64":
+    if "" in image.platform.split("/"):  # The containerd store leaves them out for an image of another platform.
+        yield Unchecked(f"The engine does not say which platform {image.reference} is for.")
+    elif image.platform != "linux/amd64":
         yield fail(f"The image {image.reference} is {image.platform}.", location=location, official_refuses=True)
 
 

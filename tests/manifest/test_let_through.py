@@ -175,3 +175,8 @@ def test_the_settings_name_the_seed_and_the_join_window(tmp_path):
     settings = '[game]\nseed_key = "rng"\njoin_window_key = "gather_s"\n'
     report = validate([project(tmp_path, document, {"coworld-author.toml": settings})])
     assert [check_id for check_id, _ in findings(report)] == ["manifest.join-window", "manifest.league-seed"]
+
+
+@pytest.mark.parametrize("changes", [{RUN: ["/opt/Cat - Mouse/server"]}, {ENV: {"MODE": "secret:roles"}}], ids=str)
+def test_what_only_looks_like_a_fault_does_not_fail(changes):
+    assert judged(edited(built(), changes)).exit_code() == 0

@@ -2,5 +2,5 @@
 
 # The order of import is the order in reports: what others depend on comes first.
 from coworld_author.checks.manifest import reading
-from coworld_author.checks.manifest import schemas, configs, roles, launching, environment, league, documents
+from coworld_author.checks.manifest import schemas, configs, roles, launching, environment, league, dispatch, documents
 from coworld_author.checks.manifest import package, settings

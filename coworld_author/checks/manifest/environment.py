@@ -77,7 +77,9 @@ def secrets(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
             message = f"`{dotted(path)}` refers to a secret, but only the game's container is given them."
             yield warn(message, "Remove it. Give a player its secrets with --secret-env.", location=location)
         elif parts is None:
-            yield fail(f"{quoted(value)} is not of the form secret://coworld/GAME/NAME.", location=location)
+            # Without the slashes it may be a value of the game's own, which the platform passes on untouched.
+            finding = fail if value.startswith("secret://") else warn
+            yield finding(f"{quoted(value)} is not of the form secret://coworld/GAME/NAME.", location=location)
         elif parts[1] != manifest.game.name:
             message = f"The secret belongs to {quoted(parts[1])}, but game.name is {quoted(manifest.game.name)}."
             yield fail(message, location=location)

@@ -15,6 +15,7 @@ from coworld_author.manifest.template import is_placeholder
 from coworld_author.manifest.text import dotted, quoted
 
 _PLACEHOLDER = re.compile(r"\{\{ ?\w+_IMAGE ?\}\}")
+_ARGUMENT = re.compile(r"--?\w|/")
 # What the platform reserves for a role that asks for nothing, among the limits that it honours.
 _DEFAULT_REQUESTS = {"game": {"cpu": "1", "memory": "512Mi"}, "player": {"cpu": "250m"}}
 
@@ -64,7 +65,7 @@ def run(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
         remedy = "" if split.endswith("…") else f"Write {split}."
         if not program:
             yield fail(f"{subject} names no program.", location=location, official_refuses=_plays(path))
-        elif arguments and ("/" not in program or any(word.startswith(("-", "/")) for word in arguments)):
+        elif arguments and ("/" not in program or any(_ARGUMENT.match(word) for word in arguments)):
             message = f"{subject} is a whole command, and no program is named {quoted(role.run[0])}."
             yield fail(message, remedy, location=location, official_refuses=_plays(path))
         elif arguments and not any("/" in word for word in arguments):  # Or else a folder has a space in its name.
@@ -117,9 +118,10 @@ def resources(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
 
 @model_check(
     "manifest.resource-limits",
-    "No resource limit is below its request",
+    "The platform accepts the resource limits",
     why="Upload refuses a limit below the request, declared or default, because no such pod can be scheduled. The "
-    "defaults are 1 CPU and 512Mi for a game, and 250m CPU for a player.",
+    "defaults are 1 CPU and 512Mi for a game, and 250m CPU for a player. Authors report that it also refuses a "
+    "player's CPU limit under 1, which warns.",
     fix="Raise the limit, or declare a request that is no larger.",
 )
 def resource_limits(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
@@ -132,13 +134,23 @@ def resource_limits(source: ManifestSource, manifest: Manifest) -> Iterator[Outc
         default = _DEFAULT_REQUESTS.get(str(role_path[0]), {}).get(key)
         limit, asked = quantities["limits", key], quantities.get(("requests", key))
         request = asked or _quantity(key, default or "0")
-        if limit.amount is not None and request.amount is not None and 0 < limit.amount < request.amount:
-            path = (*role_path, "resources", "limits", key)
+        if limit.amount is None:
+            continue
+        path = (*role_path, "resources", "limits", key)
+        is_player_cpu = role_path[0] == "player" and key == "cpu" and not manifest.game_hosted
+        if request.amount is not None and 0 < limit.amount < request.amount:
             which = "its request" if asked else "the default request"
             message = f"`{dotted(path)}` is {quoted(limit.text)}, below {which}, {quoted(request.text)}."
             # The platform ignores the limits of other roles, and the resources of a player file.
             honoured = default and not (role_path[0] == "player" and manifest.game_hosted)
-            yield (fail if honoured else warn)(message, location=source.locate(*path))
+            remedy = "Raise the limit to 1 or more, and to no less than the request." if is_player_cpu else ""
+            yield (fail if honoured else warn)(message, remedy, location=source.locate(*path))
+        elif is_player_cpu and limit.amount < 1:
+            yield warn(
+                f"`{dotted(path)}` is {quoted(limit.text)}. Upload is reported to refuse a player's CPU limit under 1.",
+                'Write "1" or more, or remove the limit. A request may be smaller.',
+                location=source.locate(*path),
+            )
 
 
 def _declared(manifest: Manifest) -> list[tuple[JsonPath, dict[tuple[str, str], _Quantity]]]:
