@@ -34,19 +34,22 @@ def _private_texts(report: Report) -> dict[str, str]:
     for result in report.checks:
         if _may_quote(result):
             for finding in (*result.findings, *result.waived):
-                texts[finding.message] = f'A problem with "{result.title}". {_LEFT_OUT}'
+                texts[finding.message] = f'A problem with "{result.title}".'
         if result.id == "hosted.identity":
             texts.update(dict.fromkeys(result.notes, "Signed in."))
     return texts
 
 
 def _may_quote(result: CheckResult) -> bool:
-    """The `hosted` checks keep what they quote in exhibits. Those shared with local play put it in messages too."""
+    """The `hosted` checks keep what they quote in exhibits. Those shared with local play may quote it anywhere."""
     return result.id == "hosted.viewer" or not result.id.startswith("hosted.")
 
 
 def _clear(finding: Finding, private: dict[str, str]) -> None:
-    finding.message = private.get(finding.message) or _without_addresses(finding.message)
+    if finding.message in private:
+        finding.message, finding.remedy = private[finding.message], _LEFT_OUT
+    else:
+        finding.message = _without_addresses(finding.message)
     finding.exhibits = []
 
 
