@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from coworld_author import render
 from coworld_author.cli import main
 from coworld_author.commands.verify_saved import verify_evidence
+from coworld_author.hosted.collection import Collection
 from coworld_author.report.ci import job_summary
 from tests.hosted.observatory import COW, OTHER_COW
 from tests.hosted.wire import Answer, refusal
@@ -76,12 +77,11 @@ def test_a_failure_outranks_that_and_ignoring_it_gives_no_pass(ordinary, verifie
     assert verified(ordinary, ignore=[owner, "hosted.viewer"]).exit_code() == 3
 
 
-def test_a_folder_that_was_saved_with_no_obstacle_gets_it_when_judged_again(ordinary, verified, out):
+def test_a_folder_that_was_saved_with_no_obstacle_gets_it_when_judged_again(ordinary, verified, out, monkeypatch):
     for episode in ordinary.episodes:
         episode.fail("worker_oom")
+    monkeypatch.setattr(Collection, "obstacle", lambda _: None)
     verified(ordinary)
-    saved = json.loads((out / "evidence.json").read_text())
-    (out / "evidence.json").write_text(json.dumps({**saved, "obstacle": None}))
 
     assert "3 worker_oom" in verify_evidence(out).obstacle
 

@@ -16,7 +16,11 @@ _ITEMS = (
     ("league", "The league is funded and plays this release", ("hosted.funding", "hosted.league")),
     ("package", "The release is the package certified here", ("hosted.package",)),
     ("episodes", "Hosted episodes completed", ("hosted.version", "hosted.episodes")),
-    ("scores", "Scores are present, in slot order and plausible", ("results", "hosted.scores", "hosted.score-spread")),
+    (
+        "scores",
+        "Scores are present, in slot order and plausible",
+        ("results", "artifacts.roles", "hosted.scores", "hosted.score-spread"),
+    ),
     ("seats", "Every seat ran and acted", ("players", "hosted.seats")),
     ("logs", "Logs hold no unexplained failure or secret", ("logs", "privacy", "hosted.model", "hosted.secrets")),
     ("replays", "Replays are whole, and the hosted viewer plays", ("replay", "hosted.viewer")),
