@@ -108,6 +108,8 @@ def timeouts(case: Case, episode: Episode) -> Iterator[Outcome]:
     for whose, slot, log in _logs(episode):
         if trouble := worst_trouble(case, episode, log, slot):
             yield _judge_trouble(episode, whose, slot, trouble)
+            if slot is None and is_harmful(trouble):
+                return  # The players' logs would tell of the same turns.
         yield Seen() if log.strip() else Skip(_NOTHING_LOGGED)
 
 

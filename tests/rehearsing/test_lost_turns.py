@@ -73,6 +73,14 @@ def test_lost_turns_are_judged_by_their_share(run, tmp_path, log, status):
     assert run.statuses("logs.timeouts") == status
 
 
+def test_turns_that_two_logs_report_are_one_finding(run, tmp_path):
+    folder = tmp_path / run.episode("ordinary").name
+    write_game_log(folder, "seat 0 played 12 fallback actions in 12 turns")
+    (folder / "logs/policy_agent_0.log").write_text("my action was refused\n" * 12)
+    (finding,) = run.judged("logs.timeouts")["logs.timeouts"].findings
+    assert finding.message == "The game's log reports repeated fallbacks."
+
+
 @pytest.mark.parametrize(
     ("script", "status"),
     [

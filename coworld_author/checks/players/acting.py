@@ -52,6 +52,7 @@ def _shows_play(episode: Episode) -> bool:
     on=EveryEpisode(Kind.ORDINARY, beside=[Kind.SILENT], runtime="platform-hosted"),
     capabilities={Capability.RELAY},
     stops="play",
+    compares=True,
 )
 @once_per_player
 def act(case: Case, episode: Episode) -> Iterator[Outcome]:
