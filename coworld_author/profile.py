@@ -140,7 +140,7 @@ class GameProfile:
         return {"s": 1, "ms": 1000}.get(self.waits.value.get(key or "", ""))
 
     def _seconds(self, config: Mapping[str, Any]) -> dict[str, float]:
-        values = self.wait_defaults.value | dict(_numbers(config))
+        values = self.wait_defaults.value | dict(numbers_in(config))
         return {key: value / scale for key, value in values.items() if (scale := self.per_second(key))}
 
     def join_seconds(self, config: Mapping[str, Any]) -> float | None:
@@ -161,12 +161,12 @@ def resolve_profile(manifest: Manifest | None, settings: GameSettings) -> GamePr
             return Fact(getattr(settings, name), Source.SETTINGS)
         return Fact(guess, Source.GUESS)
 
-    defaults, configs = _schema_defaults(manifest), _configs(manifest)
+    defaults, configs = schema_defaults(manifest), _configs(manifest)
     keys = list(dict.fromkeys(key for config in (defaults, *configs) for key in config))
     joining = [key for key in keys if re.search(_JOINING, key) and re.search(_WAITING, key)]
     joining = [key for key in joining if not re.search(_OUTBOUND, key)]
     window = fact("join_window_key", JOIN_WINDOW_KEY if JOIN_WINDOW_KEY in joining else next(iter(joining), None))
-    numeric = dict.fromkeys(key for config in (defaults, *configs) for key, _ in _numbers(config))
+    numeric = dict.fromkeys(key for config in (defaults, *configs) for key, _ in numbers_in(config))
     waiting = [key for key in numeric if re.search(_WAITING, key) and not re.search(_JOINING, key)]
     waits = fact("waits", {key: unit for key in waiting if (unit := _unit(key))})
     turn_waits = [key for key in waits.value if key != window.value and "." not in key and re.search(_TURN_WAIT, key)]
@@ -179,7 +179,7 @@ def resolve_profile(manifest: Manifest | None, settings: GameSettings) -> GamePr
         has_seed=Fact(manifest is None or settings.seed_key in keys, Source.MANIFEST),
         join_window_key=window,
         waits=waits,
-        wait_defaults=Fact({key: value for key, value in _numbers(defaults) if key in waits.value}, Source.MANIFEST),
+        wait_defaults=Fact({key: value for key, value in numbers_in(defaults) if key in waits.value}, Source.MANIFEST),
         turn_wait_keys=fact("turn_wait_keys", turn_waits),
         seat_count_keys=fact("seat_count_keys", [key for key in keys if re.fullmatch(_SEAT_COUNT, key)]),
         private_fields=fact("private_fields", []),
@@ -194,7 +194,7 @@ def _configs(manifest: Manifest | None) -> list[dict[str, Any]]:
     return [manifest.certification.game_config, *(variant.game_config for variant in manifest.variants)]
 
 
-def _schema_defaults(manifest: Manifest | None) -> dict[str, Any]:
+def schema_defaults(manifest: Manifest | None) -> dict[str, Any]:
     schema = manifest.game.config_schema if manifest else {}
     declared = resolved(schema, schema).get("properties")
     names = declared if isinstance(declared, dict) else {}
@@ -210,10 +210,10 @@ def _unit(key: str) -> _Unit | None:
     return "s" if counts_time and re.search(r"(?i)time_?out|deadline|wait|connect|join", key) else None
 
 
-def _numbers(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
+def numbers_in(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
     for key, value in values.items():
         if isinstance(value, dict) and prefix.count(".") < 3:
-            yield from _numbers(value, f"{prefix}{key}.")
+            yield from numbers_in(value, f"{prefix}{key}.")
         elif _is_number(value):
             yield prefix + key, value
 

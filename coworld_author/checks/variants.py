@@ -3,15 +3,17 @@
 from collections.abc import Iterable, Iterator
 
 from coworld_author.analysis.causes import ending_exhibits, ending_text, game_log
+from coworld_author.analysis.pace import explained_growth, frame_count, playing_time
 from coworld_author.checks.contract.lifecycle import is_fixture_play, never_started
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, check, fail, warn
-from coworld_author.judge.played import SLOW_PLAYERS, Episodes, did_not_finish, episodes_of
+from coworld_author.judge.played import SLOW_PLAYERS, Episodes, did_not_finish, episodes_of, first_of
 from coworld_author.manifest.text import counted
 from coworld_author.report.record import Exhibit, Location
 
 _NOT_THE_GAMES_DOING = (Ending.OUT_OF_TIME, Ending.PLAYER_CRASHED)
+_FAR_PAST = 4
 _ANY_SIZE = "A league may seat this many. Accept the roster, narrow the `tokens` bounds, or add a variant of this size."
 
 
@@ -32,6 +34,8 @@ def _undecided(case: Case, episode: Episode) -> Outcome | None:
     """Why another check, or none, answers for this ending."""
     if episode.record.ending in _NOT_THE_GAMES_DOING or episode.record.game.out_of_memory:
         return did_not_finish(episode)
+    if any(seat.was_kept_out for other in episodes_of(case, Kind.ORDINARY)[0] for seat in other.record.seats):
+        return Blocked("contract.valid-token")
     if episode.record.missed_the_window:
         return SLOW_PLAYERS
     fixtures = [other for other in episodes_of(case, Kind.SMOKE, Kind.ORDINARY)[0] if is_fixture_play(other)]
@@ -69,16 +73,39 @@ def start(case: Case, episode: Episode) -> Iterator[Outcome]:
     "The first variant plays to its end",
     why="A short fixture never reaches the code that a full-length game does.",
     fix="Mend the game where its log points. If it is only slow and quiet, raise --timeout-seconds.",
-    on=Episodes(Kind.LEAGUE),
+    on=Episodes(Kind.LEAGUE, beside=[Kind.ORDINARY]),
 )
 def league(case: Case, episode: Episode) -> Iterator[Outcome]:
     if episode.record.ending == Ending.FINISHED:
         yield Seen()
     elif not _opened(episode):
         yield did_not_finish(episode)
+    elif episode.record.ending == Ending.OUT_OF_TIME and (endless := _endless(case, episode)):
+        yield endless
     else:
         message = f"In variant {episode.record.variant}, {ending_text(episode)}."
         yield _variant_failure(case, episode, message, ending_exhibits(episode))
+
+
+def _endless(case: Case, episode: Episode) -> Outcome | None:
+    """The control is the fixture, made longer by every number in which the variant's config differs."""
+    fixture = first_of(case, Kind.ORDINARY) or first_of(case, Kind.SMOKE)
+    if fixture is None or fixture.record.ending != Ending.FINISHED:
+        return None
+    growth = explained_growth(case.manifest, case.profile, fixture, episode)
+    if growth is None:
+        return None
+    explained, played = growth * max(1, playing_time(fixture)), playing_time(episode)
+    if played < _FAR_PAST * explained or frame_count(episode) < _FAR_PAST * growth * frame_count(fixture):
+        return None
+    limit = case.manifest.episode_timeout_seconds
+    return warn(
+        f"Variant {episode.record.variant} was still playing after {played:.0f} s. The fixture's length and the "
+        f"numbers in its config explain about {explained:.0f} s, so it may never end.",
+        f"Make sure that it has an ending. `--budget-seconds {limit + 60:.0f}` plays it to the hosted time limit.",
+        location=_place(case, episode),
+        episode=episode.name,
+    )
 
 
 @check(

@@ -86,7 +86,10 @@ class Session:
         uris = local_secret_uris(built.manifest) if starts_game else {}
         self._secrets = secret_watchlist({**(secret_env or {}), **uris})
         capabilities = set(runtime.capabilities)
-        return RunContext(built.manifest, self.profile, runtime, capabilities, timeout, uris, secret_env or {})
+        network = self.preparation.settings_source.settings.network
+        return RunContext(
+            built.manifest, self.profile, runtime, capabilities, timeout, uris, secret_env or {}, network=network
+        )
 
     async def play(self, context: RunContext, batch: Batch, jobs: int) -> None:
         await Scheduler(context, self.output, self.evidence, self.events, jobs, next_retry).play(batch)

@@ -66,6 +66,20 @@ class SeatRecord(Observation):
     program: ProgramRecord | None = None
     traffic: Traffic | None = None
 
+    @property
+    def has_left(self) -> bool:
+        """Whether its program has ended by itself."""
+        return self.program is not None and self.program.exit_code is not None and not self.program.stopped_by_us
+
+    @property
+    def was_kept_out(self) -> bool:
+        return self.traffic is not None and self.traffic.refused_with is not None and self.traffic.connected_at is None
+
+    @property
+    def stayed_away(self) -> bool:
+        """Whether its program has ended without ever trying its socket."""
+        return self.has_left and self.traffic is not None and not self.traffic.reached
+
 
 class Probe(Observation):
     """One question put to a running game. `ok` is None when the game ended before it could answer."""
@@ -109,6 +123,28 @@ class Sighting(Observation):
     excerpt: str = ""
 
 
+class OutsideCall(Observation):
+    """A host that a program tried to reach from a closed episode."""
+
+    slot: int | None = None
+    """None for the game."""
+    host: str
+    allowed: bool = False
+
+
+class SlowPlay(Observation):
+    """How the game treated a seat whose answers were held until just before a deadline."""
+
+    wait_key: str
+    """The config key that was taken for that deadline."""
+    waited_for: int = 0
+    """The held answers during which the game stood still."""
+    not_waited_for: int = 0
+    held_seconds: float = 0.0
+    unheld: int = 0
+    """The later answers, which were let through at once to save time."""
+
+
 class EpisodeRecord(Observation):
     format: Literal[1] = 1
     name: str
@@ -124,6 +160,9 @@ class EpisodeRecord(Observation):
     relayed: bool = False
     official_limits: bool = False
     """Its programs' requests were hard limits, as under the official runner."""
+    closed: bool = False
+    """Its programs could reach no outside host but those declared."""
+    shortened_waits: bool = False
     crowded: bool = False
     """It shared the machine with another episode."""
     superseded: bool = False
@@ -150,11 +189,15 @@ class EpisodeRecord(Observation):
     """Calls to the stand-in model endpoint, by caller; None when there was no endpoint."""
     waits_for_actions: bool | None = None
     """Whether the game stood still while one action was held back."""
+    outside_calls: list[OutsideCall] = Field(default_factory=list)
+    slow_play: SlowPlay | None = None
+    viewer_left_at: float | None = None
+    """When a viewer hung up on /global, as the platform's does after its first frame."""
 
     @property
     def missed_the_window(self) -> bool:
         """Whether a player that should have been on time started too slowly for the join window."""
         closes = (self.healthy_at or 0) + self.join_window if self.join_window else math.inf
-        on_time = [seat for seat in self.seats if seat.program and not seat.program.crashed and seat.role != Role.LATE]
-        sockets = [seat.traffic for seat in on_time if seat.traffic]
+        started = [seat for seat in self.seats if seat.program and not seat.program.crashed and not seat.stayed_away]
+        sockets = [seat.traffic for seat in started if seat.traffic and seat.role != Role.LATE]
         return any((traffic.connected_at or traffic.refused_at or self.seconds) > closes for traffic in sockets)

@@ -11,6 +11,7 @@ class Kind(StrEnum):
     SMOKE = "smoke"  # the official certification episode
     ORDINARY = "ordinary"  # baselines under hosted rules, with nothing done to them
     DOORS = "doors"  # routes and tokens, tried with no player seated
+    EARLY = "early"  # a valid token is tried as soon as the game is healthy
     LATE = "late"
     ABSENT = "absent"
     SILENT = "silent"

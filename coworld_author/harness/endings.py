@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from coworld_author.evidence.episode import FAILURE, RESULTS
-from coworld_author.evidence.episode_record import Probe
+from coworld_author.evidence.episode_record import Probe, SeatRecord
 from coworld_author.evidence.terms import Ending
 from coworld_author.harness.live import LiveEpisode
 from coworld_author.harness.probes import FIRST_FRAME_SECONDS, PONG_SECONDS, Spectator
@@ -75,10 +75,12 @@ class EndingWatch:
             record.probes.setdefault("global-frame", Probe(ok=False, detail=detail, at=self._live.now()))
         sockets = (record.spectator, *(seat.traffic for seat in record.seats))
         shown = any(traffic and traffic.received for traffic in sockets)
-        return Ending.OPENED if shown and self._live.ends_at_first_frame else None
+        return Ending.OPENED if self._live.has_shown_enough or (shown and self._live.ends_at_first_frame) else None
 
     def _player_crash(self) -> Ending | None:
-        crashed = [seat for seat in self._record.seats if seat.program and seat.program.crashed]
+        crashed = [
+            seat for seat in self._record.seats if seat.program and (seat.program.crashed or self._is_absentee(seat))
+        ]
         if self._live.has_broken_seat:
             # Once it has joined, a player may well die of what the broken seat did to the game.
             crashed = [seat for seat in crashed if seat.traffic and not seat.traffic.reached]
@@ -88,6 +90,15 @@ class EndingWatch:
         # A game that has written its results is finishing, and the crash is judged with the players' exits.
         allowed = _HALF_WRITTEN_SECONDS if self._workspace.has(RESULTS) else _BLAME_SECONDS
         return Ending.PLAYER_CRASHED if self._live.now() - self._crash_seen_at > allowed else None
+
+    def _is_absentee(self, seat: SeatRecord) -> bool:
+        """Whether its player has gone without connecting. With no relay, only another episode can tell."""
+        context = self._live.context
+        if seat.traffic:
+            return seat.stayed_away
+        window = context.profile.join_seconds(self._live.scenario.config)
+        # After a short window the game may go on without the seat, and the official runner would be content.
+        return seat.has_left and seat.player in context.absentees and (window is None or window > context.timeout)
 
     def _time(self) -> Ending | None:
         live, context = self._live, self._live.context
@@ -103,8 +114,12 @@ class EndingWatch:
             allowed += context.usual_seconds
         if self._seating:
             allowed += self._seating.still_to_come
+        if self._record.seated_at is None:
+            return None  # The time that this machine takes to start the players is not the game's.
         if live.has_broken_seat and self._seating:
-            quiet_since = max(quiet_since, (self._record.healthy_at or 0) + (self._record.join_window or 0))
+            # Some games count their join window from the first or the last arrival.
+            arrivals = [seat.traffic.connected_at or 0 for seat in self._record.seats if seat.traffic]
+            quiet_since = max(quiet_since, max([self._record.seated_at, *arrivals]) + (self._record.join_window or 0))
         return Ending.STALLED if live.now() - quiet_since > allowed else None
 
     def _note_other_progress(self) -> None:

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 from coworld_author.evidence.episode_record import EpisodeRecord, SeatRecord
 from coworld_author.evidence.recorders import new_token
 from coworld_author.evidence.terms import Capability, Role
+from coworld_author.harness.egress import Egress
 from coworld_author.harness.environment import secret_watchlist
 from coworld_author.harness.relay import Filter, Relay
 from coworld_author.harness.scenario import RunContext, Scenario
 from coworld_author.harness.supervisor import LiveProgram, Supervisor
+from coworld_author.runtimes.interface import Listener
 
 if TYPE_CHECKING:
     from websockets.asyncio.client import connect
@@ -53,6 +55,8 @@ class LiveEpisode(Supervisor):
         super().__init__(context.runtime, folder, watchlist, context.profile)
         self.services: Services | None = None
         """The platform's services; None where programs are not given ours."""
+        self.is_closed = scenario.rules.closed and context.closes_the_network
+        self.egress = Egress(self)
         self.game_env: dict[str, str] = {}
         self.joining_order = list(range(len(self.seats)))
         self.has_broken_seat = False
@@ -60,6 +64,8 @@ class LiveEpisode(Supervisor):
         """Whether the game has cause to wait out its own deadlines."""
         self.is_timed = True
         self.ends_at_first_frame = False
+        self.has_shown_enough = False
+        """Set by a behaviour to end the episode early."""
         self.in_place_of_play: Callable[[LiveProgram], Awaitable[None]] | None = None
         """Given the healthy game, with no seat filled. The episode ends when it returns."""
         self.visitors: list[Callable[[int], Coroutine[Any, Any, None]]] = []
@@ -75,6 +81,12 @@ class LiveEpisode(Supervisor):
     @property
     def has_broken_socket(self) -> bool:
         return self.has_broken_seat and self.record.relayed and not self.context.manifest.game_hosted
+
+    async def proxy_env(self, slot: int | None, game: Listener) -> dict[str, str]:
+        """Even where the runtime cannot close the network, most HTTPS clients obey these."""
+        if self.is_closed and Capability.RELAY in self.context.capabilities:
+            return await self.egress.env_for(slot, game.peer_host)
+        return {}
 
     def all_joined(self) -> bool:
         return all(seat.relay.answered for seat in self.seats if seat.relay)
@@ -94,6 +106,10 @@ def _blank_record(scenario: Scenario, context: RunContext) -> EpisodeRecord:
         hosted_names=scenario.hosted_names,
         relayed=scenario.rules.relayed and Capability.RELAY in context.capabilities,
         official_limits=scenario.rules.official_limits,
+        closed=scenario.rules.closed
+        and context.closes_the_network
+        and Capability.CLOSED_NETWORK in context.capabilities,
+        shortened_waits=scenario.unshortened is not None,
         join_window=None if scenario.rules.official else context.profile.join_seconds(scenario.config),
         seats=[
             SeatRecord(slot=slot, player=seat.player.id, name=names.get(slot))

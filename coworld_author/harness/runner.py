@@ -7,22 +7,21 @@ import uuid
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
+from coworld_author.analysis.network import chose_to_stay_away
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import FileRecord
 from coworld_author.evidence.output import write_record
-from coworld_author.evidence.terms import Ending
+from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.harness import environment
 from coworld_author.harness.endings import EndingWatch
 from coworld_author.harness.live import LiveEpisode
-from coworld_author.harness.probes import Spectator, load_page, player_path, try_bad_token, wait_until_ready
+from coworld_author.harness.probes import LOBBY_FRAME_SECONDS, Spectator, look_and_leave, probe_routes, wait_until_ready
 from coworld_author.harness.scenario import RunContext, Scenario
 from coworld_author.harness.seating import Seating
 from coworld_author.harness.supervisor import LiveProgram
 from coworld_author.harness.workspace import Workspace, scan_artifacts
 from coworld_author.runtimes.interface import Launch, Listener, MachineError, StartError
-
-_LOBBY_FRAME_SECONDS = 3.0
 
 
 class EpisodeRun:
@@ -42,7 +41,18 @@ class EpisodeRun:
 
     async def play(self, on_start: Callable[[], None]) -> None:
         """A fault of the machine ends the episode as `machine-fault`; cancelling ends it as `interrupted`."""
-        await self._turn_to_start.enter_async_context(self._live.context.starts)
+        context, programs = self._live.context, self._programs
+        async with context.room.holding(programs):
+            await self._turn_to_start.enter_async_context(context.starts.holding(programs))
+            await self._play(on_start)
+
+    @property
+    def _programs(self) -> int:
+        live = self._live
+        seats_nobody = live.context.manifest.game_hosted or not {Kind.DOORS, Kind.EARLY}.isdisjoint(self.record.kinds)
+        return 1 if seats_nobody else 1 + len(live.seats)
+
+    async def _play(self, on_start: Callable[[], None]) -> None:
         self._live.restart_clock()
         self.record.began = round(time.time(), 3)
         on_start()
@@ -118,28 +128,31 @@ class EpisodeRun:
             return LiveProgram(live, "game", self.record.game)
         env = environment.server_env(manifest, listener, live.context.secret_uris) | workspace.env
         env |= environment.identity_env(manifest, str(uuid.uuid4())) | environment.extra_ports_env(ports)
-        env |= live.game_env
-        launch = Launch("game", runnable.image, runnable.run, env, listener, ports, workspace.shared, limits)
+        env |= await live.proxy_env(None, listener) | live.game_env
+        launch = Launch(
+            "game", runnable.image, runnable.run, env, listener, ports, workspace.shared, limits, closed=live.is_closed
+        )
         return await live.start(launch, self.record.game, stdout, stderr)
 
     async def _open_play(self, game: LiveProgram, spectator: Spectator, watch: EndingWatch) -> bool:
         """Probe the routes and seat the players. Return True when the scenario needs no play."""
         live = self._live
-        if live.scenario.rules.official or live.in_place_of_play:
-            await self._probe_routes(game.port)
-            if (intruder := self.record.probes.get("bad-token")) and intruder.status == 101 and not intruder.ok:
-                return True  # Our probe has taken seat 0, so whatever followed would not be the baseline's doing.
-        if live.in_place_of_play or live.ends_at_first_frame:
-            await self._turn_to_start.aclose()
-            await live.until(lambda: spectator.traffic.received or watch.is_over(), _LOBBY_FRAME_SECONDS)
         if live.in_place_of_play:
+            await self._turn_to_start.aclose()
             self.record.seated_at = live.now()
             await live.in_place_of_play(game)
             return True
+        if live.scenario.rules.official and not await probe_routes(live, game.port):
+            return True  # Our probe has taken seat 0, so whatever followed would not be the baseline's doing.
+        if live.ends_at_first_frame:
+            await self._turn_to_start.aclose()
+            await live.until(lambda: spectator.traffic.received or watch.is_over(), LOBBY_FRAME_SECONDS)
         if live.ends_at_first_frame and spectator.traffic.received:
             return True
         # A game of a few milliseconds must not be over before its viewer has arrived.
         await live.until(lambda: spectator.answered, 1)
+        if live.is_timed:
+            live.spawn(look_and_leave(live, self.record, game.port))
         if self._seating:
             live.spawn(self._seating.fill(game.port))
         else:
@@ -149,14 +162,6 @@ class EpisodeRun:
                 live.spawn(visitor(game.port))
         return False
 
-    async def _probe_routes(self, port: int | None) -> None:
-        live = self._live
-        questions = {"global-page": load_page(live, port, "/client/global")}
-        if not live.context.manifest.game_hosted:
-            questions["player-page"] = load_page(live, port, player_path("/client/player", 0, live.tokens[0]), 0)
-            questions["bad-token"] = try_bad_token(live, port)
-        self.record.probes.update(zip(questions, await asyncio.gather(*questions.values()), strict=True))
-
     async def _let_the_next_start(self) -> None:
         await self._live.until(lambda: not (self._seating and self._seating.busy), 15)
         await self._turn_to_start.aclose()
@@ -165,12 +170,16 @@ class EpisodeRun:
         live, record = self._live, self.record
         if self._seating:
             self._seating.close()
+        live.egress.close()
         await live.stop()
+        for slot, started in ((None, self._game), *((seat.record.slot, seat.program) for seat in live.seats)):
+            live.egress.note(slot, started.program.names_looked_up() if started and started.program else ())
         await self._serving.aclose()
         record.seconds, record.last_progress_at = live.now(), live.last_progress
         with self._blaming_the_machine():
             await asyncio.to_thread(self._collect)
         await live.remove()
+        live.context.absentees |= {seat.player for seat in record.seats if chose_to_stay_away(self.episode, seat)}
         with self._blaming_the_machine():
             write_record(live.folder / names.RECORD, record)
 

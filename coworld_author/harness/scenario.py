@@ -1,6 +1,5 @@
 """An episode to play, as data, and what all the episodes of one run share."""
 
-import asyncio
 import math
 import os
 import time
@@ -10,13 +9,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from coworld_author.evidence.terms import Capability, Kind
+from coworld_author.harness.gate import Gate
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.runnables import Player
+from coworld_author.manifest.settings import NetworkSettings
 from coworld_author.profile import GameProfile
 from coworld_author.runtimes.interface import Runtime
 
 if TYPE_CHECKING:
     from coworld_author.harness.live import LiveEpisode
+
+_STARTING_PER_CORE = 3
+_RUNNING_PER_CORE = 20
+_USUAL_MEMORY = 256 * 2**20
 
 
 @dataclass(frozen=True)
@@ -34,10 +39,12 @@ class Rules:
     """Seats reach the game through the relay, and the platform's services are there."""
     official_limits: bool
     """Resource requests are hard limits."""
+    closed: bool
+    """Outside hosts are out of reach, but for those declared."""
 
 
-OFFICIAL = Rules(official=True, relayed=False, official_limits=True)
-HOSTED = Rules(official=False, relayed=True, official_limits=False)
+OFFICIAL = Rules(official=True, relayed=False, official_limits=True, closed=False)
+HOSTED = Rules(official=False, relayed=True, official_limits=False, closed=True)
 
 
 class Behaviour(Protocol):
@@ -60,10 +67,19 @@ class Scenario:
     variant: str | None = None
     made_up_roster: bool = False
     hosted_names: bool = False
+    unshortened: Mapping[str, Any] | None = None
+    """The config as it was before its waits were shortened, if any was."""
 
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def room_for_programs() -> int:
+    """Most of an episode is waiting, so many programs can share a core, until they crowd the memory."""
+    import psutil
+
+    return int(max(1, min(_RUNNING_PER_CORE * core_count(), psutil.virtual_memory().available // _USUAL_MEMORY)))
 
 
 @dataclass
@@ -84,8 +100,17 @@ class RunContext:
     """How many frames a seat receives in an ordinary episode of the fixture, once that is known."""
     usual_seconds: float = 0.0
     """How long that episode takes."""
-    starts: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(core_count() + 1))
-    """Start-up is what costs CPU, so fewer episodes may start at once than may run at once."""
+    network: NetworkSettings = field(default_factory=NetworkSettings)
+    absentees: set[str] = field(default_factory=set)
+    """The players that have been seen to exit without connecting."""
+    starts: Gate = field(default_factory=lambda: Gate(_STARTING_PER_CORE * (core_count() + 1)))
+    """Start-up is what costs CPU, so fewer programs may start at once than may run at once."""
+    room: Gate = field(default_factory=lambda: Gate(room_for_programs()))
+
+    @property
+    def closes_the_network(self) -> bool:
+        """A secret behind a URL can be fetched only from an open one."""
+        return self.network.closed and all(uri.startswith("file:") for uri in self.secret_uris.values())
 
     @property
     def time_left(self) -> float:

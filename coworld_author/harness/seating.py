@@ -64,6 +64,7 @@ class Seating:
         live, began = self._live, self._live.now()
         await asyncio.gather(*(self._seat(seat, game_port) for seat in self._on_time))
         live.record.seated_at = live.now()
+        live.note_progress()
         await live.until(lambda: all(map(_has_arrived, self._on_time)), live.context.timeout)
         self.busy = False
         await asyncio.gather(*(self._seat_late(seat, game_port, live.now() - began) for seat in self._late))
@@ -92,12 +93,12 @@ class Seating:
         record = seat.record.program = ProgramRecord()
         log = live.log(seat_log(slot), "seat-log", slot)
         try:
-            seat.program = await live.start(self._launch(seat), record, log, log)
+            seat.program = await live.start(await self._launch(seat), record, log, log)
         except StartError as error:
             seat.program, record.start_error = LiveProgram(live, f"seat-{slot}", record), str(error)
         return seat.program
 
-    def _launch(self, seat: LiveSeat) -> Launch:
+    async def _launch(self, seat: LiveSeat) -> Launch:
         live, slot = self._live, seat.record.slot
         runtime, rules, player = live.runtime, live.scenario.rules, live.scenario.seats[slot].player
         host, port = (runtime.harness_host, seat.relay.port) if seat.relay else (self._game.peer_host, self._game.port)
@@ -115,11 +116,12 @@ class Seating:
             f"seat-{slot}",
             player.image,
             player.run,
-            env | seat.env,
+            env | await live.proxy_env(slot, self._game) | seat.env,
             listener=runtime.listener(player.startup.port) if player.startup else None,
             folder=self._artifact_folders.get(slot),
             limits=limits_for(player, official=rules.official_limits, is_game=False),
             confined=not rules.official,
+            closed=live.is_closed,
         )
 
     def close(self) -> None:

@@ -50,6 +50,14 @@ def _json_path(text: str) -> str:
     return text
 
 
+def _host_name(text: str) -> str:
+    name = text.strip().lower().removesuffix(".")
+    if not re.fullmatch(r"([a-z0-9-]+\.)*[a-z][a-z0-9-]*", name):
+        remedy = 'Write one such as "api.example.com". Hosted takes no scheme, port, path, wildcard or IP address.'
+        raise broken_rule("is not a host name", remedy)
+    return name
+
+
 _Text = Annotated[str, AfterValidator(_not_blank)]
 _Texts = list[_Text]
 
@@ -106,6 +114,15 @@ class BrowserSettings(_Table):
     executable: _Text | None = Field(default=None, description="Chrome or Chromium, if it is not found unaided.")
 
 
+class NetworkSettings(_Table):
+    """What programs may reach outside the official episode."""
+
+    hosts: list[Annotated[str, AfterValidator(_host_name)]] = Field(
+        default_factory=list, description="Hosts that may be reached on port 443, through HTTPS_PROXY."
+    )
+    closed: bool = Field(default=True, description="Whether all other outside hosts are out of reach.")
+
+
 class Waiver(_Table):
     """A finding that the project accepts."""
 
@@ -121,6 +138,7 @@ class Settings(_Table):
     process: ProcessSettings = Field(default_factory=ProcessSettings, description="The runtime without Docker.")
     game: GameSettings = Field(default_factory=GameSettings, description="Hints about the game.")
     browser: BrowserSettings = Field(default_factory=BrowserSettings, description="The browser for page checks.")
+    network: NetworkSettings = Field(default_factory=NetworkSettings, description="The way out of an episode.")
     waivers: list[Waiver] = Field(default_factory=list, alias="waiver", description="Findings that are accepted.")
 
 

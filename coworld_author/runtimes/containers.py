@@ -3,10 +3,10 @@
 import asyncio
 import contextlib
 import itertools
+import math
 import shutil
-import socket
-import sys
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -23,11 +23,14 @@ from coworld_author.manifest.settings import Settings
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.runtimes import engine, images, interface
 from coworld_author.runtimes.engine import ENGINE_ERRORS, explain
+from coworld_author.runtimes.forwarding import Forwarder
 from coworld_author.runtimes.leases import Lease
+from coworld_author.runtimes.networks import HOST_NAME, Network, Networks
 from coworld_author.runtimes.registry import capabilities_of
 
 _T = TypeVar("_T")
 _CPU_PERIOD = 100_000
+_PUBLISHING_SECONDS = 30
 _ENGINE_GONE = "the Docker engine stopped answering. When it is back, `coworld-author clean` removes what was left"
 _AUTHOR_FAULTS = ("exec:", "exec format", "executable file", "no command specified", "unable to find user")
 
@@ -66,7 +69,7 @@ class DockerBackend(interface.Backend):
 
 
 class DockerRuntime:
-    """Runs programs as labelled containers on one private network."""
+    """Runs programs as labelled containers on private networks."""
 
     name = "docker"
     capabilities = capabilities_of(name)
@@ -77,21 +80,16 @@ class DockerRuntime:
         self._labels = engine.labels_for(self._lease)
         self._serial = itertools.count()
         self._threads = ThreadPoolExecutor(max_workers=32)
-        self._network = f"coworld-author-{self._lease.run_id}"
-        try:
-            api.create_network(self._network, labels=self._labels)
-            gateway = api.inspect_network(self._network)["IPAM"]["Config"][0].get("Gateway", "")
-        except BaseException as error:
-            self.close()
-            if isinstance(error, ENGINE_ERRORS):
-                raise interface.MachineError(
-                    f"Cannot create a Docker network: {explain(error)}.", "Try `coworld-author clean`."
-                ) from None
-            raise
-        # Where the engine lives in a virtual machine, its gateway is no address of ours.
-        on_this_machine = sys.platform == "linux" and _can_bind(gateway)
-        self.harness_bind = gateway if on_this_machine else interface.LOOPBACK
-        self.harness_host = gateway if on_this_machine else "host.docker.internal"
+        self._name = f"coworld-author-{self._lease.run_id}"
+        self.networks = Networks(api, self._name, self._labels)
+
+    @property
+    def harness_bind(self) -> str:
+        return self.networks.closed().gateway or interface.LOOPBACK
+
+    @property
+    def harness_host(self) -> str:
+        return self.networks.closed().gateway or HOST_NAME
 
     def shared_folder(self, mount_point: str) -> interface.SharedFolder:
         return interface.SharedFolder(self._lease.new_folder(), PurePosixPath(mount_point))
@@ -117,29 +115,50 @@ class DockerRuntime:
             raise interface.MachineError(
                 f"Cannot start a container: {reason}.", "See `coworld-author doctor`."
             ) from None
+        await container.forward_ports()
         return container
 
     def _start(self, container: "Container", stdout: interface.LogWriter, stderr: interface.LogWriter) -> None:
         launch = container.launch
-        container.id = self._create(launch)
+        network = self.networks.closed() if launch.closed else self.networks.open()
+        container.id = self._create(launch, network)
         # Attached before it starts, so that no line is lost and the engine stores none.
         output = self.api.attach(container.id, stream=True, demux=True)
         threading.Thread(target=container.watch, args=(output, stdout, stderr), daemon=True).start()
+        container.began = time.monotonic()
         self.api.start(container.id)
         container.running.set()
-        if launch.listener:
-            ports = self.api.inspect_container(container.id)["NetworkSettings"]["Ports"] or {}
-            published = ports.get(f"{launch.listener.port}/tcp")
-            container.port = int(published[0]["HostPort"]) if published else None
+        if network.gateway and (launch.listener or launch.extra_ports or self.networks.names):
+            joined = self.api.inspect_container(container.id)["NetworkSettings"]["Networks"] or {}
+            container.address = joined.get(network.name, {}).get("IPAddress", "")
+        elif launch.listener:
+            container.port = self._published_port(container.id, launch.listener.port)
 
-    def _create(self, launch: interface.Launch) -> str:
+    def _published_port(self, container: str, port: int) -> int | None:
+        """None if the container has already ended. Docker Desktop reports a port some time after the start."""
+        deadline = time.monotonic() + _PUBLISHING_SECONDS
+        while time.monotonic() < deadline:
+            found = self.api.inspect_container(container)
+            published = (found["NetworkSettings"]["Ports"] or {}).get(f"{port}/tcp") or [{}]
+            if outer := int(published[0].get("HostPort") or 0):
+                return outer
+            if not found["State"]["Running"]:
+                return None
+            time.sleep(0.05)
+        raise interface.MachineError(f"Docker did not publish a port within {_PUBLISHING_SECONDS} s.", "Restart it.")
+
+    def _create(self, launch: interface.Launch, network: Network) -> str:
         limits, folder = launch.limits, launch.folder
         ports: dict[Any, Any] = {inner: (interface.LOOPBACK, outer) for inner, outer in launch.extra_ports.items()}
         if launch.listener:
             ports[launch.listener.port] = (interface.LOOPBACK,)
         host_config = self.api.create_host_config(
-            network_mode=self._network,
-            port_bindings=ports,
+            network_mode=network.name,
+            port_bindings={} if network.gateway else ports,
+            dns=[network.name_server] if network.name_server else None,
+            dns_search=["."] if network.name_server else None,
+            # With no name server, the engine's name for this machine has to be in the hosts file.
+            extra_hosts={HOST_NAME: "host-gateway"} if launch.closed and not network.gateway else None,
             mounts=[Mount(str(folder.inside), str(folder.host), type="bind")] if folder else [],
             log_config=LogConfig(type="none"),
             # A quota, unlike `nano_cpus`, may exceed this machine's cores.
@@ -154,14 +173,14 @@ class DockerRuntime:
         endpoint = self.api.create_endpoint_config(aliases=[launch.listener.peer_host] if launch.listener else [])
         created = self.api.create_container(
             launch.image,
-            name=f"{self._network}-{next(self._serial)}-{launch.label}",
+            name=f"{self._name}-{next(self._serial)}-{launch.label}",
             entrypoint=list(launch.command[:1]) or None,
             command=list(launch.command[1:]) or None,
             environment=dict(launch.env),
             labels=self._labels,
             ports=list(ports),
             host_config=host_config,
-            networking_config={"EndpointsConfig": {self._network: endpoint}},
+            networking_config={"EndpointsConfig": {network.name: endpoint}},
             use_config_proxy=False,
         )
         return str(created["Id"])
@@ -169,6 +188,7 @@ class DockerRuntime:
     def close(self) -> None:
         # A start that was cancelled still finishes in its thread; wait, so that its container is found.
         self._threads.shutdown(cancel_futures=True)
+        self.networks.close()
         with contextlib.suppress(*ENGINE_ERRORS):
             engine.remove_run(self.api, self._lease.run_id)
         self._lease.release()
@@ -182,6 +202,29 @@ class Container:
         self.running = threading.Event()
         self.port: int | None = None
         self.exit: asyncio.Future[interface.Exit] = self._loop.create_future()
+        self.address = ""
+        """Its address on an internal network."""
+        self.began, self._ended = 0.0, math.inf
+        self._forwarders: list[Forwarder] = []
+
+    async def forward_ports(self) -> None:
+        """An internal network publishes no port, so we stand in for the engine."""
+        if not self.address:
+            return
+        for inner, outer in self.launch.extra_ports.items():
+            await self._forward(inner, outer)
+        if self.launch.listener:
+            self.port = await self._forward(self.launch.listener.port, 0)
+
+    async def _forward(self, inner: int, outer: int) -> int:
+        self._forwarders.append(forwarder := Forwarder(self.address, inner))
+        # Its address will be given to another container.
+        self.exit.add_done_callback(lambda _: forwarder.stop_listening())
+        return await forwarder.open(interface.LOOPBACK, outer)
+
+    def names_looked_up(self) -> list[str]:
+        names = self._runtime.networks.names
+        return names.asked_by(self.address, self.began, self._ended) if names else []
 
     def watch(self, output: Any, stdout: interface.LogWriter, stderr: interface.LogWriter) -> None:
         with contextlib.suppress(*ENGINE_ERRORS, ValueError):
@@ -190,7 +233,9 @@ class Container:
         with contextlib.suppress(*ENGINE_ERRORS, AttributeError):
             output.close()
         if self.running.wait(timeout=120):
-            interface.settle(self._loop, self.exit, self._wait())
+            outcome = self._wait()
+            self._ended = time.monotonic()
+            interface.settle(self._loop, self.exit, outcome)
 
     def _wait(self) -> interface.Exit:
         removed = interface.Exit(None, lost="something else removed its container")
@@ -222,6 +267,8 @@ class Container:
         engine.copy_from_container(self._api, self.id, self.launch.folder.inside / name, target)
 
     async def remove(self) -> None:
+        for forwarder in self._forwarders:
+            await forwarder.close()
         with contextlib.suppress(*ENGINE_ERRORS):
             await self._runtime.call(self._remove)
 
@@ -230,12 +277,3 @@ class Container:
             engine.open_up(self._api, self.id, folder)
             shutil.rmtree(folder.host, ignore_errors=True)
         self._api.remove_container(self.id, force=True, v=True)
-
-
-def _can_bind(address: str) -> bool:
-    with socket.socket() as probe:
-        try:
-            probe.bind((address, 0))
-        except OSError:
-            return False
-    return bool(address)

@@ -70,6 +70,8 @@ class Launch:
     limits: Limits = field(default_factory=Limits)
     confined: bool = False
     """Drop every capability, as hosted players have."""
+    closed: bool = False
+    """Keep it from every outside host, if the runtime can. It reaches only programs that are closed too, and us."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,9 @@ class Program(Protocol):
     exit: asyncio.Future[Exit]
     """Done once it has ended and all of its output has been written."""
 
+    def names_looked_up(self) -> list[str]:
+        """The outside names that a closed program asked for, as far as the runtime could see."""
+
     async def terminate(self) -> None: ...
 
     async def kill(self) -> None: ...
@@ -108,10 +113,14 @@ class Program(Protocol):
 class Runtime(Protocol):
     name: str
     capabilities: frozenset[Capability]
-    harness_bind: str
-    """The address on which our relay and endpoints listen."""
-    harness_host: str
-    """The name by which programs reach them."""
+
+    @property
+    def harness_bind(self) -> str:
+        """The address on which our relay and endpoints listen."""
+
+    @property
+    def harness_host(self) -> str:
+        """The name by which programs reach them."""
 
     def shared_folder(self, mount_point: str) -> SharedFolder: ...
 

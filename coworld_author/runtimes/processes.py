@@ -170,6 +170,9 @@ class LocalProcess:
         if self._popen.returncode is None:
             end_process_tree(self._popen.pid)
 
+    def names_looked_up(self) -> list[str]:
+        return []
+
     async def terminate(self) -> None:
         if self._popen.returncode is None:
             with contextlib.suppress(OSError):

@@ -17,7 +17,14 @@ from coworld_author.evidence.episode_record import Probe
 from coworld_author.evidence.recorders import Watched
 from coworld_author.evidence.terms import Kind, Role
 from coworld_author.harness.live import Join, LiveEpisode
-from coworld_author.harness.probes import SOCKET_ERRORS, ping, try_door
+from coworld_author.harness.probes import (
+    LOBBY_FRAME_SECONDS,
+    SOCKET_ERRORS,
+    ping,
+    probe_routes,
+    try_door,
+    try_valid_token,
+)
 from coworld_author.harness.relay import Cut
 from coworld_author.harness.scenario import Behaviour
 from coworld_author.harness.supervisor import LiveProgram
@@ -43,6 +50,7 @@ _PLAYER_PONG_SECONDS = 20.0
 _ACTIONS_BEFORE_DROP = 2
 _FRAMES_BEFORE_DROP = 5
 _SIGTERM_SECONDS = 10.0
+_KNOCKING_SECONDS = 15.0
 
 
 @dataclass(frozen=True)
@@ -218,6 +226,9 @@ class TryDoors:
 
     async def _try(self, live: LiveEpisode, game: LiveProgram) -> None:
         probes, tokens, watching = live.record.probes, live.tokens, live.record.spectator
+        if not await probe_routes(live, game.port):
+            return
+        await live.until(lambda: (watching and watching.received) or not game.running, LOBBY_FRAME_SECONDS)
         if not live.context.manifest.game_hosted:
             if watching and watching.connected_at is not None:
                 probes["global-lobby"] = Probe(ok=watching.received > 0, detail="no player was seated", at=live.now())
@@ -232,3 +243,19 @@ class TryDoors:
             if game.port and game.running:
                 await visitor(game.port)
         await game.terminate(min(_SIGTERM_SECONDS, live.context.timeout))
+
+
+@dataclass(frozen=True)
+class KnockEarly:
+    """Tries a valid token the moment that the game is healthy. If it is refused, tries on for a while."""
+
+    def install(self, live: LiveEpisode) -> None:
+        live.in_place_of_play = partial(self._knock, live)
+
+    async def _knock(self, live: LiveEpisode, game: LiveProgram) -> None:
+        probes = live.record.probes
+        last = probes["valid-token"] = await try_valid_token(live, game.port)
+        give_up_at = live.now() + min(_KNOCKING_SECONDS, live.context.timeout)
+        while last.ok is False and game.running and live.now() < give_up_at:
+            await asyncio.sleep(_PAUSE_SECONDS)
+            last = probes["valid-token-later"] = await try_valid_token(live, game.port)

@@ -1,11 +1,11 @@
 """Edits a game's config for a scenario, never beyond what its schema allows."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import cycle, islice
 from typing import Any
 
-from coworld_author.manifest.game_schemas import config_errors, property_schema
+from coworld_author.manifest.game_schemas import config_errors, property_schema, resolved
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.seats import declares_names, with_names
 from coworld_author.profile import GameProfile
@@ -39,13 +39,38 @@ class ConfigEditor:
     def with_window(self, config: Config, seats: int, seconds: float) -> Config:
         """Set the join window as near to `seconds` as the schema allows; unchanged when there is no key for it."""
         key = self._profile.join_window_key.value
-        if key is None or (per_second := self._profile.per_second(key)) is None:
+        return config if key is None else self._with_wait(config, seats, key, seconds)
+
+    def with_shorter_waits(self, config: Config, seats: int, shorter: Callable[[float], float]) -> Config:
+        """Set each wait but the join window as near to `shorter(its seconds)` as the schema allows."""
+        for key, seconds in self._profile.other_waits(config).items():
+            if 0 < shorter(seconds) < seconds:
+                config = self._with_wait(config, seats, key, shorter(seconds))
+        return config
+
+    def _with_wait(self, config: Config, seats: int, key: str, seconds: float) -> Config:
+        if (per_second := self._profile.per_second(key)) is None:
             return config
-        wanted = math.ceil(seconds * per_second)
-        schema = property_schema(self._manifest.game.config_schema, key) or {}
-        bounds = [schema.get(name) for name in ("minimum", "maximum")]
-        nearest = sorted((bound for bound in bounds if isinstance(bound, int | float)), key=lambda n: abs(n - wanted))
-        return self._first_fit(config, seats, key, [wanted, *nearest[:1]]) or config
+        path, wanted = [key] if key in config else key.split("."), math.ceil(seconds * per_second)
+        schema = self._schema_at(path)
+        choices = [schema.get("minimum"), schema.get("maximum"), *schema.get("enum", ())]
+        if isinstance(above := schema.get("exclusiveMinimum"), int | float):
+            choices.append(math.floor(above) + 1)
+        if isinstance(step := schema.get("multipleOf"), int | float) and step > 0:
+            choices.append(math.ceil(wanted / step) * step)
+        # Zero may mean "for ever".
+        numbers = [choice for choice in choices if isinstance(choice, int | float) and choice > 0]
+        nearest = sorted(numbers, key=lambda number: abs(number - wanted))
+        edits = (_replaced(config, path, value) for value in (wanted, *nearest[:1]))
+        return next((edited for edited in edits if self.fits(edited, seats)), config)
+
+    def _schema_at(self, path: Sequence[str]) -> dict[str, Any]:
+        root = self._manifest.game.config_schema
+        schema = property_schema(root, path[0]) or {}
+        for name in path[1:]:
+            inner = schema.get("properties", {}).get(name)
+            schema = resolved(root, inner) if isinstance(inner, dict) else {}
+        return schema
 
     def with_hosted_names(self, config: Config, seats: int) -> Config | None:
         if not declares_names(self._manifest):
@@ -68,3 +93,8 @@ class ConfigEditor:
         names = [f"Seat {slot}" for slot in range(wanted)]
         edited = with_names(self._manifest, {**config, **counts, **lists}, names)
         return edited if self.fits(edited, wanted) else None
+
+
+def _replaced(config: Config, path: Sequence[str], value: object) -> Config:
+    first, *rest = path
+    return {**config, first: _replaced(config.get(first) or {}, rest, value) if rest else value}

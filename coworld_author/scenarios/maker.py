@@ -23,6 +23,14 @@ OTHER_SEEDS = (418_265_937, 418_265, 4_182, 41, 2)
 _RECOGNISABLE_SEED = 100_000
 # A fixture's short window would lose seats to our own load, not to the game.
 _ROOMY_WINDOW_SECONDS = 60.0
+_SPEED_UP = 30
+# Time enough for a baseline's move on a busy machine.
+_SHORTEST_WAIT_SECONDS = 2.0
+
+
+def shortened(seconds: float, least: float) -> float:
+    """A wait that an episode can afford to sit out. Waits keep their order, which games may insist on."""
+    return min(seconds, max(least, seconds / _SPEED_UP))
 
 
 def bundled_seat(player: Player, package: Path) -> Seat:
@@ -64,6 +72,13 @@ class ScenarioMaker:
         if (seed := self.profile.seed_of(config)) in (*SEEDS, *OTHER_SEEDS) and (seed or 0) >= _RECOGNISABLE_SEED:
             behaviours += (do.WatchSeed(),)
         return Scenario(name, tuple(kinds), purpose, config, seats, behaviours=behaviours, **labels)
+
+    def hurried(self, name: str, kinds: Sequence[Kind], purpose: str, behaviour: Behaviour, config: Config) -> Scenario:
+        """For an episode in which the game will wait out its deadlines."""
+        short = self.editor.with_shorter_waits(config, self.size, lambda wait: shortened(wait, _SHORTEST_WAIT_SECONDS))
+        return self.scenario(
+            name, kinds, purpose, behaviour, config=short, unshortened=None if short == config else config
+        )
 
     def size_of(self, variant: Variant) -> int:
         return seat_count(self.manifest, variant.game_config) or self.size

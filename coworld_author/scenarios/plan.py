@@ -16,6 +16,7 @@ from coworld_author.scenarios import behaviours as do
 from coworld_author.scenarios.configs import Config
 from coworld_author.scenarios.maker import Planned, ScenarioMaker, fixture_seats
 from coworld_author.scenarios.seeds import seed_scenarios
+from coworld_author.scenarios.slow_seat import slow_seat_scenario
 
 LARGEST_ROSTER = 32
 
@@ -54,7 +55,7 @@ class HostedPlan(ScenarioMaker):
     def _broken_files(self) -> Iterator[Planned]:
         for role, (content, what) in _BROKEN_FILES.items():
             purpose = f"One seat's player file is {what}"
-            yield self.scenario(role.value, [Kind.BAD_FILE], purpose, do.BadFile(role, content))
+            yield self.hurried(role.value, [Kind.BAD_FILE], purpose, do.BadFile(role, content), self.fixture)
 
     def _broken_seats(self) -> Iterator[Planned]:
         if (window := self.profile.join_seconds(self.fixture)) is not None:
@@ -65,11 +66,14 @@ class HostedPlan(ScenarioMaker):
         late = do.Late(min(self._timeout / 5, allowed))
         yield self.scenario("late-seat", [Kind.LATE], "Seats join in reverse order, and the first one late", late)
         short = self.editor.with_window(self.fixture, self.size, min(6.0, self._timeout) + self.size)
-        yield self.scenario("absent-seat", [Kind.ABSENT], "One seat never connects", do.Absent(), config=short)
+        yield self.hurried("absent-seat", [Kind.ABSENT], "One seat never connects", do.Absent(), short)
         # In some games the join window is also the deadline for a seat's first action.
         longer = self.editor.with_window(self.fixture, self.size, min(20.0, 2 * self._timeout) + self.size)
         for kind, (behaviour, purpose) in do.BROKEN_SEATS.items():
-            yield self.scenario(f"{kind}-seat", [kind], purpose, behaviour, config=longer)
+            yield self.hurried(f"{kind}-seat", [kind], purpose, behaviour, longer)
+        if slow := slow_seat_scenario(self):
+            yield slow
+        yield self.scenario("early-seat", [Kind.EARLY], "A seat comes the moment the game is healthy", do.KnockEarly())
 
     def _variant(self, variant: Variant, kinds: list[Kind], purpose: str, *behaviours: Behaviour) -> Planned:
         index = self.manifest.variants.index(variant)

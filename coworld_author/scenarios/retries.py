@@ -1,22 +1,24 @@
 """Which episodes to play again before a game is blamed. Each rule is a pure function of the evidence so far."""
 
-import re
 from dataclasses import replace
 
-from coworld_author.evidence.episode import Episode, seat_log
+from coworld_author.analysis.causes import declared_slot
+from coworld_author.analysis.network import chose_to_stay_away, found_no_route
+from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import OFFICIAL_WAIT_SECONDS, EpisodeRecord
-from coworld_author.evidence.terms import Capability, Ending, Kind
+from coworld_author.evidence.terms import Capability, Ending, Kind, Role
+from coworld_author.harness.probes import TIMED_OUT
 from coworld_author.harness.scheduler import Retry, SoFar
 from coworld_author.scenarios.seeds import for_seed_order
 
 _TIMED_SMOKE_PROBES = {"global-frame", "global-pong"}
 _TIMED_PROBES = {"global-lobby", "player-pong", "crossed-token", "slot-out-of-range", "negative-slot"}
-_NO_ROUTE = re.compile(r"refused|timed? ?out|unreachable|no route|not known|ECONN|EHOST", re.IGNORECASE)
 
 
 def next_retry(so_far: SoFar) -> Retry | None:
     """Each retry takes away its own cause, so asking again and again comes to an end."""
-    return for_a_firewall(so_far) or for_memory(so_far) or for_load(so_far) or for_seed_order(so_far)
+    rules = (for_a_firewall, for_memory, for_shortened_waits, for_an_absentee, for_load, for_seed_order)
+    return next(filter(None, (rule(so_far) for rule in rules)), None)
 
 
 def for_a_firewall(so_far: SoFar) -> Retry | None:
@@ -26,11 +28,13 @@ def for_a_firewall(so_far: SoFar) -> Retry | None:
         return None
     sent_to_us = list(filter(_was_sent_to_us, so_far.episodes))
     controls = [episode for episode in so_far.attempts if not episode.record.relayed]
-    if sent_to_us and any(episode.record.ending == Ending.FINISHED for episode in controls):
+    if all(map(_had_no_wish_to_come, sent_to_us)):
+        return None
+    if any(episode.record.ending == Ending.FINISHED for episode in controls):
         scenarios = tuple(so_far.scenarios[episode.name] for episode in sent_to_us)
         message = "Containers cannot reach the relay on this machine; playing without it"
         return Retry(scenarios, message, side_by_side=True, without=Capability.RELAY)
-    if controls or not sent_to_us or not all(map(_found_no_route, sent_to_us)) or not so_far.fits(sent_to_us[0]):
+    if controls or not all(map(_found_no_route, sent_to_us)) or not so_far.fits(sent_to_us[0]):
         return None
     first = so_far.scenarios[sent_to_us[0].name]
     direct = replace(first, rules=replace(first.rules, relayed=False))
@@ -41,10 +45,46 @@ def _was_sent_to_us(episode: Episode) -> bool:
     return any(seat.traffic and seat.program for seat in episode.record.seats)
 
 
+def _had_no_wish_to_come(episode: Episode) -> bool:
+    started = [(seat, seat.program) for seat in episode.record.seats if seat.program]
+    return all(program.exit_code == 0 and chose_to_stay_away(episode, seat) for seat, program in started)
+
+
 def _found_no_route(episode: Episode) -> bool:
-    started = {seat.slot: seat.program for seat in episode.record.seats if seat.program}
-    still_trying = episode.record.ending == Ending.STALLED and any(each.stopped_by_us for each in started.values())
-    return still_trying or any(_NO_ROUTE.search(episode.log(seat_log(slot))) for slot in started)
+    seats = episode.record.seats
+    still_trying = any(seat.program and seat.program.stopped_by_us for seat in seats)
+    return (still_trying and episode.record.ending == Ending.STALLED) or any(found_no_route(episode, s) for s in seats)
+
+
+def for_shortened_waits(so_far: SoFar) -> Retry | None:
+    """A game may refuse waits that its schema allows, and a baseline may need the time that we took from it."""
+    for episode in so_far.episodes:
+        record, scenario = episode.record, so_far.scenarios[episode.name]
+        blamed = declared_slot(episode) if record.ending == Ending.DECLARED_FAILURE else None
+        blames_a_baseline = any(seat.slot == blamed and seat.role == Role.BASELINE for seat in record.seats)
+        refused = record.ending == Ending.GAME_EXITED and not any(
+            s.traffic and s.traffic.received for s in record.seats
+        )
+        if scenario.unshortened is not None and (refused or blames_a_baseline) and so_far.fits(episode):
+            whole = replace(scenario, config=scenario.unshortened, unshortened=None)
+            return Retry((whole,), f"Playing {episode.name} again, with its waits as they were written")
+    return None
+
+
+def for_an_absentee(so_far: SoFar) -> Retry | None:
+    """Only the relay can show whether the game hangs, or waits for a player that left without ever coming."""
+    for episode in so_far.episodes if Capability.RELAY in so_far.capabilities else ():
+        record, scenario = episode.record, so_far.scenarios[episode.name]
+        left = any(seat.has_left and seat.program and not seat.program.crashed for seat in record.seats)
+        stopped = record.ending == Ending.STALLED or (record.ending == Ending.PLAYER_CRASHED and not _any_crash(record))
+        if left and stopped and scenario.rules.official and not scenario.rules.relayed and so_far.time_left > 0:
+            relayed = replace(scenario, rules=replace(scenario.rules, relayed=True))
+            return Retry((relayed,), f"Playing {episode.name} again, to see which players connect")
+    return None
+
+
+def _any_crash(record: EpisodeRecord) -> bool:
+    return any(seat.program and seat.program.crashed for seat in record.seats)
 
 
 def for_memory(so_far: SoFar) -> Retry | None:
@@ -80,6 +120,8 @@ def _timed_out(record: EpisodeRecord) -> bool:
     if record.game.ignored_sigterm_for and record.game.exit_code == 0:
         return True  # It did stop, and we were slow to see it.
     unanswered = {name for name, probe in record.probes.items() if probe.ok is False}
+    if any(TIMED_OUT in record.probes[name].detail for name in unanswered):
+        return True
     if Kind.SMOKE in record.kinds:
         return bool(unanswered & _TIMED_SMOKE_PROBES) or _may_have_been_slowed(record)
     too_slow = record.missed_the_window and record.ending not in (Ending.OUT_OF_TIME, Ending.PLAYER_CRASHED)

@@ -150,23 +150,26 @@ async def test_a_program_has_its_own_variables_and_none_of_ours(bench):
     assert await bench.output(code, env={"GIVEN": "a b=$c"}) == "a b=$c None"
 
 
+@pytest.mark.parametrize("closed", [False, True])
 @in_a_loop
-async def test_listeners_that_ask_for_one_port_are_each_reached_by_us_and_by_other_programs(bench):
+async def test_listeners_that_ask_for_one_port_are_each_reached_by_us_and_by_other_programs(bench, closed):
     listeners = [bench.runtime.listener(8080) for _ in range(2)]
-    servers = [await (await bench.start(SERVE.format(**vars(one)), listener=one)).ready() for one in listeners]
+    started = [await bench.start(SERVE.format(**vars(one)), listener=one, closed=closed) for one in listeners]
+    servers = [await one.ready() for one in started]
     addresses = [(listener.peer_host, listener.port) for listener in listeners]
     assert len(set(addresses)) == len({server.port for server in servers}) == 2
     assert [await greeting(server.port) for server in servers] == [b"hello"] * 2
-    assert await bench.output(f"print(*(socket.create_connection(a).recv(5) for a in {addresses}))") == (
-        "b'hello' b'hello'"
-    )
+    code = f"print(*(socket.create_connection(a).recv(5) for a in {addresses}))"
+    assert await bench.output(code, closed=closed) == "b'hello' b'hello'"
 
 
+@pytest.mark.parametrize("closed", [False, True])
 @in_a_loop
-async def test_an_extra_port_is_published_on_our_loopback(bench):
+async def test_an_extra_port_is_published_on_our_loopback(bench, closed):
     with socket.create_server((LOOPBACK, 0)) as free:
         port = free.getsockname()[1]
-    started = await bench.start(SERVE.format(bind=bench.runtime.listener(0).bind, port=port), extra_ports={port: port})
+    code = SERVE.format(bind=bench.runtime.listener(0).bind, port=port)
+    started = await bench.start(code, extra_ports={port: port}, closed=closed)
     assert (await started.ready()).port is None
     assert await greeting(port) == b"hello"
 
@@ -269,12 +272,23 @@ async def reaches_the_harness(bench, tmp_path):
             return {await reader.read() == b"hello"}
 
 
+async def closes_the_network(bench, tmp_path):
+    """Nothing is sent: connecting a datagram socket only asks for a route."""
+    code = "socket.socket(type=socket.SOCK_DGRAM).connect(('192.0.2.1', 9))"
+    started = await bench.start(code, closed=True)
+    await started.program.exit
+    if Capability.OWN_NETWORK not in bench.runtime.capabilities:
+        return {False}  # It has this machine's routes, whatever they are.
+    return {b"Network is unreachable" in started.stderr, await bench.output(code) == ""}
+
+
 # Each gives the signs that it saw, which must agree.
 TRIALS = {
     Capability.IMAGES: runs_images,
     Capability.MEMORY_LIMITS: limits_memory,
     Capability.FIRST_PROCESS: is_the_first_process,
     Capability.OWN_NETWORK: has_its_own_network,
+    Capability.CLOSED_NETWORK: closes_the_network,
     Capability.RELAY: reaches_the_harness,
 }
 

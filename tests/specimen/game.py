@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import json
+import math
 import os
 import signal
 import sys
@@ -49,6 +50,8 @@ def route(connection, request):
     if on("access-log"):
         print("GET", request.path, flush=True)
     if path == "/healthz":
+        time.sleep(1.2 if on("slow-health") else 0)
+        route.green_at = getattr(route, "green_at", time.monotonic())
         return connection.respond(503 if on("unhealthy") else 200, "ok")
     if path.startswith("/client/"):
         response = connection.respond(*pages.page(path))
@@ -56,6 +59,10 @@ def route(connection, request):
         response.headers["Content-Type"] = "text/html"
         return response
     if path == "/player" and claimed_slot(request.path) is None:
+        return connection.respond(403, "no")
+    if path == "/player" and on("green-too-soon") and time.monotonic() - route.green_at < 2:
+        return connection.respond(503, "loading")
+    if path == "/player" and on("off-by-one") and claimed_slot(request.path) == len(TOKENS) - 1:
         return connection.respond(403, "no")
     return None
 
@@ -75,6 +82,8 @@ async def watch(socket):
         socket.transport.pause_reading()
     if on("quiet-lobby"):
         await begun.wait()
+    if on("empty-greeting"):
+        await send(socket, "")
     if not on("mute-global"):
         viewers.add(socket)
         await send(socket, public_frame())
@@ -147,7 +156,7 @@ async def play_turn():
         print(f"seat 0 timed out on turn {TABLE.turn}; falling back", flush=True)
     TABLE.step(picks)
     for viewer in list(viewers):
-        await send(viewer, public_frame())
+        await (viewer.send(public_frame()) if on("needs-its-viewers") else send(viewer, public_frame()))
 
 
 def ask_the_model():
@@ -183,7 +192,8 @@ async def play():
     begun.set()
     if on("calls-model") or on("needs-model") or on("retries-for-ever"):
         await asyncio.to_thread(ask_the_model)
-    while TABLE.turn < CONFIG["turns"]:
+    closes_at = time.monotonic() + CONFIG.get("game_clock_seconds", math.inf)
+    while (TABLE.turn < CONFIG["turns"] or CONFIG.get("mode") == "endless") and time.monotonic() < closes_at:
         if on("crashes") or (on("league-crashes") and TABLE.turn > 8):
             raise RuntimeError("the deck ran out")
         if on("hangs"):
@@ -204,6 +214,8 @@ async def play():
 def before_serving():
     if on("dies-at-start") or (on("two-seats-only") and len(TOKENS) > 2) or CONFIG.get("mode") == "broken":
         raise ValueError("this config is not supported")
+    if on("insists-on-waits") and CONFIG["turn_timeout_seconds"] < 5:
+        raise ValueError("turn_timeout_seconds must be at least 5")
     if on("ascii-names"):
         for player in CONFIG["players"]:
             player["name"].encode("ascii")

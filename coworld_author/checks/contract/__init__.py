@@ -2,4 +2,4 @@
 
 # The order of import is the order in reports.
 from coworld_author.checks.contract import lifecycle
-from coworld_author.checks.contract import routes, conditions
+from coworld_author.checks.contract import routes, conditions, egress

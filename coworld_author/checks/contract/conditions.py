@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from coworld_author.analysis.causes import ending_exhibits, ending_text, size_text
+from coworld_author.analysis.causes import ending_exhibits, ending_text, game_log, seat_log, size_text, who
 from coworld_author.checks.contract.lifecycle import never_started
 from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
 from coworld_author.evidence.terms import Capability, Ending, Kind
@@ -33,6 +33,45 @@ def player_ping(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield Seen()
     else:
         yield fail(f"On /player, {probe.detail}.", episode=episode.name, slot=episode.record.seats[-1].slot)
+
+
+@check(
+    "contract.valid-token",
+    "A valid token is let in as soon as the game is healthy",
+    why="A player may connect the moment that /healthz answers 200, and most do not try twice.",
+    fix="Answer /healthz with 200 only once the tokens are loaded and /player accepts them.",
+    on=Episodes(Kind.EARLY, beside=[Kind.ORDINARY], runtime="platform-hosted"),
+    requires=["contract.starts"],
+)
+def valid_token(case: Case, episode: Episode) -> Iterator[Outcome]:
+    ordinary = first_of(case, Kind.ORDINARY)
+    seats = ordinary.record.seats if ordinary and not ordinary.record.missed_the_window else []
+    first, later = (episode.record.probes.get(name) for name in ("valid-token", "valid-token-later"))
+    kept_out = next((seat for seat in seats if seat.was_kept_out), None)
+    if first and later and later.ok:
+        message = (
+            f"When /healthz first answered 200, /player refused a valid token ({first.detail}). Later it let it in."
+        )
+        yield fail(message, episode=episode.name, slot=0, exhibits=[game_log(episode)])
+    elif ordinary and kept_out and kept_out.traffic and (kept_out.slot > 0 or not (first and first.ok)):
+        yield fail(
+            f"{who(kept_out)} came with its valid token and got HTTP {kept_out.traffic.refused_with}.",
+            "Let in each slot from 0 to the last whose token equals tokens[slot].",
+            episode=ordinary.name,
+            slot=kept_out.slot,
+            exhibits=[game_log(ordinary), seat_log(ordinary, kept_out.slot)],
+        )
+    elif first is None or first.ok is None:
+        yield Unchecked("The game did not answer on /player.")
+    elif first.ok:
+        yield Seen()
+    elif any(seat.traffic and seat.traffic.received for seat in seats[:1]):
+        yield Unchecked(f"The game let its baseline in, but not a bare client with a valid token ({first.detail}).")
+    elif ordinary and seats and seats[0].traffic and seats[0].traffic.reached:
+        message = f"/player refused a valid token ({first.detail}), and sent the baseline nothing either."
+        yield fail(message, episode=episode.name, slot=0, exhibits=[game_log(episode)])
+    else:
+        yield Unchecked(f"/player refused a valid token ({first.detail}), and no baseline was seen to fare better.")
 
 
 @_ordinary_play_check(
@@ -130,7 +169,7 @@ def model_outage(case: Case, episode: Episode) -> Iterator[Outcome]:
     elif not calls:
         yield Skip("Nothing called the model.") if record.ending == Ending.FINISHED else did_not_finish(episode)
     else:
-        callers = ", ".join(f"{'the game' if who == 'game' else who} ({count})" for who, count in calls.items())
+        callers = ", ".join(f"{'the game' if name == 'game' else name} ({count})" for name, count in calls.items())
         if record.ending == Ending.FINISHED:
             yield Seen(f"Calls to the model: {callers}.")
         elif record.ending == Ending.OUT_OF_TIME or (record.ending == Ending.PLAYER_CRASHED and baselines_crash(case)):

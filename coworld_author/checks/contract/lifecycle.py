@@ -89,6 +89,8 @@ def finishes(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield played.did_not_finish(episode)
     elif record.ending == Ending.STALLED and absentees(episode):
         yield Blocked("players.act")
+    elif any(seat.was_kept_out for seat in record.seats) and case.command == "certify":
+        yield Blocked("contract.valid-token")
     else:
         declared = record.ending == Ending.DECLARED_FAILURE
         yield fail(
@@ -144,9 +146,10 @@ def fixture_length(case: Case, episode: Episode) -> Iterator[Outcome]:
     end = (record.game.exited_at if waited_for_exit else record.ended_at) or 0
     seconds = max(0, end - (record.seated_at or 0))
     if seconds > OFFICIAL_WAIT_SECONDS:
-        over = "" if record.ending == Ending.FINISHED else "over "
         yield warn(
-            f"The fixture took {over}{seconds:.0f} s. {OFFICIAL_REFUSAL}",
+            f"The fixture took {seconds:.0f} s. {OFFICIAL_REFUSAL}"
+            if record.ending == Ending.FINISHED
+            else f"The fixture had not ended after {seconds:.0f} s. The official certify and upload will time out.",
             location=case.source.locate("certification", "game_config"),
             episode=episode.name,
             official_refuses=True,

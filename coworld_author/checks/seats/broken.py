@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
 
 from coworld_author.analysis.causes import (
     declaration_fault,
@@ -15,7 +14,7 @@ from coworld_author.analysis.causes import (
 from coworld_author.analysis.episode_diff import action_times
 from coworld_author.analysis.logs import find_crashes
 from coworld_author.checks.contract.lifecycle import never_started
-from coworld_author.evidence.episode import REPLAY, RESULTS, Episode, seat_frames
+from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
 from coworld_author.evidence.episode_record import SeatRecord
 from coworld_author.evidence.terms import Capability, Ending, Kind, Role
 from coworld_author.judge.declaration import NO_RELAY, Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
@@ -25,7 +24,6 @@ _WHY = "One broken entrant must not cost the others their episode."
 _DECLARE = "Or write a failure declaration that names the seat to COGAME_PLAYER_FAILURE_URI."
 _SLOW = " If the game's own wait is just longer than ours, raise --timeout-seconds."
 _FEW_TURNS = 2
-_FRAMES_TO_SHOW_A_PACE = 6
 
 _broken_seat = partial(check, why=_WHY, requires=["contract.starts"])
 _seated = partial(Episodes, runtime="platform-hosted")
@@ -40,6 +38,8 @@ def _survival(case: Case, episode: Episode, situation: str, remedy: str, *same_c
     record, seat = episode.record, odd_seat(episode)
     if record.missed_the_window:
         return SLOW_PLAYERS
+    if record.ending == Ending.FINISHED and seat.was_kept_out:
+        return Unchecked(f"The game did not let seat {seat.slot} in, so it met only an absent seat.")
     if record.ending == Ending.FINISHED:
         return Seen("The episode ended with results.")
     if record.ending == Ending.DECLARED_FAILURE:
@@ -158,11 +158,13 @@ def bad_file(case: Case, episode: Episode) -> Iterator[Outcome]:
 )
 def late(case: Case, episode: Episode) -> Iterator[Outcome]:
     record, seat = episode.record, odd_seat(episode)
-    refused = next((other for other in record.seats if _was_kept_out(other)), None)
+    refused = next((other for other in record.seats if other.was_kept_out), None)
     if seat.traffic is None:
         yield NO_RELAY
     elif record.missed_the_window or _came_too_late(episode, seat):
         yield SLOW_PLAYERS
+    elif refused and (usual := first_of(case, Kind.ORDINARY)) and usual.record.seats[refused.slot].was_kept_out:
+        yield Blocked("contract.valid-token")
     elif refused and refused.traffic:
         situation = "it came late, after the others" if refused is seat else "seats joined in reverse order"
         yield fail(
@@ -178,10 +180,6 @@ def late(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield fail(message, episode=episode.name, slot=seat.slot, exhibits=ending_exhibits(episode))
     else:
         yield _late_play(case, episode, seat)
-
-
-def _was_kept_out(seat: SeatRecord) -> bool:
-    return seat.traffic is not None and seat.traffic.refused_with is not None and seat.traffic.connected_at is None
 
 
 def _came_too_late(episode: Episode, seat: SeatRecord) -> bool:
@@ -218,78 +216,3 @@ def _late_play(case: Case, episode: Episode, seat: SeatRecord) -> Outcome:
 
 def _others_played_meanwhile(case: Case, episode: Episode, until: float) -> bool:
     return any(at < until for seat in episode.record.seats for at in action_times(episode, seat.slot, case.profile)[:1])
-
-
-@check(
-    "seats.pace",
-    "A silent seat does not push the league's episode past its time limit",
-    why="Waiting out a deadline on every turn adds up, and nothing is kept from an episode that overruns.",
-    fix="Shorten the turn deadline, stop waiting for a seat after a few misses, or raise episode_timeout_minutes.",
-    on=_seated(Kind.SILENT, beside=[Kind.ORDINARY, Kind.LEAGUE]),
-    compares=True,
-    requires=["contract.starts"],
-)
-def pace(case: Case, episode: Episode) -> Iterator[Outcome]:
-    if episode.record.ending == Ending.DECLARED_FAILURE:
-        yield Skip("The game ends the episode when a seat is silent.")
-        return
-    manifest, ordinary = case.manifest, first_of(case, Kind.ORDINARY)
-    seconds = None
-    if (
-        ordinary
-        and ordinary.record.ending == Ending.FINISHED
-        and episode.record.ending in (Ending.FINISHED, Ending.OUT_OF_TIME)
-    ):
-        seconds = _projected_seconds(case, episode, ordinary, first_of(case, Kind.LEAGUE))
-    if episode.record.ending not in (Ending.FINISHED, Ending.OUT_OF_TIME):
-        yield did_not_finish(episode)
-    elif seconds is None:
-        yield Unchecked(
-            "Too little of the episode with a silent seat was played to show a pace; give the fixture more turns, or "
-            "raise --budget-seconds."
-        )
-    elif seconds >= manifest.episode_timeout_seconds:
-        yield warn(
-            f"At a silent seat's pace, variant {manifest.variants[0].id} would take about {seconds / 60:.0f} min; its "
-            f"limit is {manifest.episode_timeout_seconds / 60:.0f} min.",
-            location=case.source.locate("variants", 0, "game_config"),
-            episode=episode.name,
-        )
-    else:
-        yield Seen(f"With a silent seat, variant {manifest.variants[0].id} would take about {seconds:.0f} s.")
-
-
-def _projected_seconds(case: Case, silent: Episode, ordinary: Episode, league: Episode | None) -> float | None:
-    whole = league if league and league.record.ending == Ending.FINISHED else ordinary
-    times = [frame.at for frame in silent.frames(seat_frames(0)) if frame.sender == "game"]
-    if len(times) < _FRAMES_TO_SHOW_A_PACE:
-        # Too few to show whether the game stops waiting, so the worst case must fit.
-        longer = max(1, _frames(whole) / max(1, _frames(ordinary)))
-        wait = max((later - earlier for earlier, later in pairwise(times)), default=_playing_time(silent))
-        worst = _playing_time(silent) * longer * _deadline_ratio(case, silent, wait) + _playing_time(whole)
-        decides = longer == 1 or worst < case.manifest.episode_timeout_seconds
-        return worst if decides and silent.record.ending == Ending.FINISHED else None
-    # The second half, because a game may stop waiting for a seat after a few misses.
-    gaps = [later - earlier for earlier, later in pairwise(times[len(times) // 2 :])]
-    remaining = max(0, _frames(whole) - _frames(silent))
-    seconds = _playing_time(silent) + remaining * sum(gaps) / len(gaps)
-    return max(_playing_time(whole), seconds * _deadline_ratio(case, silent, max(gaps)))
-
-
-def _playing_time(episode: Episode) -> float:
-    return (episode.record.ended_at or 0) - (episode.record.seated_at or 0)
-
-
-def _frames(episode: Episode) -> int:
-    traffic = episode.record.seats[0].traffic
-    return traffic.received if traffic else 0
-
-
-def _deadline_ratio(case: Case, silent: Episode, wait: float) -> float:
-    """How much longer the league's config makes the deadline that the game was seen to wait out."""
-    fixture, league = map(case.profile.other_waits, (silent.config, case.manifest.variants[0].game_config))
-    matching = [key for key, seconds in fixture.items() if key in league and 0.8 * seconds < wait < 1.5 * seconds + 0.3]
-    if not matching:
-        return 1
-    key = min(matching, key=lambda name: abs(fixture[name] - wait))
-    return league[key] / fixture[key] if fixture[key] > 0 else 1

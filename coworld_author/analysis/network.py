@@ -1,0 +1,73 @@
+"""What a closed network, or a firewall, did to an episode."""
+
+import re
+from collections.abc import Iterable
+
+from coworld_author.evidence.episode import Episode, seat_log
+from coworld_author.evidence.episode_record import OutsideCall, SeatRecord
+from coworld_author.evidence.terms import Ending
+
+UNNAMED_HOST = "an outside host"
+
+_NO_ROUTE = re.compile(r"refused|timed? ?out|unreachable|no route|not known|ECONN|EHOST", re.IGNORECASE)
+# The words of the C library, curl, Node and Go, and not of any one game.
+_NO_WAY_OUT = re.compile(
+    r"failure in name resolution|Name or service not known|Network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND"
+    r"|(Could not|Couldn't) resolve host|no such host|failed to lookup address",
+    re.IGNORECASE,
+)
+_FAILED = (Ending.UNHEALTHY, Ending.GAME_EXITED, Ending.PLAYER_CRASHED, Ending.STALLED, Ending.DECLARED_FAILURE)
+
+
+def found_no_route(episode: Episode, seat: SeatRecord) -> bool:
+    """Whether the seat's log says that a connection could not be made."""
+    return bool(_NO_ROUTE.search(episode.log(seat_log(seat.slot))))
+
+
+def chose_to_stay_away(episode: Episode, seat: SeatRecord) -> bool:
+    return seat.stayed_away and not found_no_route(episode, seat)
+
+
+def refused_calls(episode: Episode) -> list[OutsideCall]:
+    """Those that we saw; and for a program that passed our proxy and name server by, one that its log admits."""
+    record = episode.record
+    calls = [call for call in record.outside_calls if not call.allowed]
+    if record.closed:
+        named = {call.slot for call in calls}
+        for slot in (None, *(seat.slot for seat in record.seats)):
+            log = episode.game_log() if slot is None else episode.log(seat_log(slot))
+            if slot not in named and _NO_WAY_OUT.search(log):
+                calls.append(OutsideCall(slot=slot, host=UNNAMED_HOST))
+    return calls
+
+
+def caller(episode: Episode, call: OutsideCall) -> str | None:
+    """The player's id; None for the game."""
+    return None if call.slot is None else episode.record.seats[call.slot].player
+
+
+def fatal_calls(episodes: Iterable[Episode]) -> dict[Episode, list[OutsideCall]]:
+    """The episodes that failed after a refused call which no finished episode shows to be harmless."""
+    calls = {episode: refused_calls(episode) for episode in episodes}
+    harmless = {
+        (caller(episode, call), call.host)
+        for episode, refused in calls.items()
+        for call in refused
+        if episode.record.ending == Ending.FINISHED
+    }
+    fatal: dict[Episode, list[OutsideCall]] = {}
+    for episode, refused in calls.items():
+        for call in refused if episode.record.ending in _FAILED else ():
+            if _may_explain(episode, call) and (caller(episode, call), call.host) not in harmless:
+                fatal.setdefault(episode, []).append(call)
+    return fatal
+
+
+def _may_explain(episode: Episode, call: OutsideCall) -> bool:
+    """A program's crash is not excused by what another program tried to reach."""
+    record = episode.record
+    if record.game.crashed:
+        return call.slot is None
+    if record.ending == Ending.PLAYER_CRASHED:
+        return call.slot is not None and record.seats[call.slot].has_left
+    return True
