@@ -33,7 +33,9 @@ def turns(pots, bid=lambda pot: pot % 10, slots=(0, 1)):
 
 
 class Run:
-    def __init__(self, folder):
+    def __init__(self, folder, edit=lambda document: None):
+        self._manifest = manifest(image="specimen")
+        edit(self._manifest)
         self.record = RunRecord(command="certify", runtime="docker")
         self._evidence = Evidence(folder, self.record)
 
@@ -59,7 +61,7 @@ class Run:
         return record
 
     def judged(self, *select):
-        source = source_from_bytes(json.dumps(manifest(image="specimen")).encode(), "manifest.json")
+        source = source_from_bytes(json.dumps(self._manifest).encode(), "manifest.json")
         case = Case("certify", source, SettingsSource(Settings()), source, self._evidence)
         return {result.id: result for result in judge([case], Selection(select, ()))}
 
