@@ -94,7 +94,7 @@ def find_browser(configured: str | None = None, project: Path | None = None) -> 
 
 def _candidates() -> Iterator[str]:
     yield from _COMMANDS
-    for folder in (Path("/Applications"), Path.home() / "Applications"):
+    for folder in (Path("/Applications"), Path(os.path.expanduser("~/Applications"))):
         yield from (f"{folder}/{app}.app/Contents/MacOS/{app}" for app in _MAC_APPS)
 
 

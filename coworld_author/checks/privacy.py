@@ -325,3 +325,5 @@ def seat_output(case: Case, episode: Episode) -> Iterator[Outcome]:
 def image(record: ImageRecord, location: Location | None) -> Iterator[Outcome]:
     for place in record.credentials:
         yield warn(f"The image {record.reference} seems to hold a credential: {place}.", location=location)
+    if record.history_problem:
+        yield Unchecked(f"The layer history of {record.reference} is not known: {record.history_problem}.")

@@ -104,15 +104,14 @@ def _secret_env(given: tuple[str, ...]) -> dict[str, str]:
 
 def finish(report: "Report", format_name: Format, strict: bool, open_report: bool | None = False) -> NoReturn:
     """Print the report and exit with its code."""
-    click.echo(render(report, format_name, strict=strict, colour=True), nl=False)
+    if strict:
+        report = report.as_strict()
+    click.echo(render(report, format_name, colour=True), nl=False)
     if format_name == "github" and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
         _add_to_job_summary(report, summary)
-    code = report.exit_code(strict=strict)
-    if format_name == "text" and code != report.exit_code():
-        click.echo(f"--strict: exiting with {code}, because of the {'warnings' if code == 1 else 'unchecked'} above.")
     if report.output_dir and (open_report or (open_report is None and report.verdict == "fail" and on_a_desktop())):
         _start_opening(Path(report.output_dir, "transcript.html").resolve().as_uri()).join(_OPENING_SECONDS)
-    click.get_current_context().exit(code)
+    click.get_current_context().exit(report.exit_code())
 
 
 def _add_to_job_summary(report: "Report", path: str) -> None:

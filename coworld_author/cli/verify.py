@@ -63,7 +63,7 @@ def verify_command(
         from coworld_author.commands.verify_saved import verify_evidence
 
         _refuse_online_options({"target", "yes", *options} - {*_FOR_SAVED_EVIDENCE})
-        report = verify_evidence(evidence, **{name: options[name] for name in _FOR_SAVED_EVIDENCE})
+        report = verify_evidence(evidence, strict=strict, **{name: options[name] for name in _FOR_SAVED_EVIDENCE})
     elif target is None:
         raise UsageError("Name a release or a request.", "Give a cow_ id, an xreq_ id, or --evidence DIR.")
     else:
@@ -71,11 +71,7 @@ def verify_command(
         from coworld_author.commands.verify import verify
 
         confirm = yes or (_ask if sys.stdin and sys.stdin.isatty() else False)
-        report = verify(target, confirm=confirm, progress=PlainProgress(), **options)
-    if format_name == "github":
-        from coworld_author.report.publishing import publishable
-
-        report = publishable(report)  # This format prints the text too, into a job's log.
+        report = verify(target, confirm=confirm, strict=strict, progress=PlainProgress(), **options)
     finish(report, format_name, strict, open_report)
 
 

@@ -60,6 +60,7 @@ def verify(
     timeout_seconds: float = DEFAULT_WAIT_SECONDS,
     select: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    strict: bool = False,
     output_dir: str | os.PathLike[str] | None = None,
     progress: Listener | None = None,
 ) -> Report:
@@ -97,6 +98,7 @@ def verify(
     output = OutputFolder(folder, target, resume=True)
     unknown = source_from_bytes(b"", "the release's manifest")
     session = Session("verify", unknown, settings, output, progress, invocation_for(output.path))
+    session.run.strict = strict
     session.run.hosted, earlier = hosted, _earlier_run(output)
     collection = Collection(
         output,

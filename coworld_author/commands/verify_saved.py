@@ -16,7 +16,7 @@ from coworld_author.commands.session import now
 from coworld_author.commands.validate import load_report
 from coworld_author.defaults import listed
 from coworld_author.errors import CannotJudgeError, UsageError
-from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.episode import DamagedEvidenceError, Episode
 from coworld_author.evidence.folder import MANIFEST_COPY, Evidence
 from coworld_author.evidence.hosted_record import Attestable, Attestation, HostedRecord
 from coworld_author.evidence.output import ORDERS, REPORT, OutputFolder
@@ -45,6 +45,7 @@ def verify_evidence(
     attested_by: str | None = None,
     select: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    strict: bool = False,
     output_dir: str | os.PathLike[str] | None = None,
 ) -> Report:
     """Judge again the output folder of `verify`, `certify` or `run`.
@@ -58,7 +59,7 @@ def verify_evidence(
         problem = "is not a folder" if folder.exists() else "does not exist"
         raise UsageError(f"{printable(str(folder))} {problem}.", "Give the folder that holds evidence.json.")
     evidence = Evidence.load(folder)
-    hosted = evidence.run.hosted
+    hosted, evidence.run.strict = evidence.run.hosted, strict
     if (collected := evidence.run.collected) and not select:
         selection = Selection(collected.select, [*collected.ignore, *selection.ignore])
     selection.chosen(_command_of(evidence))
@@ -141,7 +142,7 @@ def _saved_case(evidence: Evidence) -> Case:
     elif source is None or saved.built_files:
         built = replace(source_from_bytes(data, str(path)), files=saved.built_files)
         if built.manifest is None:
-            raise UsageError(f"{path} is missing or damaged, so the run cannot be judged again.")
+            raise DamagedEvidenceError(MANIFEST_COPY, "is missing, or is not a manifest")
         source = source or built
     return Case(_command_of(evidence), source, saved.settings_source() or settings, built, evidence)
 
@@ -169,7 +170,11 @@ def _never_saved(evidence: Evidence) -> dict[str, list[Outcome]]:
         return {}
     lacking = Unchecked("An earlier release wrote this folder, which does not hold the project's own files.")
     given: dict[str, list[Outcome]] = {check_id: [lacking] for check_id in _READ_THE_PROJECT}
-    for result in load_report(evidence.folder).checks if (evidence.folder / REPORT).is_file() else ():
+    try:
+        earlier = load_report(evidence.folder).checks
+    except UsageError:  # The report is missing or damaged, so those checks stay unchecked.
+        earlier = []
+    for result in earlier:
         if result.id in given and result.status != Status.UNCHECKED and result.reason != "Not selected.":
             rest = Skip(result.reason or "") if result.status == Status.SKIP else Seen(" ".join(result.notes))
             given[result.id] = [*result.findings, *result.waived, rest]

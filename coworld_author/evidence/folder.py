@@ -39,6 +39,8 @@ class ImageRecord(Observation):
     user: str = ""
     credentials: list[str] = Field(default_factory=list)
     """Where in its settings or history a credential shows; never the credential."""
+    history_problem: str | None = None
+    """Why the engine could not give its history."""
 
     @property
     def is_large_player_image(self) -> bool:

@@ -33,7 +33,7 @@ def find_token(server: str) -> str:
     """The environment's token; else the active player's, unless it has expired; else the user's."""
     if token := os.environ.get(TOKEN_VARIABLE, "").strip():
         return _sendable(token, TOKEN_VARIABLE)
-    path = Path(os.environ.get("SOFTMAX_CONFIG_DIR") or "~/.softmax").expanduser() / "credentials.yaml"
+    path = Path(os.path.expanduser(os.environ.get("SOFTMAX_CONFIG_DIR") or "~/.softmax")) / "credentials.yaml"
     saved = _read(path)
     sessions = saved.player_sessions.get(server, _Sessions())
     session = sessions.cache.get(sessions.active or "")

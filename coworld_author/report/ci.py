@@ -16,7 +16,14 @@ from coworld_author._version import __version__
 from coworld_author.manifest.source import DIST, MANIFEST_NAME, TEMPLATE_NAME
 from coworld_author.report.publishing import publishable
 from coworld_author.report.record import CheckResult, Finding, Location, Report, Status
-from coworld_author.report.text import counts_text, failures_first, finding_lines, ids_by_reason, official_text
+from coworld_author.report.text import (
+    counts_text,
+    failures_first,
+    finding_lines,
+    ids_by_reason,
+    official_text,
+    strict_text,
+)
 from coworld_author.report.untrusted import inert, markdown_text, one_line
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -166,6 +173,7 @@ def job_summary(report: Report) -> str:
     paragraphs = [
         f"## {report.verdict.upper()}: {report.command} {markdown_text(report.subject)}",
         f"{counts_text(report)}. {official_text(report) or ''}".strip(),
+        *filter(None, [strict_text(report)]),
         *([f"**Could not judge:** {markdown_text(report.obstacle)}"] if report.obstacle else []),
     ]
     if rows := list(_rows(report)):
@@ -182,6 +190,6 @@ def _rows(report: Report) -> Iterator[str]:
 
 
 def _row(status: str, ids: list[str], *texts: str) -> str:
-    named = ", ".join(f"`{check_id}`" for check_id in ids) if len(ids) <= 4 else f"{len(ids)} checks"
+    named = ", ".join(f"`{check_id}`" for check_id in ids)
     cells = (markdown_text(" ".join(text[:_CELL].split("\n"))) for text in texts)
     return f"| {' | '.join((status, named, *cells))} |"

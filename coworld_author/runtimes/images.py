@@ -76,7 +76,7 @@ def _history(api: docker.APIClient, record: ImageRecord) -> list[dict[str, Any]]
     try:
         return list(api.history(record.reference) or ())
     except ENGINE_ERRORS as error:
-        record.history_problem = explain(error)  # type: ignore[attr-defined]
+        record.history_problem = explain(error)
         return []
 
 

@@ -47,7 +47,7 @@ def test_the_actions_script_gates_on_a_warning_and_gives_its_outputs(tmp_path):
     env = {**WITH_OUR_COMMAND, **inputs, **runner, "PROJECT": "my game"}
     done = subprocess.run(["bash", "-eo", "pipefail", "-c", script], cwd=tmp_path, env=env, capture_output=True)
     outputs = dict(line.split("=", 1) for line in (tmp_path / "outputs").read_text().splitlines())
-    assert (done.returncode, outputs["verdict"]) == (1, "pass")
+    assert (done.returncode, outputs["verdict"]) == (1, "fail")
     assert b"::error title=logs.timeouts," in done.stdout
     assert Path(outputs["output-dir"], "transcript.html").exists()
     assert steps[-1]["with"]["path"] == "${{ steps.certify.outputs.output-dir }}/transcript.html"

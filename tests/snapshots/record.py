@@ -16,6 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from coworld_author import verify_evidence
+from coworld_author.evidence.folder import RUN_RECORD, Evidence, RunRecord
+from coworld_author.evidence.output import write_record
 from tests.snapshots.cases import CASES
 from tests.support.command_line import COMMAND
 from tests.support.specimen import REPOSITORY, SPECIMEN, complaints, write_project
@@ -56,16 +58,21 @@ def browser_checks():
 def pack(out, archive):
     """Save the evidence with no owner, date or path of the machine that played it."""
     places = {out.parent: "/tmp/case", sys.prefix: "/venv", REPOSITORY: "/repository"}
+    files = [file for file in sorted(out.rglob("*")) if file.relative_to(out).parts[0] not in _NOT_EVIDENCE]
+    files = [file for file in files if file.is_file()]
+    evidence = Evidence.load(out)
+    for file in files:
+        for place, neutral in places.items():
+            file.write_bytes(file.read_bytes().replace(os.fsencode(place), neutral.encode()))
+    # The files have changed, so their digests are taken again.
+    evidence.run = RunRecord.model_validate_json((out / RUN_RECORD).read_bytes())
+    evidence.seal()
+    write_record(out / RUN_RECORD, evidence.run)
     with tarfile.open(archive, "w:xz") as tar:
-        for file in sorted(out.rglob("*")):
-            name = file.relative_to(out)
-            if file.is_file() and name.parts[0] not in _NOT_EVIDENCE:
-                data = file.read_bytes()
-                for place, neutral in places.items():
-                    data = data.replace(os.fsencode(place), neutral.encode())
-                member = tarfile.TarInfo(str(name))
-                member.size = len(data)
-                tar.addfile(member, io.BytesIO(data))
+        for file in files:
+            member = tarfile.TarInfo(str(file.relative_to(out)))
+            member.size = file.stat().st_size
+            tar.addfile(member, io.BytesIO(file.read_bytes()))
 
 
 def record(case):
