@@ -49,7 +49,7 @@ _GUESSED_PHRASES = {
     r'|"alive"\s*:\s*false|^(?:eliminated|dead|defeated)\b',
     "timeout_phrases": r"\btimed[ -]out\b|\btime-?out(?:error)?\b|\bmissed (?:the |its )?deadline\b",
     "fallback_phrases": r"\bfall(?:ing|s)?[ -]?back\b|\bfell back\b",
-    "refusal_phrases": r"\b(?:invalid|illegal|reject(?:ed)?|refused|malformed|not allowed)\b",
+    "refusal_phrases": r"\b(?:invalid|illegal|reject(?:ed)?|refused|malformed|not allowed)\b|^err(?:or)?$",
     "model_phrases": r"\bllm|\bmodel\b|bedrock|anthropic|openrouter|openai|claude",
     "absence_phrases": r"\b(?:never|did not|didn't|failed to) (?:connect|join|act)",
     "viewer_error_phrases": r"error|fail|corrupt|invalid|malformed|damaged|broken|unexpected|unsupported|unrecogni"

@@ -16,6 +16,8 @@ NOT_JSON = object()
 RUN_BYTES = 12
 _ABSENT = "<absent>"
 _LARGEST_JSON = 4 * 2**20
+# Parsed, a value takes about a hundred bytes however short its text, and several documents are held at once.
+_MOST_VALUES = 250_000
 _DEEPEST = 100
 _COUNTED = 64
 _VALUES_READ = 20_000
@@ -47,6 +49,8 @@ class Difference:
 def parse(data: bytes) -> Any:
     """JSON, or a list for JSON lines; otherwise `NOT_JSON`."""
     if len(data) > _LARGEST_JSON or data.lstrip()[:1] not in (b"{", b"["):
+        return NOT_JSON
+    if len(data) > _MOST_VALUES and sum(map(data.count, (b",", b"[", b"{"))) > _MOST_VALUES:
         return NOT_JSON
     try:
         return json.loads(data, parse_constant=str)

@@ -17,7 +17,7 @@ from coworld_author.profile import GameProfile
 
 MOST_GREETINGS = 2
 
-_LARGEST_FILE = 8 * 2**20
+_LARGEST_FILE = 4 * 2**20
 _OPENING_FRAMES = 50
 _SMALL_TALK = "lobby and heartbeat frames"
 

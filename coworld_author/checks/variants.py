@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from coworld_author.analysis.causes import ending_exhibits, ending_text, game_log
+from coworld_author.analysis.causes import crash_remedy, ending_exhibits, ending_text, game_log, never_joined
 from coworld_author.analysis.pace import explained_growth, frame_count, playing_time
 from coworld_author.checks.contract.lifecycle import is_fixture_play, never_started
 from coworld_author.evidence.episode import Episode
@@ -32,7 +32,7 @@ def _opened(episode: Episode) -> bool:
 
 def _undecided(case: Case, episode: Episode) -> Outcome | None:
     """Why another check, or none, answers for this ending."""
-    if episode.record.ending in _NOT_THE_GAMES_DOING or episode.record.game.out_of_memory:
+    if episode.record.ending in _NOT_THE_GAMES_DOING or episode.record.game.out_of_memory or never_joined(episode):
         return did_not_finish(episode)
     if any(seat.was_kept_out for other in episodes_of(case, Kind.ORDINARY)[0] for seat in other.record.seats):
         return Blocked("contract.valid-token")
@@ -49,7 +49,7 @@ def _variant_failure(case: Case, episode: Episode, message: str, exhibits: Itera
     if Kind.ROSTER in episode.record.kinds and episode.record.ending not in _NOT_THE_GAMES_DOING:
         return Blocked("variants.rosters")
     return _undecided(case, episode) or fail(
-        message, location=_place(case, episode), episode=episode.name, exhibits=exhibits
+        message, crash_remedy(episode), location=_place(case, episode), episode=episode.name, exhibits=exhibits
     )
 
 
@@ -128,7 +128,7 @@ def rosters(case: Case, episode: Episode) -> Iterator[Outcome]:
     undecided = None if record.made_up_roster and record.ending == Ending.PLAYER_CRASHED else _undecided(case, episode)
     yield undecided or (warn if record.made_up_roster else fail)(
         f"With {roster}, {ending_text(episode)}.",
-        _ANY_SIZE if record.made_up_roster and never_started(episode) else "",
+        _ANY_SIZE if record.made_up_roster and never_started(episode) else crash_remedy(episode),
         location=_place(case, episode),
         episode=episode.name,
         exhibits=ending_exhibits(episode),

@@ -129,15 +129,9 @@ def _choose(session: Session, planned: list[Planned], names: list[str], kinds: f
 
 
 def _default_jobs(scenarios: Sequence[Scenario], context: RunContext) -> int:
-    """Most of an episode is waiting, so many can share a core, until their containers crowd the memory."""
-    manifest, resources = context.manifest, context.manifest.game.runnable.resources
-    if len(scenarios) < 2 or (resources and resources.requests.gpu):
-        return 1
-    import psutil
-
-    programs = 1 + (0 if manifest.game_hosted else len(manifest.certification.players))
-    affordable = psutil.virtual_memory().available // (programs * 256 * 2**20)
-    return max(1, min(len(scenarios), 6 * core_count(), affordable))
+    """The context's `room` counts containers, which is what bounds the load. A GPU cannot be shared."""
+    resources = context.manifest.game.runnable.resources
+    return 1 if resources and resources.requests.gpu else max(1, min(len(scenarios), 8 * core_count()))
 
 
 async def _collect(

@@ -6,6 +6,7 @@ from typing import Literal, TypeVar, cast
 
 from coworld_author.analysis.causes import never_joined
 from coworld_author.analysis.episode_diff import MOST_GREETINGS, action_times
+from coworld_author.analysis.network import fatal_calls
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import SeatRecord
 from coworld_author.evidence.terms import INTERRUPTED, Ending, Kind, Role
@@ -42,6 +43,8 @@ def episodes_of(case: Case, *kinds: Kind) -> tuple[list[Episode], list[Outcome]]
         if not kinds or not set(kinds).isdisjoint(episode.record.kinds):
             if reason := _CUT_SHORT.get(episode.record.ending):
                 gaps.append(Unchecked(reason))
+            elif episode in _cut_off(case):
+                gaps.append(Blocked("contract.egress"))
             else:
                 found.append(episode)
     for unplayed in case.evidence.run.unplayed:
@@ -113,6 +116,12 @@ def once_per_case(compute: Callable[[Case], _T]) -> Callable[[Case], _T]:
         return cast(_T, case.computed[compute])
 
     return remembered
+
+
+@once_per_case
+def _cut_off(case: Case) -> Collection[Episode]:
+    """The episodes that may have failed only because the network was closed."""
+    return fatal_calls(case.evidence.episodes if case.evidence else [])
 
 
 def once_per_player(judge: EpisodeJudge) -> EpisodeJudge:

@@ -24,11 +24,12 @@ def render(report: "Report", format: Format = "text", *, strict: bool = False, c
 
         return render_text(report) if colour else unstyle(render_text(report))
     from coworld_author.report import ci
+    from coworld_author.report.publishing import publishable
 
     if format == "junit":
         return ci.render_junit(report, strict=report.strict)
     if format == "sarif":
         return ci.render_sarif(report, strict=report.strict)
     if format == "github":
-        return render(report) + ci.annotations(report, strict=report.strict)
+        return render(publishable(report)) + ci.annotations(report, strict=report.strict)
     raise UsageError(f"There is no format named {format!r}.", f"Choose from {', '.join(FORMATS)}.")

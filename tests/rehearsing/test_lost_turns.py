@@ -85,6 +85,8 @@ def test_turns_that_two_logs_report_are_one_finding(run, tmp_path):
     ("script", "status"),
     [
         (answered({"kind": "illegal_move"}), "warn"),
+        (answered({"type": "error", "message": "pick a chest"}), "warn"),
+        (answered({"type": "ack", "error": None}), "pass"),
         (answered({"kind": "ack", "last": {"rejected": True}}), "warn"),
         (answered({"kind": "ack", "rejected": False, "invalid_moves": 1, "chat": ["illegal!"]}), "pass"),
         (answered({"kind": "illegal_move"}, 3) + turns(range(20)), "pass"),

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.slow
     [
         ("binary timestamps cooperative gzip deflate", False, set()),
         ("wall-clock timestamps random-baseline", False, {"seed.trajectory"}),
-        ("timestamps gzip", True, set()),
+        ("timestamps gzip", True, {"privacy.seed"}),  # It is over before a viewer sees any play.
     ],
 )
 def test_a_sound_game_gets_no_complaint(tmp_path, switches, hosted, may_be_unchecked):

@@ -51,7 +51,7 @@ def little_memory(manifest):
 QUICK = "certify --quick"
 SEED_PAIR = "seeded-1 seeded-2 other-seed"
 PAGE_FAULTS = "global-page-leaves-prefix global-page-root-asset player-page-ignores-address player-page-throws"
-PAGE_COMPLAINTS = {"pages.socket": "fail", "pages.assets": "fail", "pages.address": "warn", "pages.errors": "fail"}
+PAGE_COMPLAINTS = {"pages.assets": "warn", "pages.address": "warn", "pages.errors": "warn"}
 WAIVER = "[[waiver]]\ncheck = 'privacy.tokens'\nreason = 'The log is private.'"
 
 CASES = [

@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 from functools import partial
 
-from coworld_author.analysis.causes import ending_exhibits, ending_text, game_log, seat_log, size_text, who
+from coworld_author.analysis.causes import (
+    crash_remedy,
+    ending_exhibits,
+    ending_text,
+    game_log,
+    seat_log,
+    size_text,
+    who,
+)
 from coworld_author.checks.contract.lifecycle import never_started
 from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
 from coworld_author.evidence.terms import Capability, Ending, Kind
@@ -14,6 +22,7 @@ from coworld_author.report.record import Exhibit
 _WRITING_SECONDS = 0.25
 _DEFAULT_FRAME_LIMIT = 2**20
 _KILLED = 137
+_FALL_BACK = "Bound the retries, then go on with a scripted fallback and log that it was used."
 _ordinary_play_check = partial(check, commands=("certify", "run"), on=EveryEpisode(Kind.ORDINARY))
 
 
@@ -158,7 +167,7 @@ def sigterm(case: Case, episode: Episode) -> Iterator[Outcome]:
     "contract.model-outage",
     "The episode ends when the model is throttled",
     why="The hosted model route answers 429 under load, to the game and to its players.",
-    fix="Bound the retries, then go on with a scripted fallback and log that it was used.",
+    fix=_FALL_BACK,
     on=Episodes(Kind.OUTAGE),
     capabilities={Capability.RELAY},
 )
@@ -177,6 +186,7 @@ def model_outage(case: Case, episode: Episode) -> Iterator[Outcome]:
         else:
             yield fail(
                 f"When every call to the model got 429, {ending_text(episode)}. Calls: {callers}.",
+                f"{crash_remedy(episode)} {_FALL_BACK}".strip(),
                 episode=episode.name,
                 exhibits=ending_exhibits(episode),
             )

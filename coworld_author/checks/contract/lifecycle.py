@@ -1,17 +1,30 @@
 """Whether the game starts, finishes and ends as the platform needs."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
-from coworld_author.analysis.causes import ending_exhibits, ending_text, exit_text, game_log, sentence, size_text, who
+from coworld_author.analysis.causes import (
+    crash_remedy,
+    ending_exhibits,
+    ending_text,
+    exit_text,
+    game_log,
+    never_joined,
+    sentence,
+    size_text,
+    who,
+)
 from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
-from coworld_author.evidence.episode_record import OFFICIAL_WAIT_SECONDS, SeatRecord
+from coworld_author.evidence.episode_record import OFFICIAL_WAIT_SECONDS
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.judge import played
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 
 OFFICIAL_REFUSAL = "That is sound, but the official certify and upload will time out."
 
+_SIGPIPE = 141
+_CLOSED_SOCKET = re.compile(r"closed|disconnect|broken ?pipe|EPIPE|reset by peer", re.IGNORECASE)
 # Their endings are judged by the checks that they were played for.
 _JUDGED_ELSEWHERE = {Kind.VARIANT, Kind.ROSTER}
 _playing_check = partial(
@@ -25,11 +38,6 @@ def never_started(episode: Episode) -> bool:
     return record.ending in (Ending.NOT_STARTED, Ending.UNHEALTHY) or (
         record.ending == Ending.GAME_EXITED and not record.healthy_at
     )
-
-
-def absentees(episode: Episode) -> list[SeatRecord]:
-    """The seats whose program ran and never tried its socket."""
-    return [seat for seat in episode.record.seats if seat.program and seat.traffic and not seat.traffic.reached]
 
 
 def is_fixture_play(episode: Episode) -> bool:
@@ -50,7 +58,7 @@ def starts(case: Case, episode: Episode) -> Iterator[Outcome]:
         remedy = "`run` replaces the image's entrypoint: give one item per argument, the program first."
         yield fail(
             sentence(ending_text(episode)),
-            remedy if record.game.start_error else "",
+            remedy if record.game.start_error else crash_remedy(episode),
             location=case.source.locate("game", "runnable", "run") if record.game.start_error else None,
             episode=episode.name,
             exhibits=[game_log(episode)],
@@ -87,7 +95,7 @@ def finishes(case: Case, episode: Episode) -> Iterator[Outcome]:
         or record.game.out_of_memory
     ):
         yield played.did_not_finish(episode)
-    elif record.ending == Ending.STALLED and absentees(episode):
+    elif never_joined(episode):
         yield Blocked("players.act")
     elif any(seat.was_kept_out for seat in record.seats) and case.command == "certify":
         yield Blocked("contract.valid-token")
@@ -95,11 +103,20 @@ def finishes(case: Case, episode: Episode) -> Iterator[Outcome]:
         declared = record.ending == Ending.DECLARED_FAILURE
         yield fail(
             sentence(ending_text(episode)),
-            "Mend the player that was named, or the rule that failed it." if declared else "",
+            "Mend the player that was named, or the rule that failed it." if declared else _remedy(episode),
             episode=episode.name,
             exhibits=ending_exhibits(episode),
             official_refuses=played.is_smoke(episode),
         )
+
+
+def _remedy(episode: Episode) -> str:
+    """Empty, for the check's own, when nothing crashed."""
+    record, remedy = episode.record, crash_remedy(episode)
+    hung_up = record.game.exit_code == _SIGPIPE or _CLOSED_SOCKET.search(game_log(episode).text)
+    if record.game.crashed and record.viewer_left_at is not None and hung_up:
+        return f"{remedy} A viewer had hung up on /global, as the platform's does in every episode: allow for that.".strip()
+    return remedy
 
 
 @_smoke_check(
@@ -115,6 +132,7 @@ def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
     elif game.crashed:
         yield fail(
             f"The game wrote its files, then {exit_text(game)}.",
+            crash_remedy(episode),
             episode=episode.name,
             exhibits=[game_log(episode)],
             official_refuses=not case.game_hosted,

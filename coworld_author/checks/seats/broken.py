@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from coworld_author.analysis.causes import (
+    crash_remedy,
     declaration_fault,
     declared_slot,
     ending_exhibits,
     ending_text,
     game_log,
+    never_joined,
     seat_log,
 )
 from coworld_author.analysis.episode_diff import action_times
@@ -46,14 +48,18 @@ def _survival(case: Case, episode: Episode, situation: str, remedy: str, *same_c
         if not declaration_fault(episode) and declared_slot(episode) == seat.slot:
             return Seen("The game declared that seat's failure.")
         remedy = 'Write {"message": …, "failed_policy_index": …} with the slot of the seat that failed.'
-    elif record.ending in (Ending.OUT_OF_TIME, Ending.PLAYER_CRASHED) or record.game.out_of_memory:
+    elif (
+        record.ending in (Ending.OUT_OF_TIME, Ending.PLAYER_CRASHED)
+        or record.game.out_of_memory
+        or never_joined(episode)
+    ):
         return did_not_finish(episode)
     for kind in same_cause_as:
         if (other := first_of(case, kind)) and _cause(other) == _cause(episode):
             return Blocked(f"seats.{kind}")
     return fail(
         f"When {situation}, {ending_text(episode)}.",
-        remedy + _SLOW if record.ending == Ending.STALLED else remedy,
+        remedy + _SLOW if record.ending == Ending.STALLED else f"{crash_remedy(episode)} {remedy}".strip(),
         episode=episode.name,
         slot=seat.slot,
         exhibits=ending_exhibits(episode),
@@ -177,7 +183,9 @@ def late(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield did_not_finish(episode)
     elif record.ending != Ending.FINISHED:
         message = f"When seat {seat.slot} joined late, {ending_text(episode)}."
-        yield fail(message, episode=episode.name, slot=seat.slot, exhibits=ending_exhibits(episode))
+        yield fail(
+            message, crash_remedy(episode), episode=episode.name, slot=seat.slot, exhibits=ending_exhibits(episode)
+        )
     else:
         yield _late_play(case, episode, seat)
 
