@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from pydantic_core import from_json
+
 from coworld_author.analysis.noise import CLOCKS, NoisyKeys, covers_binary_clock
 
 KeyPath = tuple[str | int, ...]
@@ -18,6 +20,7 @@ _ABSENT = "<absent>"
 _LARGEST_JSON = 4 * 2**20
 # Parsed, a value takes about a hundred bytes however short its text, and several documents are held at once.
 _MOST_VALUES = 250_000
+_VALUES_KEPT = 100_000
 _DEEPEST = 100
 _COUNTED = 64
 _VALUES_READ = 20_000
@@ -59,6 +62,20 @@ def parse(data: bytes) -> Any:
             return [json.loads(line, parse_constant=str) for line in data.splitlines() if line.strip()]
         except (ValueError, RecursionError):
             return NOT_JSON
+
+
+def comparable_start(data: bytes) -> bytes:
+    """JSON too large to parse becomes a smaller document, so that its noise can still be told by key and value.
+
+    It is cut after a count of values, which is the same place in two documents whose numbers differ in length.
+    """
+    if data.lstrip()[:1] not in (b"{", b"[") or (len(data) < _LARGEST_JSON // 2 and data.count(b",") < _VALUES_KEPT):
+        return data
+    start = b",".join(data.split(b",", _VALUES_KEPT)[:-1])
+    try:
+        return json.dumps(from_json(start, allow_partial=True)).encode()
+    except ValueError:
+        return start.rpartition(b"\n")[0] or data  # JSON lines, or no JSON at all.
 
 
 def path_text(path: KeyPath) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import dropwhile, islice, takewhile, zip_longest
 
-from coworld_author.analysis.differences import Difference, difference
+from coworld_author.analysis.differences import Difference, comparable_start, difference
 from coworld_author.analysis.noise import LOBBY_COUNTERS, Mask, NoisyKeys
 from coworld_author.analysis.topics import is_greeting, is_small_talk, topic_of
 from coworld_author.evidence import episode as names
@@ -98,7 +98,7 @@ class Trace:
             content += chunk
             if len(content) >= _LARGEST_FILE:
                 break
-        return self.mask(bytes(content[:_LARGEST_FILE]))
+        return comparable_start(self.mask(bytes(content[:_LARGEST_FILE])))
 
     @cached_property
     def actions(self) -> list[tuple[float, int]]:

@@ -79,7 +79,7 @@ class Commands:
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             code = self._wait(command, None, {}, output, errors, seconds)
             if code is None:
-                remedy = "Restart Docker." if command[0] == "docker" else "Run it by hand to see what it waits for."
+                remedy = "Run it by hand to see what it waits for. A Docker engine may need a restart."
                 raise CannotJudgeError(f"`{_name_of(command)}` gave no answer within {seconds:g} s.", remedy)
             return Finished(code, _end_of(output).strip(), _end_of(errors))
 

@@ -12,6 +12,8 @@ from coworld_author.report.formats import FORMATS
 
 HERE = Path(__file__).parent
 SAVED = pytest.mark.parametrize("folder", ["1/certify", "1/verify"])
+# That run gave a figure for the league's pace without playing the league's variant.
+CORRECTED = {"1/certify": {"seats.pace": "unchecked"}}
 # These read the project's own files, which the first release did not save.
 NEED_THE_PROJECT = (
     *("manifest.encoding", "manifest.duplicate-keys", "manifest.compose", "manifest.viewer-bundle"),
@@ -33,6 +35,7 @@ def test_saved_evidence_is_judged_as_it_was(folder, tmp_path):
     saved, again = load_report(HERE / folder), verify_evidence(HERE / folder, output_dir=tmp_path / "again")
     decided = {check.id: check.status for check in saved.checks if check.status not in ("skip", "unchecked")}
     assert len(decided) > 15
+    decided |= CORRECTED.get(folder, {})
     assert {check_id: again.check(check_id).status for check_id in decided} == decided
     assert [(item.name, item.scores) for item in again.episodes] == [
         (item.name, item.scores) for item in saved.episodes

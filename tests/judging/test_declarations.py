@@ -51,7 +51,7 @@ def test_every_blocked_outcome_names_a_check():
 def test_the_plan_has_what_a_check_and_its_prerequisites_read():
     assert Selection(["seats.late"]).wanted("certify").kinds == {Kind.LATE, Kind.ORDINARY, Kind.SMOKE}
     wanted = Selection(["variants.league", "pages.errors"]).wanted("certify")
-    assert (wanted.kinds, wanted.needs) == ({Kind.LEAGUE, Kind.DOORS}, {Need.BROWSER, Need.PAGES})
+    assert (wanted.kinds, wanted.needs) == ({Kind.LEAGUE, Kind.ORDINARY, Kind.DOORS}, {Need.BROWSER, Need.PAGES})
 
 
 def test_a_prerequisite_blocks_only_in_the_episode_where_it_failed(tmp_path):

@@ -3,7 +3,7 @@ import struct
 
 import pytest
 
-from coworld_author.analysis.differences import difference
+from coworld_author.analysis.differences import comparable_start, difference, parse
 from coworld_author.analysis.noise import Mask, NoisyKeys
 from coworld_author.evidence.episode_record import EpisodeRecord, SeatRecord
 from coworld_author.evidence.recorders import new_token
@@ -104,3 +104,14 @@ def test_masking_leaves_json_that_is_equal_across_runs():
     one, other = masked("Zoë (Owner A)", 731904562, 1.8e9 + 0.5, 1), masked("Robot", 418265937, 1_800_000_900_123, 2)
     assert one == other
     assert one[1] == {"names", "tokens", "the seed's echo", "clock times", "episode ids"}
+
+
+@pytest.mark.parametrize("as_lines", [False, True])
+def test_the_start_of_a_huge_document_is_cut_at_the_same_value_whatever_its_numbers(as_lines):
+    def document(clock):
+        ticks = [{"elapsed_ms": clock, "pot": tick} for tick in range(200_000)]
+        return ("\n".join(map(json.dumps, ticks)) if as_lines else json.dumps(ticks)).encode()
+
+    one, other = (parse(comparable_start(document(clock))) for clock in (5, 12345))
+    assert 40_000 < len(one) == len(other) < 60_000
+    assert one[777] == {"elapsed_ms": 5, "pot": 777}

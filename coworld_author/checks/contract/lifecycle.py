@@ -23,6 +23,7 @@ from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip,
 
 OFFICIAL_REFUSAL = "That is sound, but the official certify and upload will time out."
 
+_VIEWER_LEFT = "A viewer had hung up on /global, as the platform's does in every episode: allow for that."
 _SIGPIPE = 141
 _CLOSED_SOCKET = re.compile(r"closed|disconnect|broken ?pipe|EPIPE|reset by peer", re.IGNORECASE)
 # Their endings are judged by the checks that they were played for.
@@ -115,7 +116,7 @@ def _remedy(episode: Episode) -> str:
     record, remedy = episode.record, crash_remedy(episode)
     hung_up = record.game.exit_code == _SIGPIPE or _CLOSED_SOCKET.search(game_log(episode).text)
     if record.game.crashed and record.viewer_left_at is not None and hung_up:
-        return f"{remedy} A viewer had hung up on /global, as the platform's does in every episode: allow for that.".strip()
+        return f"{remedy} {_VIEWER_LEFT}".strip()
     return remedy
 
 

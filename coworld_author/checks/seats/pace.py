@@ -55,7 +55,7 @@ def _against_the_limit(case: Case, measured: Pace, projection: Projection, seat:
         return Unchecked(f"{said}, but which deadline it waits for could not be told.")
     deadline = measured.wait.seconds if measured.wait else 0
     for key, wait in measured.league_waits.items():
-        if max(projection.waited, deadline) < wait < limit:
+        if max(projection.waited, deadline) < wait < limit and key not in case.profile.turn_wait_keys.value:
             return Unchecked(f"{said}, unless {key} ends it first. The rehearsal stopped short of that.")
     return warn(
         f"{said}; its limit is {limit / 60:.0f} min.",
