@@ -72,10 +72,13 @@ def comparable_start(data: bytes) -> bytes:
     if data.lstrip()[:1] not in (b"{", b"[") or (len(data) < _LARGEST_JSON // 2 and data.count(b",") < _VALUES_KEPT):
         return data
     start = b",".join(data.split(b",", _VALUES_KEPT)[:-1])
+    whole_lines = start.rpartition(b"\n")[0]
+    if parse(whole_lines) is not NOT_JSON:
+        return whole_lines
     try:
         return json.dumps(from_json(start, allow_partial=True)).encode()
     except ValueError:
-        return start.rpartition(b"\n")[0] or data  # JSON lines, or no JSON at all.
+        return data
 
 
 def path_text(path: KeyPath) -> str:
