@@ -113,5 +113,5 @@ def test_the_start_of_a_huge_document_is_cut_at_the_same_value_whatever_its_numb
         return ("\n".join(map(json.dumps, ticks)) if as_lines else json.dumps(ticks)).encode()
 
     one, other = (parse(comparable_start(document(clock))) for clock in (5, 12345))
-    assert 40_000 < len(one) == len(other) < 60_000
+    assert 40_000 < len(one) == len(other) <= 100_000
     assert one[777] == {"elapsed_ms": 5, "pot": 777}

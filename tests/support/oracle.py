@@ -55,9 +55,9 @@ def official_refusals(paths):
     return ask_oracle(_LOADER, [str(path) for path in paths])
 
 
-def official_certify(manifest, workdir):
+def official_certify(manifest, workdir, *options):
     """Run `coworld certify` on a built manifest. It must have no `source_url`, or this would call GitHub."""
     assert "source_url" not in Path(manifest).read_text()
     command = [oracle_python().with_name("coworld"), "certify", manifest, "--no-open-report"]
-    command += ["--server", "http://127.0.0.1:9"]
+    command += ["--server", "http://127.0.0.1:9", *options]
     return subprocess.run(command, capture_output=True, text=True, env=oracle_environment(), cwd=workdir, check=False)

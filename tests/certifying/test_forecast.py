@@ -1,0 +1,75 @@
+"""The official `certify` and our forecast are given every switch of the specimen, and must agree."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.oracle import official_certify
+from tests.support.specimen import SPECIMEN, certify_specimen, official, write_project
+
+# The official certifier refuses each of these, so each is played alone.
+REFUSED = [
+    *("any-token", "crashes", "cut-results", "dies-at-start", "empty-greeting", "exits-badly", "hangs", "logs-secret"),
+    *("mute-global", "mute-replay", "needs-its-viewers wall-clock", "never-connects", "no-pages", "no-replay"),
+    *("no-scores", "player-crashes", "player-exits-badly", "player-lingers", "prints-secret", "serves-on"),
+    *("slow-health", "unhealthy", "wrong-results", "off-by-one", "insists-on-waits"),
+]
+# It sees nothing wrong with these, so they can share an episode.
+ACCEPTED = [
+    "access-log artifact ascii-names bad-declaration big-frame blames-seat-0 calls-model chunked constant-scores "
+    "counts-ticks cuts-names declares-absence dies-on-drop eats-memory endless-lobby events few-roles gzip "
+    "ignores-seed ignores-sigterm leaks-field league-crashes logs-fallbacks logs-traceback long-note memory-in-replay "
+    "needs-capability needs-model negative-slots never-gives-up never-ready no-player-pong odd-events private-folder "
+    "replay-file-only retries-for-ever roles shared-tokens shows-environment shows-seed slow-write token-in-replay "
+    "token-on-global token-to-seats trusts-input two-seats-only waits-for-ever wraps-slots",
+    "bad-artifact binary cooperative cut-gzip deflate effort-is-free first-come fixed-default-seed jittery-baseline "
+    "one-board quiet-lobby random-baseline reconnects short-games-pinned timestamps token-decides unseeded-dice",
+    "acts-last file-artifact-only few-scores leaves-early never-acts one-deadline wall-clock",
+    "nan-score",
+    "empty-replay",
+]
+FILE_PLAYERS = [
+    ("echoes-seats empty-seat-logs no-status results-first trusts-files", "pass"),
+    ("bad-status", "pass"),
+    ("no-seat-logs", "fail"),
+    ("deaf-global", "fail"),
+    ("player-hangs", "pass"),
+]
+NOT_COMPARED = {
+    "instant": "the official runner races it",
+    "green-too-soon": "the players race it",
+    "short-window": "the players race it",
+    "strict-order": "the players race each other",
+    "piped-results": "the official runner would read the pipe for ever",
+    "linked-replay": "the link leads to another file on each side of the mount",
+    "floods-log": "it is a stress case",
+    "huge-replay": "it is a stress case",
+    "confused-commissioner": "it is no switch of an episode",
+}
+CASES = [
+    *((switches, False, "fail") for switches in REFUSED),
+    *((switches, False, "pass") for switches in ACCEPTED),
+    *((switches, True, verdict) for switches, verdict in FILE_PLAYERS),
+]
+
+
+def test_every_switch_is_compared_or_excused():
+    source = "".join(path.read_text("utf-8") for path in SPECIMEN.glob("*.py"))
+    compared = {switch for switches, _, _ in CASES for switch in switches.split()}
+    assert set(re.findall(r'\bon\("([\w-]+)"\)', source)) - compared == set(NOT_COMPARED)
+
+
+@pytest.mark.parametrize(("switches", "hosted", "verdict"), CASES, ids=[case[0].split()[0] for case in CASES])
+def test_the_forecast_agrees_with_the_official_certifier(tmp_path, specimen_image, switches, hosted, verdict):
+    seconds = 6 if verdict == "fail" else 60
+    options = {"hosted": hosted, "image": specimen_image}
+    manifest = write_project(tmp_path / "official", switches, **options)
+    with ThreadPoolExecutor() as threads:  # Both mostly wait.
+        running = threads.submit(official_certify, manifest, tmp_path, "--timeout-seconds", str(seconds))
+        steps = set(
+            official(certify_specimen(tmp_path, switches, quick=True, timeout_seconds=seconds, **options)).values()
+        )
+    theirs = running.result()
+    ours = "fail" if "fail" in steps else "pass" if steps == {"pass"} else "unchecked"
+    assert ("fail" if theirs.returncode else "pass", ours) == (verdict, verdict), theirs.stdout + theirs.stderr
