@@ -19,9 +19,12 @@ _NO_WAY_OUT = re.compile(
 _FAILED = (Ending.UNHEALTHY, Ending.GAME_EXITED, Ending.PLAYER_CRASHED, Ending.STALLED, Ending.DECLARED_FAILURE)
 
 
+def tells_of_no_route(log: str) -> bool:
+    return bool(_NO_ROUTE.search(log))
+
+
 def found_no_route(episode: Episode, seat: SeatRecord) -> bool:
-    """Whether the seat's log says that a connection could not be made."""
-    return bool(_NO_ROUTE.search(episode.log(seat_log(seat.slot))))
+    return tells_of_no_route(episode.log(seat_log(seat.slot)))
 
 
 def chose_to_stay_away(episode: Episode, seat: SeatRecord) -> bool:

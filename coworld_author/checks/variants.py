@@ -8,7 +8,14 @@ from coworld_author.checks.contract.lifecycle import is_fixture_play, never_star
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, check, fail, warn
-from coworld_author.judge.played import SLOW_PLAYERS, Episodes, did_not_finish, episodes_of, first_of
+from coworld_author.judge.played import (
+    SLOW_PLAYERS,
+    Episodes,
+    did_not_finish,
+    episodes_of,
+    first_of,
+    was_wrongly_refused,
+)
 from coworld_author.manifest.text import counted
 from coworld_author.report.record import Exhibit, Location
 
@@ -34,7 +41,7 @@ def _undecided(case: Case, episode: Episode) -> Outcome | None:
     """Why another check, or none, answers for this ending."""
     if episode.record.ending in _NOT_THE_GAMES_DOING or episode.record.game.out_of_memory or never_joined(episode):
         return did_not_finish(episode)
-    if any(seat.was_kept_out for other in episodes_of(case, Kind.ORDINARY)[0] for seat in other.record.seats):
+    if any(was_wrongly_refused(case, seat) for seat in episode.record.seats):
         return Blocked("contract.valid-token")
     if episode.record.missed_the_window:
         return SLOW_PLAYERS
@@ -95,7 +102,9 @@ def _endless(case: Case, episode: Episode) -> Outcome | None:
     growth = explained_growth(case.manifest, case.profile, fixture, episode)
     if growth is None:
         return None
-    explained, played = growth * max(1, playing_time(fixture)), playing_time(episode)
+    # Any one deadline may be waited out, with frames that only count it down.
+    longest_wait = max(case.profile.other_waits(episode.config).values(), default=0)
+    explained, played = growth * max(1, playing_time(fixture)) + longest_wait, playing_time(episode)
     if played < _FAR_PAST * explained or frame_count(episode) < _FAR_PAST * growth * frame_count(fixture):
         return None
     limit = case.manifest.episode_timeout_seconds

@@ -45,6 +45,8 @@ class Traffic(Observation):
     connected_at: float | None = None
     refused_with: int | None = None
     refused_at: float | None = None
+    changed_its_url: bool = False
+    """The player came without the slot or the token that it was given."""
     closed_at: float | None = None
     closed_by: Literal["game", "seat", "harness"] | None = None
     close_code: int | None = None
@@ -73,7 +75,9 @@ class SeatRecord(Observation):
 
     @property
     def was_kept_out(self) -> bool:
-        return self.traffic is not None and self.traffic.refused_with is not None and self.traffic.connected_at is None
+        """Whether the game refused its valid token."""
+        traffic = self.traffic or Traffic()
+        return traffic.refused_with is not None and traffic.connected_at is None and not traffic.changed_its_url
 
     @property
     def stayed_away(self) -> bool:

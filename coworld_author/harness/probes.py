@@ -245,4 +245,4 @@ class Spectator:
         self._recorder.record(Frame(now, "game", "text" if isinstance(message, str) else "binary", len(data), data))
         self._live.note_frame(data)
         detail = "sent a frame" if data else "sent an empty message first, which the platform refuses"
-        self._probes.setdefault("global-frame", Probe(ok=bool(data), detail=detail, at=now))
+        self._probes.setdefault("global-frame", Probe(ok=bool(data), detail=detail, at=now, status=101))

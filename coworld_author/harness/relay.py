@@ -42,6 +42,7 @@ class Relay:
         self.game_port: int | None = None
         """While this is None, connections are turned away."""
         self.before_joining: Callable[[], Awaitable[object]] | None = None
+        self.expected_query: Sequence[str] = ()
         self._joins = 0
         self._server: asyncio.Server | None = None
 
@@ -68,6 +69,8 @@ class Relay:
             if self.game_port is None:
                 return
             plays = bool(_PLAYER_REQUEST.match(request))
+            if plays:
+                self.traffic.changed_its_url = not all(part.encode() in request for part in self.expected_query)
             if plays and self.before_joining:
                 await self.before_joining()
             game_reader, game_writer = await asyncio.open_connection(LOOPBACK, self.game_port, limit=_CHUNK)

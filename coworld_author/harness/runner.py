@@ -173,7 +173,7 @@ class EpisodeRun:
         live.egress.close()
         await live.stop()
         for slot, started in ((None, self._game), *((seat.record.slot, seat.program) for seat in live.seats)):
-            live.egress.note(slot, started.program.names_looked_up() if started and started.program else ())
+            live.egress.note(slot, started.program.hosts_tried() if started and started.program else ())
         await self._serving.aclose()
         record.seconds, record.last_progress_at = live.now(), live.last_progress
         with self._blaming_the_machine():

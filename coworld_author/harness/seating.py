@@ -35,6 +35,7 @@ class Seating:
         for seat in (*self._on_time, *self._late):
             if seat.stand_in or live.record.relayed:
                 seat.relay = Relay(live, seat.record.slot, seat.filters, acts_count_as_progress=not seat.stand_in)
+                seat.relay.expected_query = f"slot={seat.record.slot}", f"token={seat.token}"
                 seat.record.traffic = seat.relay.traffic
                 await seat.relay.open()
         # A fixed order of joining makes two runs of one seed comparable.

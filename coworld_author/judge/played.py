@@ -173,6 +173,14 @@ def first_of(case: Case, kind: Kind) -> Episode | None:
     return next(iter(episodes_of(case, kind)[0]), None)
 
 
+def was_wrongly_refused(case: Case, seat: SeatRecord) -> bool:
+    """Whether the game keeps this seat out of ordinary play too, which `contract.valid-token` reports."""
+    ordinary = first_of(case, Kind.ORDINARY)
+    if not (seat.was_kept_out and ordinary and first_of(case, Kind.EARLY)):
+        return False
+    return not ordinary.record.missed_the_window and any(other.was_kept_out for other in ordinary.record.seats)
+
+
 def baselines_crash(case: Case) -> bool:
     """Whether a baseline crashes even in ordinary play, which then explains its crashes elsewhere."""
     return any(

@@ -22,6 +22,7 @@ from coworld_author.evidence.terms import Need
 from coworld_author.manifest.settings import Settings
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.runtimes import engine, images, interface
+from coworld_author.runtimes.dialling import watch_dialling
 from coworld_author.runtimes.engine import ENGINE_ERRORS, explain
 from coworld_author.runtimes.forwarding import Forwarder
 from coworld_author.runtimes.leases import Lease
@@ -115,7 +116,8 @@ class DockerRuntime:
             raise interface.MachineError(
                 f"Cannot start a container: {reason}.", "See `coworld-author doctor`."
             ) from None
-        await container.forward_ports()
+        if container.address:
+            await container.stand_in_for_the_engine()
         return container
 
     def _start(self, container: "Container", stdout: interface.LogWriter, stderr: interface.LogWriter) -> None:
@@ -128,9 +130,10 @@ class DockerRuntime:
         container.began = time.monotonic()
         self.api.start(container.id)
         container.running.set()
-        if network.gateway and (launch.listener or launch.extra_ports or self.networks.names):
-            joined = self.api.inspect_container(container.id)["NetworkSettings"]["Networks"] or {}
-            container.address = joined.get(network.name, {}).get("IPAddress", "")
+        if network.gateway:
+            found = self.api.inspect_container(container.id)
+            container.address = (found["NetworkSettings"]["Networks"] or {}).get(network.name, {}).get("IPAddress", "")
+            container.pid = found["State"]["Pid"]
         elif launch.listener:
             container.port = self._published_port(container.id, launch.listener.port)
 
@@ -204,13 +207,15 @@ class Container:
         self.exit: asyncio.Future[interface.Exit] = self._loop.create_future()
         self.address = ""
         """Its address on an internal network."""
-        self.began, self._ended = 0.0, math.inf
+        self.pid, self.began, self._ended = 0, 0.0, math.inf
+        self._dialled: list[str] = []
         self._forwarders: list[Forwarder] = []
 
-    async def forward_ports(self) -> None:
-        """An internal network publishes no port, so we stand in for the engine."""
-        if not self.address:
-            return
+    async def stand_in_for_the_engine(self) -> None:
+        """On an internal network, the engine publishes no port and reports no call that it drops."""
+        subnet = self._runtime.networks.closed().subnet
+        watching = asyncio.create_task(watch_dialling(self.pid, subnet, self._dialled))
+        self.exit.add_done_callback(lambda _: watching.cancel())
         for inner, outer in self.launch.extra_ports.items():
             await self._forward(inner, outer)
         if self.launch.listener:
@@ -222,9 +227,9 @@ class Container:
         self.exit.add_done_callback(lambda _: forwarder.stop_listening())
         return await forwarder.open(interface.LOOPBACK, outer)
 
-    def names_looked_up(self) -> list[str]:
+    def hosts_tried(self) -> list[str]:
         names = self._runtime.networks.names
-        return names.asked_by(self.address, self.began, self._ended) if names else []
+        return [*(names.asked_by(self.address, self.began, self._ended) if names else ()), *self._dialled]
 
     def watch(self, output: Any, stdout: interface.LogWriter, stderr: interface.LogWriter) -> None:
         with contextlib.suppress(*ENGINE_ERRORS, ValueError):

@@ -96,8 +96,8 @@ class Program(Protocol):
     exit: asyncio.Future[Exit]
     """Done once it has ended and all of its output has been written."""
 
-    def names_looked_up(self) -> list[str]:
-        """The outside names that a closed program asked for, as far as the runtime could see."""
+    def hosts_tried(self) -> list[str]:
+        """The outside names and addresses that a closed program tried, as far as the runtime could see."""
 
     async def terminate(self) -> None: ...
 

@@ -23,6 +23,7 @@ class Network:
     gateway: str = ""
     """Our own address on it, if it is internal. The engine then publishes no port, and we call containers directly."""
     name_server: str | None = None
+    subnet: str = ""
 
 
 class Networks:
@@ -61,7 +62,7 @@ class Networks:
             return None
         with contextlib.suppress(OSError):
             self.names = NameServer(gateway)
-        return Network(name, gateway, gateway if self.names else LOOPBACK)
+        return Network(name, gateway, gateway if self.names else LOOPBACK, subnets[0]["Subnet"])
 
     def _create(self, name: str, *, internal: bool = False) -> dict[str, Any]:
         try:

@@ -170,7 +170,7 @@ class LocalProcess:
         if self._popen.returncode is None:
             end_process_tree(self._popen.pid)
 
-    def names_looked_up(self) -> list[str]:
+    def hosts_tried(self) -> list[str]:
         return []
 
     async def terminate(self) -> None:

@@ -1,6 +1,7 @@
 """The closed network. Every host named here is either this machine or a name that cannot exist."""
 
 import http.server
+import ipaddress
 import os
 import threading
 
@@ -12,7 +13,7 @@ from coworld_author.manifest.settings import load_settings
 from tests.rehearsing.scripts import Run, turns
 from tests.support.specimen import certify_specimen, complaints
 
-FETCH = "import urllib.request; urllib.request.urlopen({url!r}, timeout=5)"
+FETCH = "import urllib.request; urllib.request.urlopen({url!r}, timeout=3)"
 TRY = "try: {code}\nexcept OSError as error: print('refused:', getattr(error, 'reason', ''))"
 
 
@@ -49,15 +50,28 @@ def site():
         server.server_close()
 
 
+@pytest.fixture
+def outside_host(docker_engine, specimen_image):
+    """A server that can be reached only by leaving the run's network."""
+    gateway = next(
+        ipaddress.ip_network(docker_engine.networks.get("bridge").attrs["IPAM"]["Config"][0]["Subnet"]).hosts()
+    )
+    command = ["python", "-m", "http.server", "8000"]
+    server = docker_engine.containers.run(specimen_image, command, ports={8000: (str(gateway),)}, detach=True)
+    try:
+        server.reload()
+        yield str(gateway), server.ports["8000/tcp"][0]["HostPort"]
+    finally:
+        server.remove(force=True)
+
+
 @pytest.mark.trips("contract.egress")
-def test_a_player_that_needs_a_download_fails_and_nothing_else_is_blamed(tmp_path, specimen_image, docker_engine, site):
-    gateway = docker_engine.networks.get("bridge").attrs["IPAM"]["Config"][0]["Subnet"].replace("0/16", "1")
-    server = site(gateway)
-    edit = starting_with("player", FETCH.format(url=f"http://{gateway}:{server.server_port}/weights"))
+def test_a_player_that_needs_a_download_fails_and_nothing_else_is_blamed(tmp_path, specimen_image, outside_host):
+    edit = starting_with("player", FETCH.format(url="http://{}:{}/".format(*outside_host)))
     report = certify_specimen(tmp_path, image=specimen_image, edit=edit, scenarios=["smoke", "seeded-1", "silent-seat"])
     assert complaints(report) == {"contract.egress": "fail"}
     assert "The player baseline tried to reach" in report.check("contract.egress").findings[0].message
-    assert server.asked == ["/weights"] * 2  # From the two seats of the official episode alone.
+    assert report.episodes[0].ending == "finished"
 
 
 def test_who_tried_to_reach_what_is_told(tmp_path, specimen_image):

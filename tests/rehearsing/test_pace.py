@@ -96,6 +96,7 @@ def test_a_game_that_gives_up_on_a_silent_seat_still_waits_for_a_slow_one(tmp_pa
     [
         pytest.param({"mode": "endless"}, "warn", id="nothing-explains-it"),
         pytest.param({"turns": 0}, "warn", id="no-limit"),
+        pytest.param({"turn_timeout_seconds": 600}, "unchecked", id="one-long-deadline"),
         pytest.param({"turns": 8000}, "unchecked", id="many-turns"),
         pytest.param({"tick_seconds": 5}, "unchecked", id="a-number-that-the-fixture-lacks"),
     ],

@@ -273,13 +273,11 @@ async def reaches_the_harness(bench, tmp_path):
 
 
 async def closes_the_network(bench, tmp_path):
-    """Nothing is sent: connecting a datagram socket only asks for a route."""
-    code = "socket.socket(type=socket.SOCK_DGRAM).connect(('192.0.2.1', 9))"
-    started = await bench.start(code, closed=True)
-    await started.program.exit
-    if Capability.OWN_NETWORK not in bench.runtime.capabilities:
-        return {False}  # It has this machine's routes, whatever they are.
-    return {b"Network is unreachable" in started.stderr, await bench.output(code) == ""}
+    listener = bench.runtime.listener(8080)
+    await (await bench.start(SERVE.format(**vars(listener)), listener=listener)).ready()
+    code = f"print(socket.create_connection({(listener.peer_host, listener.port)}, 3).recv(5))"
+    assert await bench.output(code) == "b'hello'"
+    return {await (await bench.start(code, closed=True)).program.exit != Exit(0)}
 
 
 # Each gives the signs that it saw, which must agree.

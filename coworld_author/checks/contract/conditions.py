@@ -62,7 +62,7 @@ def valid_token(case: Case, episode: Episode) -> Iterator[Outcome]:
             f"When /healthz first answered 200, /player refused a valid token ({first.detail}). Later it let it in."
         )
         yield fail(message, episode=episode.name, slot=0, exhibits=[game_log(episode)])
-    elif ordinary and kept_out and kept_out.traffic and (kept_out.slot > 0 or not (first and first.ok)):
+    elif ordinary and kept_out and kept_out.traffic:
         yield fail(
             f"{who(kept_out)} came with its valid token and got HTTP {kept_out.traffic.refused_with}.",
             "Let in each slot from 0 to the last whose token equals tokens[slot].",

@@ -98,7 +98,7 @@ def finishes(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield played.did_not_finish(episode)
     elif never_joined(episode):
         yield Blocked("players.act")
-    elif any(seat.was_kept_out for seat in record.seats) and case.command == "certify":
+    elif any(played.was_wrongly_refused(case, seat) for seat in record.seats):
         yield Blocked("contract.valid-token")
     else:
         declared = record.ending == Ending.DECLARED_FAILURE

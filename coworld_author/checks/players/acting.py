@@ -16,7 +16,7 @@ from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import SeatRecord
 from coworld_author.evidence.terms import Capability, Ending, Kind
-from coworld_author.judge.declaration import NO_RELAY, Case, Outcome, Seen, Unchecked, check, fail, warn
+from coworld_author.judge.declaration import NO_RELAY, Blocked, Case, Outcome, Seen, Unchecked, check, fail, warn
 from coworld_author.judge.played import (
     SLOW_PLAYERS,
     EveryEpisode,
@@ -26,6 +26,7 @@ from coworld_author.judge.played import (
     is_ordinary,
     is_smoke,
     once_per_player,
+    was_wrongly_refused,
 )
 from coworld_author.report.record import Exhibit
 
@@ -66,6 +67,8 @@ def act(case: Case, episode: Episode) -> Iterator[Outcome]:
             yield _whether_actions_counted(case, episode, seat)
         elif seat.program and seat.program.crashed:
             continue
+        elif was_wrongly_refused(case, seat):
+            yield Blocked("contract.valid-token")
         elif seat.traffic.connected_at is None:
             yield _never_connected(episode, seat)
         elif case.command != "run" and _acts_elsewhere(case, seat.slot, seat.player):

@@ -28,6 +28,7 @@ from coworld_author.judge.played import (
     is_ordinary,
     is_smoke,
     once_per_player,
+    was_wrongly_refused,
 )
 
 # SIGKILL and SIGTERM, as a parent and as a shell report them: how a game may end its players.
@@ -56,6 +57,8 @@ def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
     for seat in episode.record.seats:
         if case.game_hosted:
             yield from _in_game_exit(case, episode, seat, statuses)
+        elif was_wrongly_refused(case, seat):
+            yield Blocked("contract.valid-token")
         else:
             yield from _exit(episode, seat)
 

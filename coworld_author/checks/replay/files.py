@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from functools import partial
 
 from coworld_author.analysis.causes import log_exhibit
+from coworld_author.analysis.network import tells_of_no_route
 from coworld_author.analysis.replays import encoding_fault
 from coworld_author.evidence.browser import visit_of
 from coworld_author.evidence.episode import REPLAY, Episode, replay_server_log
 from coworld_author.evidence.hosted_record import hosted_side
-from coworld_author.evidence.terms import Ending, Kind, Need
+from coworld_author.evidence.terms import Capability, Ending, Kind, Need
 from coworld_author.judge import played
-from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.judge.declaration import NO_RELAY, Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.manifest.package_files import viewer_fault
+from coworld_author.report.record import Finding
 
 _file_check = partial(check, commands=(*played.PLAYING, "verify"), on=played.EveryEpisode(Kind.SMOKE))
 
@@ -110,9 +112,14 @@ def serves(case: Case, episode: Episode) -> Iterator[Outcome]:
     fix="Accept http:// and https:// in COGAME_LOAD_REPLAY_URI, as well as file://.",
     on=played.Episodes(Kind.SMOKE),
     needs={Need.REPLAY_FILE, Need.REPLAY_HTTP},
+    capabilities={Capability.RELAY},
 )
 def serves_url(case: Case, episode: Episode) -> Iterator[Outcome]:
-    yield replay_mode_outcome(case, episode, "http")
+    outcome = replay_mode_outcome(case, episode, "http")
+    seats = (seat for other in played.episodes_of(case)[0] for seat in other.record.seats)
+    reaches_us = any(seat.program and seat.traffic and seat.traffic.reached for seat in seats)
+    firewalled = not reaches_us and tells_of_no_route(episode.log(replay_server_log("http")))
+    yield NO_RELAY if firewalled and isinstance(outcome, Finding) else outcome
 
 
 @check(

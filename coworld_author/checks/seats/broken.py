@@ -20,7 +20,15 @@ from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
 from coworld_author.evidence.episode_record import SeatRecord
 from coworld_author.evidence.terms import Capability, Ending, Kind, Role
 from coworld_author.judge.declaration import NO_RELAY, Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import SLOW_PLAYERS, Episodes, acted, baselines_crash, did_not_finish, first_of
+from coworld_author.judge.played import (
+    SLOW_PLAYERS,
+    Episodes,
+    acted,
+    baselines_crash,
+    did_not_finish,
+    first_of,
+    was_wrongly_refused,
+)
 
 _WHY = "One broken entrant must not cost the others their episode."
 _DECLARE = "Or write a failure declaration that names the seat to COGAME_PLAYER_FAILURE_URI."
@@ -169,7 +177,7 @@ def late(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield NO_RELAY
     elif record.missed_the_window or _came_too_late(episode, seat):
         yield SLOW_PLAYERS
-    elif refused and (usual := first_of(case, Kind.ORDINARY)) and usual.record.seats[refused.slot].was_kept_out:
+    elif refused and was_wrongly_refused(case, refused):
         yield Blocked("contract.valid-token")
     elif refused and refused.traffic:
         situation = "it came late, after the others" if refused is seat else "seats joined in reverse order"
