@@ -56,7 +56,7 @@ def fatal_calls(episodes: Iterable[Episode]) -> dict[Episode, list[OutsideCall]]
         (caller(episode, call), call.host)
         for episode, refused in calls.items()
         for call in refused
-        if episode.record.ending == Ending.FINISHED
+        if episode.record.ending == Ending.FINISHED and not _caller_crashed(episode, call)
     }
     fatal: dict[Episode, list[OutsideCall]] = {}
     for episode, refused in calls.items():
@@ -64,6 +64,11 @@ def fatal_calls(episodes: Iterable[Episode]) -> dict[Episode, list[OutsideCall]]
             if _may_explain(episode, call) and (caller(episode, call), call.host) not in harmless:
                 fatal.setdefault(episode, []).append(call)
     return fatal
+
+
+def _caller_crashed(episode: Episode, call: OutsideCall) -> bool:
+    program = episode.record.game if call.slot is None else episode.record.seats[call.slot].program
+    return program is not None and program.crashed
 
 
 def _may_explain(episode: Episode, call: OutsideCall) -> bool:

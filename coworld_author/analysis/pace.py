@@ -14,6 +14,7 @@ from coworld_author.profile import GameProfile, numbers_in, schema_defaults
 # A shorter pause may be this machine's load.
 _SHORTEST_WAIT = 0.3
 _WAITS_TO_SHOW_A_PACE = 3
+_JOIN_WINDOW = "the join window"
 
 
 @dataclass(frozen=True)
@@ -89,25 +90,43 @@ class Pace:
         self._silent, self._ordinary, self._league = silent, ordinary, league
         self._profile, self.league_waits = profile, profile.other_waits(config)
         self._short_waits = profile.other_waits(silent.config)
+        self._join_seconds = profile.join_seconds(config)
         self._pauses = _pauses(silent)
-        usual, longest = max(_pauses(ordinary), default=0), max(self._pauses, default=0)
-        # The middle one of the longest pauses, because load may have stretched any one of them.
-        self._least = max(_SHORTEST_WAIT, longest / 2)
-        waited = sorted(pause for pause in self._pauses if pause >= self._least)
-        is_the_games_own = (
-            len(waited) <= sum(pause >= self._least for pause in _pauses(ordinary)) and longest < 1.5 * usual
-        )
-        self._waited = [] if is_the_games_own else waited
-        self.wait = self._named(waited[len(waited) // 2]) if self._waited else None
+        self._least = max(_SHORTEST_WAIT, max(self._pauses, default=0) / 2)
+        self._waited = sorted(pause for pause in self._pauses if pause >= self._least)
+        self.wait = self._deadline() if self._waited else None
 
-    def _named(self, pause: float) -> Wait:
+    def _deadline(self) -> Wait | None:
+        """None if the pauses are the game's own, or this machine's."""
+        usual = _pauses(self._ordinary)
+        if len(self._waited) <= sum(pause >= self._least for pause in usual) and self._waited[-1] < 1.5 * max(usual):
+            return None
+        # The middle one, because load may have stretched any one of them.
+        pause = self._waited[len(self._waited) // 2]
+        if named := self._named(pause) or self._counted_from_the_start():
+            return named
+        extra = playing_time(self._silent) - playing_time(self._ordinary)
+        is_plain = extra > sum(self._waited) / 2 and (pause > 2 or len(self._waited) >= _WAITS_TO_SHOW_A_PACE)
+        return Wait("a deadline that is not in its config", pause) if is_plain else None
+
+    def _named(self, pause: float) -> Wait | None:
         short = {key: seconds for key, seconds in self._short_waits.items() if key in self.league_waits}
         alike = [key for key, seconds in short.items() if 0.7 * seconds < pause < 1.3 * seconds + 0.3]
-        if not alike:
-            return Wait("a deadline that is not in its config", pause)
         turn_waits = self._profile.turn_wait_keys.value
-        key = min(alike, key=lambda key: (abs(short[key] - pause), key not in turn_waits, -self.league_waits[key]))
-        return Wait(key, self.league_waits[key])
+        alike.sort(key=lambda key: (abs(short[key] - pause), key not in turn_waits, -self.league_waits[key]))
+        return Wait(alike[0], self.league_waits[alike[0]]) if alike else None
+
+    def _counted_from_the_start(self) -> Wait | None:
+        """A lone wait may have begun before the players came. It may even be the join window."""
+        record = self._silent.record
+        if len(self._waited) > 1:
+            return None
+        ended_at = _start_of_play(self._silent) + sum(self._pauses[: self._pauses.index(self._waited[0]) + 1])
+        since_healthy = ended_at - (record.healthy_at or 0)
+        named = self._named(since_healthy)
+        if not named and record.join_window and self._join_seconds and since_healthy > 0.9 * record.join_window:
+            return Wait(_JOIN_WINDOW, self._join_seconds) if self._waited[0] < 1.5 * record.join_window else None
+        return named
 
     @property
     def _league_is_whole(self) -> bool:
@@ -138,7 +157,7 @@ class Pace:
         last = max(index for index, pause in enumerate(self._pauses) if pause >= self._least)
         stopped_waiting = len(self._pauses) - 1 - last > max(3, 2 * (last + 1) / count)
         # One wait that also ends the game early is a deadline for the whole game.
-        if not stopped_waiting and (count > 1 or share > 0.8):
+        if not stopped_waiting and (count > 1 or (share > 0.8 and self.wait.name != _JOIN_WINDOW)):
             count *= self._growth / (min(1, share) if cut_short else 1)
         return Projection(
             self._usual_seconds + count * self.wait.seconds,

@@ -28,7 +28,7 @@ def for_a_firewall(so_far: SoFar) -> Retry | None:
         return None
     sent_to_us = list(filter(_was_sent_to_us, so_far.episodes))
     controls = [episode for episode in so_far.attempts if not episode.record.relayed]
-    if all(map(_had_no_wish_to_come, sent_to_us)):
+    if all(map(_has_another_cause, sent_to_us)):
         return None
     if any(episode.record.ending == Ending.FINISHED for episode in controls):
         scenarios = tuple(so_far.scenarios[episode.name] for episode in sent_to_us)
@@ -45,9 +45,12 @@ def _was_sent_to_us(episode: Episode) -> bool:
     return any(seat.traffic and seat.program for seat in episode.record.seats)
 
 
-def _had_no_wish_to_come(episode: Episode) -> bool:
-    started = [(seat, seat.program) for seat in episode.record.seats if seat.program]
-    return all(program.exit_code == 0 and chose_to_stay_away(episode, seat) for seat, program in started)
+def _has_another_cause(episode: Episode) -> bool:
+    """Its players never set out for us, or were calling an outside host."""
+    record = episode.record
+    started = [(seat, seat.program) for seat in record.seats if seat.program]
+    called_out = any(call.slot is not None for call in record.outside_calls)
+    return called_out or all(program.exit_code == 0 and chose_to_stay_away(episode, seat) for seat, program in started)
 
 
 def _found_no_route(episode: Episode) -> bool:

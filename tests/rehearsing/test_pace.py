@@ -46,6 +46,7 @@ CUT = {"ending": "out-of-time"}
         pytest.param([QUICK] * 12, [QUICK, QUICK, 2], [QUICK] * 40, 600, "pass", "about 600 s", id="one-deadline"),
         pytest.param([QUICK] * 20, [2] * 3 + [QUICK] * 17, [QUICK] * 99, 60, "pass", "about 181 s", id="gives-up"),
         pytest.param([0.1] * 40, [0.1] * 40, [0.1] * 3000, 60, "pass", "about 300 s", id="real-time"),
+        pytest.param([0.1] * 40, [0.1] * 30 + [0.6, 0.7], [0.1] * 3000, 60, "pass", "did not wait", id="load"),
         pytest.param([QUICK] * 4, [9] * 4, [QUICK] * 200, 60, "warn", "200 x 9 s, a deadline that", id="hard-coded"),
     ],
 )
