@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from coworld_author.analysis.differences import NOT_JSON, parse
@@ -20,6 +21,7 @@ _OUT_OF = re.compile(r"\b\d+(?: \w+){0,2}(?: of | out of |/)(\d{1,9})\b(?![./])"
 # A game may have many ticks to one decision, so ticks are counted only where nothing else is.
 _DECISIONS = "(?:turn|round|step|decision)"
 _TICKS = "(?:tick|frame)"
+_FRAMES_READ = 600
 _LONGEST_REFUSAL = 64 * 2**10
 
 
@@ -95,7 +97,7 @@ def count_refusals(episode: Episode, slot: int, profile: GameProfile, idle: Epis
     said_anyway = set(_said_to_a_silent_seat(idle, profile)) if idle else set()
     actions, refused, first = 0, 0, None
     unanswered: Frame | None = None
-    for frame in episode.frames(seat_frames(slot)):
+    for frame in islice(episode.frames(seat_frames(slot)), _FRAMES_READ):
         if frame.sender == "seat":
             actions, unanswered = actions + 1, frame
         elif not actions:
@@ -108,7 +110,7 @@ def count_refusals(episode: Episode, slot: int, profile: GameProfile, idle: Epis
 @lru_cache(maxsize=4)
 def _said_to_a_silent_seat(idle: Episode, profile: GameProfile) -> frozenset[tuple[str, str]]:
     silent = [seat.slot for seat in idle.record.seats if seat.role == Role.SILENT]
-    frames = (frame for slot in silent for frame in idle.frames(seat_frames(slot)))
+    frames = (frame for slot in silent for frame in islice(idle.frames(seat_frames(slot)), _FRAMES_READ))
     return frozenset(words for frame in frames for words in _refusal_words(frame, profile))
 
 

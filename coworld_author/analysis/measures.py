@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice, pairwise
 
 from coworld_author.analysis.differences import NOT_JSON, RUN_BYTES, KeyPath, amounts, differing_bytes, parse, runs_in
@@ -85,6 +86,7 @@ def _runs_shown(trace: Trace, slot: int, frames: int) -> set[bytes]:
     return runs
 
 
+@lru_cache(maxsize=8)
 def unshared_runs(diff: EpisodeDiff) -> tuple[int, int]:
     """How many runs of bytes in a seat's first frames the other episode never showed it, and how many there are.
 

@@ -23,6 +23,7 @@ _TEXT_CLOCK = re.compile(
     rb"|(?<![\d.:])\d\d:\d\d:\d\d(?:\.\d+)?"
     rb"|(?<![\d.])(?P<epoch>(?:1[7-9]|2[01])\d{8})(?:\d{3}){0,3}(?:\.\d+)?(?!\d)"  # seconds to nanoseconds
 )
+_DIGITS = re.compile(rb"[0-9][0-9][0-9:][0-9][0-9]|[0-9]{4}-")
 # A reading may be in any time zone, or be a deadline.
 _DAY = 86_400
 _ENCODINGS = (("d", 1), ("d", 10**3), ("Q", 10**9), ("Q", 10**6), ("Q", 10**3), ("I", 1))
@@ -47,6 +48,8 @@ def mask_clocks(data: bytes, now: float | None = None) -> bytes:
 
     The stand-in is a digit, so that JSON stays JSON whether the reading was a number or in a string.
     """
+    if not _DIGITS.search(data):  # Much quicker, and most binary frames have none.
+        return data
     if now is None:
         return _TEXT_CLOCK.sub(b"0", data)
     days = {datetime.fromtimestamp(now + shift, UTC).date().isoformat().encode() for shift in (-_DAY, 0, _DAY)}

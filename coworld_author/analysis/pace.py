@@ -107,7 +107,8 @@ class Pace:
             return named
         extra = playing_time(self._silent) - playing_time(self._ordinary)
         is_plain = extra > sum(self._waited) / 2 and (pause > 2 or len(self._waited) >= _WAITS_TO_SHOW_A_PACE)
-        return Wait("a deadline that is not in its config", pause) if is_plain else None
+        is_unusual = pause > 2 * sorted([0, *usual])[len(usual) * 9 // 10]
+        return Wait("a deadline that is not in its config", pause) if is_plain and is_unusual else None
 
     def _named(self, pause: float) -> Wait | None:
         short = {key: seconds for key, seconds in self._short_waits.items() if key in self.league_waits}

@@ -227,6 +227,8 @@ def official_steps(case: Case, results: Sequence[CheckResult]) -> list[OfficialS
     selected = [DECLARED[r.id] for r in results if r.official_step and r.cause != Cause.NOT_SELECTED]
     outcomes = _outcomes(replace(case, evidence=smoke), selected)
     decided = {check.id for check in selected if _decides(outcomes[check.id])}
+    if case.game_hosted:
+        decided.add("players.exit")  # The official certifier does not ask how a file player ended.
     steps = []
     for step in STEPS:
         own = [result for result in results if result.official_step == step]

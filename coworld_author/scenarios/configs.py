@@ -39,16 +39,16 @@ class ConfigEditor:
     def with_window(self, config: Config, seats: int, seconds: float) -> Config:
         """Set the join window as near to `seconds` as the schema allows; unchanged when there is no key for it."""
         key = self._profile.join_window_key.value
-        return config if key is None else self._with_wait(config, seats, key, seconds)
+        return config if key is None else self.with_wait(config, seats, key, seconds)
 
     def with_shorter_waits(self, config: Config, seats: int, shorter: Callable[[float], float]) -> Config:
         """Set each wait but the join window as near to `shorter(its seconds)` as the schema allows."""
         for key, seconds in self._profile.other_waits(config).items():
             if 0 < shorter(seconds) < seconds:
-                config = self._with_wait(config, seats, key, shorter(seconds))
+                config = self.with_wait(config, seats, key, shorter(seconds))
         return config
 
-    def _with_wait(self, config: Config, seats: int, key: str, seconds: float) -> Config:
+    def with_wait(self, config: Config, seats: int, key: str, seconds: float) -> Config:
         if (per_second := self._profile.per_second(key)) is None:
             return config
         path, wanted = [key] if key in config else key.split("."), math.ceil(seconds * per_second)

@@ -37,9 +37,8 @@ class HostedPlan(ScenarioMaker):
 
     def plan(self) -> list[Planned]:
         broken = self._broken_files() if self.manifest.game_hosted else self._broken_seats()
-        doors = self.scenario("doors", [Kind.DOORS], "Routes and tokens are tried with no player seated", do.TryDoors())
         league, rosters = self._sharing_the_fixture(self._league(), list(self._rosters()))
-        planned = [league, *broken, *seed_scenarios(self), *rosters, *self._other_variants(), doors]
+        planned = [league, *broken, *seed_scenarios(self), *rosters, *self._other_variants(), self._doors()]
         return sorted(planned, key=lambda entry: (Kind.LATE not in entry.kinds, Kind.ABSENT not in entry.kinds))
 
     def _sharing_the_fixture(self, league: Planned, rosters: list[Planned]) -> tuple[Planned, list[Planned]]:
@@ -51,6 +50,14 @@ class HostedPlan(ScenarioMaker):
             return league, rosters
         shared = replace(twin, kinds=(*twin.kinds, *league.kinds), variant=league.variant)
         return shared, [roster for roster in rosters if roster is not twin]
+
+    def _doors(self) -> Scenario:
+        """A page may take the only seat and so start the game, which must then last until every page has been seen."""
+        config = self.fixture
+        for key in self.profile.turn_wait_keys.value if self.size == 1 else ():
+            config = self.editor.with_wait(config, self.size, key, 2 * self._timeout)
+        purpose = "Routes and tokens are tried with no player seated"
+        return self.scenario("doors", [Kind.DOORS], purpose, do.TryDoors(), config=config)
 
     def _broken_files(self) -> Iterator[Planned]:
         for role, (content, what) in _BROKEN_FILES.items():

@@ -87,7 +87,7 @@ def _with_the_league(so_far: SoFar) -> Retry | None:
     if not episodes or manifest is None or TRIAL_SEEDED[0] in so_far.scenarios:
         return None
     league = [episode for episode in so_far.episodes if Kind.LEAGUE in episode.record.kinds]
-    if any(episode.record.ending != Ending.FINISHED for episode in league):
+    if any(episode.record.ending != Ending.FINISHED for episode in league) or not so_far.fits(*league):
         return None
     pair = pair_of(episodes, profile)
     if pair.shows_an_effect or (pair.same.opening and not pair.ticks):

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import socket
 import tarfile
 import zipfile
 
@@ -128,9 +127,7 @@ def test_a_startup_gate(tmp_path, specimen_image, switches, expected):
 
 
 def test_secrets_and_extra_ports_reach_the_game(tmp_path, specimen_image, monkeypatch):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
+    port = 19_724  # Below the ports that the system hands out, so that no other test is given it meanwhile.
     uri = "secret://coworld/specimen/key"
     env = {"SIGNING_KEY_URI": uri, "COWORLD_LOCAL_EXTRA_PORTS": f"3724:{port},8085"}
     options = {"image": specimen_image, "quick": True, "edit": lambda m: m["game"]["runnable"]["env"].update(env)}

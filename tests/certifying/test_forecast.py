@@ -13,21 +13,20 @@ REFUSED = [
     *("any-token", "crashes", "cut-results", "dies-at-start", "empty-greeting", "exits-badly", "hangs", "logs-secret"),
     *("mute-global", "mute-replay", "needs-its-viewers wall-clock", "never-connects", "no-pages", "no-replay"),
     *("no-scores", "player-crashes", "player-exits-badly", "player-lingers", "prints-secret", "serves-on"),
-    *("slow-health", "unhealthy", "wrong-results", "off-by-one", "insists-on-waits"),
+    *("slow-health", "unhealthy", "wrong-results", "off-by-one", "insists-on-waits", "empty-replay", "ascii-names"),
 ]
 # It sees nothing wrong with these, so they can share an episode.
 ACCEPTED = [
-    "access-log artifact ascii-names bad-declaration big-frame blames-seat-0 calls-model chunked constant-scores "
+    "access-log artifact bad-declaration big-frame blames-seat-0 calls-model chunked constant-scores "
     "counts-ticks cuts-names declares-absence dies-on-drop eats-memory endless-lobby events few-roles gzip "
-    "ignores-seed ignores-sigterm leaks-field league-crashes logs-fallbacks logs-traceback long-note memory-in-replay "
+    "ignores-seed ignores-sigterm leaks-field league-crashes logs-fallbacks long-note memory-in-replay "
     "needs-capability needs-model negative-slots never-gives-up never-ready no-player-pong odd-events private-folder "
     "replay-file-only retries-for-ever roles shared-tokens shows-environment shows-seed slow-write token-in-replay "
     "token-on-global token-to-seats trusts-input two-seats-only waits-for-ever wraps-slots",
     "bad-artifact binary cooperative cut-gzip deflate effort-is-free first-come fixed-default-seed jittery-baseline "
     "one-board quiet-lobby random-baseline reconnects short-games-pinned timestamps token-decides unseeded-dice",
     "acts-last file-artifact-only few-scores leaves-early never-acts one-deadline wall-clock",
-    "nan-score",
-    "empty-replay",
+    "nan-score logs-traceback",
 ]
 FILE_PLAYERS = [
     ("echoes-seats empty-seat-logs no-status results-first trusts-files", "pass"),

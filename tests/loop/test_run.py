@@ -224,13 +224,7 @@ def test_a_player_that_never_connects_is_blamed_and_not_the_game_or_the_firewall
 
 
 def test_a_relay_that_containers_cannot_reach_is_left_out(tmp_path, specimen_image, monkeypatch):
-    opened = containers.DockerRuntime.__init__
-
-    def behind_a_firewall(runtime, api):
-        opened(runtime, api)
-        runtime.harness_bind = "127.0.0.1"
-
-    monkeypatch.setattr(containers.DockerRuntime, "__init__", behind_a_firewall)
+    monkeypatch.setattr(containers.DockerRuntime, "harness_bind", "127.0.0.1")
     report = run(write_project(tmp_path, image=specimen_image), output_dir=tmp_path / "out")
     assert complaints(report) == {}
     assert report.by_player[0].episodes == 1

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 
 def test_two_behaviours_combine_in_one_scenario(tmp_path, monkeypatch):
     def plan(self):
-        seats, brisk = fixture_seats(self._manifest, tmp_path), config(turn_timeout_seconds=0.5)
+        seats, brisk = fixture_seats(self.manifest, tmp_path), config(turn_timeout_seconds=0.5)
         return [Scenario("both", (Kind.LATE,), "Late, and cut off", brisk, seats, behaviours=(Late(1), Drop()))]
 
     monkeypatch.setattr(HostedPlan, "plan", plan)
@@ -32,13 +32,7 @@ def test_two_behaviours_combine_in_one_scenario(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("smoke", [["smoke"], []], ids=["smoke-as-control", "own-control"])
 def test_behind_a_firewall_certify_plays_without_the_relay(tmp_path, specimen_image, monkeypatch, smoke):
-    opened = DockerRuntime.__init__
-
-    def behind_a_firewall(runtime, api):
-        opened(runtime, api)
-        runtime.harness_bind = "127.0.0.1"
-
-    monkeypatch.setattr(DockerRuntime, "__init__", behind_a_firewall)
+    monkeypatch.setattr(DockerRuntime, "harness_bind", "127.0.0.1")
     scenarios = [*smoke, "seeded-1", "dropped-seat"]
     report = certify_specimen(
         tmp_path, image=specimen_image, scenarios=scenarios, select=["results", "players", "seats.dropped"]

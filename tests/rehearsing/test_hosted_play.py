@@ -211,7 +211,7 @@ def test_what_does_not_fit_the_budget_is_unchecked_and_nothing_is_blamed(tmp_pat
     def endless(manifest):
         manifest["variants"][0]["game_config"]["turns"] = 250
 
-    report = certify_specimen(tmp_path, "wall-clock", edit=endless, select=["variants"], budget_seconds=3, jobs=1)
+    report = certify_specimen(tmp_path, "wall-clock", edit=endless, select=["variants"], budget_seconds=2, jobs=1)
     assert complaints(report) == {}
     assert all("--budget-seconds" in report.check(f"variants.{name}").reason for name in ("league", "rosters"))
 
@@ -230,6 +230,6 @@ def test_a_variant_that_equals_the_fixture_shares_its_rosters_episode(tmp_path, 
         manifest["variants"][0]["game_config"] = config()
 
     report = certify_specimen(tmp_path, switches, edit=same_as_the_fixture, select=["variants"])
-    assert sorted(episode.name for episode in report.episodes) == ["roster-2", "roster-3"]
+    assert sorted(episode.name for episode in report.episodes) == ["roster-2", "roster-3", "seeded-1"]
     assert complaints(report) == expected
     assert report.check("variants.league").status == ("unchecked" if expected else "pass")

@@ -10,7 +10,7 @@ class Table:
         seed = config.get("seed", 7 if on("fixed-default-seed") else None)
         if on("ignores-seed"):
             seed = None
-        is_pinned = on("short-games-pinned") and config["turns"] < 12
+        is_pinned = on("short-games-pinned") and config.get("turns", 0) < 12
         self.dice = random.Random(1 if on("one-board") or is_pinned else seed)
         self.tokens, self.seats = config["tokens"], len(config["tokens"])
         self.board = [self.dice.randrange(1, 100) for _ in range(12)]

@@ -1,12 +1,18 @@
 """The specimen, flooding every socket before its first turn. Given to `python -c`, so that it needs no image."""
 
 import asyncio
+import contextlib
 import json
 import os
 
 import game
 
 play_turn = game.play_turn
+
+
+async def read_so_far(socket):
+    with contextlib.suppress(game.ConnectionClosed):
+        await (await socket.ping())
 
 
 async def flood_then_play():
@@ -18,7 +24,7 @@ async def flood_then_play():
         for viewer in list(game.viewers):
             await game.send(viewer, json.dumps({"number": number, "pad": pad}))
         if pad:  # No faster than the far ends can read, or their keepalives would time out behind the backlog.
-            await asyncio.gather(*[await socket.ping() for socket in (*game.seats.values(), *game.viewers)])
+            await asyncio.gather(*map(read_so_far, (*game.seats.values(), *game.viewers)))
     await play_turn()
 
 

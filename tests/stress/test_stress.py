@@ -1,10 +1,11 @@
 """Every case ends in a clear verdict. Leaving a `Rig` asserts that nothing was left running."""
 
+import psutil
 import pytest
 
 from tests.stress import cases
 from tests.stress.cases import MIB
-from tests.stress.rig import Rig
+from tests.stress.rig import Rig, wait_for
 from tests.support.needs import missing
 
 pytestmark = pytest.mark.slow
@@ -101,6 +102,15 @@ def test_a_child_that_leaves_its_process_group_ends_with_the_run(processes, swit
 
 
 def test_containers_publish_on_loopback_only(containers):
-    containers.start_hanging()
+    containers.start("certify", containers.project("hangs"), "--quick", "--timeout-seconds", 600)
+    wait_for(lambda: [container["State"] for container in containers.containers()] == ["running"] * 3)
     published = [port for container in containers.containers() for port in container["Ports"] if "PublicPort" in port]
     assert {port["IP"] for port in published} == {"127.0.0.1"}
+
+
+def test_a_closed_episode_is_forwarded_on_loopback_only(containers):
+    containers.start_hanging()
+    sockets = [each for child in psutil.Process().children() for each in child.net_connections()]
+    addresses = {each.laddr.ip for each in sockets if each.status == "LISTEN"}
+    assert "127.0.0.1" in addresses
+    assert addresses.isdisjoint({"0.0.0.0", "::"})

@@ -27,7 +27,7 @@ _VIEWER_LEFT = "A viewer had hung up on /global, as the platform's does in every
 _SIGPIPE = 141
 _CLOSED_SOCKET = re.compile(r"closed|disconnect|broken ?pipe|EPIPE|reset by peer", re.IGNORECASE)
 # Their endings are judged by the checks that they were played for.
-_JUDGED_ELSEWHERE = {Kind.VARIANT, Kind.ROSTER}
+_JUDGED_ELSEWHERE = {Kind.VARIANT, Kind.ROSTER, Kind.SEED_TRIAL}
 _playing_check = partial(
     check, commands=played.PLAYING, on=played.EveryEpisode(Kind.SMOKE), step="smoke-episode", stops="play"
 )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from coworld_author.analysis.causes import (
     SeatStatus,
     exit_text,
+    never_joined,
     player_remedy,
     read_player_status,
     seat_log,
@@ -59,6 +60,15 @@ def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
             yield from _in_game_exit(case, episode, seat, statuses)
         elif was_wrongly_refused(case, seat):
             yield Blocked("contract.valid-token")
+        elif seat in never_joined(episode) and case.command == "quick":  # Otherwise players.act says so.
+            yield fail(
+                f"{who(seat)} exited with status 0 without ever connecting, and the game waited for it.",
+                "Check that the player's `run` starts it, and that it connects to COWORLD_PLAYER_WS_URL.",
+                episode=episode.name,
+                slot=seat.slot,
+                exhibits=[seat_log(episode, seat.slot)],
+                official_refuses=True,
+            )
         else:
             yield from _exit(episode, seat)
 
