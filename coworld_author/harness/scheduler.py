@@ -94,7 +94,7 @@ class Scheduler:
             if self._any_finished(batch.leaders):
                 await self._side_by_side([each for each in batch.followers if not self._episode(each.name)])
                 await self._retry(everything)
-            elif any(self._episode(leader.name) for leader in batch.leaders):
+            elif batch.followers and any(self._episode(leader.name) for leader in batch.leaders):
                 reason = batch.hopeless
         except asyncio.CancelledError:
             reason = INTERRUPTED

@@ -13,7 +13,7 @@ REFUSED = [
     *("any-token", "crashes", "cut-results", "dies-at-start", "empty-greeting", "exits-badly", "hangs", "logs-secret"),
     *("mute-global", "mute-replay", "needs-its-viewers wall-clock", "never-connects", "no-pages", "no-replay"),
     *("no-scores", "player-crashes", "player-exits-badly", "player-lingers", "prints-secret", "serves-on"),
-    *("slow-health", "unhealthy", "wrong-results", "off-by-one", "insists-on-waits", "empty-replay", "ascii-names"),
+    *("slow-health", "unhealthy", "wrong-results", "off-by-one", "insists-on-waits", "ascii-names"),
 ]
 # It sees nothing wrong with these, so they can share an episode.
 ACCEPTED = [
@@ -42,6 +42,7 @@ NOT_COMPARED = {
     "strict-order": "the players race each other",
     "piped-results": "the official runner would read the pipe for ever",
     "linked-replay": "the link leads to another file on each side of the mount",
+    "empty-replay": "we fail it, and do not go on to serve it",
     "floods-log": "it is a stress case",
     "huge-replay": "it is a stress case",
     "confused-commissioner": "it is no switch of an episode",
