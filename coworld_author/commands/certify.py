@@ -4,6 +4,7 @@ import importlib
 import os
 import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from coworld_author.commands.interruption import run_to_the_end
@@ -12,11 +13,11 @@ from coworld_author.commands.session import Session, command_line, output_for, p
 from coworld_author.defaults import DEFAULT_BUDGET_SECONDS, DEFAULT_TIMEOUT_SECONDS, listed, require_positive
 from coworld_author.errors import UsageError
 from coworld_author.evidence.episode import RECORD, REPLAY
-from coworld_author.evidence.folder import Unplayed
 from coworld_author.evidence.output import write_record
 from coworld_author.evidence.terms import Capability, Ending, Kind, Need
 from coworld_author.harness.events import Listener
-from coworld_author.harness.scenario import RunContext, Scenario, core_count
+from coworld_author.harness.experiment import Experiment
+from coworld_author.harness.scenario import RunContext, core_count
 from coworld_author.harness.scheduler import Batch
 from coworld_author.harness.servers import ask_commissioner, serve_replay
 from coworld_author.judge.declaration import Case, Command
@@ -24,10 +25,11 @@ from coworld_author.judge.engine import fault_before_play
 from coworld_author.judge.registry import Selection
 from coworld_author.manifest.settings import load_settings
 from coworld_author.manifest.source import load_source
-from coworld_author.manifest.spelling import closest
 from coworld_author.report.record import Report
 from coworld_author.runtimes.registry import RuntimeChoice, require_known_runtime, runtimes_to_try
-from coworld_author.scenarios.maker import Planned
+from coworld_author.scenarios.choosing import Chosen, choose, require_known_names
+from coworld_author.scenarios.experiments import all_experiments
+from coworld_author.scenarios.maker import Planned, PlanOptions
 from coworld_author.scenarios.plan import HostedPlan, smoke_scenario
 
 
@@ -74,7 +76,8 @@ def certify(
     # Opening the output folder clears it, so every refusal comes first. A project that cannot play gets a report.
     if plays and not fault_before_play(case := Case(command, source, settings)):
         runtimes_to_try(runtime, source, settings.settings, supplied_players=False)
-        _require_known_scenarios(case, names, timeout_seconds)
+        if names:
+            require_known_names(_plan(case, timeout_seconds), names)
     session = Session(command, source, settings, output_for(source, output_dir), progress, invocation)
     session.run.strict = strict
     with session.collecting():
@@ -85,11 +88,14 @@ def certify(
         if plays:
             require_playable(session.case)
             session.preparation.prepare(runtime, needs=wanted.needs)
-            chosen = _choose(session, _plan(session.case, timeout_seconds), names, wanted.kinds)
-            context = session.context(timeout_seconds, secret_env, starts_game=bool(chosen))
+            chosen = choose(_plan(session.case, timeout_seconds), names, wanted.kinds)
+            session.run.unplayed += chosen.unplayed
+            context = session.context(
+                timeout_seconds, secret_env, starts_game=bool(chosen.scenarios or chosen.experiments)
+            )
             context.deadline = context.clock() + (budget_seconds or max(DEFAULT_BUDGET_SECONDS, 2 * timeout_seconds))
             threading.Thread(target=_load_what_comes_later, args=(quick,), daemon=True).start()
-            jobs = jobs or _default_jobs(chosen, context)
+            jobs = jobs or _default_jobs(context)
             run_to_the_end(_collect(session, context, chosen, wanted.needs, jobs, watch_to_end))
     return session.conclude(selection)
 
@@ -103,60 +109,42 @@ def _load_what_comes_later(quick: bool) -> None:
     load_template()
 
 
-def _plan(case: Case, timeout: float) -> list[Planned]:
+def _plan(case: Case, timeout: float) -> list[Planned | Experiment]:
     """Before the build it plans from the template, which gives the same names."""
     manifest, folder = case.manifest, (case.built or case.source).folder
     assert folder
-    hosted = [] if case.command == "quick" else HostedPlan(manifest, folder, case.profile, timeout).plan()
-    return [smoke_scenario(manifest, folder), *hosted]
+    if case.command == "quick":
+        return [smoke_scenario(manifest, folder)]
+    hosted = HostedPlan(manifest, folder, case.profile, timeout, PlanOptions(case.source.project))
+    return [smoke_scenario(manifest, folder), *hosted.plan(), *all_experiments(hosted)]
 
 
-def _require_known_scenarios(case: Case, names: list[str], timeout: float) -> None:
-    if not names:
-        return
-    known = [entry.name for entry in _plan(case, timeout)]
-    for name in names:
-        if name not in known:
-            remedy = f"Did you mean {meant}?" if (meant := closest(name, known)) else f"It has: {', '.join(known)}."
-            raise UsageError(f"This game has no scenario named {name!r}.", remedy)
-
-
-def _choose(session: Session, planned: list[Planned], names: list[str], kinds: frozenset[Kind]) -> list[Scenario]:
-    """Those that were named, or else those that the selected checks read."""
-    chosen = [entry for entry in planned if (entry.name in names if names else not kinds.isdisjoint(entry.kinds))]
-    session.run.unplayed += [entry for entry in chosen if isinstance(entry, Unplayed)]
-    return [entry for entry in chosen if isinstance(entry, Scenario)]
-
-
-def _default_jobs(scenarios: Sequence[Scenario], context: RunContext) -> int:
+def _default_jobs(context: RunContext) -> int:
     """The context's `room` counts containers, which is what bounds the load. A GPU cannot be shared."""
     resources = context.manifest.game.runnable.resources
-    return 1 if resources and resources.requests.gpu else max(1, min(len(scenarios), 8 * core_count()))
+    return 1 if resources and resources.requests.gpu else 8 * core_count()
 
 
 async def _collect(
-    session: Session, context: RunContext, scenarios: list[Scenario], needs: frozenset[Need], jobs: int, to_end: bool
+    session: Session, context: RunContext, chosen: Chosen, needs: frozenset[Need], jobs: int, to_end: bool
 ) -> None:
     if Need.BROWSER not in needs:
-        await _play(session, context, scenarios, needs, jobs)
+        await _play(session, context, chosen, needs, jobs)
         return
     from coworld_author.commands.browsing import Browsing
 
-    async with Browsing(session, context, scenarios, needs, to_the_end=to_end) as browsing:
-        await _play(session, context, browsing.arranged(scenarios), needs, jobs)
+    async with Browsing(session, context, chosen.scenarios, needs, to_the_end=to_end) as browsing:
+        await _play(session, context, replace(chosen, scenarios=browsing.arranged(chosen.scenarios)), needs, jobs)
         if not session.run.obstacle:
             await browsing.finish()
 
 
-async def _play(
-    session: Session, context: RunContext, scenarios: list[Scenario], needs: frozenset[Need], jobs: int
-) -> None:
-    smoke = [scenario for scenario in scenarios if scenario.rules.official]
-    others = [scenario for scenario in scenarios if not scenario.rules.official]
+async def _play(session: Session, context: RunContext, chosen: Chosen, needs: frozenset[Need], jobs: int) -> None:
+    smoke = [scenario for scenario in chosen.scenarios if scenario.rules.official]
+    others = [scenario for scenario in chosen.scenarios if not scenario.rules.official]
     hopeless = "The smoke episode did not finish; mend that first."
-    await session.play(
-        context, Batch(smoke, others, hopeless, overlap=True) if smoke and others else Batch(scenarios), jobs
-    )
+    batch = Batch(smoke, others, hopeless, overlap=True) if smoke and others else Batch(chosen.scenarios)
+    await session.play(context, replace(batch, experiments=chosen.experiments), jobs)
     if session.run.obstacle:
         return
     await _serve_the_replay(session, context, needs)

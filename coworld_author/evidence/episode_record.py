@@ -47,6 +47,8 @@ class Traffic(Observation):
     refused_at: float | None = None
     changed_its_url: bool = False
     """The player came without the slot or the token that it was given."""
+    added_query: str = ""
+    """What the player added to its URL, such as `&name=Ada`."""
     closed_at: float | None = None
     closed_by: Literal["game", "seat", "harness"] | None = None
     close_code: int | None = None
@@ -65,6 +67,8 @@ class SeatRecord(Observation):
     player: str
     name: str | None = None
     role: Role = Role.BASELINE
+    scripted: bool = False
+    """The harness played it, with the messages that its player had sent in another episode."""
     program: ProgramRecord | None = None
     traffic: Traffic | None = None
 
@@ -149,6 +153,24 @@ class SlowPlay(Observation):
     """The later answers, which were let through at once to save time."""
 
 
+class ScriptedPlay(Observation):
+    """How closely the scripted seats could keep to their script."""
+
+    source: str
+    """The episode that the script was read from."""
+    messages: int = 0
+    sent: int = 0
+    off_cue: int = 0
+    """Those that were sent although the frame that they had answered never came."""
+    out_of_order: int = 0
+    """Those that could not wait for another seat's."""
+
+    @property
+    def was_followed(self) -> bool:
+        """The last messages of a game cross its ending on the wire, so the count that was sent says little."""
+        return not self.off_cue
+
+
 class EpisodeRecord(Observation):
     format: Literal[1] = 1
     name: str
@@ -195,6 +217,7 @@ class EpisodeRecord(Observation):
     """Whether the game stood still while one action was held back."""
     outside_calls: list[OutsideCall] = Field(default_factory=list)
     slow_play: SlowPlay | None = None
+    scripted: ScriptedPlay | None = None
     viewer_left_at: float | None = None
     """When a viewer hung up on /global, as the platform's does after its first frame."""
 

@@ -18,15 +18,27 @@ class Kind(StrEnum):
     MALFORMED = "malformed"
     DROPPED = "dropped"
     SLOW = "slow"  # a seat answers just inside each deadline
+    WRONG_MOVES = "wrong-moves"  # a seat's real actions are changed, repeated or mistimed
+    SHRINKING = "shrinking"  # fewer of those changes, to find the one that matters
+    DEAF = "deaf"  # a seat or a viewer never reads
+    RECONNECT = "reconnect"
+    JOIN_ORDER = "join-order"  # the same play, with the seats joining in another order
+    IDLE = "idle"  # a seat does nothing, under another seed
+    SECRETS = "secrets"  # played to learn who is told what
     BAD_FILE = "bad-file"
     SEEDED = "seeded"
     RESEEDED = "reseeded"
     UNSEEDED = "unseeded"
     SEED_TRIAL = "seed-trial"  # the first variant under several seeds, when the fixture shows nothing of a seed
+    CONTROL = "control"  # the ordinary episode again, with scripted seats and nothing changed
+    SAME_ACTIONS = "same-actions"  # the same again several times, with care, when the control went another way
     OUTAGE = "outage"  # every call to the model is throttled
     VARIANT = "variant"
     LEAGUE = "league"  # the first variant, played to its end
     ROSTER = "roster"
+    MORE_SEEDS = "more-seeds"  # a seed of its own, to find one that breaks the game
+    EXPLORED = "explored"  # a seed and a config that --explore made up
+    SEAT_PAGE = "seat-page"  # a browser opens the player page in play
     PLAY = "play"  # people took seats
 
 
@@ -40,6 +52,9 @@ class Role(StrEnum):
     DROPPED = "dropped"
     SLOW = "slow"
     LATE = "late"
+    WRONG_MOVES = "wrong-moves"
+    DEAF = "deaf"
+    RECONNECTING = "reconnecting"
     EMPTY_FILE = "empty-file"
     GARBAGE_FILE = "garbage-file"
     PERSON = "person"
@@ -77,6 +92,9 @@ class Need(StrEnum):
     VIEWER_NARROW = "viewer-narrow"
     VIEWER_CORRUPT = "viewer-corrupt"
     VIEWER_BROKEN_SEAT = "viewer-broken-seat"
+    VIEWER_LEAGUE = "viewer-league"
+    VIEWER_ENDINGS = "viewer-endings"
+    SEAT_PAGE = "seat-page"
     UPLOAD_SMOKE = "upload-smoke"
     UPLOAD_CERTIFICATION = "upload-certification"
     LEAGUE = "league"

@@ -31,6 +31,8 @@ class LiveSeat:
     runs_player: bool = True
     stand_in: Callable[[Join], Coroutine[Any, Any, None]] | None = None
     """Plays the seat in place of its player."""
+    added_query: str = ""
+    """What a stand-in adds to its URL."""
     file: bytes | None = None
     """Given to a game-hosted game in place of the player's file."""
     late_by: float | None = None

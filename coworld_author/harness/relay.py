@@ -71,6 +71,7 @@ class Relay:
             plays = bool(_PLAYER_REQUEST.match(request))
             if plays:
                 self.traffic.changed_its_url = not all(part.encode() in request for part in self.expected_query)
+                self.traffic.added_query = self._added_query(request)
             if plays and self.before_joining:
                 await self.before_joining()
             game_reader, game_writer = await asyncio.open_connection(LOOPBACK, self.game_port, limit=_CHUNK)
@@ -95,6 +96,11 @@ class Relay:
         finally:
             for writer in writers:
                 writer.close()
+
+    def _added_query(self, request: bytes) -> str:
+        parts = request.split(b" ")[1].partition(b"?")[2].split(b"&")
+        added = b"".join(b"&" + part for part in parts if part and part.decode("latin-1") not in self.expected_query)
+        return self._live.watchlist.redact(added).decode(errors="replace")
 
     def _note_handshake(self, response: bytes) -> bool:
         status = _STATUS_LINE.match(response)

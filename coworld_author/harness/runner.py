@@ -50,7 +50,7 @@ class EpisodeRun:
     def _programs(self) -> int:
         live = self._live
         seats_nobody = live.context.manifest.game_hosted or not {Kind.DOORS, Kind.EARLY}.isdisjoint(self.record.kinds)
-        return 1 if seats_nobody else 1 + len(live.seats)
+        return 1 if seats_nobody else 1 + len(live.seats) - live.scenario.scripted_seats
 
     async def _play(self, on_start: Callable[[], None]) -> None:
         self._live.restart_clock()

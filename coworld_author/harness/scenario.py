@@ -69,6 +69,8 @@ class Scenario:
     hosted_names: bool = False
     unshortened: Mapping[str, Any] | None = None
     """The config as it was before its waits were shortened, if any was."""
+    scripted_seats: int = 0
+    """How many seats start no program."""
 
 
 def core_count() -> int:

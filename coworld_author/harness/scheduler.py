@@ -1,23 +1,22 @@
 """Plays scenarios side by side within a budget, and plays again whatever this machine may have spoiled."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from coworld_author.evidence.episode import RECORD, Episode
 from coworld_author.evidence.folder import Evidence, Unplayed
 from coworld_author.evidence.output import OutputFolder, write_record
-from coworld_author.evidence.terms import INTERRUPTED, Capability, Ending, Kind
+from coworld_author.evidence.terms import INTERRUPTED, Ending, Kind
 from coworld_author.harness.events import Began, Ended, Events, Planned
+from coworld_author.harness.experiment import Experiment, Retry, SoFar
 from coworld_author.harness.runner import EpisodeRun
 from coworld_author.harness.scenario import RunContext, Scenario
-from coworld_author.manifest.model import Manifest
-from coworld_author.profile import GameProfile
 
 OUT_OF_BUDGET = "It did not fit the time budget; raise --budget-seconds."
 
 _HEAD_START_SECONDS = 1.0
-_SPARE_SECONDS = 5
+_PLANNING_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
@@ -29,42 +28,8 @@ class Batch:
     """Why the followers were not played, in that case."""
     overlap: bool = False
     """Whether followers may start as soon as the leaders are under way."""
-
-
-@dataclass(frozen=True)
-class SoFar:
-    """All that a rule for retries may look at."""
-
-    attempts: Sequence[Episode]
-    scenarios: Mapping[str, Scenario]
-    """Those that may be played again, as they were last played."""
-    capabilities: frozenset[Capability]
-    time_left: float
-    profile: GameProfile
-    relay_reached: bool = False
-    """Whether any player has reached the relay, in an attempt that was discarded too."""
-    manifest: Manifest | None = None
-
-    @property
-    def episodes(self) -> list[Episode]:
-        standing = {episode.name: episode for episode in self.attempts if not episode.record.superseded}
-        return [standing[name] for name in self.scenarios if name in standing]
-
-    def fits(self, *episodes: Episode) -> bool:
-        """Whether the budget has room to play these again."""
-        return self.time_left >= sum(episode.record.seconds for episode in episodes) + _SPARE_SECONDS
-
-
-@dataclass(frozen=True)
-class Retry:
-    scenarios: tuple[Scenario, ...]
-    """One with a new name is added to the run."""
-    message: str
-    side_by_side: bool = False
-    without: Capability | None = None
-    """What the run has found not to work on this machine."""
-    is_control: bool = False
-    """The first attempt stands unless this one finishes."""
+    experiments: Sequence[Experiment] = ()
+    """They add to the followers, or to the leaders if there are none."""
 
 
 class Scheduler:
@@ -81,6 +46,8 @@ class Scheduler:
         self._jobs, self._next_retry = asyncio.Semaphore(jobs), next_retry
         self._scenarios: dict[str, Scenario] = {}
         self._added: list[Scenario] = []
+        self._declined: dict[str, Unplayed] = {}
+        self._have_planned: set[str] = set()
         self._running: dict[str, EpisodeRun] = {}
         self._relay_reached = False
 
@@ -91,10 +58,9 @@ class Scheduler:
         try:
             await self._lead(batch)
             await self._retry(batch.leaders)
-            if self._any_finished(batch.leaders):
-                await self._side_by_side([each for each in batch.followers if not self._episode(each.name)])
-                await self._retry(everything)
-            elif batch.followers and any(self._episode(leader.name) for leader in batch.leaders):
+            if self._any_finished(batch.leaders) or not batch.followers:
+                await self._follow(batch)
+            elif any(self._episode(leader.name) for leader in batch.leaders):
                 reason = batch.hopeless
         except asyncio.CancelledError:
             reason = INTERRUPTED
@@ -106,6 +72,22 @@ class Scheduler:
                 for scenario in (*everything, *self._added)
                 if not self._episode(scenario.name)
             ]
+            run.unplayed += [entry for entry in self._declined.values() if not self._episode(entry.name)]
+            was_stopped = reason != OUT_OF_BUDGET or self._context.time_left <= 0
+            for each in batch.experiments:
+                if each.why_not and each.name not in self._have_planned:
+                    why = run.obstacle or (reason if was_stopped else each.why_not)
+                    run.unplayed.append(Unplayed(name=each.name, kinds=list(each.kinds), reason=why))
+
+    async def _follow(self, batch: Batch) -> None:
+        """A retry may give an experiment what it was waiting for, and an experiment's episode may need a retry."""
+        while True:
+            unplayed = [each for each in (*batch.followers, *self._added) if not self._episode(each.name)]
+            await self._side_by_side(unplayed, batch.experiments)
+            attempts = len(self._evidence.attempts)
+            await self._retry([*batch.leaders, *batch.followers])
+            if len(self._evidence.attempts) == attempts:
+                return
 
     def _episode(self, name: str) -> Episode | None:
         return next((episode for episode in self._evidence.episodes if episode.name == name), None)
@@ -115,12 +97,13 @@ class Scheduler:
         return any(e.name in names and e.record.ending == Ending.FINISHED for e in self._evidence.episodes)
 
     async def _lead(self, batch: Batch) -> None:
-        tasks = [leading := asyncio.create_task(self._side_by_side(batch.leaders))]
+        alone = () if batch.followers else batch.experiments
+        tasks = [leading := asyncio.create_task(self._side_by_side(batch.leaders, alone))]
         try:
             while batch.overlap and not leading.done() and not self._is_under_way():
                 await asyncio.wait([leading], timeout=0.1)
             if batch.overlap and not leading.done():
-                tasks.append(asyncio.create_task(self._side_by_side(batch.followers)))
+                tasks.append(asyncio.create_task(self._side_by_side(batch.followers, batch.experiments)))
             await asyncio.shield(leading)
             if self._any_finished(batch.leaders):
                 await asyncio.shield(tasks[-1])
@@ -134,13 +117,52 @@ class Scheduler:
     def _is_under_way(self) -> bool:
         return any(run.seconds_in_play > _HEAD_START_SECONDS for run in self._running.values())
 
-    async def _side_by_side(self, scenarios: Sequence[Scenario]) -> None:
-        self._scenarios |= {scenario.name: scenario for scenario in scenarios}
-        tasks = [asyncio.create_task(self._play(scenario)) for scenario in scenarios]
+    async def _side_by_side(self, scenarios: Sequence[Scenario], experiments: Sequence[Experiment] = ()) -> None:
+        tasks: dict[str, asyncio.Task[None]] = {}
         try:
-            await asyncio.gather(*tasks)
+            while True:
+                self._scenarios |= {scenario.name: scenario for scenario in scenarios}
+                tasks |= {scenario.name: asyncio.create_task(self._play(scenario)) for scenario in scenarios}
+                for name in [name for name, task in tasks.items() if task.done()]:
+                    tasks.pop(name).result()
+                if scenarios := await self._plan(experiments, tasks):
+                    continue
+                if not tasks:
+                    return
+                await asyncio.wait(tasks.values(), timeout=_PLANNING_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            await _cancel(tasks)
+            await _cancel(list(tasks.values()))
+
+    async def _plan(self, experiments: Sequence[Experiment], pending: Iterable[str]) -> list[Scenario]:
+        """Experiments compare recordings, which must not hold up the episodes in play."""
+        if not experiments or self._evidence.run.obstacle:
+            return []
+        seconds = {name: run.seconds_in_play if (run := self._running.get(name)) else 0.0 for name in pending}
+        so_far = self._so_far(self._scenarios, seconds)
+        plans = await asyncio.to_thread(lambda: [(each, list(each.plan(so_far))) for each in experiments])
+        self._have_planned |= {experiment.name for experiment, plan in plans if plan}
+        new = {entry.name: entry for _, plan in plans for entry in plan if entry.name not in self._scenarios}
+        self._declined |= {name: entry for name, entry in new.items() if isinstance(entry, Unplayed)}
+        return self._add([entry for entry in new.values() if isinstance(entry, Scenario)])
+
+    def _add(self, scenarios: list[Scenario]) -> list[Scenario]:
+        if scenarios:
+            self._added += scenarios
+            self._events.emit(Planned(len(scenarios)))
+        return scenarios
+
+    def _so_far(self, names: Iterable[str], pending: dict[str, float]) -> SoFar:
+        context = self._context
+        return SoFar(
+            [episode for episode in self._evidence.attempts if episode.name not in pending],
+            {name: self._scenarios[name] for name in names if name in self._scenarios},
+            frozenset(context.capabilities),
+            context.time_left,
+            context.profile,
+            self._relay_reached,
+            context.manifest,
+            pending,
+        )
 
     async def _play(self, scenario: Scenario) -> None:
         async with self._jobs:
@@ -172,23 +194,11 @@ class Scheduler:
     async def _retry(self, scenarios: Sequence[Scenario]) -> None:
         context, evidence = self._context, self._evidence
         while not evidence.run.obstacle:
-            played = {scenario.name: self._scenarios[scenario.name] for scenario in (*scenarios, *self._added)}
-            able = frozenset(context.capabilities)
-            so_far = SoFar(
-                evidence.attempts,
-                played,
-                able,
-                context.time_left,
-                context.profile,
-                self._relay_reached,
-                context.manifest,
-            )
+            so_far = self._so_far([scenario.name for scenario in (*scenarios, *self._added)], {})
             if (retry := self._next_retry(so_far)) is None:
                 return
             self._events.say(retry.message)
-            if added := [scenario for scenario in retry.scenarios if scenario.name not in self._scenarios]:
-                self._added += added
-                self._events.emit(Planned(len(added)))
+            self._add([scenario for scenario in retry.scenarios if scenario.name not in self._scenarios])
             if retry.without:
                 evidence.run.capabilities = context.capabilities = context.capabilities - {retry.without}
             for group in [retry.scenarios] if retry.side_by_side else zip(retry.scenarios):

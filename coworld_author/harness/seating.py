@@ -34,7 +34,8 @@ class Seating:
         live = self._live
         for seat in (*self._on_time, *self._late):
             if seat.stand_in or live.record.relayed:
-                seat.relay = Relay(live, seat.record.slot, seat.filters, acts_count_as_progress=not seat.stand_in)
+                plays = seat.record.scripted or not seat.stand_in
+                seat.relay = Relay(live, seat.record.slot, seat.filters, acts_count_as_progress=plays)
                 seat.relay.expected_query = f"slot={seat.record.slot}", f"token={seat.token}"
                 seat.record.traffic = seat.relay.traffic
                 await seat.relay.open()
@@ -83,7 +84,7 @@ class Seating:
         if seat.relay:
             seat.relay.game_port = game_port
         if seat.relay and seat.stand_in:
-            path = player_path("/player", seat.record.slot, seat.token)
+            path = player_path("/player", seat.record.slot, seat.token) + seat.added_query
             join = partial(open_socket, seat.relay.port, path, live.runtime.harness_bind, open_timeout=30)
             live.spawn(seat.stand_in(join))
         elif seat.program is None:

@@ -149,7 +149,8 @@ def is_smoke(episode: Episode) -> bool:
 def is_ordinary(episode: Episode) -> bool:
     """Whether baselines sat in every seat, with nothing done to them."""
     record = episode.record
-    untouched = all(seat.role == Role.BASELINE for seat in record.seats) and not record.model_calls
+    untouched = all(seat.role == Role.BASELINE and not seat.scripted for seat in record.seats)
+    untouched = untouched and not record.model_calls
     return untouched and record.ending != Ending.OPENED and Kind.DOORS not in record.kinds
 
 

@@ -1,6 +1,7 @@
 """Makes a scenario from a manifest's fixture, or from another of its configs."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -44,12 +45,32 @@ def fixture_seats(manifest: Manifest, package: Path, count: int | None = None) -
     return tuple(islice(cycle(seats), count or len(seats)))
 
 
+@dataclass(frozen=True)
+class PlanOptions:
+    project: Path | None = None
+    """The folder of the author's project, or of the manifest."""
+    explore_seconds: float = 0.0
+
+
 class ScenarioMaker:
-    def __init__(self, manifest: Manifest, package: Path, profile: GameProfile) -> None:
-        self.manifest, self.package, self.profile = manifest, package, profile
+    def __init__(
+        self,
+        manifest: Manifest,
+        package: Path,
+        profile: GameProfile,
+        timeout: float,
+        options: PlanOptions | None = None,
+    ) -> None:
+        self.manifest, self.package, self.profile, self.timeout = manifest, package, profile, timeout
+        self.options = options or PlanOptions()
         self.editor = ConfigEditor(manifest, profile)
         self.size = len(manifest.certification.players)
         self.fixture = self.prepared(manifest.certification.game_config, self.size)
+
+    @property
+    def can_seed(self) -> bool:
+        other = self.editor.with_seed(self.fixture, self.size, OTHER_SEEDS)
+        return other is not None and self.profile.seed_of(self.fixture) in SEEDS
 
     def prepared(self, config: Config, size: int) -> Config:
         config = self.editor.with_seed(config, size, SEEDS) or config

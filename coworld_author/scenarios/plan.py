@@ -11,7 +11,7 @@ from coworld_author.harness.scenario import OFFICIAL, Behaviour, Scenario
 from coworld_author.manifest.model import Manifest, Variant
 from coworld_author.manifest.seats import seat_bounds
 from coworld_author.manifest.text import counted
-from coworld_author.profile import HOSTED_JOIN_SECONDS, GameProfile
+from coworld_author.profile import HOSTED_JOIN_SECONDS
 from coworld_author.scenarios import behaviours as do
 from coworld_author.scenarios.configs import Config
 from coworld_author.scenarios.maker import Planned, ScenarioMaker, fixture_seats
@@ -30,10 +30,6 @@ def smoke_scenario(manifest: Manifest, package: Path) -> Scenario:
 
 class HostedPlan(ScenarioMaker):
     """The scenarios that stand for hosted play, those that take longest first."""
-
-    def __init__(self, manifest: Manifest, package: Path, profile: GameProfile, timeout: float) -> None:
-        super().__init__(manifest, package, profile)
-        self._timeout = timeout
 
     def plan(self) -> list[Planned]:
         broken = self._broken_files() if self.manifest.game_hosted else self._broken_seats()
@@ -55,7 +51,7 @@ class HostedPlan(ScenarioMaker):
         """A page may take the only seat and so start the game, which must then last until every page has been seen."""
         config = self.fixture
         for key in self.profile.turn_wait_keys.value if self.size == 1 else ():
-            config = self.editor.with_wait(config, self.size, key, 2 * self._timeout)
+            config = self.editor.with_wait(config, self.size, key, 2 * self.timeout)
         purpose = "Routes and tokens are tried with no player seated"
         return self.scenario("doors", [Kind.DOORS], purpose, do.TryDoors(), config=config)
 
@@ -70,12 +66,12 @@ class HostedPlan(ScenarioMaker):
         else:
             # A window in units that we cannot read may be a short one.
             allowed = 1.0 if self.profile.join_window_key.value else HOSTED_JOIN_SECONDS
-        late = do.Late(min(self._timeout / 5, allowed))
+        late = do.Late(min(self.timeout / 5, allowed))
         yield self.scenario("late-seat", [Kind.LATE], "Seats join in reverse order, and the first one late", late)
-        short = self.editor.with_window(self.fixture, self.size, min(6.0, self._timeout) + self.size)
+        short = self.editor.with_window(self.fixture, self.size, min(6.0, self.timeout) + self.size)
         yield self.hurried("absent-seat", [Kind.ABSENT], "One seat never connects", do.Absent(), short)
         # In some games the join window is also the deadline for a seat's first action.
-        longer = self.editor.with_window(self.fixture, self.size, min(20.0, 2 * self._timeout) + self.size)
+        longer = self.editor.with_window(self.fixture, self.size, min(20.0, 2 * self.timeout) + self.size)
         for kind, (behaviour, purpose) in do.BROKEN_SEATS.items():
             yield self.hurried(f"{kind}-seat", [kind], purpose, behaviour, longer)
         if slow := slow_seat_scenario(self):

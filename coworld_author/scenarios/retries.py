@@ -7,8 +7,8 @@ from coworld_author.analysis.network import chose_to_stay_away, found_no_route
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import OFFICIAL_WAIT_SECONDS, EpisodeRecord
 from coworld_author.evidence.terms import Capability, Ending, Kind, Role
+from coworld_author.harness.experiment import Retry, SoFar
 from coworld_author.harness.probes import TIMED_OUT
-from coworld_author.harness.scheduler import Retry, SoFar
 from coworld_author.scenarios.seeds import for_seed_order
 
 _TIMED_SMOKE_PROBES = {"global-frame", "global-pong"}

@@ -13,9 +13,9 @@ from coworld_author.analysis.topics import is_small_talk
 from coworld_author.evidence.episode import Sender
 from coworld_author.evidence.folder import Unplayed
 from coworld_author.evidence.terms import Ending, Kind
+from coworld_author.harness.experiment import Retry, SoFar
 from coworld_author.harness.live import LiveEpisode
 from coworld_author.harness.scenario import Behaviour, Scenario
-from coworld_author.harness.scheduler import Retry, SoFar
 from coworld_author.harness.wire import Message
 from coworld_author.manifest.seats import seat_count
 from coworld_author.scenarios.configs import Config, ConfigEditor
@@ -38,13 +38,12 @@ def seed_scenarios(maker: ScenarioMaker) -> Iterator[Planned]:
     editor, fixture, key = maker.editor, maker.fixture, maker.profile.seed_key.value
     other = editor.with_seed(fixture, maker.size, OTHER_SEEDS)
     outage = "Every call to the model is throttled"
-    if other is None or maker.profile.seed_of(fixture) not in SEEDS:
+    if not maker.can_seed:
         yield maker.scenario("model-outage", [Kind.OUTAGE, Kind.ORDINARY], outage, ModelOutage())
         reason = _why_no_seed(maker)
         yield Unplayed(name="seeds", kinds=[Kind.SEEDED, Kind.RESEEDED, Kind.UNSEEDED], reason=reason, applies=False)
         return
     yield maker.scenario("seeded-1", [Kind.SEEDED, Kind.ORDINARY], "A fixed seed")
-    yield maker.scenario("seeded-2", [Kind.SEEDED], "The same seed again")
     yield maker.scenario("other-seed", [Kind.RESEEDED], "Another seed", HoldActions(), config=other)
     unseeded = {name: value for name, value in fixture.items() if name != key}
     may_omit = editor.fits(unseeded, maker.size)

@@ -8,8 +8,8 @@ import pytest
 from coworld_author.evidence.episode import RESULTS, Episode, Frame, seat_frames, seat_log
 from coworld_author.evidence.episode_record import EpisodeRecord, Probe, ProgramRecord, SeatRecord, Traffic
 from coworld_author.evidence.terms import Capability, Ending, Kind
+from coworld_author.harness.experiment import SoFar
 from coworld_author.harness.scenario import HOSTED, OFFICIAL, Scenario
-from coworld_author.harness.scheduler import SoFar
 from coworld_author.manifest.settings import GameSettings
 from coworld_author.profile import resolve_profile
 from coworld_author.scenarios.retries import next_retry

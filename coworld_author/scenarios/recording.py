@@ -1,0 +1,113 @@
+"""The recorded episode that experiments play again, and the control that shows whether its script can be trusted."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from coworld_author.analysis.episode_diff import EpisodeDiff
+from coworld_author.analysis.script import Script, script_of
+from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.terms import Kind
+from coworld_author.harness.experiment import Experiment, SoFar
+from coworld_author.harness.scenario import Behaviour, Scenario
+from coworld_author.profile import GameProfile
+from coworld_author.scenarios.maker import ScenarioMaker
+from coworld_author.scenarios.scripted import Scripted
+
+RECORDED = (Kind.ORDINARY, Kind.CONTROL)
+"""The `after` of an experiment that plays the recording again."""
+REPEAT = "seeded-2"
+
+# A longer fixture is not played twice in a row: the budget would not have room for what follows.
+_LONGEST_SECONDS = 45.0
+
+
+@dataclass(frozen=True)
+class Recording:
+    """An ordinary episode that finished."""
+
+    scenario: Scenario
+    episode: Episode
+    script: Script | None
+    """None unless a control has shown that the game repeats under it."""
+
+    def again(
+        self,
+        name: str,
+        kinds: Sequence[Kind],
+        purpose: str,
+        *behaviours: Behaviour,
+        unscripted: Collection[int] = (),
+        **changes: Any,
+    ) -> Scenario:
+        """The same scenario with these behaviours and changed fields.
+
+        Seats are scripted where that is faithful, and are otherwise the real baselines; relay filters work on both.
+        Name in `unscripted` the seats that need their player, or that a behaviour takes over.
+        """
+        scenario = replace(self.scenario, name=name, kinds=tuple(kinds), purpose=purpose, **changes)
+        size = len(scenario.seats)
+        slots = [slot for slot in range(size) if slot not in unscripted and slot - size not in unscripted]
+        if self.script and slots:
+            scenario = with_script(scenario, Scripted(self.script, tuple(slots)))
+        return replace(scenario, behaviours=(*scenario.behaviours, *behaviours))
+
+
+def with_script(scenario: Scenario, scripted: Scripted) -> Scenario:
+    return replace(scenario, behaviours=(*scenario.behaviours, scripted), scripted_seats=len(scripted.slots))
+
+
+def without_script(scenario: Scenario) -> Scenario:
+    behaviours = tuple(each for each in scenario.behaviours if not isinstance(each, Scripted))
+    return replace(scenario, behaviours=behaviours, scripted_seats=0)
+
+
+def recording(so_far: SoFar) -> Recording | None:
+    """None until an ordinary episode has finished, and its control, if it has one, has ended."""
+    episode = next(iter(so_far.finished(Kind.ORDINARY)), None)
+    if episode is None:
+        return None
+    script, scenario = recorded_script(episode, so_far.profile), so_far.scenarios[episode.name]
+    has_repeat = REPEAT in so_far.scenarios
+    if so_far.is_pending(Kind.CONTROL) or (script and not has_repeat and not so_far.has_planned(Kind.CONTROL)):
+        return None
+    control = next(iter(so_far.finished(Kind.CONTROL)), None)
+    return Recording(scenario, episode, script if control and _repeats(episode, control, so_far.profile) else None)
+
+
+@lru_cache(maxsize=2)
+def recorded_script(episode: Episode, profile: GameProfile) -> Script | None:
+    return script_of(episode, profile)
+
+
+@lru_cache(maxsize=2)
+def _repeats(episode: Episode, control: Episode, profile: GameProfile) -> bool:
+    play = control.record.scripted
+    return bool(play and play.was_followed) and not EpisodeDiff(episode, control, profile).parted
+
+
+def experiments(maker: ScenarioMaker) -> Iterator[Experiment]:
+    if maker.can_seed:
+        yield Experiment(REPEAT, (Kind.SEEDED, Kind.CONTROL), lambda so_far: _repeat(maker, so_far), after=())
+    elif not maker.manifest.game_hosted:
+        yield Experiment("same-actions", (Kind.CONTROL,), _control, after=(Kind.ORDINARY,), why_not="")
+
+
+def _control(so_far: SoFar, name: str = "same-actions", *kinds: Kind) -> Iterator[Scenario]:
+    for episode in so_far.finished(Kind.ORDINARY)[:1]:
+        if script := recorded_script(episode, so_far.profile):
+            purpose = f"{episode.name} again, with its seats' recorded actions"
+            again = replace(so_far.scenarios[episode.name], name=name, kinds=(*kinds, Kind.CONTROL), purpose=purpose)
+            yield with_script(again, Scripted(script, tuple(range(len(again.seats))), gives_up=True))
+
+
+def _repeat(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Scenario]:
+    """The second episode of one seed is the control too, where the first can be scripted in time."""
+    can_wait = not maker.manifest.game_hosted and so_far.seconds_in_play(Kind.ORDINARY) < _LONGEST_SECONDS
+    if not (can_wait and so_far.is_pending(Kind.ORDINARY)):
+        yield next(_control(so_far, REPEAT, Kind.SEEDED), None) or real_repeat(maker)
+
+
+def real_repeat(maker: ScenarioMaker) -> Scenario:
+    return maker.scenario(REPEAT, [Kind.SEEDED], "The same seed again")

@@ -1,0 +1,10 @@
+"""Episodes that show who is told what."""
+
+from collections.abc import Iterator
+
+from coworld_author.harness.experiment import Experiment
+from coworld_author.scenarios.maker import ScenarioMaker
+
+
+def experiments(maker: ScenarioMaker) -> Iterator[Experiment]:
+    yield from ()
