@@ -12,6 +12,8 @@ from coworld_author.analysis.noise import LOBBY_COUNTERS, Mask, NoisyKeys
 from coworld_author.analysis.topics import is_greeting, is_small_talk, topic_of
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode, Frame, Sender
+from coworld_author.evidence.episode_record import EpisodeRecord
+from coworld_author.evidence.terms import Role
 from coworld_author.evidence.unpacking import unpacked_chunks
 from coworld_author.profile import GameProfile
 
@@ -62,6 +64,12 @@ def _span(*episodes: Episode) -> float:
     starts = [episode.record.began or 0 for episode in episodes]
     longest = max(max(episode.record.seconds, episode.record.ended_at or 0) for episode in episodes)
     return max(starts) - min(starts) + longest
+
+
+def _whose_actions(record: EpisodeRecord) -> str:
+    """The name of the episode in which the baselines chose them."""
+    untouched = all(seat.scripted and seat.role in (Role.BASELINE, Role.LATE) for seat in record.seats)
+    return record.scripted.source if record.scripted and untouched else record.name
 
 
 class Trace:
@@ -192,6 +200,10 @@ class EpisodeDiff:
 
     @cached_property
     def actions(self) -> Divergence | None:
+        # Two readings of one script differ only in the ids that were carried over.
+        one, other = (trace.episode.record for trace in self.traces)
+        if (one.scripted or other.scripted) and _whose_actions(one) == _whose_actions(other):
+            return None
         return self._first(Trace.sent, "action {number} of seat {slot}", drift=True)
 
     def _in_file(self, name: str, label: str) -> Divergence | None:
@@ -224,23 +236,9 @@ class EpisodeDiff:
         """Whether play differed by more than an id or a counter."""
         return any(found and not self.changed_nothing(found) for found in (self.play, self.replay))
 
-    @property
-    def seats_diverged_first(self) -> bool:
-        """Whether a seat acted otherwise before the game did anything different."""
-        if self.actions is None or self.play is None:
-            return False
-        return any(acted < shown for acted, shown in zip(self.actions.times, self.play.times, strict=True))
-
-    @property
-    def same_order(self) -> bool:
-        """Whether actions reached the game in the same order, as far as the first difference."""
-        times = self.play.times if self.play else (math.inf, math.inf)
-        one, other = (
-            [slot for at, slot in trace.actions if at < end] for trace, end in zip(self.traces, times, strict=True)
-        )
-        return all(mine == theirs for mine, theirs in zip(one, other, strict=False))
-
-    @property
-    def acts_once(self) -> bool:
-        """Whether each seat makes a single submission, so that no tick can be missed."""
-        return all(len({slot for _, slot in trace.actions}) == len(trace.actions) for trace in self.traces)
+    @cached_property
+    def frames_differ_broadly(self) -> bool:
+        """Whether any two frames differ by more than an id or a counter."""
+        pairs = (pair for slot in self.slots for pair in by_topic(*(trace.shown(slot) for trace in self.traces)))
+        found = (self._compare(mine.data, theirs.data, in_lobby=self._counters_drift) for mine, theirs in pairs)
+        return any(differs and differs.is_broad for differs in found)

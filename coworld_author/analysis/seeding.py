@@ -15,6 +15,7 @@ from coworld_author.evidence.episode_record import Traffic
 from coworld_author.evidence.terms import Ending
 from coworld_author.profile import GameProfile
 
+SEEDED_PAIR = ("seeded-1", "seeded-2", "other-seed")
 # The episodes of `Kind.SEED_TRIAL`.
 TRIAL_SEEDED = ("league-trial-1", "league-trial-2", "league-trial-other")
 TRIAL_UNSEEDED = ("league-trial-unseeded-1", "league-trial-unseeded-2")

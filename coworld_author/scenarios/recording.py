@@ -7,6 +7,7 @@ from typing import Any
 
 from coworld_author.analysis.episode_diff import EpisodeDiff
 from coworld_author.analysis.script import Script, script_of
+from coworld_author.analysis.seeding import SEEDED_PAIR
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Kind
 from coworld_author.harness.experiment import Experiment, SoFar
@@ -17,10 +18,12 @@ from coworld_author.scenarios.scripted import Scripted
 
 RECORDED = (Kind.ORDINARY, Kind.CONTROL)
 """The `after` of an experiment that plays the recording again."""
-REPEAT = "seeded-2"
+REPEAT = SEEDED_PAIR[1]
 
 # A longer fixture is not played twice in a row: the budget would not have room for what follows.
 _LONGEST_SECONDS = 45.0
+_TIMES_AS_LONG = 2
+_SPARE_SECONDS = 8
 
 
 @dataclass(frozen=True)
@@ -81,33 +84,39 @@ def recorded_script(episode: Episode, profile: GameProfile) -> Script | None:
     return script_of(episode, profile)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
+def compared(one: Episode, other: Episode, profile: GameProfile) -> EpisodeDiff:
+    return EpisodeDiff(one, other, profile)
+
+
 def _repeats(episode: Episode, control: Episode, profile: GameProfile) -> bool:
     play = control.record.scripted
-    return bool(play and play.was_followed) and not EpisodeDiff(episode, control, profile).parted
+    return bool(play and play.was_followed) and not compared(episode, control, profile).parted
+
+
+def longest_for(script: Script) -> float:
+    """An episode that outlasts this has left its script, and waits out deadlines for moves that will not come."""
+    return _TIMES_AS_LONG * script.seconds + _SPARE_SECONDS
 
 
 def experiments(maker: ScenarioMaker) -> Iterator[Experiment]:
     if maker.can_seed:
         yield Experiment(REPEAT, (Kind.SEEDED, Kind.CONTROL), lambda so_far: _repeat(maker, so_far), after=())
     elif not maker.manifest.game_hosted:
-        yield Experiment("same-actions", (Kind.CONTROL,), _control, after=(Kind.ORDINARY,), why_not="")
+        yield Experiment("control", (Kind.CONTROL,), _control, after=(Kind.ORDINARY,), why_not="")
 
 
-def _control(so_far: SoFar, name: str = "same-actions", *kinds: Kind) -> Iterator[Scenario]:
+def _control(so_far: SoFar, name: str = "control", *kinds: Kind) -> Iterator[Scenario]:
     for episode in so_far.finished(Kind.ORDINARY)[:1]:
         if script := recorded_script(episode, so_far.profile):
             purpose = f"{episode.name} again, with its seats' recorded actions"
             again = replace(so_far.scenarios[episode.name], name=name, kinds=(*kinds, Kind.CONTROL), purpose=purpose)
-            yield with_script(again, Scripted(script, tuple(range(len(again.seats))), gives_up=True))
+            yield with_script(again, Scripted(script, tuple(range(len(again.seats))), longest=longest_for(script)))
 
 
 def _repeat(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Scenario]:
     """The second episode of one seed is the control too, where the first can be scripted in time."""
     can_wait = not maker.manifest.game_hosted and so_far.seconds_in_play(Kind.ORDINARY) < _LONGEST_SECONDS
     if not (can_wait and so_far.is_pending(Kind.ORDINARY)):
-        yield next(_control(so_far, REPEAT, Kind.SEEDED), None) or real_repeat(maker)
-
-
-def real_repeat(maker: ScenarioMaker) -> Scenario:
-    return maker.scenario(REPEAT, [Kind.SEEDED], "The same seed again")
+        real = maker.scenario(REPEAT, [Kind.SEEDED], "The same seed again")
+        yield next(_control(so_far, REPEAT, Kind.SEEDED), None) or real

@@ -20,8 +20,6 @@ _GRACE_SECONDS = 0.05
 _QUIET_SECONDS = 1.0
 _ORDER_SECONDS = 0.25
 _FRAMES_KEPT = 200
-_TIMES_AS_LONG = 3
-_SPARE_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,8 @@ class Scripted:
     slots: tuple[int, ...]
     spacing: float = 0.003
     """Seconds between two seats' messages, so that the game reads them in order."""
-    gives_up: bool = False
-    """Whether to end an episode that takes far longer than the recorded one."""
+    longest: float | None = None
+    """The seconds after which the episode is ended."""
 
     def install(self, live: LiveEpisode) -> None:
         order = _Order(live, self)
@@ -44,12 +42,13 @@ class Scripted:
             seat = live.seats[slot]
             seat.record.scripted, seat.stand_in = True, _Actor(live, order, slot).play
             seat.added_query = with_tokens(self.script.queries[slot].encode(), live.tokens).decode()
-        if self.gives_up:
-            live.visitors.append(lambda _: self._give_up_in_time(live))
+        if seconds := self.longest:
+            live.visitors.append(lambda _: _end_after(live, seconds))
 
-    async def _give_up_in_time(self, live: LiveEpisode) -> None:
-        await asyncio.sleep(_TIMES_AS_LONG * self.script.seconds + _SPARE_SECONDS)
-        live.has_shown_enough = True
+
+async def _end_after(live: LiveEpisode, seconds: float) -> None:
+    await asyncio.sleep(seconds)
+    live.has_shown_enough = True
 
 
 class _Order:
@@ -73,17 +72,15 @@ class _Order:
         if self.play.out_of_order >= _MISSES_TO_GIVE_UP:
             return
         while not is_first():
-            ahead = sum(map(len, self.lines.values()))
-            await _until(self._moved, lambda n=ahead: sum(map(len, self.lines.values())) < n, self._patience)  # type: ignore[misc]
-            if sum(map(len, self.lines.values())) == ahead:
-                self.play.out_of_order += self._live.all_joined()
-                return
+            self._moved.clear()
+            if not await _until(self._moved, self._moved.is_set, _ORDER_SECONDS + 20 * self._spacing):
+                if self._live.all_joined():
+                    self.play.out_of_order += 1
+                    return
+                if self._live.has_broken_seat or any(seat.late_by for seat in self._live.seats):
+                    return
         if self._last[0] != slot:
             await asyncio.sleep(self._last[1] + self._spacing - self._live.now())
-
-    @property
-    def _patience(self) -> float:
-        return _ORDER_SECONDS + self._spacing
 
     def passed(self, slot: int, *, for_good: bool = False) -> None:
         if for_good:

@@ -1,14 +1,18 @@
-"""The episodes that show what a seed does, and when to play them again."""
+"""The episodes that show what a seed does, and when to add more."""
 
 import asyncio
-import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import cycle, islice
 
-from coworld_author.analysis.episode_diff import EpisodeDiff
-from coworld_author.analysis.seeding import TRIAL_SEEDED, TRIAL_UNSEEDED, finished_named, gets_a_seed_hosted, pair_of
+from coworld_author.analysis.seeding import (
+    SEEDED_PAIR,
+    TRIAL_SEEDED,
+    TRIAL_UNSEEDED,
+    finished_named,
+    gets_a_seed_hosted,
+    pair_of,
+)
 from coworld_author.analysis.topics import is_small_talk
 from coworld_author.evidence.episode import Sender
 from coworld_author.evidence.folder import Unplayed
@@ -22,7 +26,6 @@ from coworld_author.scenarios.configs import Config, ConfigEditor
 from coworld_author.scenarios.maker import OTHER_SEEDS, SEEDS, Planned, ScenarioMaker
 from coworld_author.scenarios.model import ModelOutage
 
-_PAIR = ("seeded-1", "seeded-2", "other-seed")
 _UNSEEDED = ("unseeded-1", "unseeded-2")
 _MORE_UNSEEDED = ("unseeded-3", "unseeded-4", "unseeded-5", "unseeded-6")
 _THIRD_SEEDS = (952_617_384, 952_617, 9_526, 95, 3, 2)
@@ -30,8 +33,6 @@ _THIRD_SEEDS = (952_617_384, 952_617, 9_526, 95, 3, 2)
 _HELD_ACTIONS = (1, 3, 5)
 # A game may tell a waiting seat that the others have moved.
 _ECHO_SECONDS = 0.2
-_GATHERING_SECONDS = 0.08
-_SPACING_SECONDS = 0.005
 
 
 def seed_scenarios(maker: ScenarioMaker) -> Iterator[Planned]:
@@ -75,14 +76,14 @@ def _why_no_seed(maker: ScenarioMaker) -> str:
     return f"The game's config has no `{key}`; `[game] seed_key` in the settings names another."
 
 
-def for_seed_order(so_far: SoFar) -> Retry | None:
-    """The episodes to play again, or to add, before a game is blamed for what its seed does."""
-    return _in_slot_order(so_far) or _with_the_league(so_far) or _with_more_draws(so_far)
+def for_more_seeds(so_far: SoFar) -> Retry | None:
+    """The episodes to add before a game is blamed for what its seed does."""
+    return _with_the_league(so_far) or _with_more_draws(so_far)
 
 
 def _with_the_league(so_far: SoFar) -> Retry | None:
     """A fixture may pin its map, and two seeds may agree by chance. So the first variant is tried with a third."""
-    episodes, manifest, profile = finished_named(so_far.episodes, _PAIR), so_far.manifest, so_far.profile
+    episodes, manifest, profile = finished_named(so_far.episodes, SEEDED_PAIR), so_far.manifest, so_far.profile
     if not episodes or manifest is None or TRIAL_SEEDED[0] in so_far.scenarios:
         return None
     league = [episode for episode in so_far.episodes if Kind.LEAGUE in episode.record.kinds]
@@ -91,7 +92,7 @@ def _with_the_league(so_far: SoFar) -> Retry | None:
     pair = pair_of(episodes, profile)
     if pair.shows_an_effect or (pair.same.opening and not pair.ticks):
         return None
-    variant, editor, usual = manifest.variants[0], ConfigEditor(manifest, profile), so_far.scenarios[_PAIR[0]]
+    variant, editor, usual = manifest.variants[0], ConfigEditor(manifest, profile), so_far.scenarios[SEEDED_PAIR[0]]
     size = seat_count(manifest, variant.game_config) or len(usual.seats)
     one, other = (editor.with_seed(variant.game_config, size, seeds) for seeds in (SEEDS, _THIRD_SEEDS))
     if one is None or other is None:
@@ -117,7 +118,7 @@ def _with_the_league(so_far: SoFar) -> Retry | None:
 
 def _with_more_draws(so_far: SoFar) -> Retry | None:
     """Where a seed decides little, such as who starts, a few unseeded episodes can agree by chance."""
-    episodes, drawn = finished_named(so_far.episodes, _PAIR), finished_named(so_far.episodes, _UNSEEDED)
+    episodes, drawn = finished_named(so_far.episodes, SEEDED_PAIR), finished_named(so_far.episodes, _UNSEEDED)
     if not episodes or not drawn or _MORE_UNSEEDED[0] in so_far.scenarios or not so_far.fits(*drawn):
         return None
     if so_far.manifest and all(gets_a_seed_hosted(variant.game_config) for variant in so_far.manifest.variants):
@@ -127,22 +128,6 @@ def _with_more_draws(so_far: SoFar) -> Retry | None:
         return None
     more = tuple(replace(so_far.scenarios[_UNSEEDED[0]], name=name) for name in _MORE_UNSEEDED)
     return Retry(more, "Two episodes with no seed opened alike; playing more, to rule out chance", side_by_side=True)
-
-
-def _in_slot_order(so_far: SoFar) -> Retry | None:
-    """Load, or a race between seats, can part two runs of one seed. Rule both out before the game is blamed."""
-    pair = sorted((e for e in so_far.episodes if Kind.SEEDED in e.record.kinds), key=lambda episode: episode.name)
-    on_the_clock = any(episode.record.waits_for_actions is False for episode in so_far.episodes)
-    if len(pair) != 2 or on_the_clock or any(episode.record.ending != Ending.FINISHED for episode in pair):
-        return None
-    scenarios = [so_far.scenarios[episode.name] for episode in pair]
-    if SlotOrder() in scenarios[0].behaviours or not so_far.fits(*pair):
-        return None
-    diff = EpisodeDiff(pair[0], pair[1], so_far.profile)
-    if not diff.has_frames or diff.opening or not diff.parted or diff.seats_diverged_first:
-        return None
-    ordered = tuple(replace(scenario, behaviours=(*scenario.behaviours, SlotOrder())) for scenario in scenarios)
-    return Retry(ordered, f"Playing {pair[0].name} and {pair[1].name} again, alone and with actions in slot order")
 
 
 @dataclass(frozen=True)
@@ -170,29 +155,3 @@ class HoldActions:
             return [message]
 
         seat.filters.append(hold)
-
-
-@dataclass(frozen=True)
-class SlotOrder:
-    """Lets the seats' actions through in slot order, so that a race between seats cannot tell two runs apart."""
-
-    def install(self, live: LiveEpisode) -> None:
-        waiting, all_here = set[int](), asyncio.Event()
-
-        async def admit(slot: int, sender: Sender, message: Message) -> Sequence[Message]:
-            if sender == "game":
-                return [message]
-            waiting.add(slot)
-            if len(waiting) == len(live.seats):
-                all_here.set()
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(all_here.wait(), _GATHERING_SECONDS)
-            while any(other < slot for other in waiting):
-                await asyncio.sleep(_SPACING_SECONDS)
-            await asyncio.sleep(_SPACING_SECONDS)
-            waiting.discard(slot)
-            all_here.clear()
-            return [message]
-
-        for slot, seat in enumerate(live.seats):
-            seat.filters.append(partial(admit, slot))

@@ -6,14 +6,20 @@ from dataclasses import replace
 import pytest
 
 from coworld_author.evidence.episode import RESULTS, Episode, Frame, seat_frames, seat_log
-from coworld_author.evidence.episode_record import EpisodeRecord, Probe, ProgramRecord, SeatRecord, Traffic
+from coworld_author.evidence.episode_record import (
+    EpisodeRecord,
+    Probe,
+    ProgramRecord,
+    ScriptedPlay,
+    SeatRecord,
+    Traffic,
+)
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.harness.experiment import SoFar
 from coworld_author.harness.scenario import HOSTED, OFFICIAL, Scenario
 from coworld_author.manifest.settings import GameSettings
 from coworld_author.profile import resolve_profile
 from coworld_author.scenarios.retries import next_retry
-from coworld_author.scenarios.seeds import SlotOrder
 
 SECONDS = 30
 STALLED_IN_A_CROWD = {"ending": Ending.STALLED, "crowded": True}
@@ -188,13 +194,14 @@ def pair(played):
     return episodes
 
 
-def test_a_seed_that_parts_ways_is_played_again_in_slot_order_once(pair):
+def test_a_seed_that_parts_ways_is_played_three_times_with_one_script(pair, played):
     parted = pair(score=1)
     retry = retry_after(*parted)
-    assert (names(retry), retry.side_by_side) == (["seeded-1", "seeded-2"], False)
-    assert [scenario.behaviours for scenario in retry.scenarios] == [(SlotOrder(),)] * 2
-    assert retry_after(*parted, behaviours=(SlotOrder(),)) is None
-    assert retry_after(*parted, time_left=2 * SECONDS) is None
+    assert names(retry) == ["same-actions-1", "same-actions-2", "same-actions-3"]
+    (scripted,) = retry.scenarios[0].behaviours
+    assert [line.data for line in scripted.script.lines] == [b'{"move": 1}']
+    assert retry_after(*parted, played("same-actions-1", kinds=[Kind.SAME_ACTIONS])) is None
+    assert retry_after(*parted, time_left=SECONDS) is None
 
 
 @pytest.mark.parametrize(
@@ -202,13 +209,21 @@ def test_a_seed_that_parts_ways_is_played_again_in_slot_order_once(pair):
     [
         pytest.param({}, id="alike"),
         pytest.param({"board": "uvwxyz", "score": 1}, id="another-opening"),
-        pytest.param({"move": 2, "score": 1}, id="a-seat-parted-first"),
         pytest.param({"ending": Ending.GAME_EXITED, "score": 1}, id="unfinished"),
     ],
 )
-def test_slot_order_is_not_tried_where_it_would_explain_nothing(pair, changes):
+def test_scripts_are_not_tried_where_they_would_explain_nothing(pair, changes):
     assert retry_after(*pair(**changes)) is None
 
 
-def test_slot_order_is_not_tried_on_a_game_that_runs_on_the_clock(pair, played):
-    assert retry_after(*pair(score=1), played("other-seed", waits_for_actions=False)) is None
+def test_a_game_on_the_clock_is_played_again_with_no_actions(pair, played):
+    retry = retry_after(*pair(score=1), played("other-seed", waits_for_actions=False))
+    assert [scenario.behaviours[0].script.lines for scenario in retry.scenarios] == [()] * 3
+
+
+@pytest.mark.parametrize("changes", [{"board": "uvwxyz", "score": 1}, {"ending": Ending.OPENED}])
+def test_baselines_take_over_from_a_script_that_did_not_fit(pair, changes):
+    first, second = pair(**changes)
+    second.record.scripted = ScriptedPlay(source=first.name)
+    (scenario,) = retry_after(first, second).scenarios
+    assert (scenario.name, scenario.kinds, scenario.scripted_seats) == ("seeded-2", (Kind.SEEDED,), 0)

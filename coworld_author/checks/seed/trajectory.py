@@ -1,0 +1,124 @@
+"""Whether one seed and the same actions give the same episode to its end."""
+
+from collections.abc import Iterator
+
+from coworld_author.analysis.determinism import every_pair, parting_of_idle_runs, same_actions_came_first
+from coworld_author.analysis.episode_diff import Divergence, EpisodeDiff
+from coworld_author.analysis.noise import looks_like_an_id
+from coworld_author.analysis.replays import recorded_actions_agree
+from coworld_author.analysis.seeding import (
+    SeededPair,
+)
+from coworld_author.checks.seed.opening import opening_outcome
+from coworld_author.checks.seed.pairs import (
+    COMPARING,
+    NO_REPLAYS,
+    divergence_exhibit,
+    game_asked_a_model,
+    place_text,
+    seed_check,
+    seeded_pairs,
+    seen,
+)
+from coworld_author.evidence.terms import Ending, Kind
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Unchecked, fail, warn
+from coworld_author.report.record import Finding
+
+_DIFFERENT_WAYS = "With the same seed and the same actions, two episodes went different ways."
+_ON_THE_CLOCK = "The game does not wait for actions, so they can land on different ticks."
+
+
+@seed_check(
+    "seed.trajectory",
+    "The same seed and actions give the same episode",
+    why="A seed that fixes only the opening cannot reproduce a game.",
+    fix="Draw later random choices from the seeded generator too, and keep the clock out of the rules.",
+    commands=COMPARING,
+)
+def trajectory(case: Case) -> Iterator[Outcome]:
+    pairs, gaps = seeded_pairs(case)
+    episodes = case.evidence.episodes if case.evidence else []
+    repeats = [episode for episode in episodes if Kind.SAME_ACTIONS in episode.record.kinds]
+    diffs = every_pair(sorted(repeats, key=lambda episode: episode.name), case.profile)
+    yield from gaps + [_outcome(pair, diffs) for pair in pairs]
+
+
+def _outcome(pair: SeededPair, repeats: list[EpisodeDiff]) -> Outcome:
+    same = pair.same
+    if not (same.has_frames or same.has_files):
+        return NO_REPLAYS
+    if isinstance(opening_outcome(pair), Finding):
+        return Blocked("seed.repeats")
+    if (divergence := same.play) is None:
+        return seen(same, "Two runs of one seed were the same from start to finish.")
+    if not same.parted:
+        return seen(same, f"Actions and scores were the same twice, though {place_text(divergence)} differed.")
+    if not same.has_frames:
+        if recorded_actions_agree(same):
+            return _finding(same, divergence, is_certain=False)
+        return _undecided(same, "The players may have acted differently; seat players that always act alike.")
+    if pair.ticks:
+        return _on_the_clock(pair, repeats)
+    if repeats:
+        return _under_scripts(pair, repeats)
+    # Baselines may have acted alike by themselves. A script's first order may be a race that the relay did not see.
+    if pair.waits_for_actions and not pair.second.record.scripted and same_actions_came_first(same):
+        return _went_different_ways(pair, same)
+    return _undecided(same, "The episode was too long to play again with its recorded actions; shorten the fixture.")
+
+
+def _under_scripts(pair: SeededPair, repeats: list[EpisodeDiff]) -> Outcome:
+    for diff in repeats:
+        if diff.parted and (diff.frames or _both_played_through(diff)) and same_actions_came_first(diff):
+            return _went_different_ways(pair, diff)
+    whole = list(filter(_both_played_through, repeats))
+    alike = [diff for diff in whole if not diff.parted and _differs_only_in_an_id(diff)]
+    if alike:
+        return seen(
+            alike[0],
+            "With the same actions in the same order, one seed gave the same episode again. The seats, or a race "
+            "between them, had parted the first two.",
+        )
+    return _undecided(pair.same, "Scripted seats could not give the game the same actions at the same points twice.")
+
+
+def _both_played_through(diff: EpisodeDiff) -> bool:
+    records = [trace.episode.record for trace in diff.traces]
+    plays = [record.scripted for record in records if record.ending == Ending.FINISHED]
+    return sum(bool(play and 2 * play.sent >= play.messages) for play in plays) == len(records)
+
+
+def _differs_only_in_an_id(diff: EpisodeDiff) -> bool:
+    found = diff.play.difference if diff.play else None
+    return found is None or all(looks_like_an_id(value.strip('"')) for value in (found.one, found.other))
+
+
+def _went_different_ways(pair: SeededPair, diff: EpisodeDiff) -> Outcome:
+    assert diff.play
+    outcomes_differ = not (diff.same_outcome and pair.same.same_outcome)
+    if diff.frames and diff.has_files and not (outcomes_differ or diff.replay or diff.results):
+        return Unchecked(f"The replays are the same, so timing may explain what differs in {place_text(diff.play)}.")
+    # A model's replies are no part of the seed.
+    return _finding(diff, diff.play, is_certain=outcomes_differ and not game_asked_a_model(pair.first))
+
+
+def _on_the_clock(pair: SeededPair, idle_runs: list[EpisodeDiff]) -> Outcome:
+    if parting := parting_of_idle_runs(idle_runs):
+        message = "With the same seed and seats that did nothing, three episodes went three ways from one frame on."
+        diff = idle_runs[0]
+        return warn(message, episode=diff.traces[1].episode.name, exhibits=[divergence_exhibit(diff, parting)])
+    if any(diff.has_frames and diff.frames is None for diff in idle_runs):
+        return _undecided(
+            pair.same, f"{_ON_THE_CLOCK} With seats that did nothing, one seed gave the same frames twice."
+        )
+    return _undecided(pair.same, _ON_THE_CLOCK)
+
+
+def _finding(diff: EpisodeDiff, divergence: Divergence, *, is_certain: bool) -> Outcome:
+    exhibit = divergence_exhibit(diff, divergence)
+    return (fail if is_certain else warn)(_DIFFERENT_WAYS, episode=diff.traces[1].episode.name, exhibits=[exhibit])
+
+
+def _undecided(same: EpisodeDiff, reason: str) -> Outcome:
+    assert same.play
+    return Unchecked(f"{reason} Two runs of one seed first differ in {place_text(same.play)}.")
