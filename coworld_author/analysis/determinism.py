@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from coworld_author.analysis.episode_diff import Divergence, EpisodeDiff, Trace
+from coworld_author.analysis.seeding import SeededPair
 from coworld_author.evidence.episode import Episode, seat_frames
 from coworld_author.profile import GameProfile
 
-# A longer silence in one episode than in the other may be a deadline that passed there.
+# A much longer silence in one episode than in the other may be a deadline that passed there.
 _LIKE_SILENCE_SECONDS = 0.25
 
 
@@ -28,7 +29,12 @@ def same_actions_came_first(diff: EpisodeDiff) -> bool:
         # The last actions may cross the game's ending on the wire.
         return all(mine == theirs for mine, theirs in zip(one, other, strict=False))
     silences = [_silence_before(trace, at) for trace, at in zip(diff.traces, times, strict=True)]
-    return one == other and max(silences) - min(silences) <= _LIKE_SILENCE_SECONDS + min(silences) / 2
+    return one == other and max(silences) <= 2 * min(silences) + _LIKE_SILENCE_SECONDS
+
+
+def control_explains(pair: SeededPair, control: EpisodeDiff) -> bool:
+    """Whether it was the baselines that parted this pair: with the first one's actions, the game repeated itself."""
+    return not control.parted and (pair.ticks or not same_actions_came_first(pair.same))
 
 
 def _silence_before(trace: Trace, moment: float) -> float:
@@ -40,10 +46,10 @@ def _silence_before(trace: Trace, moment: float) -> float:
     return moment - max(recent[0], seated) if recent else 0.0
 
 
-def joined_on_one_tick(diff: EpisodeDiff) -> bool:
-    """Whether every seat's first frame is the same twice, to the byte."""
+def joined_on_one_tick(diff: EpisodeDiff) -> list[bool]:
+    """For each seat, whether its first frame is the same twice, to the byte."""
     firsts = [[next(trace.shown(slot), None) for trace in diff.traces] for slot in diff.slots]
-    return bool(firsts) and all(one and other and one.data == other.data for one, other in firsts)
+    return [bool(one and other and one.data == other.data) for one, other in firsts]
 
 
 def parting_of_idle_runs(diffs: Sequence[EpisodeDiff]) -> Divergence | None:
@@ -51,7 +57,7 @@ def parting_of_idle_runs(diffs: Sequence[EpisodeDiff]) -> Divergence | None:
 
     A skipped frame or a start one tick late parts some of the runs; only the game itself parts all at one frame.
     """
-    partings = [diff.frames for diff in diffs if joined_on_one_tick(diff)]
+    partings = [diff.frames for diff in diffs if all(joined_on_one_tick(diff))]
     if len(partings) < max(3, len(diffs)) or len({parting and parting.where for parting in partings}) > 1:
         return None
     return partings[0] if all(diff.frames_differ_broadly for diff in diffs) else None

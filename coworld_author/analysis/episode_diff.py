@@ -2,18 +2,18 @@
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import dropwhile, islice, takewhile, zip_longest
 
 from coworld_author.analysis.differences import Difference, comparable_start, difference
-from coworld_author.analysis.noise import LOBBY_COUNTERS, Mask, NoisyKeys
+from coworld_author.analysis.noise import FIRST_FRAME, IDS, LOBBY_COUNTERS, Mask, NoisyKeys, without_id
 from coworld_author.analysis.topics import is_greeting, is_small_talk, topic_of
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode, Frame, Sender
-from coworld_author.evidence.episode_record import EpisodeRecord
-from coworld_author.evidence.terms import Role
+from coworld_author.evidence.episode_record import EpisodeRecord, IdPlace
+from coworld_author.evidence.terms import Kind, Role
 from coworld_author.evidence.unpacking import unpacked_chunks
 from coworld_author.profile import GameProfile
 
@@ -66,6 +66,12 @@ def _span(*episodes: Episode) -> float:
     return max(starts) - min(starts) + longest
 
 
+def carried_ids(episodes: Iterable[Episode]) -> list[IdPlace]:
+    """Where the game puts its per-episode ids, as scripted seats have found by repeating the same seed."""
+    repeats = (each.record for each in episodes if {Kind.CONTROL, Kind.SAME_ACTIONS} & set(each.record.kinds))
+    return [place for record in repeats if record.scripted for place in record.scripted.ids]
+
+
 def _whose_actions(record: EpisodeRecord) -> str:
     """The name of the episode in which the baselines chose them."""
     untouched = all(seat.scripted and seat.role in (Role.BASELINE, Role.LATE) for seat in record.seats)
@@ -75,8 +81,9 @@ def _whose_actions(record: EpisodeRecord) -> str:
 class Trace:
     """One episode's frames and files, with their noise masked."""
 
-    def __init__(self, episode: Episode, profile: GameProfile) -> None:
+    def __init__(self, episode: Episode, profile: GameProfile, ids: Sequence[IdPlace] = ()) -> None:
         self.episode, self.profile, self.mask = episode, profile, Mask(episode.record)
+        self._ids = [place for place in ids if place.form != "json"]
         self.slots = [seat.slot for seat in episode.record.seats if seat.traffic and seat.traffic.received]
 
     def _frames(self, slot: int, sender: Sender) -> Iterator[tuple[int, Frame]]:
@@ -92,12 +99,20 @@ class Trace:
             if is_small_talk(frame.data, self.profile):
                 self.mask.met.add(_SMALL_TALK)
                 continue
-            data, in_lobby = self.mask(frame.data), frame.at <= self.opening_ends
+            data, in_lobby = self.mask(self._without_ids(frame.data, number)), frame.at <= self.opening_ends
             if data != previous and (
                 not in_lobby or difference(previous, data, NoisyKeys(self.profile), in_lobby=True)
             ):
                 yield Said(number, topic_of(data, self.profile), frame.at, data)
             previous = data
+
+    def _without_ids(self, data: bytes, number: int) -> bytes:
+        topics = (topic_of(data, self.profile), FIRST_FRAME if number == 1 else None) if self._ids else ()
+        for place in self._ids:
+            if place.topic in topics:
+                self.mask.met.add(IDS)
+                data = without_id(data, place)
+        return data
 
     def file(self, name: str) -> bytes:
         """Of a large file, its start."""
@@ -126,10 +141,12 @@ class Trace:
 
 
 class EpisodeDiff:
-    def __init__(self, one: Episode, other: Episode, profile: GameProfile) -> None:
-        self.profile, self.traces = profile, (Trace(one, profile), Trace(other, profile))
+    def __init__(self, one: Episode, other: Episode, profile: GameProfile, ids: Sequence[IdPlace] = ()) -> None:
+        ids = ids or [place for each in (one, other) if each.record.scripted for place in each.record.scripted.ids]
+        carried = frozenset(str(each.place[-1]) for each in ids if each.form == "json" and each.place)
+        self.profile, self.traces = profile, (Trace(one, profile, ids), Trace(other, profile, ids))
         self.slots = [slot for slot in self.traces[0].slots if slot in self.traces[1].slots]
-        self.noise = NoisyKeys(profile, (one.record.seed, other.record.seed), _span(one, other))
+        self.noise = NoisyKeys(profile, (one.record.seed, other.record.seed), _span(one, other), carried)
         self._compare = partial(difference, noise=self.noise, now=one.record.began)
 
     @cached_property

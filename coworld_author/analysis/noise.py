@@ -8,15 +8,20 @@ import re
 import struct
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
 
-from coworld_author.evidence.episode_record import EpisodeRecord
+from coworld_author.evidence.episode_record import EpisodeRecord, IdPlace
 from coworld_author.evidence.recorders import TOKEN_SHAPE
 from coworld_author.profile import GameProfile, Names, Source
 
 LOBBY_COUNTERS = "lobby counters"
 SEED_ECHO = "the seed's echo"
 CLOCKS = "clock times"
+IDS = "episode ids"
+FIRST_FRAME = "<first>"
+"""Stands beside the topics, because a game's welcome may be the only frame that holds an id."""
+WORD = re.compile(rb"[\w+/-]+")
 
 _TEXT_CLOCK = re.compile(
     rb"(?P<date>\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?"  # ISO 8601
@@ -98,13 +103,22 @@ class Mask:
         for kind, literal, stand_in in self._literals:
             data = self._noting(kind, data, data.replace(literal, stand_in))
         data = self._noting("tokens", data, TOKEN_SHAPE.sub(b"<token>", data))
-        data = self._noting("episode ids", data, _UUID.sub(b"<id>", data))
+        data = self._noting(IDS, data, _UUID.sub(b"<id>", data))
         return self._noting(CLOCKS, data, mask_clocks(data, self._began))
 
     def _noting(self, kind: str, before: bytes, after: bytes) -> bytes:
         if before != after:
             self.met.add(kind)
         return after
+
+
+def without_id(data: bytes, where: IdPlace) -> bytes:
+    """For frames that are not JSON. In JSON, an id is known by its key."""
+    if where.form == "bytes":
+        start, length = map(int, where.place)
+        return data[:start] + bytes(len(data[start : start + length])) + data[start + length :]
+    word = next(islice(WORD.finditer(data), int(where.place[0]), None), None) if where.form == "word" else None
+    return data[: word.start()] + b"<id>" + data[word.end() :] if word else data
 
 
 def looks_like_an_id(value: object) -> bool:
@@ -119,6 +133,8 @@ class NoisyKeys:
     seeds: tuple[int | None, int | None] = (None, None)
     seconds: float = _DAY
     """From the start of the earlier episode to the end of the later. No clock can have moved further."""
+    carried: frozenset[str] = frozenset()
+    """The keys of the ids that scripted seats had to carry over."""
     met: set[str] = field(default_factory=set)
     doubtful: set[str] = field(default_factory=set)
     """Keys that were set aside although their numbers could as well be play."""
@@ -143,8 +159,10 @@ class NoisyKeys:
         if key in profile.clock_keys and _is_named(key, profile.clock_keys, self._are_durations(key, values)):
             return CLOCKS
         are_ids = all(map(looks_like_an_id, values))
-        if _is_named(key, profile.id_keys, are_ids) or (key in profile.maybe_id_keys and are_ids):
-            return "episode ids"
+        if _is_named(key, profile.id_keys, are_ids) or (
+            (key in profile.maybe_id_keys or key in self.carried) and are_ids
+        ):
+            return IDS
         if _is_named(key, profile.token_keys, all(map(_are_tokens, values))):
             return "tokens"
         # A game that was given no seed may tell the one that it drew.

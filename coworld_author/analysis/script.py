@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
@@ -11,22 +10,18 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from coworld_author.analysis.differences import NOT_JSON, KeyPath, parse
-from coworld_author.analysis.noise import Mask, looks_like_an_id
+from coworld_author.analysis.noise import FIRST_FRAME, WORD, Mask, looks_like_an_id
 from coworld_author.analysis.topics import is_small_talk, topic_of
 from coworld_author.evidence.episode import Episode, Frame, seat_frames
-from coworld_author.evidence.episode_record import SeatRecord
+from coworld_author.evidence.episode_record import IdPlace, SeatRecord
 from coworld_author.evidence.terms import Ending
 from coworld_author.profile import GameProfile
-
-FIRST_FRAME = "<first>"
-"""Stands beside the topics, because a game's welcome may be the only frame that holds an id."""
 
 _MOST_LINES = 20_000
 _MOST_SOURCES = 12
 _LARGEST_READ = 2**16
 _MOST_VALUES = 2_000
 _DEEPEST = 20
-_WORD = re.compile(rb"[\w+/-]+")
 _SHORTEST_RUN = 4
 _LONGEST_BINARY_ACTION = 256
 
@@ -55,6 +50,8 @@ class Echo(_Stored):
     """In the frame: a JSON path, the number of a word, or an offset and a length."""
     target: KeyPath
     """The same, in the line."""
+    is_id: bool = True
+    """False for a small value, such as the turn's number."""
 
 
 class Line(_Stored):
@@ -115,7 +112,7 @@ class Heard:
 
     @cached_property
     def words(self) -> list[bytes]:
-        return _WORD.findall(self.data[:_LARGEST_READ])
+        return WORD.findall(self.data[:_LARGEST_READ])
 
 
 class Window:
@@ -212,10 +209,10 @@ def _echoes(action: Frame, latest: dict[str, Heard]) -> Iterator[Echo]:
             # A small value is taken only from the frame that it answers; elsewhere it is there by chance.
             for topic, heard in sources if is_id else sources[:1]:
                 if key in heard.places:
-                    yield Echo(topic=topic, form="json", source=heard.places[key], target=path)
+                    yield Echo(topic=topic, form="json", source=heard.places[key], target=path, is_id=is_id)
                     break
     elif action.kind == "text":
-        for number, word in enumerate(_WORD.findall(action.data[:_LARGEST_READ])):
+        for number, word in enumerate(WORD.findall(action.data[:_LARGEST_READ])):
             for topic, heard in sources if looks_like_an_id(word.decode()) else ():
                 if word in heard.words:
                     yield Echo(topic=topic, form="word", source=(heard.words.index(word),), target=(number,))
@@ -239,12 +236,15 @@ def _shared_runs(data: bytes, sources: list[tuple[str, Heard]]) -> Iterator[Echo
         start += length
 
 
-def spoken(line: Line, latest: dict[str, Heard], tokens: list[str]) -> bytes:
-    """The line with this episode's tokens and ids. It keeps its bytes where they are the same as before."""
+def spoken(line: Line, latest: dict[str, Heard], tokens: list[str], ids: list[IdPlace]) -> bytes:
+    """The line with this episode's tokens and ids, whose places are added to `ids`."""
     data = line.data
     for echo in line.echoes:
-        if heard := latest.get(echo.topic):
-            data = _CARRIERS[echo.form](data, echo, heard)
+        before, heard = data, latest.get(echo.topic)
+        data = _CARRIERS[echo.form](data, echo, heard) if heard else data
+        if data != before and echo.is_id and len(ids) < _MOST_SOURCES:
+            place = IdPlace(topic=echo.topic, form=echo.form, place=echo.source)
+            ids += [] if place in ids else [place]
     return with_tokens(data, tokens)
 
 
@@ -273,7 +273,7 @@ def _carry_value(data: bytes, echo: Echo, heard: Heard) -> bytes:
 
 
 def _carry_word(data: bytes, echo: Echo, heard: Heard) -> bytes:
-    source, target, words = int(echo.source[0]), int(echo.target[0]), list(_WORD.finditer(data))
+    source, target, words = int(echo.source[0]), int(echo.target[0]), list(WORD.finditer(data))
     if source >= len(heard.words) or target >= len(words):
         return data
     return data[: words[target].start()] + heard.words[source] + data[words[target].end() :]

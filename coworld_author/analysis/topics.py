@@ -7,6 +7,7 @@ from coworld_author.analysis.differences import NOT_JSON, parse
 from coworld_author.profile import GameProfile
 
 _FIRST_WORD = re.compile(rb"[A-Za-z_]{2,24}(?=[\s:]|$)")
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1f\ufffd]")
 _LONGEST_LABEL = 40
 _LONGEST_SMALL_TALK = 4096
 
@@ -23,9 +24,15 @@ def _labels(data: bytes, message: Any, profile: GameProfile) -> list[str]:
     """The message's type, then its phase."""
     if message is NOT_JSON:
         word = _FIRST_WORD.match(data)
-        return [word[0].decode()] if word else []
+        # Binary data can start with letters by chance.
+        return [word[0].decode()] if word and _is_text(data) else []
     values = [message.get(key) for key in profile.message_type_keys.value] if isinstance(message, dict) else []
     return [value for value in values if isinstance(value, str) and len(value) <= _LONGEST_LABEL]
+
+
+def _is_text(data: bytes) -> bool:
+    start = data[: 4 * _LONGEST_LABEL].decode(errors="replace")[:_LONGEST_LABEL]
+    return not _NOT_TEXT.search(start)
 
 
 def is_small_talk(data: bytes, profile: GameProfile) -> bool:

@@ -153,6 +153,15 @@ class SlowPlay(Observation):
     """The later answers, which were let through at once to save time."""
 
 
+class IdPlace(Observation):
+    """Where the game's frames of one topic hold a value that is new in each episode, and that seats send back."""
+
+    topic: str
+    form: Literal["json", "word", "bytes"]
+    place: tuple[str | int, ...]
+    """A JSON path, the number of a word, or an offset and a length."""
+
+
 class ScriptedPlay(Observation):
     """How closely the scripted seats could keep to their script."""
 
@@ -164,6 +173,7 @@ class ScriptedPlay(Observation):
     """Those that were sent although the frame that they had answered never came."""
     out_of_order: int = 0
     """Those that could not wait for another seat's."""
+    ids: list[IdPlace] = Field(default_factory=list)
 
     @property
     def was_followed(self) -> bool:

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from coworld_author.analysis.determinism import joined_on_one_tick
-from coworld_author.analysis.episode_diff import MOST_GREETINGS
+from coworld_author.analysis.determinism import control_explains, joined_on_one_tick
+from coworld_author.analysis.episode_diff import MOST_GREETINGS, EpisodeDiff, carried_ids
 from coworld_author.analysis.script import Script
 from coworld_author.analysis.seeding import SEEDED_PAIR, SeededPair, finished_named
 from coworld_author.analysis.topics import is_greeting
-from coworld_author.evidence.terms import Ending, Kind
+from coworld_author.evidence.terms import Kind
 from coworld_author.harness.experiment import Retry, SoFar
 from coworld_author.profile import GameProfile
-from coworld_author.scenarios.recording import compared, longest_for, recorded_script, with_script, without_script
+from coworld_author.scenarios.recording import longest_for, recorded_script, with_script
 from coworld_author.scenarios.scripted import Scripted
 
 _RUNS = 3
@@ -21,54 +21,36 @@ _SPACED_SECONDS = 10.0
 _LONGEST_IDLE_SECONDS = 20.0
 
 
-def with_real_baselines(so_far: SoFar) -> Retry | None:
-    """Recorded actions make no sense in a game that opened otherwise, and then show nothing of how it is played."""
-    episodes = {episode.name: episode for episode in so_far.episodes}
-    first, second = (episodes.get(name) for name in SEEDED_PAIR[:2])
-    if not (first and second and second.record.scripted and so_far.fits(first)):
-        return None
-    if second.record.ending == Ending.FINISHED:
-        diff = compared(first, second, so_far.profile)
-        if not (diff.opening and diff.parted) or _pair(so_far).ticks:
-            return None
-    real = without_script(so_far.scenarios[second.name])
-    real = replace(real, kinds=(Kind.SEEDED,), purpose="The same seed again")
-    return Retry((real,), f"The recorded actions did not fit; playing {second.name} with the baselines")
-
-
 def with_the_same_actions(so_far: SoFar) -> Retry | None:
     """A race between seats, load or a random baseline can part two runs of one seed. Scripts rule them all out."""
     episodes = finished_named(so_far.episodes, SEEDED_PAIR[:2])
     if not episodes or so_far.has_planned(Kind.SAME_ACTIONS) or not so_far.fits(episodes[0]):
         return None
-    pair, script = _pair(so_far), recorded_script(episodes[0], so_far.profile)
-    if script is None or not pair.same.has_frames or not pair.same.parted:
+    first, profile, ids = episodes[0], so_far.profile, carried_ids(so_far.episodes)
+    others = [EpisodeDiff(first, other, profile, ids) for other in finished_named(so_far.episodes, SEEDED_PAIR[2:])]
+    pair = SeededPair(EpisodeDiff(first, episodes[1], profile, ids), next(iter(others), None))
+    if not pair.same.has_frames or not pair.same.parted or (script := recorded_script(first, profile)) is None:
         return None
-    if pair.ticks and not joined_on_one_tick(pair.same):
+    if any(control_explains(pair, EpisodeDiff(first, each, profile)) for each in so_far.finished(Kind.CONTROL)):
+        return None
+    if pair.ticks and not any(joined_on_one_tick(pair.same)):
         return None
     if not pair.ticks and pair.same.opening and pair.same.opening.difference.is_broad:
         return None
-    usual, slots = so_far.scenarios[episodes[0].name], tuple(pair.same.slots)
+    usual, slots = so_far.scenarios[first.name], tuple(pair.same.slots)
     if pair.ticks:
         purpose = "The same seed, with seats that do nothing"
         longest = min(script.seconds + 1, _LONGEST_IDLE_SECONDS)
-        scripted = Scripted(_only_greetings(script, so_far.profile), slots, longest=longest)
+        scripted = Scripted(_only_greetings(script, profile), slots, longest=longest)
     else:
         purpose = f"{usual.name} again, with its recorded actions one at a time"
-        shortest_wait = min(so_far.profile.other_waits(usual.config).values(), default=1.0)
+        shortest_wait = min(profile.other_waits(usual.config).values(), default=1.0)
         spacing = min(_SPACING_SECONDS, shortest_wait / (4 * len(slots)), _SPACED_SECONDS / (len(script.lines) or 1))
         spacing = max(spacing, _LEAST_SPACING_SECONDS)
         scripted = Scripted(script, slots, spacing, longest_for(script) + spacing * len(script.lines))
     again = with_script(replace(usual, kinds=(Kind.SAME_ACTIONS,), purpose=purpose), scripted)
     runs = tuple(replace(again, name=f"same-actions-{number}") for number in range(1, _RUNS + 1))
     return Retry(runs, "Two episodes of one seed differed; playing more, with the same actions", side_by_side=True)
-
-
-def _pair(so_far: SoFar) -> SeededPair:
-    first, second = finished_named(so_far.episodes, SEEDED_PAIR[:2])
-    yardstick = finished_named(so_far.episodes, SEEDED_PAIR[2:])
-    other = compared(first, yardstick[0], so_far.profile) if yardstick else None
-    return SeededPair(compared(first, second, so_far.profile), other)
 
 
 def _only_greetings(script: Script, profile: GameProfile) -> Script:

@@ -7,7 +7,6 @@ from typing import Any
 
 from coworld_author.analysis.episode_diff import EpisodeDiff
 from coworld_author.analysis.script import Script, script_of
-from coworld_author.analysis.seeding import SEEDED_PAIR
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Kind
 from coworld_author.harness.experiment import Experiment, SoFar
@@ -18,10 +17,7 @@ from coworld_author.scenarios.scripted import Scripted
 
 RECORDED = (Kind.ORDINARY, Kind.CONTROL)
 """The `after` of an experiment that plays the recording again."""
-REPEAT = SEEDED_PAIR[1]
 
-# A longer fixture is not played twice in a row: the budget would not have room for what follows.
-_LONGEST_SECONDS = 45.0
 _TIMES_AS_LONG = 2
 _SPARE_SECONDS = 8
 
@@ -61,19 +57,14 @@ def with_script(scenario: Scenario, scripted: Scripted) -> Scenario:
     return replace(scenario, behaviours=(*scenario.behaviours, scripted), scripted_seats=len(scripted.slots))
 
 
-def without_script(scenario: Scenario) -> Scenario:
-    behaviours = tuple(each for each in scenario.behaviours if not isinstance(each, Scripted))
-    return replace(scenario, behaviours=behaviours, scripted_seats=0)
-
-
 def recording(so_far: SoFar) -> Recording | None:
     """None until an ordinary episode has finished, and its control, if it has one, has ended."""
     episode = next(iter(so_far.finished(Kind.ORDINARY)), None)
     if episode is None:
         return None
     script, scenario = recorded_script(episode, so_far.profile), so_far.scenarios[episode.name]
-    has_repeat = REPEAT in so_far.scenarios
-    if so_far.is_pending(Kind.CONTROL) or (script and not has_repeat and not so_far.has_planned(Kind.CONTROL)):
+    is_due = not so_far.has_planned(Kind.CONTROL) and any(_control(so_far))
+    if is_due or so_far.is_pending(Kind.CONTROL):
         return None
     control = next(iter(so_far.finished(Kind.CONTROL)), None)
     return Recording(scenario, episode, script if control and _repeats(episode, control, so_far.profile) else None)
@@ -84,14 +75,10 @@ def recorded_script(episode: Episode, profile: GameProfile) -> Script | None:
     return script_of(episode, profile)
 
 
-@lru_cache(maxsize=4)
-def compared(one: Episode, other: Episode, profile: GameProfile) -> EpisodeDiff:
-    return EpisodeDiff(one, other, profile)
-
-
+@lru_cache(maxsize=2)
 def _repeats(episode: Episode, control: Episode, profile: GameProfile) -> bool:
     play = control.record.scripted
-    return bool(play and play.was_followed) and not compared(episode, control, profile).parted
+    return bool(play and play.was_followed) and not EpisodeDiff(episode, control, profile).parted
 
 
 def longest_for(script: Script) -> float:
@@ -100,23 +87,16 @@ def longest_for(script: Script) -> float:
 
 
 def experiments(maker: ScenarioMaker) -> Iterator[Experiment]:
-    if maker.can_seed:
-        yield Experiment(REPEAT, (Kind.SEEDED, Kind.CONTROL), lambda so_far: _repeat(maker, so_far), after=())
-    elif not maker.manifest.game_hosted:
-        yield Experiment("control", (Kind.CONTROL,), _control, after=(Kind.ORDINARY,), why_not="")
+    if not maker.manifest.game_hosted:
+        wanted_for = (Kind.CONTROL, Kind.SEEDED) if maker.can_seed else (Kind.CONTROL,)
+        yield Experiment("control", wanted_for, _control, after=(Kind.ORDINARY,), why_not="")
 
 
-def _control(so_far: SoFar, name: str = "control", *kinds: Kind) -> Iterator[Scenario]:
+def _control(so_far: SoFar) -> Iterator[Scenario]:
     for episode in so_far.finished(Kind.ORDINARY)[:1]:
-        if script := recorded_script(episode, so_far.profile):
+        script = recorded_script(episode, so_far.profile)
+        # A script pays only if there is time for what is played with it.
+        if script and so_far.fits(episode, episode):
             purpose = f"{episode.name} again, with its seats' recorded actions"
-            again = replace(so_far.scenarios[episode.name], name=name, kinds=(*kinds, Kind.CONTROL), purpose=purpose)
+            again = replace(so_far.scenarios[episode.name], name="control", kinds=(Kind.CONTROL,), purpose=purpose)
             yield with_script(again, Scripted(script, tuple(range(len(again.seats))), longest=longest_for(script)))
-
-
-def _repeat(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Scenario]:
-    """The second episode of one seed is the control too, where the first can be scripted in time."""
-    can_wait = not maker.manifest.game_hosted and so_far.seconds_in_play(Kind.ORDINARY) < _LONGEST_SECONDS
-    if not (can_wait and so_far.is_pending(Kind.ORDINARY)):
-        real = maker.scenario(REPEAT, [Kind.SEEDED], "The same seed again")
-        yield next(_control(so_far, REPEAT, Kind.SEEDED), None) or real

@@ -9,7 +9,7 @@ from coworld_author.evidence.episode_record import OFFICIAL_WAIT_SECONDS, Episod
 from coworld_author.evidence.terms import Capability, Ending, Kind, Role
 from coworld_author.harness.experiment import Retry, SoFar
 from coworld_author.harness.probes import TIMED_OUT
-from coworld_author.scenarios.determinism import with_real_baselines, with_the_same_actions
+from coworld_author.scenarios.determinism import with_the_same_actions
 from coworld_author.scenarios.seeds import for_more_seeds
 
 _TIMED_SMOKE_PROBES = {"global-frame", "global-pong"}
@@ -18,9 +18,8 @@ _TIMED_PROBES = {"global-lobby", "player-pong", "crossed-token", "slot-out-of-ra
 
 def next_retry(so_far: SoFar) -> Retry | None:
     """Each retry takes away its own cause, so asking again and again comes to an end."""
-    rules = (for_a_firewall, for_memory, for_shortened_waits, for_an_absentee)
-    about_seeds = (with_the_same_actions, for_more_seeds)
-    return next(filter(None, (rule(so_far) for rule in (*rules, with_real_baselines, for_load, *about_seeds))), None)
+    rules = (for_a_firewall, for_memory, for_shortened_waits, for_an_absentee, for_load)
+    return next(filter(None, (rule(so_far) for rule in (*rules, with_the_same_actions, for_more_seeds))), None)
 
 
 def for_a_firewall(so_far: SoFar) -> Retry | None:
@@ -111,6 +110,8 @@ def for_load(so_far: SoFar) -> Retry | None:
     for episode in so_far.episodes:
         record, scenario = episode.record, so_far.scenarios[episode.name]
         stalled = record.ending == Ending.STALLED
+        if Kind.CONTROL in record.kinds:
+            continue  # Nothing is blamed for how it ends.
         if record.crowded and _timed_out(record) and not (stalled and confirmed) and so_far.fits(episode):
             if stalled and so_far.relay_reached:
                 # Only the relay can show whether the game hangs, or waits for a player that never came.

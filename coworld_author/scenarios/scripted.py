@@ -127,7 +127,8 @@ class _Actor:
                         await socket.close()
                     return
                 await self._order.wait_for_turn(self._slot, number)
-                await socket.send(spoken(line, self._latest, self._live.tokens), text=line.kind == "text")
+                data = spoken(line, self._latest, self._live.tokens, self._order.play.ids)
+                await socket.send(data, text=line.kind == "text")
                 self._order.play.sent += 1
                 self._order.play.off_cue += not on_cue
                 self._order.passed(self._slot)

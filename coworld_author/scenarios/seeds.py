@@ -45,6 +45,8 @@ def seed_scenarios(maker: ScenarioMaker) -> Iterator[Planned]:
         yield Unplayed(name="seeds", kinds=[Kind.SEEDED, Kind.RESEEDED, Kind.UNSEEDED], reason=reason, applies=False)
         return
     yield maker.scenario("seeded-1", [Kind.SEEDED, Kind.ORDINARY], "A fixed seed")
+    # With real baselines, to show how much of what differs under another seed is their own doing.
+    yield maker.scenario("seeded-2", [Kind.SEEDED], "The same seed again")
     yield maker.scenario("other-seed", [Kind.RESEEDED], "Another seed", HoldActions(), config=other)
     unseeded = {name: value for name, value in fixture.items() if name != key}
     may_omit = editor.fits(unseeded, maker.size)

@@ -221,9 +221,9 @@ def test_a_game_on_the_clock_is_played_again_with_no_actions(pair, played):
     assert [scenario.behaviours[0].script.lines for scenario in retry.scenarios] == [()] * 3
 
 
-@pytest.mark.parametrize("changes", [{"board": "uvwxyz", "score": 1}, {"ending": Ending.OPENED}])
-def test_baselines_take_over_from_a_script_that_did_not_fit(pair, changes):
-    first, second = pair(**changes)
-    second.record.scripted = ScriptedPlay(source=first.name)
-    (scenario,) = retry_after(first, second).scenarios
-    assert (scenario.name, scenario.kinds, scenario.scripted_seats) == ("seeded-2", (Kind.SEEDED,), 0)
+@pytest.mark.parametrize(("move", "is_explained"), [(2, True), (1, False)])
+def test_a_control_that_repeats_explains_a_parting_only_if_the_baselines_acted_otherwise(pair, move, is_explained):
+    first, second = pair(move=move, score=1)
+    control = Episode(first.folder, first.record.model_copy(update={"name": "control", "kinds": [Kind.CONTROL]}))
+    control.record.scripted = ScriptedPlay(source=first.name)
+    assert (retry_after(first, second, control) is None) == is_explained

@@ -13,7 +13,7 @@ def certify_ferry(folder, *arguments):
         manifest["game"]["runnable"]["run"] = ["python", "ferry.py", "game", *arguments]
         manifest["player"][0]["run"] = ["python", "ferry.py", "player", *arguments]
 
-    names = ["seeded-1", "seeded-2", "other-seed"]
+    names = ["seeded-1", "seeded-2", "other-seed", "control"]
     report = certify_specimen(folder, edit=ferry, select=["seed.trajectory"], scenarios=names)
     return report, {each.name: Episode(folder / "out" / "episodes" / each.name) for each in report.episodes}
 
@@ -21,13 +21,13 @@ def certify_ferry(folder, *arguments):
 @pytest.mark.parametrize("form", ["json", "words", "bytes"])
 def test_a_random_baseline_is_played_again_with_its_ids_carried_over(tmp_path, form):
     report, episodes = certify_ferry(tmp_path, form)
-    recorded, again = episodes["seeded-1"], episodes["seeded-2"]
+    recorded, again = episodes["seeded-1"], episodes["control"]
     assert again.scores == recorded.scores
     assert min(again.scores) >= 0
     assert [(seat.scripted, seat.program) for seat in again.record.seats] == [(True, None)] * 2
     assert (again.record.scripted.sent, again.record.scripted.off_cue) == (18, 0)
     assert report.check("seed.trajectory").status == "pass"
-    assert len(episodes) == 3
+    assert len(episodes) == 4
 
 
 @pytest.mark.parametrize("form", ["json", "bytes"])

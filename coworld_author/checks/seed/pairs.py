@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 
-from coworld_author.analysis.episode_diff import Divergence, EpisodeDiff
+from coworld_author.analysis.episode_diff import Divergence, EpisodeDiff, carried_ids
 from coworld_author.analysis.seeding import (
     TRIAL_SEEDED,
     SeededPair,
@@ -46,11 +46,11 @@ def grouped(episodes: Iterable[Episode], *, by_seed: bool) -> list[list[Episode]
 def seeded_pairs(case: Case) -> tuple[list[SeededPair], list[Outcome]]:
     episodes, gaps = finished(case, Kind.SEEDED)
     others = [*finished(case, Kind.RESEEDED)[0], *finished(case, Kind.UNSEEDED)[0]]
-    pairs = []
+    pairs, ids = [], carried_ids(case.evidence.episodes if case.evidence else [])
     for first, *repeats in grouped(episodes, by_seed=True):
         yardstick = next((other for other in others if _is_yardstick(other, first)), None)
-        other = EpisodeDiff(first, yardstick, case.profile) if yardstick else None
-        pairs += [SeededPair(EpisodeDiff(first, second, case.profile), other) for second in repeats]
+        other = EpisodeDiff(first, yardstick, case.profile, ids) if yardstick else None
+        pairs += [SeededPair(EpisodeDiff(first, second, case.profile, ids), other) for second in repeats]
     if not pairs and not gaps:
         gaps.append(Unchecked("It needs two finished episodes with the same seed, variant and players."))
     return pairs, gaps

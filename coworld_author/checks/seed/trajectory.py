@@ -2,7 +2,12 @@
 
 from collections.abc import Iterator
 
-from coworld_author.analysis.determinism import every_pair, parting_of_idle_runs, same_actions_came_first
+from coworld_author.analysis.determinism import (
+    control_explains,
+    every_pair,
+    parting_of_idle_runs,
+    same_actions_came_first,
+)
 from coworld_author.analysis.episode_diff import Divergence, EpisodeDiff
 from coworld_author.analysis.noise import looks_like_an_id
 from coworld_author.analysis.replays import recorded_actions_agree
@@ -25,6 +30,7 @@ from coworld_author.judge.declaration import Blocked, Case, Outcome, Unchecked, 
 from coworld_author.report.record import Finding
 
 _DIFFERENT_WAYS = "With the same seed and the same actions, two episodes went different ways."
+_NO_SCRIPT = "The baselines acted otherwise, and there was no room to repeat their actions; shorten the fixture."
 _ON_THE_CLOCK = "The game does not wait for actions, so they can land on different ticks."
 
 
@@ -40,10 +46,13 @@ def trajectory(case: Case) -> Iterator[Outcome]:
     episodes = case.evidence.episodes if case.evidence else []
     repeats = [episode for episode in episodes if Kind.SAME_ACTIONS in episode.record.kinds]
     diffs = every_pair(sorted(repeats, key=lambda episode: episode.name), case.profile)
-    yield from gaps + [_outcome(pair, diffs) for pair in pairs]
+    controls = finished_named(episodes, ["control"])
+    yield from gaps
+    for pair in pairs:
+        yield _outcome(pair, [EpisodeDiff(pair.first, control, case.profile) for control in controls], diffs)
 
 
-def _outcome(pair: SeededPair, repeats: list[EpisodeDiff]) -> Outcome:
+def _outcome(pair: SeededPair, controls: list[EpisodeDiff], repeats: list[EpisodeDiff]) -> Outcome:
     same = pair.same
     if not (same.has_frames or same.has_files):
         return NO_REPLAYS
@@ -57,14 +66,17 @@ def _outcome(pair: SeededPair, repeats: list[EpisodeDiff]) -> Outcome:
         if recorded_actions_agree(same):
             return _finding(same, divergence, is_certain=False)
         return _undecided(same, "The players may have acted differently; seat players that always act alike.")
+    for control in controls:
+        if control_explains(pair, control):
+            return seen(control, "With the seats' recorded actions, one seed gave the same episode again.")
     if pair.ticks:
         return _on_the_clock(pair, repeats)
     if repeats:
         return _under_scripts(pair, repeats)
-    # Baselines may have acted alike by themselves. A script's first order may be a race that the relay did not see.
-    if pair.waits_for_actions and not pair.second.record.scripted and same_actions_came_first(same):
+    # With no time for scripts, the baselines may still have acted alike by themselves.
+    if pair.waits_for_actions and same_actions_came_first(same):
         return _went_different_ways(pair, same)
-    return _undecided(same, "The episode was too long to play again with its recorded actions; shorten the fixture.")
+    return _undecided(same, _NO_SCRIPT)
 
 
 def _under_scripts(pair: SeededPair, repeats: list[EpisodeDiff]) -> Outcome:
