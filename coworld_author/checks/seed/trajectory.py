@@ -13,6 +13,7 @@ from coworld_author.analysis.noise import looks_like_an_id
 from coworld_author.analysis.replays import recorded_actions_agree
 from coworld_author.analysis.seeding import (
     SeededPair,
+    finished_named,
 )
 from coworld_author.checks.seed.opening import opening_outcome
 from coworld_author.checks.seed.pairs import (
