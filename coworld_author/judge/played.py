@@ -150,7 +150,7 @@ def is_ordinary(episode: Episode) -> bool:
     """Whether baselines sat in every seat, with nothing done to them."""
     record = episode.record
     untouched = all(seat.role == Role.BASELINE and not seat.scripted for seat in record.seats)
-    untouched = untouched and not record.model_calls
+    untouched = untouched and not record.model_calls and Kind.DEAF not in record.kinds
     return untouched and record.ending != Ending.OPENED and Kind.DOORS not in record.kinds
 
 

@@ -204,6 +204,7 @@ class Container:
         self.id = ""
         self.running = threading.Event()
         self.port: int | None = None
+        self.direct: tuple[str, int] | None = None
         self.exit: asyncio.Future[interface.Exit] = self._loop.create_future()
         self.address = ""
         """Its address on an internal network."""
@@ -220,6 +221,7 @@ class Container:
             await self._forward(inner, outer)
         if self.launch.listener:
             self.port = await self._forward(self.launch.listener.port, 0)
+            self.direct = self.address, self.launch.listener.port
 
     async def _forward(self, inner: int, outer: int) -> int:
         self._forwarders.append(forwarder := Forwarder(self.address, inner))

@@ -93,6 +93,8 @@ def exit_of(code: int, folder: SharedFolder | None, *, out_of_memory: bool = Fal
 class Program(Protocol):
     port: int | None
     """Its listener's port on our loopback."""
+    direct: tuple[str, int] | None
+    """Its listener's own address, where `port` is only forwarded to it and we can reach both."""
     exit: asyncio.Future[Exit]
     """Done once it has ended and all of its output has been written."""
 

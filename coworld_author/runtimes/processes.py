@@ -147,6 +147,7 @@ class LocalProcess:
         self._popen, self._folder, self._claim = popen, launch.folder, claim
         self._loop = asyncio.get_running_loop()
         self.port = launch.listener.port if launch.listener else None
+        self.direct: tuple[str, int] | None = None
         self.exit: asyncio.Future[interface.Exit] = self._loop.create_future()
         self._pumps = [
             threading.Thread(target=_pump, args=pair, daemon=True)
