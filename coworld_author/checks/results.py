@@ -1,24 +1,32 @@
 """The results, and what the scores are worth."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
-from coworld_author.analysis import effort
+from coworld_author.analysis.scores.attribution import read_attribution
+from coworld_author.analysis.scores.board import (
+    BROKEN_KINDS,
+    USUAL_KINDS,
+    Reading,
+    Scoreboard,
+    arrivals,
+    idle_slots,
+    is_scripted,
+    of_kind,
+)
+from coworld_author.analysis.scores.effort import read_effort
 from coworld_author.evidence.episode import RESULTS, Episode, is_score
 from coworld_author.evidence.hosted_record import hosted_side
-from coworld_author.evidence.terms import Ending, Kind
-from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, check, fail, warn
-from coworld_author.judge.played import PLAYING, EveryEpisode, Together, episodes_of, first_of, is_smoke
+from coworld_author.evidence.terms import Capability, Ending, Kind
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.judge.played import PLAYING, EveryEpisode, Together, episodes_of, is_smoke, once_per_case
 from coworld_author.manifest.game_schemas import SchemaError, schema_errors
 from coworld_author.manifest.text import counted, dotted, printable
 from coworld_author.report.record import Exhibit
 
 _ERRORS_SHOWN = 5
-# With fewer deals, one team can win them all by chance.
-_DEALS_OF_A_TEAM_GAME = 6
-_IDLE_KINDS = (Kind.SILENT, Kind.ABSENT, Kind.BAD_FILE)
-_NO_IDLE_SEAT = Unchecked("The scores never changed, but no episode with an idle seat has scores to set beside them.")
+_EPISODES_SHOWN = 12
 _file_check = partial(check, commands=(*PLAYING, "verify"), on=EveryEpisode(Kind.SMOKE))
 
 
@@ -113,75 +121,78 @@ def _concerns_scores(error: SchemaError) -> bool:
     return error.kind == "value" and (error.path[:1] == ("scores",) or (not error.path and "scores" in error.message))
 
 
+@once_per_case
+def _board(case: Case) -> Scoreboard:
+    episodes = episodes_of(case)[0]
+    trials = of_kind(episodes, Kind.JOIN_ORDER, Kind.IDLE)
+    return Scoreboard(episodes, case.profile, can_script=any(map(is_scripted, trials)))
+
+
+@once_per_case
+def _attribution(case: Case) -> Reading:
+    return read_attribution(_board(case), seats_join=not case.game_hosted)
+
+
+@check(
+    "results.slots",
+    "Each score is in its own seat's slot",
+    why="Hosted players join in any order, and a league credits `scores[n]` to the player in slot n.",
+    fix="Keep each seat's state under the slot of its token, and write every per-seat list of the results in slot "
+    "order, with an entry for an absent seat too.",
+    on=Together(*USUAL_KINDS, *BROKEN_KINDS, Kind.LATE, Kind.ROSTER, Kind.JOIN_ORDER),
+    compares=True,
+)
+def slots(case: Case) -> Iterator[Outcome]:
+    board = _board(case)
+    if board.ordinary is None:
+        yield from episodes_of(case, Kind.ORDINARY)[1] or [Unchecked("It needs the scores of an ordinary episode.")]
+    elif not case.game_hosted and (lack := case.lacks(Capability.RELAY)):
+        yield lack
+    else:
+        yield _outcome(_attribution(case))
+
+
 @check(
     "results.meaningful",
     "Scores depend on how seats play",
-    why="A league cannot rank players whose scores tie whatever they do.",
-    fix="Make the score reward play, or lengthen the fixture until it does. Check that the baselines' actions count.",
-    on=Together(Kind.ORDINARY, Kind.RESEEDED, *_IDLE_KINDS),
+    why="A league cannot rank players whose scores tie whatever they do, or who win or draw by doing nothing.",
+    fix="Make the score reward play, and let a seat that never acts lose while the others play on. Check that the "
+    "baselines' actions count, and that the fixture is long enough for them to.",
+    on=Together(*USUAL_KINDS, *BROKEN_KINDS, Kind.IDLE),
     compares=True,
 )
 def meaningful(case: Case) -> Iterator[Outcome]:
-    episodes, gaps = episodes_of(case)
-    scored = [episode for episode in episodes if episode.record.ending == Ending.FINISHED and episode.scores]
-    scored = [episode for episode in scored if not episode.record.missed_the_window]
-    if len(scored) < 2:
-        yield from gaps or [Unchecked("It needs the scores of two episodes.")]
+    board = _board(case)
+    if not board.usual or len(board.scored) < 2:
+        yield from episodes_of(case)[1] or [Unchecked("It needs the scores of two episodes.")]
         return
-    idle = [episode for episode in scored if not set(_IDLE_KINDS).isdisjoint(episode.record.kinds)]
-    played = [episode for episode in scored if episode not in idle]
-    # Other rosters have other scores, whatever the seats do.
-    peers = [episode for episode in scored if idle and len(episode.record.seats) == len(idle[0].record.seats)]
-    ordinary = first_of(case, Kind.ORDINARY)
-    if len({score for episode in scored for score in episode.scores or ()}) == 1:
-        yield _constant_scores(case, scored, played, idle)
-    elif len(peers) > len(idle) and _all_alike(peers):
-        yield _constant_scores(case, peers, [episode for episode in peers if episode not in idle], idle)
-    elif idle and ordinary and ordinary.scores:
-        yield _idle_outcome(ordinary, idle, peers)
-    elif _all_alike(scored):
-        yield _NO_IDLE_SEAT
+    reading = read_effort(board, case.manifest.tags or ())
+    # A seat that is given another's score may seem to win by idling.
+    if reading.status == "warn" and _attribution(case).status in ("warn", "fail"):
+        yield Blocked("results.slots")
     else:
-        yield Seen("The scores differ between seats or episodes. No episode with an idle seat has scores.")
+        yield _outcome(reading)
 
 
-def _constant_scores(case: Case, scored: list[Episode], played: list[Episode], idle: list[Episode]) -> Outcome:
-    """Equal scores show something only if play was unequal."""
-    if effort.seats_act_alike(played, case.profile):
-        return Unchecked(
-            "The scores never changed, but the fixture's players all send the same messages in every episode. Seat a "
-            "player that tries to win."
-        )
-    if not idle and not effort.seats_act_unlike(played, case.profile):
-        return _NO_IDLE_SEAT
-    if effort.has_a_team(scored[0].scores or []) and effort.deals(scored) < _DEALS_OF_A_TEAM_GAME:
-        return Unchecked("The same team won each time, but too few seeds were played to rule out chance.")
-    message = (
-        f"The scores were the same in every episode, {'with an idle seat too' if idle else 'though play differed'}."
-    )
-    return warn(message, episode=scored[0].name, exhibits=[_table(scored)])
+def _outcome(reading: Reading) -> Outcome:
+    if reading.status == "seen":
+        return Seen(reading.message)
+    if reading.status == "skip":
+        return Skip(reading.message)
+    if reading.status == "unchecked":
+        return Unchecked(reading.message)
+    finding = fail if reading.status == "fail" else warn
+    return finding(reading.message, episode=reading.episodes[0].name, exhibits=[_table(reading.episodes)])
 
 
-def _idle_outcome(ordinary: Episode, idle: list[Episode], peers: list[Episode]) -> Outcome:
-    usual = ordinary.scores or []
-    if not all(effort.idling_pays(episode, usual, peers) for episode in idle):
-        if any(episode.scores != usual for episode in idle):
-            return Seen("With the same config and one seat idle, the scores changed, and that seat gained nothing.")
-        return Seen("The scores differ between seeds, and an idle seat did not win.")
-    if effort.game_plays_for_seats(ordinary):
-        if any(episode.scores != usual for episode in idle):
-            return Seen("The game plays for its seats. With the same config and one seat idle, the scores changed.")
-        return Unchecked("The game plays for its seats, so an idle seat may do as well as a baseline.")
-    if effort.is_win_or_lose(peers) or any(effort.shares_with_a_team(episode) for episode in idle):
-        return Unchecked("An idle seat won, but on one seed that can be luck, or the work of its team.")
-    message = "A seat that never acted did as well as the baselines, every time."
-    return warn(message, episode=idle[0].name, exhibits=[_table([ordinary, *idle])])
-
-
-def _all_alike(episodes: list[Episode]) -> bool:
-    return len({tuple(episode.scores or ()) for episode in episodes}) == 1
-
-
-def _table(episodes: list[Episode]) -> Exhibit:
-    rows = (f"{item.name:<20} {', '.join(f'{score:g}' for score in item.scores or ())}" for item in episodes[:8])
+def _table(episodes: Sequence[Episode]) -> Exhibit:
+    rows = []
+    for episode in episodes[:_EPISODES_SHOWN]:
+        notes, order = [f"seat {slot} idle" for slot in idle_slots(episode)], arrivals(episode)
+        if len(notes) == len(order) > 1:
+            notes = ["every seat idle"]
+        if order != sorted(order):
+            notes.append(f"joined {', '.join(map(str, order))}")
+        row = f"{episode.name:<20} {', '.join(f'{score:g}' for score in episode.scores or ())}"
+        rows.append(f"{row}  ({'; '.join(notes)})" if notes else row)
     return Exhibit(label="Scores by seat", text="\n".join(rows))

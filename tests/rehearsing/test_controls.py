@@ -8,7 +8,7 @@ import pytest
 
 from coworld_author.evidence.episode import GLOBAL_FRAMES, Frame, seat_frames
 from coworld_author.evidence.episode_record import Probe, Sighting, Traffic
-from tests.rehearsing.scripts import Run, sent, to, to_all, turns
+from tests.rehearsing.scripts import Run, to, to_all, turns
 
 SEED, OTHER_SEED = 731_904_562, 418_265_937
 SEED_CHECKS = ("seed.repeats", "seed.matters", "seed.varies")
@@ -110,22 +110,6 @@ def unlike(*pots):
     return turns(pots, slots=[0]) + turns([pot + 1 for pot in pots], slots=[1])
 
 
-def test_an_idle_seat_may_win_with_its_team(run):
-    run.episode("ordinary", scores=(0, 1, 1), seed=1)
-    run.episode("silent", scores=(0, 1, 1), seed=1, roles={2: "silent"})
-    run.episode("reseeded", scores=(0, 1, 1), seed=2)
-    assert run.statuses("results.meaningful") == "unchecked"
-    run.episode("unseeded", scores=(1, 0, 0))
-    assert run.statuses("results.meaningful") == "unchecked"
-
-
-def test_one_team_that_wins_every_deal_is_warned_of(run):
-    run.episode("silent", scores=(0, 1, 1), seed=1, roles={2: "silent"})
-    for seed in range(6):
-        run.episode("ordinary", scores=(0, 1, 1), seed=seed)
-    assert run.statuses("results.meaningful") == "warn"
-
-
 @pytest.mark.parametrize(
     ("one", "other", "status"),
     [
@@ -137,17 +121,6 @@ def test_one_team_that_wins_every_deal_is_warned_of(run):
 def test_a_tie_shows_something_only_if_play_was_unequal(run, one, other, status):
     run.episode("ordinary", one, scores=(0, 0))
     run.episode("reseeded", other, scores=(0, 0))
-    assert run.statuses("results.meaningful") == status
-
-
-@pytest.mark.parametrize(
-    ("script", "status"),
-    [(sent(0, style=1) + sent(1, style=2) + to_all(kind="turn") * 6, "unchecked"), (unlike(1, 2, 3), "warn")],
-)
-def test_an_idle_seat_may_do_well_only_where_the_game_plays_for_it(run, script, status):
-    run.episode("ordinary", script, scores=(242, 198))
-    run.episode("reseeded", script, scores=(237, 260))
-    run.episode("silent", scores=(242, 198), roles={1: "silent"})
     assert run.statuses("results.meaningful") == status
 
 

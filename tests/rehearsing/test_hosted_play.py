@@ -141,7 +141,7 @@ def three_seat_variant(manifest):
             "warn",
             "effort-is-free",
             "never acted did as well",
-            **play("seeded-1", "other-seed", "silent-seat", edit=brisk),
+            **play("seeded-1", "other-seed", "silent-seat", "idle", edit=brisk),
         ),
     ],
 )

@@ -186,8 +186,8 @@ def test_a_page_may_not_tell_the_seed(run):
 @pytest.mark.parametrize(
     ("usual", "reseeded", "idle", "status"),
     [
-        ((20, 10), (34, 17), (20, 10), "warn"),
-        ((20, 10), (20, 10), (20, 10), "warn"),
+        ((20, 10), (34, 17), (20, 10), "unchecked"),
+        ((20, 10), (20, 10), (20, 10), "unchecked"),
         ((20, 10), (34, 17), (20, 0), "pass"),
         ((2, 1), (1, 2), (2, 1), "pass"),
         ((9, 9), (7, 7), (4, 4), "pass"),

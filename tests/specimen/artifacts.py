@@ -39,8 +39,17 @@ def declare_failure(slot):
     write(os.environ["COGAME_PLAYER_FAILURE_URI"], json.dumps(declaration).encode())
 
 
-def _results(table):
+def _scores(table, joined):
     scores = table.scores()
+    if on("scores-by-arrival"):
+        return [scores[slot] for slot in joined] + [0] * (table.seats - len(joined))
+    if on("idle-draws") and any(None in turn["actions"] for turn in table.history):
+        return [0] * table.seats
+    return scores
+
+
+def _results(table, joined):
+    scores = _scores(table, joined)
     faults = {
         "nan-score": {"scores": [float("nan"), *scores[1:]]},
         "few-scores": {"scores": scores[1:]},
@@ -87,7 +96,7 @@ def _write_extras(table):
         write(os.environ["COGAME_MEMORY_OUTPUT_URI"], json.dumps({"protocol": "append-v1", "notes": notes}).encode())
 
 
-async def finish(table, config):
+async def finish(table, config, joined=()):
     _write_extras(table)
     results_uri, replay_uri = os.environ["COGAME_RESULTS_URI"], os.environ["COGAME_SAVE_REPLAY_URI"]
     if on("linked-replay"):
@@ -102,7 +111,7 @@ async def finish(table, config):
         private.mkdir(parents=True)
         (private / "file").write_text("x")
         private.parent.chmod(0o700)
-    results = _results(table)
+    results = _results(table, joined)
     if on("piped-results"):
         os.mkfifo(path_of(results_uri))
     elif on("slow-write"):

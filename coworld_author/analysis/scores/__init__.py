@@ -1,0 +1,1 @@
+"""What the scores of several episodes show, and which episodes would settle a doubt."""
