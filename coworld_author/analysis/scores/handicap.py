@@ -134,7 +134,8 @@ def _odds(board: Scoreboard, misplacing: Misplacing, episode: Episode, controls:
         return 1
     floor = min((min(scores_of(each)) for each in board.usual), default=-math.inf)
     idle_score = max((min(scores_of(each)) for each in controls), default=0)
-    if min(scores) < floor <= scores[_slot(episode)] and min(scores) <= max(0, idle_score):
+    is_usual = scores[_slot(episode)] > (min(scores) + floor) / 2
+    if is_usual and min(scores) < floor and min(scores) <= max(0, idle_score):
         return _ODDS_OF_A_PLAIN_MARK * board.size / len(lowest)
     return 1 if misplacing.is_one_slot else board.size / len(lowest)
 
