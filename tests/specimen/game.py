@@ -204,7 +204,7 @@ async def play():
             raise KeyError("move")
         except KeyError:
             traceback.print_exc()
-    await artifacts.finish(TABLE, CONFIG)
+    await artifacts.finish(TABLE, CONFIG, list(seats))
     for slot, socket in seats.items():
         await send(socket, wire.encode_frame(TABLE.view(slot, "final")))
         await socket.close()
