@@ -10,18 +10,12 @@ _EDGE_CONTRAST = 10
 _FEWEST_EDGE_PIXELS = 6
 # A canvas's own border and rounded corners are not a drawing.
 _CANVAS_INSET = 12
-_THUMBNAIL = (64, 36)
-_SAME_WITHIN = 12
 
 
 @dataclass(frozen=True)
 class Picture:
     blank: bool
     canvas_blank: bool
-    thumbnail: Image.Image
-
-    def resembles(self, other: "Picture") -> bool:
-        return max(ImageChops.difference(self.thumbnail, other.thumbnail).tobytes()) <= _SAME_WITHIN
 
 
 def measure(jpeg: bytes, canvas: Sequence[float] | None) -> Picture:
@@ -32,7 +26,7 @@ def measure(jpeg: bytes, canvas: Sequence[float] | None) -> Picture:
         left, top = (round((edge + _CANVAS_INSET) / 2) for edge in canvas[:2])
         right, bottom = (round((edge - _CANVAS_INSET) / 2) for edge in canvas[2:])
         canvas_blank = right - left > 2 and bottom - top > 2 and _is_blank(image.crop((left, top, right, bottom)))
-    return Picture(_is_blank(image), canvas_blank, image.resize(_THUMBNAIL, Image.Resampling.BOX))
+    return Picture(_is_blank(image), canvas_blank)
 
 
 def _is_blank(image: Image.Image) -> bool:

@@ -1,62 +1,41 @@
 """Watches a replay viewer, left alone, for as long as it takes to know what it does.
 
-A sound viewer is left as soon as it has been seen to play. Only a doubtful one gets the whole wait, which is counted
-in our own pauses and not by the clock, so that a busy machine lengthens it.
+A sound viewer is watched at real speed only until it has been seen to play. A doubtful one gets the whole wait, which
+is counted in our own pauses and not by the clock, so that a busy machine lengthens it.
 """
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 
 from coworld_author.browser.chromium import Chromium
-from coworld_author.browser.tab import Sample, Tab, Target, noting_trouble, open_window
-from coworld_author.evidence.browser import Visit
+from coworld_author.browser.playthrough import play_through, repeat_fault
+from coworld_author.browser.tab import Tab, Target, noting_trouble, open_window
+from coworld_author.evidence.browser import Playthrough, Visit
 
-_FEWEST_STATES = 3
 WIDE = (960, 540)
 NARROW = (360, 640)
 
 _GLANCE_SECONDS = 0.1
 _LOOK_SECONDS = 0.55
-_CLOSE_LOOK_SECONDS = 0.3
 _FEWEST_LOOKS = 4
 _PACED_SECONDS = 2.5
 _ATTEMPTS = 10
+_CONTROLS = 3
 
 Enough = Callable[[Visit], bool]
-
-
-def _slider_fell_back(samples: Sequence[Sample]) -> bool:
-    *before, now = samples
-    # With several, one may be a bar that fills in every turn.
-    if any(len(sample.sliders) != 1 for sample in samples) or not before:
-        return False
-    positions = [sample.sliders[0] for sample in before]
-    rose = positions == sorted(positions) and len(set(positions)) >= _FEWEST_STATES
-    return rose and positions[-1] > 1 and now.sliders[0] < (positions[0] + positions[-1]) / 2
-
-
-def _opening_came_again(samples: Sequence[Sample]) -> bool:
-    """Several states of the opening, shown again after others. One alone may be chance, or "Red to move"."""
-    by_text = len({sample.text for sample in samples}) > _FEWEST_STATES
-
-    def same(one: Sample, other: Sample) -> bool:
-        return one.text == other.text and (by_text or one.picture.resembles(other.picture))
-
-    half = len(samples) // 2
-    recent = samples[max(half, len(samples) - 24) :]
-    states: list[Sample] = []
-    for sample in samples[: min(half, 24)]:
-        if not any(same(sample, state) for state in states):
-            states.append(sample)
-    return sum(any(same(state, sample) for sample in recent) for state in states) >= _FEWEST_STATES
 
 
 def is_playing(visit: Visit) -> bool:
     if visit.broken or all(shot.canvas_blank for shot in visit.shots):
         return False
     return visit.advanced and len(visit.shots) >= _FEWEST_LOOKS
+
+
+def has_begun(visit: Visit) -> bool:
+    return not (visit.broken or visit.lacks_replay or visit.says_loading) and visit.drew
 
 
 async def undisturbed(attempt: Callable[[], Awaitable[Visit]]) -> Visit:
@@ -72,6 +51,8 @@ class Watcher:
     browser: Chromium
     timeout: float
     """The longest wait for a download, or for a page that does not answer."""
+    patient: bool = False
+    """Whether one replay may take all that is left of the time budget."""
 
     @property
     def longest_watch(self) -> float:
@@ -82,20 +63,43 @@ class Watcher:
         self, target: Target, size: tuple[int, int] = WIDE, *, enough: Enough = is_playing, until: float | None = None
     ) -> Visit:
         """With `until`, a moment on the monotonic clock, go on to the replay's end."""
-        return await undisturbed(lambda: self._watch_once(target, size, enough, until))
+        visit = await undisturbed(lambda: self._watch_once(target, size, enough, until))
+        if until is not None and visit.playthrough and visit.playthrough.fault:
+            await self._control(target, size, visit.playthrough, until)
+        return visit
 
     async def _watch_once(self, target: Target, size: tuple[int, int], enough: Enough, until: float | None) -> Visit:
         visit = Visit(width=size[0], height=size[1], ending=None if until is None else "unfinished")
         with noting_trouble(visit):
-            async with (
-                open_window(self.browser, target, size, self.timeout) as window,
-                window.visit(target, visit) as tab,
-            ):
-                await self.wait_for_load(tab)
+            async with self._opened(target, visit, follows_trail=until is not None) as tab:
                 await self._look_until(tab, enough, measure=size == NARROW)
-                if until is not None and visit.drew and not (visit.broken or visit.network_changed):
-                    await self._look_to_the_end(tab, until)
+                if until is not None and has_begun(visit) and not visit.network_changed:
+                    await play_through(tab, self._allowance(until), self.longest_watch)
         return visit
+
+    async def _control(self, target: Target, size: tuple[int, int], seen: Playthrough, until: float) -> None:
+        """A fast clock must not be what breaks a viewer, so its error counts only if it comes at real speed too."""
+        for _ in range(_CONTROLS):
+            visit = Visit(width=size[0], height=size[1])
+            with noting_trouble(visit):
+                async with self._opened(target, visit, follows_trail=True) as tab:
+                    if await repeat_fault(tab, seen, self._allowance(until)) and not visit.network_changed:
+                        return
+
+    def _allowance(self, until: float) -> float:
+        """Seconds for one playthrough. An episode that used up the budget still gets some."""
+        left = until - time.monotonic()
+        return max(self.longest_watch, left if self.patient else min(left, self.timeout / 2))
+
+    @contextlib.asynccontextmanager
+    async def _opened(self, target: Target, visit: Visit, *, follows_trail: bool) -> AsyncIterator[Tab]:
+        size = visit.width, visit.height
+        async with (
+            open_window(self.browser, target, size, self.timeout, follows_trail=follows_trail) as window,
+            window.visit(target, visit) as tab,
+        ):
+            await self.wait_for_load(tab)
+            yield tab
 
     async def wait_for_load(self, tab: Tab) -> None:
         """So that the first picture is taken at `ready`, or failing that when the replay has come."""
@@ -133,15 +137,3 @@ class Watcher:
             waited += pause
             if visit.still_loading:
                 loading += pause
-
-    async def _look_to_the_end(self, tab: Tab, until: float) -> None:
-        await tab.hurry()
-        visit, samples, still = tab.visit, [], 0.0
-        while time.monotonic() < until and not visit.first_posted("error"):
-            samples.append(await tab.look())
-            still = 0.0 if visit.shots[-1].changed else still + _CLOSE_LOOK_SECONDS
-            looped = not visit.broken and (_slider_fell_back(samples) or _opening_came_again(samples))
-            if looped or still >= self.longest_watch:
-                visit.ending = "stopped" if still >= self.longest_watch else "looped"
-                return
-            await asyncio.sleep(_CLOSE_LOOK_SECONDS)

@@ -15,8 +15,8 @@ _UPGRADE = re.compile(rb"(?im)^upgrade:")
 class PrefixProxy:
     """`prefix` is the URL that stands for the game's root. Any path outside it is answered with 404."""
 
-    def __init__(self, game_port: int, *, at_root: bool = False) -> None:
-        self._game_port = game_port
+    def __init__(self, game_port: int, *, at_root: bool = False, game_host: str = LOOPBACK) -> None:
+        self._game = game_host, game_port
         self._path = "/" if at_root else f"/v2/coworlds/sessions/{secrets.token_hex(6)}/proxy/"
         self._connections: set[asyncio.Task[None]] = set()
         self.game_was_gone = False
@@ -44,7 +44,7 @@ class PrefixProxy:
             if not path.startswith(self._path.encode()):
                 return _refuse(to_page, "404 Not Found")
             try:
-                game, to_game = await asyncio.open_connection(LOOPBACK, self._game_port)
+                game, to_game = await asyncio.open_connection(*self._game)
             except OSError:
                 return self._game_is_gone(to_page)
             with contextlib.closing(to_game):

@@ -1,40 +1,15 @@
 // Runs in every frame before the page's own scripts, and answers `__coworldProbe.look()`.
-(() => {
-  "use strict";
+// It is joined with clock.js and trail.js. With `followsTrail`, the page's clock can be run fast.
+function probe(followsTrail) {
   const MAX_LINES = 3000;
   const MAX_STATES = 8;
   const DOTS_OF_A_PIXEL_FONT = 100;
-  const FRAME_GAP_MS = 120;
   const LARGE_SHARE = 0.15;
-  const { setTimeout: later, requestAnimationFrame: nextFrame } = window;
+  const { later } = clock;
 
   const posted = [], violations = [], textStates = new Set(), drawings = new Set();
   const canvasText = new Set(), clippedOnCanvas = new Set(), contexts = new WeakMap();
-  let painted = false, atReady = null, webgl = null, bitmaps = false, dots = 0, sharesWorker = false, frameGap = FRAME_GAP_MS;
-
-  // Drawing 60 frames a second with no GPU takes a whole core, so pages are paced like a slow phone until `hurry()`.
-  let callbacks = new Map(), due = new Map(), lastId = 0, lastFrameAt = -Infinity, scheduled = false;
-  window.requestAnimationFrame = (callback) => {
-    callbacks.set(++lastId, callback);
-    if (!scheduled) {
-      scheduled = true;
-      const wait = lastFrameAt + frameGap - performance.now();
-      if (wait > 0) later(() => nextFrame(runFrame), wait);
-      else nextFrame(runFrame);
-    }
-    return lastId;
-  };
-  window.cancelAnimationFrame = (id) => void (callbacks.delete(id), due.delete(id));
-  function runFrame(time) {
-    [due, callbacks, scheduled, lastFrameAt] = [callbacks, new Map(), false, performance.now()];
-    for (const callback of due.values()) {
-      try {
-        callback(time);
-      } catch (error) {
-        reportError(error);
-      }
-    }
-  }
+  let painted = false, atReady = null, webgl = null, bitmaps = false, dots = 0, sharesWorker = false;
 
   function after(owner, method, observe, isDone = () => false) {
     const original = owner?.prototype[method];
@@ -109,6 +84,7 @@
     } else if (data?.coworldProbe && event.source === parent) {
       event.stopImmediatePropagation();
       if (data.coworldProbe.type !== "phase" && posted.length < 20) posted.push(data.coworldProbe);
+      if (data.coworldProbe.type === "error") trail?.noteFault(data.coworldProbe.message);
       if (data.coworldProbe.type === "ready") requestAnimationFrame(() => later(() => (atReady ??= drawing())));
     }
   }, true);
@@ -205,14 +181,34 @@
     return sticksOut(0, innerWidth);
   }
 
-  function position() {
-    const sliders = [...document.querySelectorAll("input[type=range], progress, [role=slider]")];
-    return sliders.map((slider) => Number(slider.value ?? slider.getAttribute("aria-valuenow")) || 0);
+  // Called for every state of a replay, so it leaves out whole branches where it can.
+  function visibleText(parent = document.body, lines = []) {
+    for (let node = parent?.firstChild; node && lines.length < MAX_LINES; node = node.nextSibling) {
+      if (node.nodeType === Node.TEXT_NODE) {
+        if (node.data.trim() && getComputedStyle(parent.host ?? parent).visibility === "visible") lines.push(node.data.trim());
+      } else if (node.nodeType === Node.ELEMENT_NODE && (node.firstChild || node.shadowRoot)) {
+        if (!node.checkVisibility({ checkOpacity: true }) && getComputedStyle(node).display !== "contents") continue;
+        if (node.shadowRoot) visibleText(node.shadowRoot, lines);
+        visibleText(node, lines);
+      }
+    }
+    return lines;
   }
+
+  function largestSurface() {
+    const area = (node) => node.clientWidth * node.clientHeight;
+    const surfaces = [...nodes()].filter(({ localName }) => /^(canvas|video|iframe|object|embed)$/.test(localName));
+    return surfaces.filter(area).sort((one, other) => area(other) - area(one))[0];
+  }
+
+  if (followsTrail) clock.install();
+  const trail = followsTrail ? followTrail({ visibleText, largestSurface, after }) : null;
 
   Object.defineProperty(window, "__coworldProbe", {
     value: {
-      hurry: () => void (frameGap = 0),
+      trail,
+      hurry: () => void (clock.frameGap = 0),
+      drawn: () => new Promise((resolve) => requestAnimationFrame(() => later(resolve))),
       glance: () => JSON.stringify({ loaded: document.readyState === "complete", posted, scripts: document.scripts.length }),
       look(measure) {
         const { texts, surfaces, elements, canvas } = survey();
@@ -228,11 +224,10 @@
           textStates: textStates.size,
           drawings: drawings.size,
           saysLoading: !painted && texts.length <= 3 && texts.some(({ data }) => /^\W*loading\b/i.test(data)),
-          sliders: position(),
         };
         canvasText.clear();
         return JSON.stringify(look);
       },
     },
   });
-})();
+}

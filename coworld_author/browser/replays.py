@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import parse_qs, urljoin, urlsplit
 
 from coworld_author.browser.chromium import Chromium, authority
-from coworld_author.browser.playback import NARROW, WIDE, Enough, Watcher, is_playing
+from coworld_author.browser.playback import NARROW, WIDE, Enough, Watcher, has_begun, is_playing
 from coworld_author.browser.prefix_proxy import PrefixProxy
 from coworld_author.browser.tab import Target
 from coworld_author.evidence.browser import BrowserRecord, ReplayOrigin, Visit, VisitName, save_visits
@@ -100,6 +100,11 @@ async def _watch_from(watch: _Watch, viewer: StaticViewer, origin: ReplayOrigin)
 
 async def watch_wide(watcher: Watcher, viewer: Viewer, until: float | None = None) -> Visits:
     return {"replay": await _watch(watcher, viewer, until=until)}
+
+
+async def watch_ending(watcher: Watcher, viewer: Viewer, until: float) -> Visits:
+    """That it plays at real speed is for another episode to show."""
+    return {"ending": await _watch(watcher, viewer, enough=lambda visit: visit.broken or has_begun(visit), until=until)}
 
 
 async def watch_and_rule_out_gzip(watcher: Watcher, viewer: Viewer, until: float | None = None) -> Visits:

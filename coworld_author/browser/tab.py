@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from coworld_author.browser.pictures import Picture
 
-_PROBE = Path(__file__).with_name("probe.js")
+_SCRIPTS = ("clock.js", "trail.js", "probe.js")
 _MOST_ENTRIES = 20
 _MOST_LINES = 3000
 _FILMSTRIP = 4
@@ -44,13 +44,6 @@ class Target:
     """With this, a request for `replay_url` is answered inside the browser, and goes to no server."""
     address: str | None = None
     secrets: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Sample:
-    text: tuple[str, ...]
-    sliders: tuple[float, ...]
-    picture: "Picture"
 
 
 class PageHungError(Exception):
@@ -121,23 +114,38 @@ class Tab:
 
     async def glance(self) -> bool:
         """Note what the page has posted, and say whether it has loaded."""
-        state = await self._ask("glance()")
+        state = await self.ask("glance()")
         if state:
             self._note_posted(state["posted"])
             self.visit.has_scripts = state["scripts"] > 0
         return bool(state and state["loaded"])
 
     async def hurry(self) -> None:
-        await self._ask("hurry()")
+        await self.ask("hurry()")
 
-    async def look(self, *, measure: bool = False) -> Sample:
+    async def let_it_draw(self) -> None:
+        await self.ask("drawn()")
+
+    @contextlib.contextmanager
+    def noting_apart(self, aside: Visit) -> Iterator[None]:
+        """What the page does meanwhile is kept out of its visit."""
+        kept = self.visit, self._film
+        self.visit, self._film = aside, []
+        try:
+            yield
+        except PageHungError:
+            aside.hung = True
+        finally:
+            self.visit, self._film = kept
+
+    async def look(self, *, measure: bool = False) -> None:
         from coworld_author.browser import pictures
 
         # The page is read second, so that the text on record is never older than the picture.
         shot = self._session.send("Page.captureScreenshot", {"format": "jpeg", "quality": 80, "optimizeForSpeed": True})
         jpeg = base64.b64decode((await self._in_time(shot))["data"])
         at = self._since(time.time())
-        state = await self._ask(f"look({json.dumps(measure)})") or {}
+        state = await self.ask(f"look({json.dumps(measure)})") or {}
         if state:
             self._note(state)
         if self._last and self._last[0] == jpeg:
@@ -149,10 +157,9 @@ class Tab:
                 self._film = self._film[::2]
         self._last = jpeg, picture
         self.visit.shots.append(Shot(at=at, changed=changed, blank=picture.blank, canvas_blank=picture.canvas_blank))
-        return Sample(tuple(state.get("text", ())), tuple(state.get("sliders", ())), picture)
 
-    async def _ask(self, call: str) -> Any:
-        """None while the page is between two documents."""
+    async def ask(self, call: str) -> Any:
+        """Calls the probe. None while the page is between two documents."""
         from playwright.async_api import Error
 
         frames = self._page.main_frame.child_frames if self._target.embedded else [self._page.main_frame]
@@ -190,9 +197,9 @@ class Tab:
     def _note(self, state: dict[str, Any]) -> None:
         visit = self.visit
         self._note_posted(state["posted"])
-        visit.text = list(dict.fromkeys([*visit.text, *map(self._redacted, state["text"])]))[:_MOST_LINES]
+        visit.text = list(dict.fromkeys([*visit.text, *map(self.redacted, state["text"])]))[:_MOST_LINES]
         visit.last_text = [self._tidy(line) for line in state["text"][:_QUOTED_LINES]]
-        visit.clipped = [self._redacted(line) for line in state["clipped"][:_MOST_LINES]]
+        visit.clipped = [self.redacted(line) for line in state["clipped"][:_MOST_LINES]]
         visit.unreadable = visit.unreadable or state["unreadable"]
         visit.overflow, visit.text_states, visit.webgl = state["overflow"], state["textStates"], state["webgl"]
         visit.at_ready, visit.drawings, visit.says_loading = state["atReady"], state["drawings"], state["saysLoading"]
@@ -212,7 +219,7 @@ class Tab:
     def _since(self, moment: float) -> float:
         return round(moment - self._began, 3)
 
-    def _redacted(self, text: str) -> str:
+    def redacted(self, text: str) -> str:
         for secret in self._target.secrets:
             text = text.replace(secret, "<token>")
         return mask_credentials(_QUERY.sub(r"\1\2", text))
@@ -221,7 +228,7 @@ class Tab:
         """With no port or prefix in it, the same fault reads the same in every run."""
         prefix = urlsplit(self._target.prefix)
         origin = rf"(?:http|ws)s?://{re.escape(prefix.netloc)}"
-        text = re.sub(rf"{origin}(?:{re.escape(prefix.path)}|(?=/))", "", self._redacted(text[:4000]))
+        text = re.sub(rf"{origin}(?:{re.escape(prefix.path)}|(?=/))", "", self.redacted(text[:4000]))
         return text.encode(errors="replace").decode()[:2000]
 
     def _on_navigation(self, frame: "Frame") -> None:
@@ -326,10 +333,13 @@ class Window:
 
 @contextlib.asynccontextmanager
 async def open_window(
-    browser: Chromium, target: Target, size: tuple[int, int], timeout: float
+    browser: Chromium, target: Target, size: tuple[int, int], timeout: float, *, follows_trail: bool = False
 ) -> AsyncIterator[Window]:
+    """With `follows_trail`, the page's clock can be run fast."""
+    source = "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    script = f'(() => {{"use strict";\n{source}\nprobe({json.dumps(follows_trail)});\n}})();'
     async with browser.page((target.url, target.prefix, *target.allowed), *size) as page:
-        await browser.ask(page.add_init_script(path=_PROBE))
+        await browser.ask(page.add_init_script(script))
         yield Window(browser, page, await browser.ask(page.context.new_cdp_session(page)), timeout)
 
 

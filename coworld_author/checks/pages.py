@@ -1,16 +1,19 @@
 """The live pages, behind a path prefix as the platform's proxy serves them."""
 
+import re
 from collections.abc import Callable, Iterator
 
 from coworld_author.checks.replay import visits
-from coworld_author.evidence.browser import WITH_ADDRESS, Visit, VisitName, browser_record
+from coworld_author.evidence.browser import WITH_ADDRESS, Visit, VisitName, browser_record, visit_of
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.terms import Kind, Need
+from coworld_author.evidence.terms import Capability, Kind, Need
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import Episodes
+from coworld_author.judge.played import Episodes, episodes_of, first_of
 from coworld_author.report.record import Exhibit, Finding
 
 _NO_SCRIPT = Skip("The pages have no script, and so open no socket.")
+# A browser with no sound card or codec refuses sound, and that is not the page's fault.
+_REFUSED_SOUND = re.compile(r"(NotAllowed|NotSupported|Abort|Encoding)Error\b")
 
 _PageJudge = Callable[[Episode, VisitName, Visit], Outcome]
 
@@ -174,3 +177,66 @@ _page_check(
     why="The official check fetches them and never runs them.",
     fix="Open the page with `coworld-author play`, and mend the first error in the browser's console.",
 )
+
+
+class _Seated(Episodes):
+    """Where the page did not reach the game in the lobby it is given no seat, and the lobby's visit says why."""
+
+    def read(self, case: Case) -> tuple[list[Episode], list[Outcome]]:
+        episodes, gaps = super().read(case)
+        doors = first_of(case, Kind.DOORS)
+        if episodes or not doors or not (lobby := visit_of(doors, "player")):
+            return episodes, gaps
+        if lobby.trouble:
+            return [], [Unchecked(lobby.trouble)]
+        if lobby.stray_sockets:
+            return [], [_lacks_assets(lobby) or Blocked("pages.socket")]
+        return [], [_why_no_socket("player", lobby)] if lobby.hung or not lobby.sockets else gaps
+
+
+@check(
+    "pages.in-play",
+    "The player page raises no error on its seat's turn",
+    why="In the lobby a page draws none of what a person needs in order to move.",
+    fix="Take a seat with `coworld-author play`, and mend the first error in the browser's console.",
+    on=_Seated(Kind.SEAT_PAGE, runtime="platform-hosted"),
+    needs={Need.BROWSER, Need.PAGES, Need.SEAT_PAGE},
+    capabilities={Capability.RELAY},
+)
+def in_play(case: Case, episode: Episode) -> Iterator[Outcome]:
+    visit = visits.watched(episode, "in-play")
+    if isinstance(visit, Unchecked):
+        yield visit
+        return
+    owners = {error: _first_reported_by(case, error) for error in visit.errors if not _REFUSED_SOUND.match(error)}
+    new = [error for error, owner in owners.items() if owner is None]
+    when = "In play, with its seat asked to move" if visit.turn_came else "Seated in a game"
+    if (new or visit.hung) and (excuse := _lacks_assets(visit)):
+        yield excuse
+    elif new:
+        said = visits.first_error(visit.model_copy(update={"errors": new}))
+        exhibits = [visits.console(visit), *visits.screenshot(episode, visit)]
+        yield fail(f"{when}, /client/player raised an error: {said}.", episode=episode.name, exhibits=exhibits)
+    elif visit.hung:
+        message = f"{when}, /client/player stopped answering: its script never gave way."
+        yield fail(message, visits.ENDLESS_SCRIPT_FIX, episode=episode.name)
+    elif owner := next(filter(None, owners.values()), None):
+        yield Blocked(owner)
+    elif not visit.turn_came:
+        yield Unchecked("/client/player took a seat, but was not seen to get a turn; try it with `play`.")
+    else:
+        yield Seen()
+
+
+def _first_reported_by(case: Case, error: str) -> str | None:
+    """The lobby, the replay and the seat often share their drawing code, and so its errors."""
+    headline = error.partition("\n")[0]
+    for episode in episodes_of(case, Kind.DOORS, Kind.SMOKE)[0]:
+        lobby, replay = visit_of(episode, "player"), visit_of(episode, "replay")
+        if lobby and any(known.partition("\n")[0] == headline for known in lobby.errors):
+            return "pages.errors"
+        if replay:
+            said = [*replay.errors, *(each.message for each in (replay.fault, replay.first_posted("error")) if each)]
+            if any(known and headline.endswith(known.partition("\n")[0]) for known in said):
+                return "replay.viewer-errors"
+    return None

@@ -2,27 +2,43 @@
 
 import asyncio
 import tempfile
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Self
 
+from coworld_author.analysis.ways_of_ending import has_replay, other_endings
 from coworld_author.browser import replays
 from coworld_author.browser.chromium import Chromium, NoBrowserError
 from coworld_author.browser.live_pages import visit_live_pages
 from coworld_author.browser.playback import Watcher
 from coworld_author.browser.replays import ServedViewer, StaticViewer, Viewer, Visits
+from coworld_author.browser.seated_page import PageInSeat
 from coworld_author.commands.session import Session
 from coworld_author.evidence.browser import BROKEN_SEAT_KINDS, Visit, VisitName, save_visits
 from coworld_author.evidence.episode import REPLAY, Episode
 from coworld_author.evidence.terms import Ending, Kind, Need
 from coworld_author.harness.events import Began, Ended, Event
+from coworld_author.harness.experiment import Experiment, SoFar
 from coworld_author.harness.live import LiveEpisode
 from coworld_author.harness.scenario import RunContext, Scenario
 from coworld_author.harness.servers import serve_replay
 from coworld_author.manifest.package_files import viewer_fault
 from coworld_author.scenarios.behaviours import Visitor
+from coworld_author.scenarios.maker import Planned
+from coworld_author.scenarios.seat_page import first_turn
+
+_TO_THE_END = (Need.VIEWER, Need.VIEWER_LEAGUE, Need.VIEWER_BROKEN_SEAT)
+_VISIT_NAMES: dict[Need, VisitName] = {
+    Need.VIEWER_NARROW: "narrow",
+    Need.VIEWER_LEAGUE: "ending",
+    Need.VIEWER_ENDINGS: "ending",
+}
+_MOST_ENDINGS = 4
+# A game that serves its own replays needs a container for each.
+_MOST_SERVED_ENDINGS = 2
+_PATIENCE = 4
 
 
 class Browsing:
@@ -39,8 +55,8 @@ class Browsing:
     ) -> None:
         self._session, self._context, self._needs = session, context, needs
         self._browser = Chromium(session.case.settings.browser.executable, session.case.source.project)
-        self._watcher = Watcher(self._browser, context.timeout)
-        self._until = context.deadline if to_the_end else None
+        self._watcher = Watcher(self._browser, context.timeout, patient=to_the_end)
+        self._until = context.deadline
         self._candidates = {need: names for need, names in _candidates(scenarios).items() if need in needs}
         self._watches: dict[tuple[Need, Episode], asyncio.Task[Visits]] = {}
         session.events.listeners.append(self._hear)
@@ -68,21 +84,41 @@ class Browsing:
 
         return sorted(map(visited, scenarios), key=rank)
 
+    def seated(self, experiments: Sequence[Experiment]) -> list[Experiment]:
+        """Lends the browser to the experiment that opens the player page in play."""
+
+        def with_page(experiment: Experiment) -> Experiment:
+            def plan(so_far: SoFar) -> Iterator[Planned]:
+                for entry in experiment.plan(so_far):
+                    if isinstance(entry, Scenario) and (turn := first_turn(so_far)):
+                        entry = replace(entry, behaviours=(*entry.behaviours, PageInSeat(self._watcher, turn)))
+                    yield entry
+
+            return replace(experiment, plan=plan)
+
+        return [with_page(each) if Kind.SEAT_PAGE in each.kinds else each for each in experiments]
+
     def _hear(self, event: Event) -> None:
         match event:
             # The official episode keeps the machine to itself for as long as no other shares it.
             case Began(scenario) if not scenario.rules.official:
                 self._browser.start()
-            case Ended(episode) if _has_replay(episode):
+            case Ended(episode) if has_replay(episode):
                 for need, names in self._candidates.items():
-                    if names[:1] == [episode.name]:
+                    if names[:1] == [episode.name] and episode.record.ending == Ending.FINISHED:
                         self._watch(need, episode)
 
     async def finish(self) -> None:
         """Watch what is left, and write it all down. An episode that was played again is watched again."""
-        usable = {episode.name: episode for episode in self._session.evidence.episodes if _has_replay(episode)}
+        episodes = list(filter(has_replay, self._session.evidence.episodes))
+        usable = {episode.name: episode for episode in episodes if episode.record.ending == Ending.FINISHED}
         chosen = {need: next(filter(None, map(usable.get, names)), None) for need, names in self._candidates.items()}
         watches = [(episode, self._watch(need, episode)) for need, episode in chosen.items() if episode]
+        if Need.VIEWER_ENDINGS in self._needs:
+            whole = [episode for need in _TO_THE_END if (episode := chosen.get(need))]
+            most = _MOST_ENDINGS if self._context.manifest.game.replay_viewer else _MOST_SERVED_ENDINGS
+            others = other_endings(episodes, whole, most * (_PATIENCE if self._watcher.patient else 1))
+            watches += [(episode, self._watch(Need.VIEWER_ENDINGS, episode)) for episode in others]
         if not all(watch.done() for _, watch in watches):
             self._session.events.say("Watching the replay in a browser")
         seen: dict[Episode, Visits] = {}
@@ -114,12 +150,14 @@ class Browsing:
         watches: dict[Need, Callable[[Viewer], Awaitable[Visits]]] = {
             Need.VIEWER: partial(replays.watch_and_rule_out_gzip, watcher, until=self._until),
             Need.VIEWER_BROKEN_SEAT: partial(replays.watch_wide, watcher, until=self._until),
+            Need.VIEWER_LEAGUE: partial(replays.watch_ending, watcher, until=self._until),
+            Need.VIEWER_ENDINGS: partial(replays.watch_ending, watcher, until=self._until),
             Need.VIEWER_NARROW: partial(replays.watch_narrow, watcher, names=names),
         }
         if viewer and bundle:
             compress = viewer.replay_compression == "gzip"
             return await watches[need](StaticViewer(bundle.path, episode.folder / REPLAY, compress))
-        return await self._served(episode, "narrow" if need == Need.VIEWER_NARROW else "replay", watches[need])
+        return await self._served(episode, _VISIT_NAMES.get(need, "replay"), watches[need])
 
     async def _served(self, episode: Episode, name: VisitName, watch: Callable[[Viewer], Awaitable[Visits]]) -> Visits:
         try:
@@ -149,10 +187,7 @@ def _candidates(scenarios: Sequence[Scenario]) -> dict[Need, list[str]]:
     return {
         Need.VIEWER: smoke,
         Need.VIEWER_CORRUPT: smoke,
+        Need.VIEWER_LEAGUE: [scenario.name for scenario in of_kind(Kind.LEAGUE)],
         Need.VIEWER_NARROW: [scenario.name for scenario in rosters],
         Need.VIEWER_BROKEN_SEAT: [scenario.name for kind in BROKEN_SEAT_KINDS for scenario in of_kind(kind)],
     }
-
-
-def _has_replay(episode: Episode) -> bool:
-    return episode.record.ending == Ending.FINISHED and bool(episode.size(REPLAY))

@@ -20,6 +20,8 @@ VisitName = Literal[
     "widened",  # wide again, when the narrow one showed no name
     "uncompressed",  # with plain bytes, when it broke on gzip
     "corrupt",  # with bytes that are no replay
+    "ending",  # the viewer on another episode's replay, with its clock run fast from the first picture
+    "in-play",  # the player page, seated in a game
     "player",
     "global",
     "player-address",  # with the socket's URL in `address`
@@ -77,6 +79,36 @@ class Posted(Observation):
     message: str = ""
 
 
+class Fault(Observation):
+    """An error that came while a replay was played through."""
+
+    kind: Literal["raised", "posted", "hung"]
+    message: str = ""
+    stack: str = ""
+    at: float = 0.0
+    """Seconds on the viewer's own clock."""
+    control: Literal["repeated", "did-not-repeat", "out-of-reach"] = "out-of-reach"
+    """What a second visit showed, which passed that moment at real speed. Only `repeated` is the viewer's doing."""
+
+
+class Playthrough(Observation):
+    """The replay beyond its first seconds, with the viewer's clock run fast. The visit's `ending` says how far."""
+
+    seconds: float = 0.0
+    """On the viewer's own clock: when its last picture came, or how far it got."""
+    states: int = 0
+    """How many different pictures it was seen to show."""
+    has_company: bool = False
+    """It uses a worker or a socket."""
+    keeps_real_time: bool = False
+    """A worker, a socket or a video sets its pace."""
+    fault: Fault | None = None
+    last_pictures: list[list[str]] = Field(default_factory=list)
+    """The text of the last few pictures before it stopped or started again. Empty if the last may have been missed."""
+    earlier_lines: list[str] = Field(default_factory=list)
+    """Short lines that showed before those, one of each wording."""
+
+
 class Visit(Observation):
     """One page, opened once."""
 
@@ -125,6 +157,9 @@ class Visit(Observation):
     webgl: Literal["used", "refused"] | None = None
     ending: Literal["looped", "stopped", "unfinished"] | None = None
     """None unless it was watched to the end."""
+    playthrough: Playthrough | None = None
+    turn_came: bool = False
+    """The player page was sent a frame that its seat's baseline answers, and was given the time to draw it."""
 
     _pictures: dict[int, bytes] = PrivateAttr(default_factory=dict)
 
@@ -148,6 +183,12 @@ class Visit(Observation):
     def broken(self) -> bool:
         """It posted `error`, or it threw and has not been seen to play on."""
         return bool(self.first_posted("error") or (self.errors and not self._played_on))
+
+    @property
+    def fault(self) -> Fault | None:
+        """An error later in the replay, which came at real speed too."""
+        fault = self.playthrough.fault if self.playthrough else None
+        return fault if fault and fault.control == "repeated" else None
 
     @property
     def _played_on(self) -> bool:

@@ -1,3 +1,3 @@
 """The replay, and whatever shows it."""
 
-from coworld_author.checks.replay import files, playback
+from coworld_author.checks.replay import agreement, files, playback, whole

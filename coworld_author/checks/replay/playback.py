@@ -28,7 +28,7 @@ class _TheVisit(Episodes):
         episodes, gaps = episodes_of(case, *self._read)
         episode = next((episode for episode in episodes if visit_of(episode, self._name)), None)
         if episode is None:
-            return gaps or [_why_unvisited(case, episodes)]
+            return gaps or [why_unvisited(case, episodes)]
         if isinstance(visit := visits.watched(episode, self._name), Unchecked):
             return [visit]
         if first_stop(episode, visit) and episode.size(REPLAY) and encoding_fault(episode):
@@ -45,7 +45,7 @@ def _no_static_viewer(case: Case) -> Skip | None:
     return Skip("It applies to a static replay viewer.") if manifest and not manifest.game.replay_viewer else None
 
 
-def _why_unvisited(case: Case, episodes: list[Episode]) -> Outcome:
+def why_unvisited(case: Case, episodes: list[Episode]) -> Outcome:
     if case.evidence and case.evidence.run.obstacle:
         return Unchecked(case.evidence.run.obstacle)
     if all(episode.record.ending == Ending.DECLARED_FAILURE for episode in episodes):
@@ -75,10 +75,11 @@ def _blocked(episode: Episode, visit: Visit, step: Step | None = None) -> Unchec
     return stop[1] if isinstance(stop[1], Unchecked) else Blocked(f"replay.viewer-{stop[0]}")
 
 
-def _blocked_by_smoke(case: Case) -> Unchecked | None:
+def blocked_by_smoke(case: Case, *, to_the_end: bool = False) -> Unchecked | None:
+    """With `to_the_end`, for a check that needs the whole replay: an error late in the smoke episode's blocks it."""
     for episode in episodes_of(case, Kind.SMOKE)[0]:
         if (visit := visit_of(episode, "replay")) and not visit.trouble:
-            return _blocked(episode, visit)
+            return _blocked(episode, visit) or (Blocked("replay.viewer-errors") if to_the_end and visit.fault else None)
     return None
 
 
@@ -93,7 +94,7 @@ _step_check(
     "The viewer loads everything that it asks for",
     "The platform serves it under a path prefix and a strict Content-Security-Policy, where `/app.js` and CDNs fail.",
 )
-_step_check("errors", "The viewer raises no error", "The official check never opens the viewer.")
+_step_check("errors", "The viewer raises no error on any frame", "The official check never opens the viewer.")
 _step_check("draws", "The viewer draws something", "A blank replay is the commonest fault of a hosted game.")
 _step_check(
     "advances",
@@ -169,7 +170,7 @@ def _new_error(case: Case, episode: Episode, visit: Visit) -> Outcome | None:
     smoke = (visit_of(one, "replay") for one in episodes_of(case, Kind.SMOKE)[0])
     known = {error for seen in smoke if seen for error in seen.errors}
     new = [error for error in visit.errors if error not in known]
-    return judge_step("errors", episode, visit.model_copy(update={"errors": new})) if new else None
+    return judge_step("errors", episode, visit.model_copy(update={"errors": new})) if new or visit.fault else None
 
 
 def _names(episode: Episode) -> dict[int, str]:
@@ -191,7 +192,7 @@ def names(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
     ]
     if not (named and episode.record.hosted_names):
         yield Skip("The game's config takes no `players[].name`, so the platform gives it no names.")
-    elif problem := _blocked_by_smoke(case) or _broke(case, episode, visit, "With hosted names at 360 px", _ANY_NAME):
+    elif problem := blocked_by_smoke(case) or _broke(case, episode, visit, "With hosted names at 360 px", _ANY_NAME):
         yield problem
     elif not missing:
         yield Seen(f"Every seat's name shows at {visit.width} px.")
@@ -217,7 +218,7 @@ def names(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
 def narrow(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
     cut = [line for line in visit.clipped if any(is_name(line, name) for name in _names(episode).values())]
     picture = visits.screenshot(episode, visit)
-    if blocked := _blocked_by_smoke(case):
+    if blocked := blocked_by_smoke(case):
         yield blocked
     elif first_stop(episode, visit):
         yield Blocked("replay.viewer-names")
@@ -241,7 +242,7 @@ def narrow(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
     unless=_no_static_viewer,
 )
 def corrupt(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
-    if blocked := _blocked_by_smoke(case):
+    if blocked := blocked_by_smoke(case):
         yield blocked
     elif error := visit.shown_error(case.profile.viewer_error_phrases.pattern):
         yield Seen(f"It shows: {error[:200]}")
@@ -263,7 +264,11 @@ def corrupt(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
     needs={Need.BROWSER, Need.VIEWER_BROKEN_SEAT},
 )
 def broken_seat(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
-    yield _blocked_by_smoke(case) or _broke(case, episode, visit, "With a broken seat in the replay") or Seen()
+    blocked = blocked_by_smoke(case, to_the_end=visit.fault is not None)
+    if problem := blocked or _broke(case, episode, visit, "With a broken seat in the replay"):
+        yield problem
+    else:
+        yield visits.not_seen_to_end(episode, visit) if visit.ending == "unfinished" else Seen()
 
 
 @_watching(
@@ -274,13 +279,14 @@ def broken_seat(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]
 )
 def loops(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
     if visit.ending is None:
-        yield Skip("It is checked with --watch-to-end.")
-    elif blocked := _blocked(episode, visit):
+        yield Skip("The replay was not watched to its end.")
+    elif blocked := blocked_by_smoke(case, to_the_end=True):
         yield blocked
     elif visit.ending == "looped":
-        yield Seen(f"It was back at the start within {visit.seconds:.0f} s.")
+        seconds = visit.playthrough.seconds if visit.playthrough else visit.seconds
+        yield Seen(f"It started again after about {seconds:.0f} s.")
     elif visit.ending == "stopped":
         exhibits = visits.screenshot(episode, visit)
         yield warn("The viewer came to a stop and did not start again.", episode=episode.name, exhibits=exhibits)
     else:
-        yield Unchecked("The replay was not seen to end within the time budget; raise --budget-seconds.")
+        yield visits.not_seen_to_end(episode, visit)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Literal
 
-from coworld_author.evidence.browser import Miss, Shot, Visit, VisitName, visit_of
+from coworld_author.evidence.browser import Fault, Miss, Shot, Visit, VisitName, visit_of
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import EPISODES
 from coworld_author.judge.declaration import Outcome, Seen, Unchecked, fail, warn
@@ -119,6 +119,20 @@ def not_the_pages_doing(visit: Visit) -> Unchecked | None:
     return None
 
 
+def not_seen_to_end(episode: Episode, visit: Visit) -> Unchecked:
+    start, seen = f"The replay of {episode.name} was not seen to its end", visit.playthrough
+    if seen is None:
+        return Unchecked(f"{start}; raise --budget-seconds.")
+    if fault := seen.fault:
+        what = "stopped answering" if fault.kind == "hung" else f"broke ({fault.message[:120]})"
+        control = "it did not" if fault.control == "did-not-repeat" else "there was no time to try; use --watch-to-end"
+        return Unchecked(f"{start}. With its clock run fast the viewer {what} after {fault.at:g} s. At real speed {control}.")
+    pace = ", since a worker, a socket or a video keeps it to real time" if seen.keeps_real_time else ""
+    return Unchecked(
+        f"{start}, only for {seen.seconds:g} s{pace}. --watch-to-end watches for as long as --budget-seconds allows."
+    )
+
+
 def viewer_outcomes(episode: Episode) -> Iterator[Outcome]:
     """Everything that is wrong with the episode's viewer, or that it plays."""
     visit = watched(episode, "replay")
@@ -140,8 +154,9 @@ def judge_step(step: Step, episode: Episode, visit: Visit) -> Outcome:
 
 def first_stop(episode: Episode, visit: Visit) -> tuple[Step, Finding | Unchecked] | None:
     """The first step that leaves the later ones in doubt. A lost asset does not, if the viewer plays without it."""
+    opening = visit.model_copy(update={"playthrough": None})
     for step in () if _works(visit) and visit.advanced else FIXES:
-        outcome = judge_step(step, episode, visit)
+        outcome = judge_step(step, episode, opening)
         if isinstance(outcome, Unchecked) or (isinstance(outcome, Finding) and outcome.severity == "fail"):
             return step, outcome
     return None
@@ -202,7 +217,17 @@ def _where_it_would_break(visit: Visit) -> Finding | None:
     return None
 
 
+def _later_error(fault: Fault) -> Finding:
+    when, said = f"About {fault.at:.0f} s into the replay", fault.message[:200].rstrip(".") or "it gives no reason"
+    if fault.kind == "hung":
+        return fail(f"{when}, the viewer's script never gave way: the page stopped answering.", ENDLESS_SCRIPT_FIX)
+    did = "raised an error" if fault.kind == "raised" else "reported that it cannot go on"
+    return fail(f"{when}, the viewer {did}: {said}.", exhibits=[Exhibit(label="Browser console", text=fault.stack)])
+
+
 def _errors(visit: Visit) -> Outcome:
+    if visit.fault:
+        return _later_error(visit.fault)
     if visit.errors and not visit.broken and not visit.hung:
         return warn(f"The viewer raised an error, and played on: {first_error(visit)}.", exhibits=[console(visit)])
     if visit.errors and visit.broken:
@@ -218,6 +243,8 @@ def _errors(visit: Visit) -> Outcome:
     if visit.hung:
         message = f"The viewer's script never gave way: the page stopped answering.{what_it_says(visit)}"
         return fail(message, ENDLESS_SCRIPT_FIX)
+    if visit.ending == "unfinished" and visit.playthrough:
+        return Seen(f"Only the first {visit.playthrough.seconds:g} s of the replay were seen.")
     return Seen()
 
 
@@ -243,8 +270,8 @@ def _advances(visit: Visit) -> Outcome:
         return warn(
             "The viewer has its replay and still says that it is loading; only a spinner may be moving.", remedy
         )
-    if _moved(visit) and visit.ending == "stopped":
-        return Seen()  # That it stopped is for replay.viewer-loops to say.
+    if _moved(visit) and (visit.ending in ("stopped", "looped") or visit.fault):
+        return Seen()  # What came of it is for replay.viewer-loops and replay.viewer-errors to say.
     if _moved(visit):
         return warn("The viewer played for a moment, then stood still: it froze, or it ended and did not start again.")
     if visit.changed_late:

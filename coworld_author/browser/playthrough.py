@@ -1,0 +1,153 @@
+"""Runs a viewer's clock fast until its replay has ended, and checks at real speed whatever went wrong on the way."""
+
+import re
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from coworld_author.browser.laps import End, Laps, State
+from coworld_author.browser.tab import Tab
+from coworld_author.evidence.browser import Fault, Playthrough, Visit
+
+_FOR_EVER = 1e15
+_STRETCH_MS = 500
+_DISPLAY_GAP_MS = 1000 / 60
+_PACED_GAP_MS = 120
+_RUN_UP_MS = 3_000
+# A page that hangs does not say when, only that it was within one stretch of its clock.
+_LONGEST_STRETCH_MS = 20_000
+_MOST_EARLIER_LINES = 400
+_SHORTEST_REST_SECONDS = 2.0
+# The engine raises these. A watchdog that misses its worker or its socket raises an error of its own.
+_ENGINE_ERROR = re.compile(r"(Type|Reference|Range|Runtime|Syntax|IndexSize)Error\b")
+
+
+@dataclass
+class _Run:
+    """One page, as its clock is driven. Times are milliseconds on that clock."""
+
+    tab: Tab
+    seconds: float
+    now: float = 0.0
+    frames: int = 0
+    company: str | None = None
+    blind: bool = False
+    fault: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        self.laps = Laps()
+        self._ends_at = time.monotonic() + self.seconds
+
+    @property
+    def has_time(self) -> bool:
+        return time.monotonic() < self._ends_at
+
+    async def stretch(self, leaps_until: float = 0.0, frame_gap: float = _PACED_GAP_MS) -> None:
+        if not (seen := await self.tab.ask(f"trail.stretch({_STRETCH_MS}, {leaps_until}, {frame_gap})")):
+            return
+        self.now, self.frames, self.company = seen["now"], seen["frames"], seen["company"]
+        self.blind, self.fault = seen["blind"], seen["fault"]
+        for state in seen["states"]:
+            self.laps.add(State(**state))
+
+
+async def play_through(tab: Tab, seconds: float, longest_rest: float) -> None:
+    """Fill in the visit's `playthrough` and `ending`, in about this many seconds at most."""
+    visit, aside, run = tab.visit, Visit(), _Run(tab, seconds)
+    seen = visit.playthrough = Playthrough()
+    end: End | None = None
+    with tab.noting_apart(aside):
+        while end is None and not run.fault and run.has_time:
+            before = run.now
+            await run.stretch(0 if seen.keeps_real_time else _FOR_EVER)
+            if run.now < before:
+                # Some viewers start again by loading the page afresh.
+                visit.ending, seen.seconds = "looped", round(before / 1000, 1)
+                return
+            end = run.laps.end(run.now, run.frames)
+            if seen.keeps_real_time and not end and run.now - run.laps.changed_at > 1000 * longest_rest:
+                seen.keeps_real_time = run.blind
+            elif end and end.how == "stopped" and not await _stays_still(run, longest_rest):
+                end, seen.keeps_real_time = None, True
+        if run.fault:
+            await tab.glance()
+        elif end:
+            await _read_the_end(tab, end, seen)
+    seen.keeps_real_time |= run.company == "streaming"
+    seen.has_company = run.company is not None
+    seen.states, seen.fault = run.laps.distinct, _fault_of(run, aside, visit)
+    seen.seconds = round((end.last[-1].at if end and end.last else run.now) / 1000, 1)
+    if end and not seen.fault:
+        visit.ending = end.how
+
+
+async def _stays_still(run: _Run, longest_rest: float) -> bool:
+    """At real speed too. What a worker, a socket or a video moves does not follow the page's clock."""
+    laps, tab = run.laps, run.tab
+    had_motion = run.now - laps.changed_at < 5_000
+    began, shots = run.now, len(tab.visit.shots)
+    rest = longest_rest if run.company or run.blind else max(_SHORTEST_REST_SECONDS, longest_rest / 5)
+    for _ in range(round(1000 * rest / _STRETCH_MS)):
+        await run.stretch()
+        if run.blind:
+            await tab.look()
+        moved = laps.changed_at > began or any(shot.changed for shot in tab.visit.shots[shots + 1 :])
+        if run.fault or laps.text_changed_at > began or (moved and not had_motion):
+            return False
+    return True
+
+
+async def _read_the_end(tab: Tab, end: End, seen: Playthrough) -> None:
+    if not end.last or not (words := await tab.ask(f"trail.words({[state.text for state in end.last]})")):
+        return
+    if end.is_exact and None not in words["pictures"]:
+        seen.last_pictures = [list(map(tab.redacted, lines)) for lines in words["pictures"]]
+    earlier = [line for line, at in words["lines"] if at < end.last[0].at]
+    half = _MOST_EARLIER_LINES // 2
+    seen.earlier_lines = list(map(tab.redacted, earlier[:half] + earlier[half:][-half:]))
+
+
+def _fault_of(run: _Run, aside: Visit, visit: Visit) -> Fault | None:
+    if aside.hung:
+        return Fault(kind="hung", at=round(run.now / 1000, 1))
+    if not run.fault:
+        return None
+    at, message = round(max(run.fault["since"], run.fault["at"] - _RUN_UP_MS) / 1000, 1), run.fault["message"]
+    message = run.tab.redacted(message)
+    raised = [*aside.errors, *visit.errors]
+    if stack := next((error for error in raised if message and message[:40] in error), None):
+        return Fault(kind="raised", message=stack.partition("\n")[0], stack=stack, at=at)
+    if posted := aside.first_posted("error"):
+        return Fault(kind="posted", message=posted.message, stack="\n".join(aside.console), at=at)
+    stack = aside.errors[0] if aside.errors else message
+    return Fault(kind="raised", message=stack.partition("\n")[0], stack=stack, at=at)
+
+
+async def repeat_fault(tab: Tab, seen: Playthrough, seconds: float) -> bool:
+    """On a page just loaded, pass the fault's moment at real speed. Return False if it must be tried again.
+
+    The clock leaps to a few seconds before it, unless the leaps themselves could part the page from its worker or
+    its socket.
+    """
+    fault, aside, run = seen.fault, Visit(), _Run(tab, seconds)
+    assert fault
+    may_leap = not seen.keeps_real_time and (not seen.has_company or _ENGINE_ERROR.match(fault.message))
+    leaps_until = 1000 * fault.at - _RUN_UP_MS if may_leap else 0
+    passed_at = 1000 * fault.at + (_LONGEST_STRETCH_MS if fault.kind == "hung" else 0) + 3 * _RUN_UP_MS
+    if not may_leap and fault.at > seconds:
+        return True
+    was_leaping = False
+    with tab.noting_apart(aside):
+        while not run.fault and run.now < passed_at and run.has_time:
+            was_leaping = run.now < leaps_until
+            await run.stretch(leaps_until, _DISPLAY_GAP_MS)
+        await tab.glance()
+    again = _fault_of(run, aside, tab.visit)
+    if again and (run.fault["leapt"] if run.fault else was_leaping):
+        fault.at = min(fault.at, again.at) - _RUN_UP_MS / 1000
+        return False
+    if again and not aside.network_changed:
+        seen.fault = again.model_copy(update={"control": "repeated"})
+    elif run.now >= passed_at:
+        fault.control = "did-not-repeat"
+    return not aside.network_changed

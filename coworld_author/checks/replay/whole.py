@@ -1,0 +1,128 @@
+"""The whole replay: each way of ending, seen to its end."""
+
+import re
+from collections.abc import Iterator
+
+from coworld_author.analysis.replays import encoding_fault
+from coworld_author.analysis.ways_of_ending import has_replay, traits
+from coworld_author.checks.replay import visits
+from coworld_author.checks.replay.playback import blocked_by_smoke, why_unvisited
+from coworld_author.evidence.browser import BROKEN_SEAT_KINDS, Visit, VisitName, visit_of
+from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.terms import Ending, Kind, Need
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, warn
+from coworld_author.judge.played import Together, episodes_of, once_per_case
+from coworld_author.report.record import Finding
+
+_NAMES: tuple[VisitName, ...] = ("replay", "ending")
+_STATES_OF_A_LONG_REPLAY = 5
+
+
+@once_per_case
+def played_through(case: Case) -> list[tuple[Episode, Visit]]:
+    """Each replay that was opened to be seen to its end. The earlier one in this list owns a fault that two share."""
+    episodes = sorted(episodes_of(case)[0], key=lambda each: (Kind.LEAGUE not in each.record.kinds, each.name))
+    found = [(episode, visit) for name in _NAMES for episode in episodes if (visit := visit_of(episode, name))]
+    return sorted(found, key=lambda pair: Kind.SMOKE not in pair[0].record.kinds)
+
+
+def _owner(episode: Episode) -> str:
+    if Kind.SMOKE in episode.record.kinds:
+        return "replay.viewer-errors"
+    if Kind.LEAGUE in episode.record.kinds:
+        return "replay.viewer-league"
+    return "replay.viewer-broken-seat" if visit_of(episode, "replay") else "replay.viewer-endings"
+
+
+def _complaint(visit: Visit) -> str | None:
+    """What broke it, with no numbers, which differ from one replay to the next."""
+    posted = visit.first_posted("error")
+    said = visit.fault.message if visit.fault else posted.message if posted else None
+    said = visits.first_error(visit) if said is None and visit.broken else said
+    return None if said is None else re.sub(r"\d+", "#", said[:200].rstrip("."))
+
+
+def _judged(case: Case, episode: Episode, visit: Visit, circumstance: str) -> Outcome:
+    if visit.trouble:
+        return Unchecked(visit.trouble)
+    if blocked := blocked_by_smoke(case, to_the_end=True):
+        return blocked
+    earlier = played_through(case)[: [each for each, _ in played_through(case)].index(episode)]
+    if complaint := _complaint(visit):
+        if first := next((each for each, seen in earlier if _complaint(seen) == complaint), None):
+            return Seen() if _owner(first) == _owner(episode) else Blocked(_owner(first))
+        if (narrow := visit_of(episode, "narrow")) and episode.record.hosted_names and _complaint(narrow) == complaint:
+            return Blocked("replay.viewer-names")
+    outcome = _problem(episode, visit, [seen for _, seen in earlier])
+    if not isinstance(outcome, Finding):
+        return outcome
+    if encoding_fault(episode):
+        return Blocked("replay.intact")
+    outcome.message = f"{circumstance}, {outcome.message[0].lower()}{outcome.message[1:]}"
+    # The contract does not ask for a replay beside a declared failure.
+    return outcome.as_warning() if episode.record.ending == Ending.DECLARED_FAILURE else outcome
+
+
+def _problem(episode: Episode, visit: Visit, earlier: list[Visit]) -> Outcome:
+    if visit.fault:
+        return visits.judge_step("errors", episode, visit)
+    if visit.playthrough is None:
+        stop = visits.first_stop(episode, visit)
+        return stop[1] if stop else Unchecked(f"The viewer did not finish loading the replay of {episode.name}.")
+    if visit.ending == "unfinished":
+        return visits.not_seen_to_end(episode, visit)
+    # A forfeit may leave a replay with nothing to play, and a viewer that never starts again is warned of once.
+    is_long = Kind.LEAGUE in episode.record.kinds or visit.playthrough.states >= _STATES_OF_A_LONG_REPLAY
+    if visit.ending == "stopped" and is_long and earlier and all(seen.ending == "looped" for seen in earlier):
+        return warn(
+            f"The viewer came to a stop after {visit.playthrough.seconds:g} s, though it plays the fixture's replay "
+            f"in a loop.{visits.what_it_says(visit)}",
+            episode=episode.name,
+            exhibits=visits.screenshot(episode, visit),
+        )
+    return Seen(f"{episode.name} was seen to its end, {visit.playthrough.seconds:g} s in.")
+
+
+@check(
+    "replay.viewer-league",
+    "The viewer plays the league variant's replay to its end",
+    why="League episodes are longer than the fixture, and theirs are the replays that people open.",
+    fix="Open that replay with `coworld-author replay`, and see that a long episode is saved whole and can be drawn.",
+    on=Together(Kind.SMOKE, Kind.LEAGUE),
+    needs={Need.BROWSER, Need.VIEWER, Need.VIEWER_LEAGUE},
+)
+def league(case: Case) -> Iterator[Outcome]:
+    episodes, gaps = episodes_of(case, Kind.LEAGUE)
+    yield from gaps
+    for episode in episodes:
+        if visit := visit_of(episode, "ending"):
+            yield _judged(case, episode, visit, f"In the replay of variant {episode.record.variant}")
+        else:
+            yield why_unvisited(case, [episode])
+
+
+@check(
+    "replay.viewer-endings",
+    "The viewer plays each way of ending to its end",
+    why="A draw, a forfeit or a missed deadline reaches code in the viewer that the fixture's replay never does.",
+    fix="Open that replay with `coworld-author replay`, and let the viewer draw this ending too.",
+    on=Together(Kind.SMOKE, *BROKEN_SEAT_KINDS[:4]),
+    needs={Need.BROWSER, Need.VIEWER, Need.VIEWER_ENDINGS},
+)
+def endings(case: Case) -> Iterator[Outcome]:
+    watched = played_through(case)
+    own = [(episode, visit) for episode, visit in watched if _owner(episode) == "replay.viewer-endings"]
+    smoke = {trait for episode, _ in watched if Kind.SMOKE in episode.record.kinds for trait in traits(episode)}
+    for episode, visit in own:
+        unusual = " and ".join(sorted(traits(episode) - smoke)[:3])
+        yield _judged(case, episode, visit, f"In a replay with {unusual}" if unusual else f"In {episode.name}'s replay")
+    episodes, gaps = episodes_of(case)
+    if not watched:
+        yield why_unvisited(case, episodes) if episodes else gaps[0]
+        return
+    seen = {trait for episode, _ in watched for trait in traits(episode)}
+    unseen = sorted({trait for episode in episodes if has_replay(episode) for trait in traits(episode)} - seen)
+    if not own:
+        yield Skip("No episode that left a replay ended in another way than those which other checks watch.")
+    elif unseen:
+        yield Seen(f"Not opened, to save time: replays with {', '.join(unseen[:6])}. --watch-to-end opens more.")
