@@ -4,6 +4,7 @@ const clock = (() => {
   const PACED_GAP_MS = 120;
   const SHORTEST_TIMER_MS = 4;
   const POLL_MS = 20;
+  const LONG_LEAP_MS = 500;
   const WORKER_WAIT_MS = 2000;
   const STREAM_WAIT_MS = 1000;
   const { setTimeout: later, clearTimeout: forget, requestAnimationFrame: nextFrame, Date: RealDate } = window;
@@ -22,6 +23,7 @@ const clock = (() => {
     driven: false,
     afterCallback() {},
     onLeap() {},
+    toAnimationEnd: () => Infinity,
   };
 
   function attempt(callback, args) {
@@ -142,13 +144,21 @@ const clock = (() => {
   // Each callback gets a task of its own, so that the promises which it settles run before the next.
   const channel = new MessageChannel();
   channel.port1.onmessage = step;
+  let wasIdle = false;
   function step() {
     let timer = null;
     for (const each of timers.values()) if (!timer || each.at < timer.at) timer = each;
     const frameAt = callbacks.size ? lastFrameAt + self.frameGap : Infinity;
-    const at = Math.min(frameAt, timer?.at ?? Infinity), leap = Math.min(at, self.leapsUntil) - self.now();
+    const at = Math.min(frameAt, timer?.at ?? Infinity);
+    const toAnimationEnd = at - self.now() > LONG_LEAP_MS ? self.toAnimationEnd() : Infinity;
+    const leap = Math.min(Math.min(at, self.leapsUntil) - self.now(), toAnimationEnd);
+    // A page that has just given up may have an error on its way, which should bear the time at which it arose.
+    if (at === Infinity && !wasIdle) heldUntil = Math.max(heldUntil, realNow() + 5 * POLL_MS);
+    wasIdle = at === Infinity;
     if (leap > 0 && !isWaiting()) {
       self.gained += leap;
+      // The browser tells the page of an animation's end in its next real frame.
+      if (leap === toAnimationEnd) heldUntil = realNow() + 3 * POLL_MS;
       self.onLeap(leap);
     }
     const wait = at - self.now();
@@ -162,6 +172,7 @@ const clock = (() => {
   self.drive = () => {
     if (self.driven) return;
     self.driven = true;
+    if (self.company) heldUntil = realNow() + STREAM_WAIT_MS;
     for (const timer of timers.values()) forget(timer.handle);
     channel.port2.postMessage(null);
   };

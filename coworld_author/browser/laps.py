@@ -44,10 +44,8 @@ class End:
     how: Literal["looped", "stopped"]
     last: Sequence[State]
     """The last few texts, the very last one last."""
-
-    @property
-    def is_exact(self) -> bool:
-        return self.how == "stopped" or not any(state.rushed for state in self.last)
+    is_exact: bool
+    """Whether that is the replay's last picture, and not one that it froze on or that came just before."""
 
 
 class Laps:
@@ -97,8 +95,19 @@ class Laps:
         if not self._texts:
             return None
         if (lap := self._lap_by_gauge() or self._lap_by_repetition(now, frames)) is not None:
-            return End("looped", self._texts[:lap][-_LAST_PICTURES:])
-        return End("stopped", self._texts[-_LAST_PICTURES:]) if self._has_stopped(now, frames) else None
+            last = self._texts[:lap][-_LAST_PICTURES:]
+            return End("looped", last, not any(state.rushed for state in last))
+        if self._has_stopped(now, frames):
+            return End("stopped", self._texts[-_LAST_PICTURES:], self._is_full or not self._is_partway)
+        return None
+
+    @property
+    def _is_full(self) -> bool:
+        return self._full_at is not None and self._full_at >= len(self._texts) - _LAST_PICTURES
+
+    @property
+    def _is_partway(self) -> bool:
+        return any(rises >= 2 and self._left[gauge] > 1 for gauge, rises in self._rises.items())
 
     def _lap_by_gauge(self) -> int | None:
         """A gauge ran to its end, and the opening came again. A gauge alone may be that of one round."""
@@ -148,11 +157,11 @@ class Laps:
         if _waited(self._latest, now, frames, _STILL_MS):
             return True
         # Water still ripples on the last picture.
-        if self._full_at is not None and self._full_at >= len(self._texts) - _LAST_PICTURES:
+        if self._is_full:
             return _waited(self._texts[-1], now, frames, _STILL_MS)
         wait = max(_STILL_BESIDE_MOTION_MS, _TIMES_THE_LONGEST_PAUSE * self._longest_pause)
-        is_partway = any(rises >= 2 and self._left[gauge] > 1 for gauge, rises in self._rises.items())
-        return len(self._rank) >= 2 * _TELLING_TEXTS and not is_partway and _waited(self._texts[-1], now, frames, wait)
+        has_told_all = len(self._rank) >= 2 * _TELLING_TEXTS and not self._is_partway
+        return has_told_all and _waited(self._texts[-1], now, frames, wait)
 
 
 def _waited(since: State, now: float, frames: int, ms: float) -> bool:

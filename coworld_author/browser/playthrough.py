@@ -144,7 +144,8 @@ async def repeat_fault(tab: Tab, seen: Playthrough, seconds: float) -> bool:
         await tab.glance()
     again = _fault_of(run, aside, tab.visit)
     if again and (run.fault["leapt"] if run.fault else was_leaping):
-        fault.at = min(fault.at, again.at) - _RUN_UP_MS / 1000
+        earliest = run.fault["since"] / 1000 if run.fault else again.at
+        fault.at = max(0.0, round(min(fault.at, earliest) - _RUN_UP_MS / 1000, 1))
         return False
     if again and not aside.network_changed:
         seen.fault = again.model_copy(update={"control": "repeated"})

@@ -243,6 +243,7 @@ class Tab:
     def _on_error(self, error: "Error") -> None:
         headline = f"{error.name}: {error.message}" if error.name else error.message
         frames = [line for line in (error.stack or "").splitlines() if line.lstrip().startswith("at ")]
+        frames = [line for line in frames if "<anonymous>:" not in line]  # Those of our own clock.
         text = self._tidy("\n".join([headline, *frames[:8]]))
         if text not in self.visit.errors and len(self.visit.errors) < _MOST_ENTRIES:
             self.visit.errors.append(text)

@@ -123,6 +123,12 @@ function followTrail({ visibleText, largestSurface, after }) {
     if (recentCallbacks.push(clock.now()) > 4) recentCallbacks.shift();
     if (fast && clock.now() >= clock.leapsUntil) endStretch?.();
   };
+  after(Element, "animate", (element, args, animation) => animations.push(animation));
+  clock.toAnimationEnd = () => {
+    const left = (animation) => (animation.effect?.getComputedTiming().endTime - animation.currentTime) / animation.playbackRate;
+    animations = document.getAnimations().filter(({ playState }) => playState === "running");
+    return animations.map(left).reduce((least, ms) => (ms > 0 ? Math.min(least, ms) : least), Infinity);
+  };
   clock.onLeap = (leap) => {
     animations = animations.filter(({ playState }) => playState === "running");
     for (const animation of animations) {

@@ -18,10 +18,10 @@ def certified(made_once, name, switches, **options):
 
 
 def test_the_sound_specimen_passes_through_its_own_replay_server(made_once):
-    report, out = certified(made_once, "sound", "", select=IN_A_BROWSER)
+    report, out = certified(made_once, "sound", "viewer-scores", select=IN_A_BROWSER)
     assert (complaints(report), unchecked(report)) == ({}, {})
     skipped = {name.removeprefix("replay.viewer-") for name in IN_A_BROWSER if report.check(name).status == "skip"}
-    assert skipped == {"gzip", "ready", "corrupt", "loops"}
+    assert skipped == {"gzip", "ready", "corrupt"}
     page = (out / "transcript.html").read_text()
     assert all(title in page for title in ("Left alone", "In the hosted embed", "With a broken seat", "The live view"))
 
@@ -50,10 +50,36 @@ def test_the_sound_specimen_passes_through_its_own_replay_server(made_once):
     ],
 )
 def test_each_fault_of_a_live_page_is_put_down_to_that_page(made_once, check_id, status, says):
-    report, out = certified(made_once, "faulty-pages", PAGE_FAULTS, select=["pages"])
+    report, out = certified(made_once, "faulty-pages", PAGE_FAULTS, select=["pages"], ignore=["pages.in-play"])
     [finding] = report.check(check_id).findings
     assert (finding.severity, finding.message[: len(says)]) == (status, says)
     assert "token=" not in (out / "episodes/doors/browser.json").read_text()
+
+
+LATE_FAULTS = (
+    "viewer-scores viewer-wrong-winner viewer-needs-short-games viewer-needs-every-seat player-page-throws-in-play"
+)
+
+
+def tripping(check_id, status, says):
+    return pytest.param(check_id, status, says, marks=pytest.mark.trips(check_id))
+
+
+@pytest.mark.parametrize(
+    ("check_id", "status", "says"),
+    [
+        tripping("replay.viewer-league", "fail", "In the replay of variant league, the viewer"),
+        tripping("replay.viewer-endings", "fail", "s into the replay, the viewer raised an error: TypeError"),
+        tripping("replay.viewer-results", "warn", "has the highest score"),
+        tripping("pages.in-play", "fail", "ReferenceError: showCard is not defined"),
+    ],
+)
+def test_faults_beyond_the_fixtures_opening_are_found(made_once, check_id, status, says):
+    select = ["replay.viewer-league", "replay.viewer-endings", "replay.viewer-results", "pages.in-play"]
+    report, _ = certified(made_once, "late-faults", LATE_FAULTS, select=select)
+    [finding] = report.check(check_id).findings
+    assert finding.severity == status
+    assert says in finding.message
 
 
 @pytest.mark.trips("pages.socket")

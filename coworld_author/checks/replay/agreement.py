@@ -23,7 +23,9 @@ from coworld_author.report.record import Exhibit
 # "Mismatch!" alone may be a move in a card game.
 _SUBJECT = r"(?:replay|hash|checksum|crc|digest|state|tick|frame|score|result|sim\w*)s?"
 _FAULT = r"(?:mismatch\w*|diverge\w*|do(?:es)? ?n[o']t match)"
-_ALARM = re.compile(rf"\bde-?sync\w*|\bout of sync|\b{_SUBJECT}\W+(?:\w+\W+)?{_FAULT}|\b{_FAULT}\W+\w+\W+{_SUBJECT}\b", re.I)
+_ALARM = re.compile(
+    rf"\bde-?sync\w*|\bout of sync|\b{_SUBJECT}\W+(?:\w+\W+)?{_FAULT}|\b{_FAULT}\W+\w+\W+{_SUBJECT}\b", re.I
+)
 _DENIED = re.compile(r"\b(?:no|0|zero|without|if|check|checks|checking|detect\w*)\W*(?:\w+\W+)?$", re.I)
 _ALL_CLEAR = re.compile(r"\W*(?:(?:check|count|detection|status)s?\W*)?(?:0|none|no|ok|off|on|false|passed)\b", re.I)
 _SCORE_WORDS = ("", "score", "points", "pts", "total")
@@ -64,7 +66,12 @@ class _Ending:
             slots = [key for key in path if isinstance(key, int)]
             if is_score(value) and slots:
                 lists.setdefault(tuple(key for key in path if isinstance(key, str)), {})[slots[0]] = value
-        return any(all(slot in each and one.shows(each[slot]) for slot, one in shown.items()) for each in lists.values())
+        return any(
+            all(slot in each and one.shows(each[slot]) for slot, one in shown.items()) for each in lists.values()
+        )
+
+
+_Places = dict[int, tuple[set[tuple[int | None, str]], _Ending]]
 
 
 def _is_distinctive(score: float) -> bool:
@@ -101,7 +108,7 @@ def _wrong_verdict(ending: _Ending) -> str | None:
     best = [slot for slot, score in enumerate(scores) if score == max(scores)]
     # A game may have a winner by its own rules, apart from the scores by which the platform ranks.
     own = [(path, value) for path, value in leaves(ending.results) if re.search("(?i)win|won|victor", str(path[0]))]
-    for line, seat in verdicts:
+    for _, seat in verdicts:
         if seat is None:
             is_right = len(best) > 1 or any(value is None for _, value in own)
             is_right |= any(str(value).lower() in ("draw", "tie") for _, value in leaves(ending.results))
@@ -120,9 +127,9 @@ def _names_seat(path: Sequence[str | int], value: object, seat: int, ending: _En
     return path[-1] == seat if value is True else value in (seat, ending.names.get(seat)) and value is not False
 
 
-def _score_places(endings: Sequence[_Ending]) -> dict[int, tuple[set[tuple[int | None, str]], _Ending]]:
+def _score_places(endings: Sequence[_Ending]) -> _Places:
     """Where each seat's score stood, in a replay that agreed beyond chance with its results."""
-    places = {}
+    places: _Places = {}
     for ending in endings:
         if (picture := ending.agreeing) and len(set(filter(_is_distinctive, ending.scores))) >= 2:
             for slot, score in enumerate(ending.scores):
@@ -135,7 +142,9 @@ def _score_places(endings: Sequence[_Ending]) -> dict[int, tuple[set[tuple[int |
 def _wrong_numbers(ending: _Ending, endings: Sequence[_Ending]) -> str | None:
     """Numbers count as scores only where something shows that they are."""
     last, scores = ending.pictures[-1], ending.scores
-    columns = [each for each in last.columns(len(scores)).items() if not ending.is_another_result(dict(enumerate(each[1])))]
+    columns = [
+        each for each in last.columns(len(scores)).items() if not ending.is_another_result(dict(enumerate(each[1])))
+    ]
     for _, column in columns:
         in_order = zip(sorted(column, key=lambda one: one.value), sorted(scores), strict=True)
         is_shuffled = all(one.shows(score) for one, score in in_order) and any(map(_is_distinctive, scores))
@@ -146,10 +155,17 @@ def _wrong_numbers(ending: _Ending, endings: Sequence[_Ending]) -> str | None:
     missing = [slot for slot, score in enumerate(scores) if not any(each.shows(score) for each in ending.pictures)]
     for slot, (places, control) in _score_places(endings).items():
         there = [one for one in last.figures if one.place in places]
-        if slot in missing and len({one.value for one in there}) == 1 and not ending.is_another_result({slot: there[0]}):
-            return f"the last picture shows {there[0].text} for seat {slot}, where {control.episode.name}'s shows its score"
+        if (
+            slot in missing
+            and len({one.value for one in there}) == 1
+            and not ending.is_another_result({slot: there[0]})
+        ):
+            shown = f"the last picture shows {there[0].text} for seat {slot}"
+            return f"{shown}, where the replay of {control.episode.name} shows its score"
     for label, column in columns if missing else ():
-        right = [score for one, score in zip(column, scores, strict=True) if one.shows(score) and _is_distinctive(score)]
+        right = [
+            score for one, score in zip(column, scores, strict=True) if one.shows(score) and _is_distinctive(score)
+        ]
         is_plain = label in _SCORE_WORDS and len({one.unit for one in column} - set(_SCORE_WORDS)) == 0
         if is_plain and right and 2 * len(right) >= len(scores):
             return f"the last picture shows {_listed(column)}, which is right for only some seats"
@@ -193,10 +209,10 @@ def agrees(case: Case) -> Iterator[Outcome]:
     ]
     for ending in endings:
         if said := "; ".join(filter(None, (_wrong_numbers(ending, endings), _wrong_verdict(ending), _alarm(ending)))):
-            scores = ", ".join(f"{score:g}" for score in ending.scores[:12])
+            listed = ", ".join(f"{score:g}" for score in ending.scores[:12])
             picture = Exhibit(label="The last picture's text", text=" · ".join(ending.seen.last_pictures[-1])[:800])
             name = ending.episode.name
-            yield warn(f"The scores of {name} are {scores}, but {said}.", episode=name, exhibits=[picture])
+            yield warn(f"The scores of {name} are {listed}, but {said}.", episode=name, exhibits=[picture])
             return
     if agreed := [each.episode.name for each in endings if _is_seen_to_agree(each)]:
         yield Seen(f"The scores or the winner agree in {', '.join(agreed)}.")

@@ -126,7 +126,9 @@ def not_seen_to_end(episode: Episode, visit: Visit) -> Unchecked:
     if fault := seen.fault:
         what = "stopped answering" if fault.kind == "hung" else f"broke ({fault.message[:120]})"
         control = "it did not" if fault.control == "did-not-repeat" else "there was no time to try; use --watch-to-end"
-        return Unchecked(f"{start}. With its clock run fast the viewer {what} after {fault.at:g} s. At real speed {control}.")
+        return Unchecked(
+            f"{start}. With its clock run fast the viewer {what} after {fault.at:g} s. At real speed {control}."
+        )
     pace = ", since a worker, a socket or a video keeps it to real time" if seen.keeps_real_time else ""
     return Unchecked(
         f"{start}, only for {seen.seconds:g} s{pace}. --watch-to-end watches for as long as --budget-seconds allows."

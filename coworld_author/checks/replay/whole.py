@@ -10,7 +10,7 @@ from coworld_author.checks.replay.playback import blocked_by_smoke, why_unvisite
 from coworld_author.evidence.browser import BROKEN_SEAT_KINDS, Visit, VisitName, visit_of
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Ending, Kind, Need
-from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, warn
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.played import Together, episodes_of, once_per_case
 from coworld_author.report.record import Finding
 
@@ -53,7 +53,7 @@ def _judged(case: Case, episode: Episode, visit: Visit, circumstance: str) -> Ou
             return Seen() if _owner(first) == _owner(episode) else Blocked(_owner(first))
         if (narrow := visit_of(episode, "narrow")) and episode.record.hosted_names and _complaint(narrow) == complaint:
             return Blocked("replay.viewer-names")
-    outcome = _problem(episode, visit, [seen for _, seen in earlier])
+    outcome = _problem(case, episode, visit, [seen for _, seen in earlier])
     if not isinstance(outcome, Finding):
         return outcome
     if encoding_fault(episode):
@@ -63,7 +63,7 @@ def _judged(case: Case, episode: Episode, visit: Visit, circumstance: str) -> Ou
     return outcome.as_warning() if episode.record.ending == Ending.DECLARED_FAILURE else outcome
 
 
-def _problem(episode: Episode, visit: Visit, earlier: list[Visit]) -> Outcome:
+def _problem(case: Case, episode: Episode, visit: Visit, earlier: list[Visit]) -> Outcome:
     if visit.fault:
         return visits.judge_step("errors", episode, visit)
     if visit.playthrough is None:
@@ -71,6 +71,9 @@ def _problem(episode: Episode, visit: Visit, earlier: list[Visit]) -> Outcome:
         return stop[1] if stop else Unchecked(f"The viewer did not finish loading the replay of {episode.name}.")
     if visit.ending == "unfinished":
         return visits.not_seen_to_end(episode, visit)
+    if visit.ending == "stopped" and (said := _new_complaint(case, episode, visit, earlier)):
+        exhibits = [visits.console(visit), *visits.screenshot(episode, visit)]
+        return fail(f"The viewer does not play, and shows: {said[:200]}", episode=episode.name, exhibits=exhibits)
     # A forfeit may leave a replay with nothing to play, and a viewer that never starts again is warned of once.
     is_long = Kind.LEAGUE in episode.record.kinds or visit.playthrough.states >= _STATES_OF_A_LONG_REPLAY
     if visit.ending == "stopped" and is_long and earlier and all(seen.ending == "looped" for seen in earlier):
@@ -81,6 +84,21 @@ def _problem(episode: Episode, visit: Visit, earlier: list[Visit]) -> Outcome:
             exhibits=visits.screenshot(episode, visit),
         )
     return Seen(f"{episode.name} was seen to its end, {visit.playthrough.seconds:g} s in.")
+
+
+def _new_complaint(case: Case, episode: Episode, visit: Visit, earlier: list[Visit]) -> str | None:
+    """A page with no host to post to can only show its error. The fixture's replay is the control."""
+    assert visit.playthrough
+    if not earlier or not earlier[0].advanced or visit.playthrough.states >= _STATES_OF_A_LONG_REPLAY:
+        return None
+    phrases = case.profile.viewer_error_phrases.pattern
+    lines = [*visit.text, *(line for picture in visit.playthrough.last_pictures for line in picture)]
+    # A forfeit's one picture may rightly say that a seat failed. It still names the seats, or shows a drawing.
+    names = [seat.name for seat in episode.record.seats if seat.name]
+    is_empty = not any(map(visit.shows, names)) and any(map(earlier[0].shows, names)) and not visit.drawings
+    if Kind.LEAGUE not in episode.record.kinds and not is_empty:
+        return None
+    return next((line for line in lines if phrases.search(line) and line not in earlier[0].text), None)
 
 
 @check(
