@@ -96,7 +96,9 @@ class Laps:
             return None
         if (lap := self._lap_by_gauge() or self._lap_by_repetition(now, frames)) is not None:
             last = self._texts[:lap][-_LAST_PICTURES:]
-            return End("looped", last, not any(state.rushed for state in last))
+            # That may have been a later lap.
+            firsts = [next(first for first in self._texts if first.text == state.text) for state in last]
+            return End("looped", firsts, not any(state.rushed for state in last))
         if self._has_stopped(now, frames):
             return End("stopped", self._texts[-_LAST_PICTURES:], self._is_full or not self._is_partway)
         return None
@@ -150,8 +152,8 @@ class Laps:
             return None  # Only an idle animation goes round.
         ranks = [self._rank[state.text] for state in self._texts]
         falls = {start: ranks[start - 1] - ranks[start] for start in range(1, len(ranks))}
-        # The deepest fall is the one from the end to the opening. The page still holds the text of the latest.
-        return max(reversed(falls), key=falls.__getitem__, default=0)
+        # The deepest fall is the one from the end to the opening.
+        return max(falls, key=falls.__getitem__, default=0)
 
     def _has_stopped(self, now: float, frames: int) -> bool:
         if _waited(self._latest, now, frames, _STILL_MS):

@@ -83,6 +83,13 @@ def rippling(state, seconds):
     return [{**state, "picture": second % 7} for second in range(seconds)]
 
 
+def test_the_end_is_that_of_the_first_lap():
+    laps = Laps()
+    for second in range(100):
+        laps.add(State(at=1000 * second, text=second % 10))
+    assert laps.end(100_000, 0).last[-1].at == 9000
+
+
 @pytest.mark.parametrize(
     ("states", "expected"),
     [
