@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 @click.argument("path", default=".", type=ANY_PATH)
 @click.option("--quick", is_flag=True, help="Play only the official episode, and open no browser.")
 @click.option("--online", is_flag=True, help="Also look up source_url and documentation links.")
-@click.option("--watch-to-end", is_flag=True, help="Watch the replay to its end, and see it start again.")
+@click.option("--watch-to-end", is_flag=True, help="Give long replays the whole time budget, and open more of them.")
 @click.option("--jobs", "-j", type=int, help="Episodes to play side by side.  [default: by cores and memory]")
 @click.option(
     "--budget-seconds",

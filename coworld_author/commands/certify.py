@@ -134,7 +134,8 @@ async def _collect(
     from coworld_author.commands.browsing import Browsing
 
     async with Browsing(session, context, chosen.scenarios, needs, to_the_end=to_end) as browsing:
-        await _play(session, context, replace(chosen, scenarios=browsing.arranged(chosen.scenarios)), needs, jobs)
+        scenarios, experiments = browsing.arranged(chosen.scenarios), browsing.seated(chosen.experiments)
+        await _play(session, context, replace(chosen, scenarios=scenarios, experiments=experiments), needs, jobs)
         if not session.run.obstacle:
             await browsing.finish()
 

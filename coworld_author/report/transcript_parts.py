@@ -32,6 +32,8 @@ _TITLES = {
     "corrupt": "Given corrupt bytes",
     "global": "The live view",
     "player": "The player page",
+    "in-play": "The player page, on its turn",
+    "ending": "Another episode's replay",
 }
 
 
@@ -192,7 +194,7 @@ def gallery_of(episodes: list[Episode]) -> Gallery:
             title = _TITLES.get(name) or ("With a broken seat" if broken else "Left alone")
             frames = [(f"{EPISODES}/{episode.folder.name}/{shot.file}", shot.at) for shot in visit.pictured]
             if frames:
-                is_still = name in ("global", "player", "corrupt")
+                is_still = name in ("global", "player", "corrupt", "in-play", "ending")
                 strip = Strip(title, episode.name, visit.width, visit.height, frames[-1:] if is_still else frames)
                 (pages if is_still else replays).append(strip)
     replays.sort(key=lambda strip: (strip.title != "Left alone", strip.width > strip.height))
