@@ -10,6 +10,7 @@ from websockets import frames
 
 from coworld_author.evidence.episode import Frame, Sender, seat_frames
 from coworld_author.evidence.recorders import FRAME_BYTES
+from coworld_author.harness.rejoining import STREAM_ERRORS, GameLine, Rejoining, status_of
 from coworld_author.harness.supervisor import Supervisor
 from coworld_author.harness.wire import BINARY, CLOSE, TEXT, Message, WireParser
 from coworld_author.runtimes.interface import LOOPBACK
@@ -17,8 +18,9 @@ from coworld_author.runtimes.interface import LOOPBACK
 _CHUNK = 1 << 16
 _PLAYER_REQUEST = re.compile(rb"GET /player[/? ]")
 _EXTENSIONS = re.compile(rb"(?im)^Sec-WebSocket-Extensions:.*\n")
-_STATUS_LINE = re.compile(rb"HTTP/1\.[01] (\d{3})")
-_STREAM_ERRORS = (OSError, asyncio.IncompleteReadError, asyncio.LimitOverrunError)
+
+_Reader = asyncio.StreamReader | GameLine
+_Writer = asyncio.StreamWriter | GameLine
 
 
 Filter = Callable[[Sender, Message], Awaitable[Sequence[Message]]]
@@ -43,6 +45,9 @@ class Relay:
         """While this is None, connections are turned away."""
         self.before_joining: Callable[[], Awaitable[object]] | None = None
         self.expected_query: Sequence[str] = ()
+        self.rejoining: Rejoining | None = None
+        """Set before the seat connects, to be given a `line`."""
+        self.line: GameLine | None = None
         self._joins = 0
         self._server: asyncio.Server | None = None
 
@@ -63,7 +68,7 @@ class Relay:
         self._live.spawn(self._serve(reader, writer))
 
     async def _serve(self, seat_reader: asyncio.StreamReader, seat_writer: asyncio.StreamWriter) -> None:
-        writers = [seat_writer]
+        writers, line = [seat_writer], None
         try:
             request = await seat_reader.readuntil(b"\r\n\r\n")
             if self.game_port is None:
@@ -77,15 +82,18 @@ class Relay:
             game_reader, game_writer = await asyncio.open_connection(LOOPBACK, self.game_port, limit=_CHUNK)
             writers.append(game_writer)
             # Compression carries state from one message to the next, which a replaced message would break.
-            game_writer.write(_EXTENSIONS.sub(b"", request) if self._filters else request)
+            request = _EXTENSIONS.sub(b"", request) if self._filters else request
+            game_writer.write(request)
             if plays:
                 response = await game_reader.readuntil(b"\r\n\r\n")
                 seat_writer.write(response)
                 plays = self._note_handshake(response)
+            if plays and self.rejoining:
+                line = self.line = GameLine(game_reader, game_writer, request, self.game_port, self.rejoining)
             async with asyncio.TaskGroup() as directions:
-                directions.create_task(self._pump(game_reader, seat_writer, "game" if plays else None))
-                directions.create_task(self._pump(seat_reader, game_writer, "seat" if plays else None))
-        except (*_STREAM_ERRORS, ExceptionGroup) as error:
+                directions.create_task(self._pump(line or game_reader, seat_writer, "game" if plays else None))
+                directions.create_task(self._pump(seat_reader, line or game_writer, "seat" if plays else None))
+        except (*STREAM_ERRORS, ExceptionGroup) as error:
             if isinstance(error, ExceptionGroup):
                 if error.split(Cut)[1]:
                     raise
@@ -96,6 +104,16 @@ class Relay:
         finally:
             for writer in writers:
                 writer.close()
+            if line:
+                line.close()
+
+    async def say(self, *messages: Message) -> bool:
+        """Send these as the seat, on its `line`. Return False if the game can no longer be reached."""
+        if self.line is None or not await self.line.wait_until_up():
+            return False
+        self._observe(list(messages), "seat", self._joins)
+        self.line.write(b"".join(serialized(message, "seat") for message in messages))
+        return True
 
     def _added_query(self, request: bytes) -> str:
         parts = request.split(b" ")[1].partition(b"?")[2].split(b"&")
@@ -103,9 +121,8 @@ class Relay:
         return self._live.watchlist.redact(added).decode(errors="replace")
 
     def _note_handshake(self, response: bytes) -> bool:
-        status = _STATUS_LINE.match(response)
-        if not status or status[1] != b"101":
-            self.traffic.refused_with = int(status[1]) if status else 0
+        if (status := status_of(response)) != 101:
+            self.traffic.refused_with = status
             self.traffic.refused_at = self.traffic.refused_at or self._live.now()
             return False
         if self.traffic.connected_at is None:
@@ -115,9 +132,9 @@ class Relay:
         self._live.note_progress()
         return True
 
-    async def _pump(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, sender: Sender | None) -> None:
+    async def _pump(self, reader: _Reader, writer: _Writer, sender: Sender | None) -> None:
         parser, join = WireParser(self._scan if sender == "game" else None), self._joins
-        with contextlib.suppress(*_STREAM_ERRORS):
+        with contextlib.suppress(*STREAM_ERRORS):
             if sender and self._filters:
                 await self._pump_messages(reader, writer, parser, sender, join)
             while chunk := await reader.read(_CHUNK):
@@ -133,7 +150,7 @@ class Relay:
             writer.write_eof()
 
     async def _pump_messages(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, parser: WireParser, sender: Sender, join: int
+        self, reader: _Reader, writer: _Writer, parser: WireParser, sender: Sender, join: int
     ) -> None:
         """Keep each message's bytes back until the filters have seen it."""
         kept, forwarded = b"", 0
@@ -144,7 +161,7 @@ class Relay:
                 raw, kept = kept[: end - forwarded], kept[end - forwarded :]
                 delivered = await self._filtered(message, sender)
                 if delivered != [message] and start == forwarded:
-                    raw = b"".join(_serialized(each, sender) for each in delivered)
+                    raw = b"".join(serialized(each, sender) for each in delivered)
                 else:
                     delivered = [message]
                 self._observe(delivered, sender, join)
@@ -183,5 +200,5 @@ class Relay:
             self.traffic.closed_at, self.traffic.closed_by, self.traffic.close_code = self._live.now(), by, code
 
 
-def _serialized(message: Message, sender: Sender) -> bytes:
+def serialized(message: Message, sender: Sender) -> bytes:
     return frames.Frame(frames.Opcode(message.opcode), message.head).serialize(mask=sender == "seat")

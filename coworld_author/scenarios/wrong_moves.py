@@ -1,10 +1,217 @@
-"""Real actions with one thing changed."""
+"""Plans the episodes in which real actions are changed, and those in which a peer stops reading or comes back."""
 
-from collections.abc import Iterator
+import random
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from itertools import islice
 
-from coworld_author.harness.experiment import Experiment
-from coworld_author.scenarios.maker import ScenarioMaker
+from coworld_author.analysis.changes import Shape, ideas_for, shapes_of
+from coworld_author.analysis.episode_diff import MOST_GREETINGS
+from coworld_author.analysis.topics import is_greeting, is_small_talk
+from coworld_author.evidence.episode import Episode, seat_frames
+from coworld_author.evidence.folder import Unplayed
+from coworld_author.evidence.terms import Capability, Kind
+from coworld_author.evidence.wrong_moves import Change, Timing
+from coworld_author.harness.experiment import Experiment, SoFar
+from coworld_author.harness.scenario import Behaviour, Scenario
+from coworld_author.harness.wire import BINARY, TEXT, Message
+from coworld_author.profile import GameProfile
+from coworld_author.scenarios.connections import DeafSeat, DeafViewer, Reconnect, broken_seat_config
+from coworld_author.scenarios.maker import Planned, ScenarioMaker
+from coworld_author.scenarios.recording import RECORDED, Recording, recording
+from coworld_author.scenarios.shrinking import shrink
+from coworld_author.scenarios.wrong_seat import WrongMoves
+
+# With scripted seats an episode is one container, so there can be several.
+_EPISODES_OF_EDITS = 5
+_MOST_TURNS_USED = 60
+_FLOOD = 2_000
+_OPENING_FRAMES = 20
+_LONGEST_EARLY_ACTION = 4096
+_TIMINGS: dict[Timing, tuple[str, int]] = {
+    "twice": ("twice", 2),
+    "stale": ("of an earlier turn again", 1),
+    "late": ("late", 1),
+    "flood": (f"{_FLOOD:,} times", _FLOOD),
+}
+_NO_RELAY = "Containers cannot reach this machine's relay; let the firewall accept connections from Docker's networks."
 
 
 def experiments(maker: ScenarioMaker) -> Iterator[Experiment]:
-    yield from ()
+    yield Experiment("deaf-viewer", (Kind.DEAF,), partial(_deaf_viewer, maker), after=RECORDED)
+    if not maker.manifest.game_hosted:
+        after = (*RECORDED, Kind.SHRINKING)
+        yield Experiment("wrong-moves", (Kind.WRONG_MOVES,), partial(_wrong_moves, maker), after)
+        yield Experiment("shrinking", (Kind.SHRINKING,), shrink, after=(), why_not="")
+        yield Experiment("deaf-seat", (Kind.DEAF,), partial(_deaf_seat, maker), after=RECORDED)
+        yield Experiment("reconnecting-seat", (Kind.RECONNECT,), partial(_reconnecting, maker), after=RECORDED)
+
+
+def explored_moves(maker: ScenarioMaker, so_far: SoFar, number: int) -> Scenario | None:
+    """An episode of random wrong moves, the same for the same number. None while there are no actions to change.
+
+    Its experiment needs `Kind.SHRINKING` in its `after`, beside `RECORDED`.
+    """
+    recorded = recording(so_far) if Capability.RELAY in so_far.capabilities else None
+    if recorded is None or not (shapes := _shapes(recorded.episode, maker.profile)):
+        return None
+    dice = random.Random(number)
+    edits = dice.choice(list(filter(None, _dealt(shapes, maker, _EPISODES_OF_EDITS, dice))))
+    timings = [each for each in _timings(shapes, dice.choice(edits).slot) if dice.random() < 0.3]
+    return _with_changes(maker, recorded, f"explore-moves-{number}", "Random wrong moves", [*edits, *timings])
+
+
+@lru_cache(maxsize=2)
+def _shapes(episode: Episode, profile: GameProfile) -> list[Shape]:
+    return shapes_of(episode, profile)
+
+
+def _wrong_moves(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
+    if "wrong-moves-1" in so_far.scenarios or (recorded := recording(so_far)) is None:
+        return
+    unplayed = partial(Unplayed, name="wrong-moves", kinds=[Kind.WRONG_MOVES])
+    if not recorded.episode.record.relayed:
+        yield unplayed(reason=_NO_RELAY)
+    elif not (shapes := _shapes(recorded.episode, maker.profile)):
+        yield unplayed(reason="The seats sent nothing that could be changed.", applies=False)
+    else:
+        dealt = [edits for edits in _dealt(shapes, maker, _EPISODES_OF_EDITS if recorded.script else 1) if edits]
+        timings = _timings(shapes, min(shapes[0].turns))
+        if recorded.script:
+            purpose = "One seat's actions come twice, early, late, out of turn, and thousands of times"
+            yield _with_changes(maker, recorded, "wrong-moves-timing", purpose, timings)
+        else:
+            dealt[0] += _timings(shapes, dealt[0][0].slot)
+        for number, changes in enumerate(dealt, 1):
+            purpose = f"Real actions are sent with one thing changed, in {len(changes)} ways"
+            yield _with_changes(maker, recorded, f"wrong-moves-{number}", purpose, changes)
+
+
+def _dealt(
+    shapes: Sequence[Shape], maker: ScenarioMaker, most: int, dice: random.Random | None = None
+) -> list[list[Change]]:
+    """Each episode's changes. One seat stays sound in each, and the others share the changes by their turns."""
+    ideas = {shape.name: ideas_for(shape, maker.size, maker.profile, dice) for shape in shapes}
+    for count in range(1, most + 1):
+        lanes = {shape.name: _lanes(shape, shapes, count, maker.size) for shape in shapes}
+        needed = {name: sum(not idea.is_envelope for idea in each) for name, each in ideas.items()}
+        if all(sum(lanes[each.name].values()) >= needed[each.name] for each in shapes if not each.is_opening):
+            break
+    episodes: dict[int, list[Change]] = defaultdict(list)
+    for shape in shapes:
+        room, load = lanes[shape.name], Counter[tuple[int, int]]()
+        for idea in ideas[shape.name]:
+            own = (lane for lane in room if idea.only_for in (None, lane[1]))
+            lane = min(own, key=lambda lane: load[lane] / room[lane], default=None)
+            if lane is not None:
+                load[lane] += 1
+                episodes[lane[0]].append(idea.given_to(lane[1], shape))
+    return [episodes[number] for number in sorted(episodes)]
+
+
+def _lanes(shape: Shape, shapes: Sequence[Shape], count: int, seats: int) -> dict[tuple[int, int], int]:
+    """For each episode and seat that can send this shape, how many turns it has for that."""
+    # The seat that is spared is one whose actions another seat makes too, if there is one.
+    spare = [slot for slot in reversed(range(seats)) if all(set(each.turns) != {slot} for each in shapes)]
+    # A changed greeting may cost a seat its place, so only one episode is put at that risk.
+    numbers = range(count - 1, count) if shape.is_opening else range(count)
+    return {
+        (number, slot): min(_MOST_TURNS_USED, max(1, turns - 1))
+        for number in numbers
+        for slot, turns in shape.turns.items()
+        if not spare or slot != spare[number % len(spare)]
+    }
+
+
+def _timings(shapes: Sequence[Shape], slot: int) -> list[Change]:
+    own = [shape for shape in shapes if shape.turns[slot]]
+    main = max(own, key=lambda shape: (not shape.is_opening, shape.turns[slot]))
+    changes = []
+    for shape in own:
+        hows = list(_TIMINGS) if shape is main else ["twice"]
+        for number, how in enumerate(hows):
+            what, times = _TIMINGS[how]
+            at = min(number + 1, max(0, shape.turns[slot] - 2))
+            changes.append(Change(slot=slot, shape=shape.name, how=how, what=what, times=times, at=at))
+        action = next(action for sender, action in shape.samples if sender == slot)
+        if not shape.is_opening and len(action.data) <= _LONGEST_EARLY_ACTION and len(changes) < 10:
+            value = action.data.decode(errors="replace") if action.is_text else action.data.hex()
+            path = ("text" if action.is_text else "binary",)
+            early = Change(slot=slot, shape=shape.name, how="early", what="on joining", path=path, value=value)
+            changes.append(early)
+    if len(main.turns) > 1 and main.turns[slot] > 1:
+        changes.append(Change(slot=slot, shape=main.name, how="out-of-turn", what="of another seat, on its turn"))
+    return changes
+
+
+def _with_changes(
+    maker: ScenarioMaker, recorded: Recording, name: str, purpose: str, changes: Sequence[Change]
+) -> Scenario:
+    shapes = _shapes(recorded.episode, maker.profile)
+    turns = {(slot, shape.name): count for shape in shapes for slot, count in shape.turns.items()}
+    return _hurried(maker, recorded, name, Kind.WRONG_MOVES, purpose, WrongMoves(tuple(changes), turns))
+
+
+def _hurried(
+    maker: ScenarioMaker,
+    recorded: Recording,
+    name: str,
+    kind: Kind,
+    purpose: str,
+    *behaviours: Behaviour,
+    unscripted: Collection[int] = (),
+) -> Scenario:
+    """The recording again, with the waits that the silent seat's episode has."""
+    short = maker.hurried(name, [kind], purpose, behaviours[0], broken_seat_config(maker, recorded.scenario.config))
+    waits = {"config": short.config, "unshortened": short.unshortened}
+    return recorded.again(name, [kind], purpose, *behaviours, unscripted=unscripted, **waits)  # type: ignore[arg-type]
+
+
+def _deaf_seat(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
+    if "deaf-seat" in so_far.scenarios or (recorded := recording(so_far)) is None:
+        return
+    traffic = recorded.episode.record.seats[0].traffic
+    seat = DeafSeat(0, _greetings(recorded.episode, maker.profile), traffic.added_query if traffic else "")
+    if recorded.script:
+        scenario = _hurried(maker, recorded, "deaf-seat", Kind.DEAF, "One seat never reads", seat, unscripted=[0])
+    else:
+        purpose = "One seat and one viewer never read"
+        scenario = _hurried(maker, recorded, "deaf-seat", Kind.DEAF, purpose, seat, DeafViewer())
+    yield replace(scenario, scripted_seats=scenario.scripted_seats + 1)
+
+
+def _greetings(episode: Episode, profile: GameProfile) -> tuple[Message, ...]:
+    """What seat 0 said before it played."""
+    opens = any(shape.is_opening and shape.turns[0] for shape in _shapes(episode, profile))
+    said, has_heard = list[Message](), False
+    for frame in islice(episode.frames(seat_frames(0)), _OPENING_FRAMES):
+        if frame.sender == "game":
+            has_heard |= not is_small_talk(frame.data, profile)
+        elif not has_heard or is_greeting(frame.data, profile) or (opens and not said):
+            said.append(Message(TEXT if frame.kind == "text" else BINARY, len(frame.data), frame.data))
+        else:
+            break
+    return tuple(said[:MOST_GREETINGS])
+
+
+def _deaf_viewer(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
+    if (recorded := recording(so_far)) is None:
+        return
+    if recorded.script or maker.manifest.game_hosted:
+        yield recorded.again("deaf-viewer", [Kind.DEAF], "One viewer of /global never reads", DeafViewer())
+    else:
+        reason = "The viewer that never reads is in episode deaf-seat, which saves starting the players again."
+        yield Unplayed(name="deaf-viewer", kinds=[Kind.DEAF], reason=reason, applies=False)
+
+
+def _reconnecting(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
+    name = "reconnecting-seat"
+    if name in so_far.scenarios or (recorded := recording(so_far)) is None:
+        return
+    if recorded.episode.record.relayed:
+        purpose = "One seat loses its connection and comes back"
+        yield _hurried(maker, recorded, name, Kind.RECONNECT, purpose, Reconnect(maker.size // 2))
+    else:
+        yield Unplayed(name=name, kinds=[Kind.RECONNECT], reason=_NO_RELAY)
