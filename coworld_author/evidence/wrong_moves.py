@@ -81,6 +81,8 @@ class ReturnRecord(Observation):
     format: Literal[1] = 1
     tries: int = 0
     refusal: str | None = None
+    left_at: float = 0.0
+    """When it last tried."""
     back_at: float | None = None
     """When it was last let in again."""
     frames_before: int = 0

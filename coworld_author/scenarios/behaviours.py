@@ -109,7 +109,7 @@ class Malformed:
     slot: int = -1
 
     def install(self, live: LiveEpisode) -> None:
-        live.break_seat(self.slot, Role.MALFORMED).stand_in = partial(self._play, live)
+        live.break_seat(self.slot % len(live.seats), Role.MALFORMED).stand_in = partial(self._play, live)
 
     async def _play(self, live: LiveEpisode, join: Join) -> None:
         unsent = list(_MALFORMED)
@@ -158,11 +158,12 @@ class Drop:
         seat.filters.append(cut)
 
 
-# Each row is played as a scenario named `KIND-seat`, with this purpose.
+# Each row is played as a scenario named `KIND-seat`, with this purpose. They take the last slot, the one before it and
+# the first, since a game may mishandle only a gap among its seats.
 BROKEN_SEATS: dict[Kind, tuple[Behaviour, str]] = {
     Kind.SILENT: (Silent(), "One seat connects and never acts"),
-    Kind.MALFORMED: (Malformed(), "One seat sends malformed and oversized messages"),
-    Kind.DROPPED: (Drop(), "One seat's connection is cut in mid-game"),
+    Kind.MALFORMED: (Malformed(slot=-2), "One seat sends malformed and oversized messages"),
+    Kind.DROPPED: (Drop(slot=0), "One seat's connection is cut in mid-game"),
 }
 
 

@@ -35,7 +35,9 @@ _RECEIVE_BUFFER = 4096
 _SEGMENT = 1400
 _LONGEST_RESPONSE = 2**16
 _HANDSHAKE_SECONDS = 30.0
-_RETURNS_AT_FRAMES = (2, 3)
+_FRAMES_BEFORE_LEAVING = 2
+_FRAMES_OF_A_WELCOME = 2
+_TRIES = 2
 _FRAMES_RESENT = 3
 _HOLD_SECONDS = 1.0
 _MOST_RETURNS_AFTER_A_CLOSE = 3
@@ -139,10 +141,12 @@ class _Returning:
         if is_repeat:
             return []
         self._frames += self._live.all_joined()
-        if self._frames - 1 in _RETURNS_AT_FRAMES and relay and relay.line and not record.refusal:
+        # The second try waits for a frame that is no welcome, so that the first is seen to have worked.
+        is_due = record.frames_after > _FRAMES_OF_A_WELCOME if record.tries else self._frames >= _FRAMES_BEFORE_LEAVING
+        if is_due and record.tries < _TRIES and relay and relay.line and not record.refusal:
             self._is_back.clear()
             record.tries, record.refusal = record.tries + 1, "got no answer"
-            record.frames_before, record.frames_after = self._frames, 0
+            record.left_at, record.frames_before, record.frames_after = self._live.now(), relay.traffic.received, 0
             if await relay.line.rejoin(overlapping=record.tries > 1):
                 record.back_at = self._live.now()
             record.refusal = self._caller.rejoining.refusal

@@ -8,12 +8,14 @@ from coworld_author.harness.scenario import OFFICIAL, Scenario
 from coworld_author.manifest.model import Manifest
 from coworld_author.profile import HOSTED_JOIN_SECONDS
 from coworld_author.scenarios import behaviours as do
+from coworld_author.scenarios.connections import broken_seat_config
+from coworld_author.scenarios.saved_cases import saved_scenarios
 from coworld_author.scenarios.maker import Planned, ScenarioMaker, fixture_seats
 from coworld_author.scenarios.seeds import seed_scenarios
 from coworld_author.scenarios.slow_seat import slow_seat_scenario
 from coworld_author.scenarios.variants import variant_scenarios, with_own_seeds
 
-_BROKEN_FILES = {Role.EMPTY_FILE: (b"", "empty"), Role.GARBAGE_FILE: (do.GARBAGE, "random bytes")}
+_BROKEN_FILES = {Role.EMPTY_FILE: (b"", "empty", -1), Role.GARBAGE_FILE: (do.GARBAGE, "random bytes", 0)}
 
 
 def smoke_scenario(manifest: Manifest, package: Path) -> Scenario:
@@ -28,7 +30,8 @@ class HostedPlan(ScenarioMaker):
         broken = self._broken_files() if self.manifest.game_hosted else self._broken_seats()
         league, *variants = variant_scenarios(self)
         planned = with_own_seeds(self, [league, *broken, *seed_scenarios(self), *variants, self._doors()])
-        return sorted(planned, key=lambda entry: (Kind.LATE not in entry.kinds, Kind.ABSENT not in entry.kinds))
+        planned.sort(key=lambda entry: (Kind.LATE not in entry.kinds, Kind.ABSENT not in entry.kinds))
+        return planned if self.manifest.game_hosted else [*saved_scenarios(self), *planned]
 
     def _doors(self) -> Scenario:
         """A page may take the only seat and so start the game, which must then last until every page has been seen."""
@@ -39,9 +42,9 @@ class HostedPlan(ScenarioMaker):
         return self.scenario("doors", [Kind.DOORS], purpose, do.TryDoors(), config=config)
 
     def _broken_files(self) -> Iterator[Planned]:
-        for role, (content, what) in _BROKEN_FILES.items():
+        for role, (content, what, slot) in _BROKEN_FILES.items():
             purpose = f"One seat's player file is {what}"
-            yield self.hurried(role.value, [Kind.BAD_FILE], purpose, do.BadFile(role, content), self.fixture)
+            yield self.hurried(role.value, [Kind.BAD_FILE], purpose, do.BadFile(role, content, slot), self.fixture)
 
     def _broken_seats(self) -> Iterator[Planned]:
         if (window := self.profile.join_seconds(self.fixture)) is not None:
@@ -52,11 +55,9 @@ class HostedPlan(ScenarioMaker):
         late = do.Late(min(self.timeout / 5, allowed))
         yield self.scenario("late-seat", [Kind.LATE], "Seats join in reverse order, and the first one late", late)
         short = self.editor.with_window(self.fixture, self.size, min(6.0, self.timeout) + self.size)
-        yield self.hurried("absent-seat", [Kind.ABSENT], "One seat never connects", do.Absent(), short)
-        # In some games the join window is also the deadline for a seat's first action.
-        longer = self.editor.with_window(self.fixture, self.size, min(20.0, 2 * self.timeout) + self.size)
+        yield self.hurried("absent-seat", [Kind.ABSENT], "One seat never connects", do.Absent(slot=0), short)
         for kind, (behaviour, purpose) in do.BROKEN_SEATS.items():
-            yield self.hurried(f"{kind}-seat", [kind], purpose, behaviour, longer)
+            yield self.hurried(f"{kind}-seat", [kind], purpose, behaviour, broken_seat_config(self))
         if slow := slow_seat_scenario(self):
             yield slow
         yield self.scenario("early-seat", [Kind.EARLY], "A seat comes the moment the game is healthy", do.KnockEarly())

@@ -8,7 +8,7 @@ from coworld_author.evidence.terms import Kind
 from coworld_author.evidence.wrong_moves import Change
 from coworld_author.harness.experiment import SoFar
 from coworld_author.harness.scenario import Scenario
-from coworld_author.scenarios.recording import without_script
+from coworld_author.scenarios.scripted import Scripted
 from coworld_author.scenarios.wrong_seat import WrongMoves
 
 _MOST_CAUSES = 4
@@ -36,7 +36,9 @@ def _rounds(so_far: SoFar, examiner: Examiner, failure: Failure) -> Iterator[Sce
     origin, harm = failure.origin, failure.harm
     scenario, ended = so_far.scenarios[origin.name], {episode.name: episode for episode in so_far.episodes}
     # A script that has run out leaves the game waiting, which the real player would not.
-    scenario = without_script(scenario) if harm.is_of_time else scenario
+    if harm.is_of_time:
+        unscripted = tuple(each for each in scenario.behaviours if not isinstance(each, Scripted))
+        scenario = replace(scenario, behaviours=unscripted, scripted_seats=0)
     moves = next(each for each in scenario.behaviours if isinstance(each, WrongMoves))
 
     def again(suffix: str, purpose: str, changes: Changes, *, control: bool = False) -> Scenario:

@@ -23,9 +23,11 @@ from coworld_author.judge.declaration import NO_RELAY, Blocked, Case, Outcome, S
 from coworld_author.judge.played import (
     SLOW_PLAYERS,
     Episodes,
+    Together,
     acted,
     baselines_crash,
     did_not_finish,
+    episodes_of,
     first_of,
     was_wrongly_refused,
 )
@@ -95,6 +97,7 @@ _ABSENT = f"Start without the seat once the join window has passed. {_DECLARE}"
 _SILENT = f"Give every wait for an action a deadline, then act for the seat. {_DECLARE}"
 _MALFORMED = f"Treat a message that cannot be parsed, or is too large, as no action. {_DECLARE}"
 _DROPPED = f"Catch errors on each seat's socket, on sending too, and go on without the seat. {_DECLARE}"
+_SLOW_SEAT = "Allow for an answer that comes at any moment up to its deadline, and for a clock that runs out."
 _BAD_FILE = f"Treat a file that cannot be loaded or run as a seat that never acts. {_DECLARE}"
 
 
@@ -145,6 +148,33 @@ def dropped(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield Skip("The seat exchanges too few messages to be cut off in mid-game.")
     else:
         yield _survival(case, episode, "a seat's connection was cut", _DROPPED, Kind.SILENT)
+
+
+@_broken_seat(
+    "seats.slow",
+    "The game survives a seat that answers just inside each deadline",
+    fix=_SLOW_SEAT,
+    on=Together(Kind.SLOW, Kind.LEAGUE),
+    capabilities={Capability.RELAY},
+    compares=True,
+)
+def slow(case: Case) -> Iterator[Outcome]:
+    episodes, gaps = episodes_of(case, Kind.SLOW)
+    if not episodes and first_of(case, Kind.LEAGUE) and not any(isinstance(gap, Unchecked) for gap in gaps):
+        yield Skip("The league's config names no deadline for a move, or the game plays its seats itself.")
+        return
+    yield from gaps
+    league = first_of(case, Kind.LEAGUE)
+    for episode in episodes:
+        ending = episode.record.ending
+        if ending == Ending.OPENED:
+            yield Seen("The game does not wait for a slow seat, and played on. It was not played to its end.")
+        elif league and ending != Ending.FINISHED and _cause(league) == _cause(episode) and ending != Ending.OUT_OF_TIME:
+            yield Blocked("variants.league")
+        elif ending == Ending.OVERRAN or never_started(episode):
+            yield did_not_finish(episode)
+        else:
+            yield _survival(case, episode, "a seat answered just inside each deadline", _SLOW_SEAT, Kind.SILENT)
 
 
 @_broken_seat(

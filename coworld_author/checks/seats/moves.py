@@ -1,0 +1,177 @@
+"""What a seat's wrong moves do to an episode, and to the scores."""
+
+import shlex
+from collections.abc import Iterator
+
+from coworld_author.analysis.causes import crash_remedy, ending_exhibits
+from coworld_author.analysis.harm import Examiner, Failure, Symptom, was_seen_through
+from coworld_author.evidence.episode import RESULTS, Episode
+from coworld_author.evidence.terms import Capability, Ending, Kind
+from coworld_author.evidence.wrong_moves import TIMINGS, MovesRecord, SentChange
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.judge.played import SLOW_PLAYERS, Together, did_not_finish, episodes_of, once_per_case
+from coworld_author.manifest.text import counted
+from coworld_author.report.record import Exhibit
+
+_VALIDATE = "Check each field's type and range before using it, and treat an action that fails as no action."
+_ONE_A_TURN = "Take one action a turn from a seat, only on its turn, and drop the rest cheaply."
+_MESSAGES_SHOWN = 6
+_BESIDE = (Kind.ORDINARY, Kind.SILENT, Kind.WRONG_MOVES, Kind.SHRINKING)
+OWNERS = {
+    Kind.ORDINARY: "contract.finishes",
+    Kind.SILENT: "seats.silent",
+    Kind.DROPPED: "seats.dropped",
+    Kind.MALFORMED: "seats.malformed",
+    Kind.RECONNECT: "seats.reconnect",
+}
+
+
+@once_per_case
+def examiner_of(case: Case) -> Examiner:
+    return Examiner(episodes_of(case)[0], case.manifest, case.profile)
+
+
+def unless_game_hosted(case: Case) -> Skip | None:
+    return Skip("It applies to platform-hosted games.") if case.game_hosted else None
+
+
+@check(
+    "seats.wrong-moves",
+    "The game survives actions that look right and are not",
+    why="League players send well-formed actions with a value out of range, of another type, twice or out of turn. "
+    "One that crashes or holds up the game costs every seat the episode.",
+    fix=_VALIDATE,
+    on=Together(*_BESIDE),
+    requires=["contract.starts"],
+    capabilities={Capability.RELAY},
+    unless=unless_game_hosted,
+    compares=True,
+)
+def wrong_moves(case: Case) -> Iterator[Outcome]:
+    episodes, gaps = episodes_of(case, Kind.WRONG_MOVES)
+    yield from gaps
+    if not episodes:
+        return
+    examiner = examiner_of(case)
+    for failure in examiner.failures():
+        if failure.harm.symptom != Symptom.SCORE:
+            yield _verdict(case, examiner, failure)
+    for episode in episodes:
+        if episode.record.missed_the_window:
+            yield SLOW_PLAYERS
+        elif not was_seen_through(episode) or episode not in examiner.records:
+            yield did_not_finish(episode)
+        elif not examiner.records[episode].sent and (harm := examiner.harm(episode)) and not harm.figures:
+            shared = examiner.shared_with(harm)
+            yield Blocked(OWNERS[shared]) if shared else did_not_finish(episode)
+    yield _coverage([examiner.records[episode] for episode in episodes if episode in examiner.records])
+
+
+def _coverage(records: list[MovesRecord]) -> Outcome:
+    sent, planned = [each for record in records for each in record.sent], sum(record.planned for record in records)
+    if not sent:
+        return Unchecked("The episodes ended before a changed action could be sent.")
+    note = f"Sent {counted(len(sent), 'wrong move')} in {counted(len(records), 'episode')}."
+    if behind := sum(not each.led for each in sent):
+        note += f" {behind} followed another on the same turn, where a game that takes one answer does not look."
+    if planned > len(sent):
+        note += f" {planned - len(sent)} more found no turn, or no open seat, and were not sent."
+    if behind or planned > len(sent):
+        note += " A longer fixture, or --explore, tries more of them alone."
+    return Seen(note)
+
+
+def _verdict(case: Case, examiner: Examiner, failure: Failure) -> Outcome:
+    harm, control = failure.harm, failure.control
+    if shared := examiner.shared_with(harm):
+        return Blocked(OWNERS[shared])
+    if control and examiner.shows(control, harm):
+        return Unchecked(f"In episode {failure.origin.name}, {harm.clause}; but so it was without the wrong moves.")
+    is_certain = examiner.is_confirmed(failure) or failure.origin.name.startswith("saved-")
+    if harm.is_of_time and not is_certain:
+        if failure.was_retried and not failure.repeated and harm.symptom == Symptom.HOLD_UP:
+            return Seen()  # The pause was this machine's.
+        return Unchecked(f"In episode {failure.origin.name}, {harm.clause}, which could not be confirmed.")
+    # Reading thousands of messages takes time, and how much depends on the machine.
+    is_flood = any(sent.change.how == "flood" for sent in failure.record.sent)
+    is_mild = (harm.symptom == Symptom.HOLD_UP and is_flood) or (failure.was_retried and not failure.repeated)
+    return _finding(case, failure, severe=not is_mild)
+
+
+def _finding(case: Case, failure: Failure, *, severe: bool) -> Outcome:
+    sent, episode, harm = failure.record.sent, failure.episode, failure.harm
+    last = sent[-1].change
+    if len(sent) == 1:
+        situation = f"seat {last.slot} sent an action {last.what}"
+    else:
+        situation = f"{counted(len(sent), 'wrong move')} were sent, the last an action {last.what}"
+    message = f"When {situation}, {harm.clause}."
+    if failure.was_retried and not failure.repeated:
+        message += " It did not happen again."
+    remedy = f"{crash_remedy(episode).rstrip('.')}. " if harm.symptom == Symptom.CRASH and crash_remedy(episode) else ""
+    remedy += f"{_ONE_A_TURN if last.how in TIMINGS else _VALIDATE} {_how_to_repeat(case, failure)}"
+    exhibits = [*_messages(sent), Exhibit(label="What was seen", text=harm.figures), *_ending(episode)]
+    if failure.control and was_seen_through(failure.control):
+        exhibits.append(Exhibit(label="Control", text=f"Without the changes it went well: {failure.control.name}."))
+    return (fail if severe else warn)(message, remedy, episode=episode.name, slot=last.slot, exhibits=exhibits)
+
+
+def _messages(sent: list[SentChange]) -> list[Exhibit]:
+    if len(sent) > 1:
+        lines = (f"seat {each.change.slot}: {each.message}" for each in sent[-_MESSAGES_SHOWN:])
+        return [Exhibit(label="The last messages", text="\n".join(lines))]
+    real = sent[0].original if sent[0].original != sent[0].message else ""
+    return [Exhibit(label="The message", text=sent[0].message), Exhibit(label="The player's own action", text=real)]
+
+
+def _ending(episode: Episode) -> list[Exhibit]:
+    if episode.record.ending != Ending.FINISHED:
+        return ending_exhibits(episode)
+    return [Exhibit(label=RESULTS, text=episode.head(RESULTS, 600).decode(errors="replace"))]
+
+
+def _how_to_repeat(case: Case, failure: Failure) -> str:
+    assert case.evidence
+    record, origin = failure.record, failure.origin.name
+    words = case.evidence.run.invocation or ["coworld-author", "certify"]
+    if record.saved_as or origin.startswith("saved-"):
+        saved = f"It is saved in {record.saved_in}, and later runs try it first. " if record.saved_in else ""
+        return f"{saved}To repeat it: {shlex.join([*words, '--scenario', record.saved_as or origin])}"
+    unsaved = f"It was not saved, because {record.not_saved}. " if record.not_saved else ""
+    if origin.startswith("wrong-moves"):
+        return f"{unsaved}To look for it again: {shlex.join([*words, '--scenario', 'wrong-moves'])}"
+    return unsaved
+
+
+@check(
+    "seats.exploit",
+    "No wrong move earns a score far outside ordinary play",
+    why="A value that the rules take on trust, such as a negative bid, wins a league for whoever finds it.",
+    fix=_VALIDATE,
+    on=Together(*_BESIDE),
+    requires=["contract.starts"],
+    capabilities={Capability.RELAY},
+    unless=unless_game_hosted,
+    compares=True,
+)
+def exploit(case: Case) -> Iterator[Outcome]:
+    episodes, gaps = episodes_of(case, Kind.WRONG_MOVES)
+    if not episodes:
+        yield from gaps
+        return
+    examiner = examiner_of(case)
+    failures = examiner.failures()
+    for failure in (each for each in failures if each.harm.symptom == Symptom.SCORE):
+        if examiner.is_confirmed(failure) or failure.origin.name.startswith("saved-"):
+            yield _finding(case, failure, severe=False)
+        elif failure.control is None or not was_seen_through(failure.control):
+            yield Unchecked(f"Episode {failure.origin.name} has an unusual score, and no control was played for it.")
+    records = [(episode, examiner.records[episode]) for episode in episodes if episode in examiner.records]
+    if any(each.scores and record.sent and (examiner.usual.scores or record.usual.scores) for each, record in records):
+        yield Seen()
+    elif failures:
+        yield Blocked("seats.wrong-moves")
+    elif all(episode.record.ending == Ending.DECLARED_FAILURE for episode in episodes):
+        yield Skip("The game ends the episode at a wrong move, with no scores.")
+    else:
+        yield Unchecked("No episode with a wrong move has scores to set beside ordinary ones.")
