@@ -148,11 +148,13 @@ class Examiner:
         if episode.scores is None:
             return Harm(Symptom.RESULTS, "the results did not have one finite score for each seat")
         errors = [e for e in schema_errors(self._manifest.game.results_schema, results.value) if e.kind == "value"]
-        return Harm(Symptom.RESULTS, "the results did not fit their schema", figures=errors[0].message) if errors else None
+        return (
+            Harm(Symptom.RESULTS, "the results did not fit their schema", figures=errors[0].message) if errors else None
+        )
 
-    def shared_with(self, harm: Harm) -> Kind | None:
+    def shared_with(self, harm: Harm, *, rejoined: bool = False) -> Kind | None:
         """The kind of a plainer episode that went wrong in the same way."""
-        for kind in (Kind.ORDINARY, Kind.SILENT, Kind.DROPPED, Kind.MALFORMED, Kind.RECONNECT):
+        for kind in (Kind.ORDINARY, Kind.SILENT, Kind.DROPPED, Kind.MALFORMED, *([Kind.RECONNECT] if rejoined else [])):
             for episode in self._episodes:
                 if kind in episode.record.kinds and (other := self.harm(episode)) and other.cause == harm.cause:
                     # Two hangs need not have one cause, but a wrong move can leave a seat silent or gone.
@@ -164,7 +166,9 @@ class Examiner:
         """One for each cause, from the episode whose harm is being narrowed down, or else the first to show it."""
         found: dict[tuple[Symptom, str], Failure] = {}
         traced = {record.origin for record in self.records.values()}
-        for episode in sorted(self.records, key=lambda each: (len(self.records[each].sent) != 1, each.name not in traced)):
+        for episode in sorted(
+            self.records, key=lambda each: (len(self.records[each].sent) != 1, each.name not in traced)
+        ):
             record = self.records[episode]
             if record.origin is None and record.sent and (harm := self.harm(episode)):
                 found.setdefault(harm.cause, self._traced(episode, harm))

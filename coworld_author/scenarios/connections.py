@@ -170,7 +170,9 @@ class DeafSeat:
         assert seat.relay
         if seat.relay.before_joining:
             await seat.relay.before_joining()
-        path = player_path("/player", self.slot, seat.token) + with_tokens(self.added_query.encode(), live.tokens).decode()
+        path = (
+            player_path("/player", self.slot, seat.token) + with_tokens(self.added_query.encode(), live.tokens).decode()
+        )
         traffic = seat.relay.traffic
         traffic.reached = True
         with socket.socket() as line:

@@ -9,8 +9,8 @@ from coworld_author.manifest.model import Manifest
 from coworld_author.profile import HOSTED_JOIN_SECONDS
 from coworld_author.scenarios import behaviours as do
 from coworld_author.scenarios.connections import broken_seat_config
-from coworld_author.scenarios.saved_cases import saved_scenarios
 from coworld_author.scenarios.maker import Planned, ScenarioMaker, fixture_seats
+from coworld_author.scenarios.saved_cases import saved_scenarios
 from coworld_author.scenarios.seeds import seed_scenarios
 from coworld_author.scenarios.slow_seat import slow_seat_scenario
 from coworld_author.scenarios.variants import variant_scenarios, with_own_seeds

@@ -16,8 +16,8 @@ from coworld_author.evidence.wrong_moves import MOVES_RECORD, Change, Usual
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.text import dotted, printable
 from coworld_author.profile import GameProfile
-from coworld_author.scenarios.maker import Planned, ScenarioMaker
 from coworld_author.scenarios.connections import broken_seat_config
+from coworld_author.scenarios.maker import Planned, ScenarioMaker
 from coworld_author.scenarios.wrong_seat import WrongMoves
 
 CASES = "coworld-author-cases"

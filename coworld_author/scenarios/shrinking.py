@@ -57,7 +57,9 @@ def _rounds(so_far: SoFar, examiner: Examiner, failure: Failure) -> Iterator[Sce
             yield (each := again(f"{number}{letter}", purpose, changes))
             names.append(each.name)
         played = [ended[name] for name in names if name in ended]
-        failed = [examiner.records[each].sent for each in played if each in examiner.records and examiner.shows(each, harm)]
+        failed = [
+            examiner.records[each].sent for each in played if each in examiner.records and examiner.shows(each, harm)
+        ]
         fewest = tuple(sent.change for sent in min(filter(None, failed), key=len, default=[]))
         if len(fewest) == 1 or len(played) < len(names) or len(suspects) == 1:
             return

@@ -169,7 +169,9 @@ def slow(case: Case) -> Iterator[Outcome]:
         ending = episode.record.ending
         if ending == Ending.OPENED:
             yield Seen("The game does not wait for a slow seat, and played on. It was not played to its end.")
-        elif league and ending != Ending.FINISHED and _cause(league) == _cause(episode) and ending != Ending.OUT_OF_TIME:
+        elif (
+            league and ending != Ending.FINISHED and _cause(league) == _cause(episode) and ending != Ending.OUT_OF_TIME
+        ):
             yield Blocked("variants.league")
         elif ending == Ending.OVERRAN or never_started(episode):
             yield did_not_finish(episode)

@@ -4,16 +4,18 @@ from collections.abc import Iterator
 
 from coworld_author.analysis.causes import crash_remedy, ending_exhibits, game_log, size_text
 from coworld_author.analysis.harm import Symptom, bad_ending, hold_up, was_seen_through
-from coworld_author.checks.seats.moves import OWNERS, examiner_of
+from coworld_author.checks.seats.moves import blocked_by, examiner_of
 from coworld_author.evidence.episode import GLOBAL_FRAMES, Episode, seat_frames
 from coworld_author.evidence.episode_record import SeatRecord
 from coworld_author.evidence.terms import Capability, Ending, Kind, Role
 from coworld_author.evidence.wrong_moves import DEAF_VIEWER, ReturnRecord, return_record
-from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.played import SLOW_PLAYERS, Episodes, did_not_finish, first_of
 from coworld_author.report.record import Exhibit
 
-_NEVER_WAIT = "Never wait for a send: give each socket a bounded queue or a deadline, and drop a peer that falls behind."
+_NEVER_WAIT = (
+    "Never wait for a send: give each socket a bounded queue or a deadline, and drop a peer that falls behind."
+)
 _TAKE_BACK = "Let a valid token take its seat again, and have the old connection's clean-up leave the new one alone."
 # What the game's kernel and a usual library hold for a peer with a small window, with room to spare.
 _BUFFERED_BYTES = 256 * 2**10
@@ -45,16 +47,20 @@ def deaf(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield SLOW_PLAYERS
     elif not was_seen_through(episode) or not who:
         yield did_not_finish(episode)
-    elif shared:
-        yield Blocked(OWNERS[shared])
+    elif harm and shared:
+        yield blocked_by(shared, harm)
     elif harm and harm.symptom == Symptom.HANG and seat and silent and not was_seen_through(silent):
-        yield Unchecked(f"When {who} never read, {harm.clause}; but beside a silent seat it was not seen to end either.")
+        yield Unchecked(
+            f"When {who} never read, {harm.clause}; but beside a silent seat it was not seen to end either."
+        )
     elif harm:
         remedy = f"{crash_remedy(episode)} {_NEVER_WAIT}".strip() if harm.symptom == Symptom.CRASH else ""
         exhibits = [Exhibit(label="What was seen", text=harm.figures), *ending_exhibits(episode)]
         finding = warn if harm.symptom == Symptom.HOLD_UP else fail
         slot = seat.slot if seat else None
-        yield finding(f"When {who} never read, {harm.clause}.", remedy, episode=episode.name, slot=slot, exhibits=exhibits)
+        yield finding(
+            f"When {who} never read, {harm.clause}.", remedy, episode=episode.name, slot=slot, exhibits=exhibits
+        )
     else:
         if seat:
             yield _what_was_shown(first_of(case, Kind.ORDINARY), seat_frames(seat.slot), "seat", not seat.was_kept_out)
@@ -93,8 +99,8 @@ def reconnect(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield SLOW_PLAYERS
     elif not (was_seen_through(episode) and seat and seen):
         yield did_not_finish(episode)
-    elif shared and shared != Kind.RECONNECT:
-        yield Blocked(OWNERS[shared])
+    elif harm and shared:
+        yield blocked_by(shared, harm)
     elif not seen.tries:
         yield did_not_finish(episode) if harm else Skip("The seat is sent too few frames to be cut off in mid-game.")
     elif harm:

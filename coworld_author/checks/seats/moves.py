@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from coworld_author.analysis.causes import crash_remedy, ending_exhibits
-from coworld_author.analysis.harm import Examiner, Failure, Symptom, was_seen_through
+from coworld_author.analysis.harm import Examiner, Failure, Harm, Symptom, was_seen_through
 from coworld_author.evidence.episode import RESULTS, Episode
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.evidence.wrong_moves import TIMINGS, MovesRecord, SentChange
@@ -17,7 +17,7 @@ _VALIDATE = "Check each field's type and range before using it, and treat an act
 _ONE_A_TURN = "Take one action a turn from a seat, only on its turn, and drop the rest cheaply."
 _MESSAGES_SHOWN = 6
 _BESIDE = (Kind.ORDINARY, Kind.SILENT, Kind.WRONG_MOVES, Kind.SHRINKING)
-OWNERS = {
+_OWNERS = {
     Kind.ORDINARY: "contract.finishes",
     Kind.SILENT: "seats.silent",
     Kind.DROPPED: "seats.dropped",
@@ -31,7 +31,14 @@ def examiner_of(case: Case) -> Examiner:
     return Examiner(episodes_of(case)[0], case.manifest, case.profile)
 
 
-def unless_game_hosted(case: Case) -> Skip | None:
+def blocked_by(shared: Kind, harm: Harm) -> Blocked:
+    """The check that reports this harm in the plainer episode."""
+    if harm.symptom == Symptom.RESULTS:
+        return Blocked("results.schema" if harm.figures else "results.scores")
+    return Blocked(_OWNERS[shared])
+
+
+def _unless_game_hosted(case: Case) -> Skip | None:
     return Skip("It applies to platform-hosted games.") if case.game_hosted else None
 
 
@@ -44,7 +51,7 @@ def unless_game_hosted(case: Case) -> Skip | None:
     on=Together(*_BESIDE),
     requires=["contract.starts"],
     capabilities={Capability.RELAY},
-    unless=unless_game_hosted,
+    unless=_unless_game_hosted,
     compares=True,
 )
 def wrong_moves(case: Case) -> Iterator[Outcome]:
@@ -63,7 +70,7 @@ def wrong_moves(case: Case) -> Iterator[Outcome]:
             yield did_not_finish(episode)
         elif not examiner.records[episode].sent and (harm := examiner.harm(episode)) and not harm.figures:
             shared = examiner.shared_with(harm)
-            yield Blocked(OWNERS[shared]) if shared else did_not_finish(episode)
+            yield blocked_by(shared, harm) if shared else did_not_finish(episode)
     yield _coverage([examiner.records[episode] for episode in episodes if episode in examiner.records])
 
 
@@ -83,8 +90,8 @@ def _coverage(records: list[MovesRecord]) -> Outcome:
 
 def _verdict(case: Case, examiner: Examiner, failure: Failure) -> Outcome:
     harm, control = failure.harm, failure.control
-    if shared := examiner.shared_with(harm):
-        return Blocked(OWNERS[shared])
+    if shared := examiner.shared_with(harm, rejoined=failure.record.rejoins > 0):
+        return blocked_by(shared, harm)
     if control and examiner.shows(control, harm):
         return Unchecked(f"In episode {failure.origin.name}, {harm.clause}; but so it was without the wrong moves.")
     is_certain = examiner.is_confirmed(failure) or failure.origin.name.startswith("saved-")
@@ -151,7 +158,7 @@ def _how_to_repeat(case: Case, failure: Failure) -> str:
     on=Together(*_BESIDE),
     requires=["contract.starts"],
     capabilities={Capability.RELAY},
-    unless=unless_game_hosted,
+    unless=_unless_game_hosted,
     compares=True,
 )
 def exploit(case: Case) -> Iterator[Outcome]:

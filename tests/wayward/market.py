@@ -1,0 +1,169 @@
+"""A second small game, whose seats move in turn: each buys some of one stall's goods. Run with `play` for its player.
+
+SPECIMEN chooses its protocol (`words`, `packed`, or else JSON), its habits and its faults.
+"""
+
+import asyncio
+import contextlib
+import json
+import os
+import random
+import signal
+import struct
+import sys
+import time
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+from websockets.asyncio.server import broadcast, serve
+from websockets.exceptions import ConnectionClosed
+
+on = set(os.environ.get("SPECIMEN", "").split()).__contains__
+STALLS, MOST = 4, 5
+
+
+def order(turn, stall, amount):
+    if on("packed"):
+        return struct.pack("<BBBh", 7, turn, stall, amount)
+    return f"BUY {turn} {stall} {amount}" if on("words") else json.dumps({"turn": turn, "buy": [stall, amount]})
+
+
+def read_order(message):
+    if on("packed"):
+        return struct.unpack("<BBBh", message)[1:]
+    if on("words"):
+        turn, stall, amount = map(int, message.removeprefix("BUY ").split())
+        return turn, stall, amount
+    value = json.loads(message)
+    stall, amount = value["buy"]
+    if type(stall) is not int or type(amount) not in (int, float):
+        raise TypeError
+    return value["turn"], stall, amount
+
+
+def play():
+    from websockets.sync.client import connect
+
+    with contextlib.suppress(ConnectionClosed), connect(os.environ["COWORLD_PLAYER_WS_URL"], proxy=None) as line:
+        line.send('{"type": "hello"}')
+        for frame in map(json.loads, line):
+            if frame["type"] == "ask":
+                line.send(order(frame["turn"], frame["prices"].index(max(frame["prices"])), 1 + frame["turn"] % MOST))
+
+
+def file(variable):
+    return Path(urlsplit(os.environ[variable]).path)
+
+
+class Market:
+    def __init__(self):
+        self.config = json.loads(file("COGAME_CONFIG_URI").read_text(encoding="utf-8"))
+        self.dice = random.Random(None if on("own-dice") else self.config.get("seed"))
+        self.slots = range(len(self.config["tokens"]))
+        self.scores, self.inboxes = [0 for _ in self.slots], [asyncio.Queue() for _ in self.slots]
+        self.seats, self.viewers, self.seen, self.full = {}, set(), set(), asyncio.Event()
+        self.prices, self.asking, self.strikes = [], None, set()
+
+    def route(self, connection, request):
+        url = urlsplit(request.path)
+        query = {key: values[0] for key, values in parse_qs(url.query).items()}
+        if url.path == "/player":
+            own = [slot for slot in self.slots if query == {"slot": str(slot), "token": self.config["tokens"][slot]}]
+            if not own or (on("no-return") and own[0] in self.seen) or (on("one-line") and own[0] in self.seats):
+                return connection.respond(409 if own else 403, "no")
+            connection.slot = own[0]
+        return None if url.path in ("/player", "/global") else connection.respond(200, "ok")
+
+    async def attend(self, socket):
+        slot = getattr(socket, "slot", None)
+        if slot is None:
+            self.viewers.add(socket)
+            broadcast([socket], json.dumps({"scores": self.scores}))
+            await socket.wait_closed()
+            return self.viewers.discard(socket)
+        with contextlib.suppress(ConnectionClosed):
+            if await socket.recv() != '{"type": "hello"}':
+                return None
+            if not (on("forgets-returners") and slot in self.seen):
+                self.seats[slot] = socket
+            self.seen.add(slot)
+            if len(self.seen) == len(self.slots):
+                self.full.set()
+            async for message in socket:
+                if on("hoards") and self.inboxes[slot].qsize() > 500:
+                    os._exit(3)
+                if on("turn-or-die") and self.asking not in (None, slot):
+                    with contextlib.suppress(Exception):
+                        if read_order(message)[0] == self.turn:
+                            os._exit(4)
+                self.inboxes[slot].put_nowait(message)
+        if self.seats.get(slot) is socket:
+            del self.seats[slot]
+        return None
+
+    async def tell(self, sockets, frame, waits):
+        text = json.dumps({**frame, "map": "." * 100_000} if on("bulky") else frame)
+        for socket in list(sockets) if waits else ():
+            with contextlib.suppress(ConnectionClosed):
+                await socket.send(text)
+        broadcast([] if waits else sockets, text)
+
+    async def answer(self, slot):
+        while True:
+            try:
+                turn, stall, amount = read_order(await self.inboxes[slot].get())
+            except (ValueError, TypeError, LookupError, RecursionError, struct.error):
+                turn = stall = amount = None
+            if turn not in (None, self.turn):
+                continue
+            if turn is not None and self.is_legal(slot, stall, amount):
+                return stall, amount
+            if on("hangs-up") and slot in self.seats:
+                await self.seats[slot].close(1008)
+            if on("first-only") and turn is not None:
+                return 0, 0
+
+    def is_legal(self, slot, stall, amount):
+        if on("grudge") and (amount < 0 or stall < 0):
+            self.strikes.add(amount < 0)
+            assert len(self.strikes) < 2
+        if on("counts-out") and amount == 1_000_000:
+            time.sleep(8)
+        if on("no-upper-bound"):
+            return 0 <= stall < STALLS and 0 <= amount < 2**40
+        if on("lets-nan-in"):
+            return 0 <= stall < STALLS and not (amount < 0 or amount > MOST)
+        return (on("any-stall") or 0 <= stall < STALLS) and 0 <= amount <= MOST
+
+    async def run(self):
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self.full.wait(), self.config["player_connect_timeout_seconds"])
+        for self.turn in range(2 * self.config["turns"]):
+            slot = self.asking = self.turn % len(self.slots)
+            self.prices, began = [self.dice.randrange(1, 9) for _ in range(STALLS)], time.monotonic()
+            asked = [self.seats[slot]] if slot in self.seats else []
+            await self.tell(asked, {"type": "ask", "turn": self.turn, "prices": self.prices}, on("waits-for-seats"))
+            with contextlib.suppress(TimeoutError):
+                stall, amount = await asyncio.wait_for(self.answer(slot), self.config["turn_timeout_seconds"])
+                self.scores[slot] += self.prices[stall] * amount
+                assert not (on("hates-dawdlers") and time.monotonic() - began > 0.6)
+            await self.tell(self.viewers, {"scores": self.scores}, on("waits-for-viewers"))
+        for variable in ("COGAME_SAVE_REPLAY_URI", "COGAME_RESULTS_URI"):
+            draft = file(variable).with_suffix(".part")
+            draft.write_text(json.dumps({"scores": self.scores} if "RESULTS" in variable else {"turns": self.turn}))
+            draft.replace(file(variable))
+
+
+async def main():
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    market, host, port = Market(), os.environ["COGAME_HOST"], int(os.environ["COGAME_PORT"])
+    await serve(market.attend, host, port, process_request=market.route, close_timeout=0.1, compression=None)
+    await market.run()
+    for socket in list(market.seats.values()):
+        socket.transport.close()
+    await asyncio.sleep(0.1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    play() if sys.argv[1:] == ["play"] else asyncio.run(main())

@@ -1,0 +1,17 @@
+"""Certifies the market game in the specimen's project."""
+
+from pathlib import Path
+
+from tests.support.specimen import certify_specimen
+
+MARKET = str(Path(__file__).with_name("market.py"))
+
+
+def market(manifest):
+    manifest["game"]["runnable"]["run"] = ["python", MARKET]
+    manifest["player"][0]["run"] = ["python", MARKET, "play"]
+    manifest["certification"]["game_config"] |= {"turn_timeout_seconds": 0.4, "turns": 8}
+
+
+def certify_market(folder, switches="", **options):
+    return certify_specimen(folder, switches, edit=market, **options)
