@@ -37,7 +37,7 @@ class Action:
         return list(_WORD.finditer(self.data))
 
     def shapes(self, profile: GameProfile) -> list[str]:
-        """Actions of one shape have the same fields. The second, if any, also takes the first byte or word as a type."""
+        """Actions of one shape have the same fields. A second name takes the first byte or word for a type."""
         if self.value is not NOT_JSON:
             return [_json_shape(self.value, profile)]
         if self.is_text:

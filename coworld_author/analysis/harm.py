@@ -154,13 +154,12 @@ class Examiner:
 
     def shared_with(self, harm: Harm, *, rejoined: bool = False) -> Kind | None:
         """The kind of a plainer episode that went wrong in the same way."""
-        for kind in (Kind.ORDINARY, Kind.SILENT, Kind.DROPPED, Kind.MALFORMED, *([Kind.RECONNECT] if rejoined else [])):
-            for episode in self._episodes:
-                if kind in episode.record.kinds and (other := self.harm(episode)) and other.cause == harm.cause:
-                    # Two hangs need not have one cause, but a wrong move can leave a seat silent or gone.
-                    if not harm.is_of_time or (harm.symptom == Symptom.HANG and kind in (Kind.SILENT, Kind.DROPPED)):
-                        return kind
-        return None
+        kinds = [Kind.ORDINARY, Kind.SILENT, Kind.DROPPED, Kind.MALFORMED, *([Kind.RECONNECT] if rejoined else [])]
+        if harm.is_of_time:
+            # Two hangs need not have one cause, but a wrong move can leave a seat silent or gone.
+            kinds = [Kind.SILENT, Kind.DROPPED] if harm.symptom == Symptom.HANG else []
+        plainer = ((kind, episode) for kind in kinds for episode in self._episodes if kind in episode.record.kinds)
+        return next((kind for kind, episode in plainer if self.shows(episode, harm)), None)
 
     def failures(self) -> list["Failure"]:
         """One for each cause, from the episode whose harm is being narrowed down, or else the first to show it."""

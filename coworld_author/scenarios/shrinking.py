@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from coworld_author.analysis.harm import Examiner, Failure
 from coworld_author.evidence.terms import Kind
@@ -73,7 +74,7 @@ def _rounds(so_far: SoFar, examiner: Examiner, failure: Failure) -> Iterator[Sce
 
 def _parts(changes: Changes, count: int) -> list[Changes]:
     cuts = sorted({len(changes) * number // count for number in range(count + 1)})
-    return [changes[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]
+    return [changes[start:end] for start, end in pairwise(cuts)]
 
 
 def _narrow_tries(changes: Changes) -> Sequence[Changes]:

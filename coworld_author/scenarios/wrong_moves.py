@@ -130,7 +130,7 @@ def _timings(shapes: Sequence[Shape], slot: int) -> list[Change]:
     main = max(own, key=lambda shape: (not shape.is_opening, shape.turns[slot]))
     changes = []
     for shape in own:
-        hows = list(_TIMINGS) if shape is main else ["twice"]
+        hows: list[Timing] = list(_TIMINGS) if shape is main else ["twice"]
         for number, how in enumerate(hows):
             what, times = _TIMINGS[how]
             at = min(number + 1, max(0, shape.turns[slot] - 2))
@@ -166,7 +166,7 @@ def _hurried(
     """The recording again, with the waits that the silent seat's episode has."""
     short = maker.hurried(name, [kind], purpose, behaviours[0], broken_seat_config(maker, recorded.scenario.config))
     waits = {"config": short.config, "unshortened": short.unshortened}
-    return recorded.again(name, [kind], purpose, *behaviours, unscripted=unscripted, **waits)  # type: ignore[arg-type]
+    return recorded.again(name, [kind], purpose, *behaviours, unscripted=unscripted, **waits)
 
 
 def _deaf_seat(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:

@@ -138,7 +138,8 @@ class Market:
     async def run(self):
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self.full.wait(), self.config["player_connect_timeout_seconds"])
-        for self.turn in range(2 * self.config["turns"]):
+        for turn in range(2 * self.config["turns"]):
+            self.turn = turn
             slot = self.asking = self.turn % len(self.slots)
             self.prices, began = [self.dice.randrange(1, 9) for _ in range(STALLS)], time.monotonic()
             asked = [self.seats[slot]] if slot in self.seats else []
