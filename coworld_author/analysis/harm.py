@@ -72,7 +72,8 @@ def bad_ending(episode: Episode) -> Harm | None:
         return None if is_just else Harm(Symptom.BLAME, ending_text(episode))
     if record.ending != Ending.GAME_EXITED:
         return Harm(Symptom.HANG, ending_text(episode))
-    crashes = find_crashes(episode.game_log())[-1:]
+    # A dying server may log traces of its libraries after its own.
+    crashes = sorted(reversed(find_crashes(episode.game_log())), key=lambda crash: not crash.place)
     place = next((crash.place or re.sub(r"\d+", "", crash.summary) for crash in crashes), str(record.game.exit_code))
     return Harm(Symptom.CRASH, ending_text(episode), place)
 
@@ -159,7 +160,8 @@ class Examiner:
             # Two hangs need not have one cause, but a wrong move can leave a seat silent or gone.
             kinds = [Kind.SILENT, Kind.DROPPED] if harm.symptom == Symptom.HANG else []
         plainer = ((kind, episode) for kind in kinds for episode in self._episodes if kind in episode.record.kinds)
-        return next((kind for kind, episode in plainer if self.shows(episode, harm)), None)
+        harms = ((kind, self.harm(episode)) for kind, episode in plainer)
+        return next((kind for kind, other in harms if other and other.cause == harm.cause), None)
 
     def failures(self) -> list["Failure"]:
         """One for each cause, from the episode whose harm is being narrowed down, or else the first to show it."""
@@ -184,7 +186,7 @@ class Examiner:
 
     def shows(self, episode: Episode, harm: Harm) -> bool:
         other = self.harm(episode)
-        return other is not None and other.cause == harm.cause
+        return other is not None and other.symptom == harm.symptom
 
     def is_confirmed(self, failure: "Failure") -> bool:
         """Whether the changes did it again, and the same episode without them did not."""
