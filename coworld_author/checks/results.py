@@ -20,7 +20,15 @@ from coworld_author.evidence.episode import RESULTS, Episode, is_score
 from coworld_author.evidence.hosted_record import hosted_side
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import PLAYING, EveryEpisode, Together, episodes_of, is_smoke, once_per_case
+from coworld_author.judge.played import (
+    PLAYING,
+    EveryEpisode,
+    Together,
+    episodes_of,
+    has_wrong_moves,
+    is_smoke,
+    once_per_case,
+)
 from coworld_author.manifest.game_schemas import SchemaError, schema_errors
 from coworld_author.manifest.text import counted, dotted, printable
 from coworld_author.report.record import Exhibit
@@ -65,7 +73,7 @@ def _score_fault(results: object, seats: int) -> str | None:
     step="results-conform",
 )
 def schema(case: Case, episode: Episode) -> Iterator[Outcome]:
-    if episode.record.ending != Ending.FINISHED:
+    if episode.record.ending != Ending.FINISHED or has_wrong_moves(episode):
         return
     if lack := _lack(case, episode):
         yield lack
@@ -102,6 +110,8 @@ def schema(case: Case, episode: Episode) -> Iterator[Outcome]:
     fix="Write `scores` as an array with one finite number for each token, in slot order.",
 )
 def scores(case: Case, episode: Episode) -> Iterator[Outcome]:
+    if has_wrong_moves(episode):
+        return
     results = episode.results
     if episode.record.ending == Ending.FINISHED and (lack := _lack(case, episode)):
         yield lack

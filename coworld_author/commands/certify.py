@@ -31,6 +31,7 @@ from coworld_author.scenarios.choosing import Chosen, choose, require_known_name
 from coworld_author.scenarios.experiments import all_experiments
 from coworld_author.scenarios.maker import Planned, PlanOptions
 from coworld_author.scenarios.plan import HostedPlan, smoke_scenario
+from coworld_author.scenarios.saved_cases import save_cases
 
 
 def certify(
@@ -97,6 +98,8 @@ def certify(
             threading.Thread(target=_load_what_comes_later, args=(quick,), daemon=True).start()
             jobs = jobs or _default_jobs(context)
             run_to_the_end(_collect(session, context, chosen, wanted.needs, jobs, watch_to_end))
+            if project := source.project or source.folder:
+                save_cases(project, session.evidence, context.manifest, context.profile)
     return session.conclude(selection)
 
 
@@ -115,7 +118,7 @@ def _plan(case: Case, timeout: float) -> list[Planned | Experiment]:
     assert folder
     if case.command == "quick":
         return [smoke_scenario(manifest, folder)]
-    hosted = HostedPlan(manifest, folder, case.profile, timeout, PlanOptions(case.source.project))
+    hosted = HostedPlan(manifest, folder, case.profile, timeout, PlanOptions(case.source.project or case.source.folder))
     return [smoke_scenario(manifest, folder), *hosted.plan(), *all_experiments(hosted)]
 
 

@@ -154,6 +154,11 @@ def is_ordinary(episode: Episode) -> bool:
     return untouched and record.ending != Ending.OPENED and Kind.DOORS not in record.kinds
 
 
+def has_wrong_moves(episode: Episode) -> bool:
+    """Whether `seats.wrong-moves` judges its ending and its results, and names the message that spoiled them."""
+    return any(seat.role == Role.WRONG_MOVES for seat in episode.record.seats)
+
+
 def acted(case: Case, episode: Episode, seat: SeatRecord) -> bool:
     """Whether a seat sent anything but a greeting."""
     traffic = seat.traffic

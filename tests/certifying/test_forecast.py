@@ -17,7 +17,7 @@ REFUSED = [
 ]
 # It sees nothing wrong with these, so they can share an episode.
 ACCEPTED = [
-    "access-log artifact bad-declaration big-frame blames-seat-0 calls-model chunked constant-scores "
+    "access-log artifact bad-declaration big-frame blames-another calls-model chunked constant-scores "
     "counts-ticks cuts-names declares-absence dies-on-drop eats-memory endless-lobby events few-roles gzip "
     "ignores-seed ignores-sigterm leaks-field league-crashes logs-fallbacks long-note memory-in-replay "
     "needs-capability needs-model negative-slots never-gives-up never-ready no-player-pong odd-events private-folder "

@@ -66,7 +66,7 @@ def three_seat_variant(manifest):
             **play("absent-seat", **SHORT),
         ),
         trips(
-            "seats.absent", "fail", "declares-absence blames-seat-0", "seat 0 failed", **play("absent-seat", **SHORT)
+            "seats.absent", "fail", "declares-absence blames-another", "seat 1 failed", **play("absent-seat", **SHORT)
         ),
         trips(
             "seats.absent", "fail", "declares-absence bad-declaration", "unknown key", **play("absent-seat", **SHORT)

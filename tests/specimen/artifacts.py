@@ -33,7 +33,7 @@ def write(uri, data):
 
 
 def declare_failure(slot):
-    declaration = {"message": "A seat failed.", "failed_policy_index": 0 if on("blames-seat-0") else slot}
+    declaration = {"message": "A seat failed.", "failed_policy_index": int(not slot) if on("blames-another") else slot}
     if on("bad-declaration"):
         declaration["why"] = "unknown"
     write(os.environ["COGAME_PLAYER_FAILURE_URI"], json.dumps(declaration).encode())

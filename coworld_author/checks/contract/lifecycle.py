@@ -191,7 +191,8 @@ def memory(case: Case) -> Iterator[Outcome]:
     yield from gaps
     if episodes and case.evidence:
         for episode in case.evidence.attempts:
-            yield from _memory_outcomes(case, episode)
+            if not played.has_wrong_moves(episode):
+                yield from _memory_outcomes(case, episode)
         if not any(episode.record.ending == Ending.FINISHED for episode in episodes):
             yield Unchecked("No episode finished.")
 
