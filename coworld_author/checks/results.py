@@ -13,6 +13,7 @@ from coworld_author.analysis.scores.board import (
     arrivals,
     idle_slots,
     is_scripted,
+    is_tied,
     of_kind,
 )
 from coworld_author.analysis.scores.effort import read_effort
@@ -178,7 +179,8 @@ def meaningful(case: Case) -> Iterator[Outcome]:
         return
     reading = read_effort(board, case.manifest.tags or ())
     # A seat that is given another's score may seem to win by idling.
-    if reading.status == "warn" and _attribution(case).status in ("warn", "fail"):
+    has_a_winner = reading.status == "warn" and not is_tied(reading.episodes[0])
+    if has_a_winner and _attribution(case).status in ("warn", "fail"):
         yield Blocked("results.slots")
     else:
         yield _outcome(reading)

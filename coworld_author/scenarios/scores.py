@@ -13,6 +13,7 @@ from coworld_author.analysis.scores.effort import read_effort
 from coworld_author.analysis.scores.reordering import read_reordering
 from coworld_author.analysis.script import Line, Script
 from coworld_author.analysis.topics import is_greeting, topic_of
+from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Capability, Kind, Role
 from coworld_author.harness.experiment import Experiment, SoFar
 from coworld_author.harness.live import LiveEpisode
@@ -20,7 +21,7 @@ from coworld_author.harness.scenario import Behaviour, Scenario
 from coworld_author.profile import GameProfile
 from coworld_author.scenarios import behaviours as do
 from coworld_author.scenarios.maker import ScenarioMaker
-from coworld_author.scenarios.recording import RECORDED, Recording, recording, with_script
+from coworld_author.scenarios.recording import RECORDED, Recording, longest_for, recording, with_script
 from coworld_author.scenarios.scripted import Scripted
 
 _READ = (*USUAL_KINDS, *BROKEN_KINDS)
@@ -79,12 +80,13 @@ def _scenarios(
             like = (Kind.RESEEDED,)
         models = [episode for each in like for episode in so_far.finished(each)] if like else [recorded.episode]
         if models and so_far.fits(models[0]):
-            yield from _scenario(maker, so_far.scenarios[models[0].name], recorded, kind, trial)
+            yield from _scenario(maker, so_far, models[0], recorded, kind, trial)
 
 
 def _scenario(
-    maker: ScenarioMaker, model: Scenario, recorded: Recording, kind: Kind, trial: Trial
+    maker: ScenarioMaker, so_far: SoFar, like: Episode, recorded: Recording, kind: Kind, trial: Trial
 ) -> Iterator[Scenario]:
+    model = so_far.scenarios[like.name]
     config, size = dict(model.config), maker.size
     if trial.config == "hosted-names":
         if (named := maker.editor.with_hosted_names(config, size)) is None:
@@ -112,7 +114,8 @@ def _scenario(
     if trial.actions != "baselines" and recorded.script:
         script = _moved(recorded.script, order) if trial.actions == "by-arrival" else recorded.script
         slots = tuple(slot for slot in range(size) if slot not in (*trial.idle, *trial.absent))
-        scenario = with_script(scenario, Scripted(_greeting_in(order, script, maker.profile), slots))
+        longest = longest_for(script) + like.record.seconds
+        scenario = with_script(scenario, Scripted(_greeting_in(order, script, maker.profile), slots, longest=longest))
     yield scenario
 
 

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from tests.rehearsing.scripts import Run
 from tests.scores.model import Certification, Game
 
 RUNS = int(os.environ.get("COWORLD_TEST_RUNS_OF_LUCK", "1"))
@@ -176,3 +177,14 @@ def test_a_doubt_that_no_episode_settled_is_unchecked(tmp_path):
     run.episodes[:] = [episode for episode in run.episodes if "idle" not in episode.record.kinds]
     meaningful = run.judged()[1]
     assert (meaningful.status, "rule out chance" in meaningful.reason) == ("unchecked", True)
+
+
+def test_the_same_winners_on_a_few_seeds_are_no_finding(tmp_path):
+    run = Run(tmp_path)
+    run.episode("silent", scores=(0, 1, 1, 1, 1), seed=1, roles={4: "silent"})
+    for seed in (1, 2, 3):
+        run.episode("ordinary", scores=(0, 1, 1, 1, 1), seed=seed)
+    run.episode("idle", scores=(0, 1, 1, 1, 1), seed=1, roles=dict.fromkeys(range(5), "silent"))
+    assert run.statuses("results.meaningful") == "unchecked"
+    run.episode("unseeded", scores=(1, 0, 1, 1, 1))
+    assert run.statuses("results.meaningful") == "pass"

@@ -10,7 +10,7 @@ from coworld_author.evidence.episode import Episode, seat_frames
 from coworld_author.evidence.terms import Ending, Kind, Role
 from coworld_author.profile import GameProfile
 
-ODDS = 300
+ODDS = 1000
 """A pattern in the scores is believed once luck would give it less than one time in this many."""
 USUAL_KINDS = (Kind.ORDINARY, Kind.RESEEDED, Kind.UNSEEDED)
 BROKEN_KINDS = (Kind.SILENT, Kind.ABSENT, Kind.BAD_FILE)
@@ -41,6 +41,8 @@ class Trial:
 
 @dataclass(frozen=True)
 class Reading:
+    """What the episodes show. One that only wants a further episode, and doubts nothing yet, is a `skip`."""
+
     status: Literal["seen", "warn", "fail", "unchecked", "skip"]
     message: str
     episodes: Sequence[Episode] = ()

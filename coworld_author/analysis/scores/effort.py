@@ -22,7 +22,7 @@ from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Kind, Role
 from coworld_author.manifest.text import counted
 
-_MOST_SEEDS = 12
+_MOST_SEEDS = 14
 _FEWEST_SEEDS = 3
 _USUAL_SEEDS = 5
 # How often an idle seat is taken to win in a game that rewards idling.
@@ -110,7 +110,7 @@ def _forces_a_draw(board: Scoreboard, idle: list[Episode]) -> Reading | None:
     if len(idle) < 2:
         return _open(doubt, _more_idle(board, idle, 2))
     # Each draw among the baselines has to be outweighed by more episodes of both sorts.
-    aim = max(played, min(_MOST_SEEDS, _USUAL_SEEDS + 3 * drawn))
+    aim = max(played, min(_MOST_SEEDS, _USUAL_SEEDS + 1 + 3 * drawn))
     total = next((count for count in range(_FEWEST_SEEDS, _MOST_SEEDS) if odds(count, aim) >= ODDS), _MOST_SEEDS)
     controls = [Trial(f"idle-none-{n}", "Another seed, with no seat idle", deal=n) for n in range(1, _MOST_SEEDS)]
     untried = [trial for trial in controls if trial.name not in board.tried]
@@ -191,7 +191,9 @@ def _constant(board: Scoreboard, compared: list[Episode], idle: list[Episode]) -
         return Reading("unchecked", f"The scores never changed. {_PLAYS_FOR_SEATS}")
     if idle and _ALL_IDLE not in board.tried:
         return _open("The scores never changed", [_all_idle(board)])
-    if (lacking := _seeds_to_rule_out_luck(scores) - len(set(map(deal_of, compared)))) > 0:
+    if is_tied(first) and 0 < len(idle) < _USUAL_SEEDS:
+        return _open("Every episode was drawn", _more_idle(board, idle, _USUAL_SEEDS))
+    if (lacking := seeds_to_rule_out_luck(scores) - len(set(map(deal_of, compared)))) > 0:
         more = _more_idle(board, idle, len(idle) + min(lacking, len(idle))) if idle else []
         return _open("The same seats won each time", more)
     reason = "with an idle seat too" if has_idle else "though play differed"
@@ -199,7 +201,7 @@ def _constant(board: Scoreboard, compared: list[Episode], idle: list[Episode]) -
     return Reading("warn", f"The scores were the same in every episode{seeds}, {reason}.", compared)
 
 
-def _seeds_to_rule_out_luck(scores: list[float]) -> int:
+def seeds_to_rule_out_luck(scores: list[float]) -> int:
     """Were these scores dealt to the seats at random, so many seeds would seldom deal them all alike."""
     arrangements = math.factorial(len(scores)) // math.prod(map(math.factorial, Counter(scores).values()))
     return 1 if arrangements == 1 else max(_USUAL_SEEDS + 1, 1 + math.ceil(math.log(ODDS, arrangements)))

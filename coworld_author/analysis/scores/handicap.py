@@ -19,7 +19,7 @@ from coworld_author.evidence.terms import Role
 
 # A score below every one that a baseline earned is seldom luck.
 _ODDS_OF_A_PLAIN_MARK = 4
-_BATCHES = (1, 3, 9)
+_BATCHES = (1, 2, 4, 11)
 
 
 @dataclass(frozen=True)

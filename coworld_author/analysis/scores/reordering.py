@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from coworld_author.analysis.differences import parse, path_text
+from coworld_author.analysis.episode_diff import MOST_GREETINGS
 from coworld_author.analysis.noise import Mask
 from coworld_author.analysis.scores.board import Reading, Scoreboard, Trial, arrivals, is_tied, of_kind, scores_of
 from coworld_author.analysis.script import Heard, leaves
@@ -20,7 +21,7 @@ _BY_ARRIVAL = Trial(
     "join-order-moved", "Seat 0 joins last, and the actions move with the order", rotated=True, actions="by-arrival"
 )
 _RENAMED = Trial("join-order-names", "The same actions, with hosted names", config="hosted-names", actions="recorded")
-_CONFIRMATIONS = 4
+_CONFIRMATIONS_OF_A_WIN = 5
 _FRAMES_READ = 2_000
 _ABOUT_JOINING = re.compile(r"(?i)join|arriv|order|connect|seq")
 
@@ -71,7 +72,7 @@ def _arranged(values: Sequence[Any], order: Sequence[int]) -> list[Any]:
 def read_reordering(board: Scoreboard) -> Reading | None:
     """None where this cannot decide, as when the order of joining changes play itself."""
     ordinary, slots = board.ordinary, list(range(board.size))
-    if ordinary is None or is_tied(ordinary) or not board.can_script:
+    if ordinary is None or is_tied(ordinary) or not board.can_script or _has_a_head_start(ordinary):
         return None
     if REORDERED.name not in board.tried:
         return _waiting(REORDERED)
@@ -88,8 +89,15 @@ def read_reordering(board: Scoreboard) -> Reading | None:
     return _with_moved_actions(board)
 
 
+def _has_a_head_start(episode: Episode) -> bool:
+    """Whether a seat played before the last had joined. Then the first to join may rightly score more."""
+    seated = max((seat.traffic.connected_at or 0 for seat in episode.record.seats if seat.traffic), default=0)
+    early = takewhile(lambda frame: frame.at < seated, episode.frames(seat_frames(0)))
+    return sum(frame.sender == "seat" for frame in early) > MOST_GREETINGS
+
+
 def _waiting(*trials: Trial) -> Reading:
-    return Reading("unchecked", "The episodes with another order of joining were not played.", wanted=trials)
+    return Reading("unchecked", "The recorded actions were not played again as often as this needs.", wanted=trials)
 
 
 def _in_order_of_joining(board: Scoreboard, episode: Episode) -> Reading | None:
@@ -131,14 +139,13 @@ def _with_moved_actions(board: Scoreboard) -> Reading | None:
 
 
 def _confirmed(board: Scoreboard, trial: Trial, finding: Reading) -> Reading | None:
-    """A win and a loss can change places by a toss that no frame shows, so both orders have to repeat."""
-    if not board.is_win_or_lose:
-        return finding
+    """Scores can change places by a race or a toss that no frame shows, so both episodes have to repeat."""
+    times = _CONFIRMATIONS_OF_A_WIN if board.is_win_or_lose else 1
     control = replace(REORDERED, name="join-order-control", purpose="The same actions and order again", rotated=False)
     expected = {
         replace(each, name=f"{each.name}-{number}"): scores_of(episode)
         for each, episode in zip((trial, control), finding.episodes, strict=True)
-        for number in range(1, _CONFIRMATIONS + 1)
+        for number in range(1, times + 1)
     }
     if untried := [each for each in expected if each.name not in board.tried]:
         return _waiting(*untried)
@@ -171,25 +178,26 @@ def read_renaming(board: Scoreboard) -> Reading | None:
     """Hosted names are long, and two may differ only at their end. None unless scores follow them, or may."""
     ordinary = board.ordinary
     rosters = [episode for episode in of_kind(board.peers, Kind.ROSTER) if episode.record.hosted_names]
-    if ordinary is None or is_tied(ordinary) or not any(each.record.hosted_names for each in board.scored):
+    has_names = any(each.record.hosted_names for each in board.scored)
+    if ordinary is None or is_tied(ordinary) or not (has_names and board.can_script):
         return None
     usual, actions = scores_of(ordinary), board.actions(ordinary)
     same_seed = [each for each in rosters if each.config | {"players": 0} == ordinary.config | {"players": 0}]
     episode = next((each for each in same_seed if board.actions(each) == actions), board.named(_RENAMED.name))
     if episode is None:
-        is_wanted = board.can_script and _RENAMED.name not in board.tried
-        return Reading("skip", "", wanted=[_RENAMED]) if is_wanted else None
+        return None if _RENAMED.name in board.tried else Reading("skip", "", wanted=[_RENAMED])
     scores = scores_of(episode)
-    if scores == usual or board.is_win_or_lose or board.actions(episode) != actions:
+    if scores == usual or board.actions(episode) != actions:
         return None
-    if scores[0] == scores[1] and usual[0] != usual[1] and scores[0] in (usual[0], usual[1], usual[0] + usual[1]):
+    is_merged = scores[0] == scores[1] and usual[0] != usual[1] and scores[0] in (*usual[:2], sum(usual[:2]))
+    if is_merged and not board.is_win_or_lose:
         what = "seats 0 and 1, whose names differ only at the end, were given one score"
     elif sorted(scores) == sorted(usual) and _numbers(episode, board.profile) == _numbers(ordinary, board.profile):
         what = "the scores changed places"
     else:
         return None
     message = f"The scores follow the seats' names: with the same seed and actions under hosted names, {what}."
-    return Reading("warn", message, [episode, ordinary])
+    return _confirmed(board, _RENAMED, Reading("warn", message, [episode, ordinary]))
 
 
 def _numbers(episode: Episode, profile: GameProfile) -> list[list[Any]]:

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from coworld_author.analysis.scores.effort import seeds_to_rule_out_luck
 from coworld_author.checks.hosted.common import EPISODES, NO_RESULTS, SEATS_TIME_OUT, hosted_check, unread
 from coworld_author.evidence.episode import RESULTS, Episode
 from coworld_author.evidence.hosted_record import Gap, hosted_side, row_of
@@ -132,7 +133,10 @@ def score_spread(case: Case) -> Iterator[Outcome]:
     elif len(values) == 1:
         yield warn(f"Every score is {values.pop():g}.", exhibits=[exhibit])
     elif sum(Kind.UNSEEDED in e.record.kinds for e in games.values()) > 2 and len(set(map(tuple, tables))) == 1:
-        yield warn("Every episode ended with the same scores.", exhibits=[exhibit])
+        if len(values) == 2 and min(values) <= 0 and len(tables) < seeds_to_rule_out_luck(tables[0]):
+            yield Unchecked("The same seats won every episode, but too few were played to rule out chance.")
+        else:
+            yield warn("Every episode ended with the same scores.", exhibits=[exhibit])
     # In a game that pays only the winner, a seat can well lose every episode.
     elif stuck and len(tables) > 2 and min(values) == floor and len(values) > 3:
         yield warn(
