@@ -39,6 +39,13 @@ if TYPE_CHECKING:
     type=float,
     help=f"Time for all the episodes; what does not fit is unchecked.  [default: {DEFAULT_BUDGET_SECONDS:g}]",
 )
+@click.option(
+    "--explore",
+    "explore_seconds",
+    type=float,
+    metavar="SECONDS",
+    help="Then go on for this long with new seeds, configs and wrong moves.",
+)
 @click.option("--scenario", "scenarios", multiple=True, metavar="NAME", help="Play only this episode. Repeatable.")
 @playing_options
 @judging_options

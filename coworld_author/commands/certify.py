@@ -3,7 +3,7 @@
 import importlib
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,6 +29,7 @@ from coworld_author.report.record import Report
 from coworld_author.runtimes.registry import RuntimeChoice, require_known_runtime, runtimes_to_try
 from coworld_author.scenarios.choosing import Chosen, choose, require_known_names
 from coworld_author.scenarios.experiments import all_experiments
+from coworld_author.scenarios.exploring import EXPLORED_KINDS, asked_for
 from coworld_author.scenarios.maker import Planned, PlanOptions
 from coworld_author.scenarios.plan import HostedPlan, smoke_scenario
 from coworld_author.scenarios.saved_cases import save_cases
@@ -44,6 +45,7 @@ def certify(
     watch_to_end: bool = False,
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
     budget_seconds: float | None = None,
+    explore_seconds: float | None = None,
     scenarios: Sequence[str] = (),
     secret_env: Mapping[str, str] | None = None,
     select: Sequence[str] = (),
@@ -58,12 +60,15 @@ def certify(
     interruption is the report's `obstacle`; only wrong arguments and an unusable output folder raise.
     """
     require_positive(jobs=jobs, timeout_seconds=timeout_seconds, budget_seconds=budget_seconds)
+    require_positive(explore=explore_seconds)
     require_known_runtime(runtime)
     if quick and watch_to_end:
         raise UsageError("--watch-to-end needs a browser, and --quick opens none.", "Leave one of them out.")
     command: Command = "quick" if quick else "certify"
     source, selection, names = load_source(Path(path)), Selection(select, ignore), listed(scenarios)
     wanted = selection.wanted(command)
+    if explore_seconds:
+        _require_something_to_explore(quick, names, wanted.kinds)
     invocation = command_line(
         "certify",
         os.fspath(path),
@@ -78,7 +83,7 @@ def certify(
     if plays and not fault_before_play(case := Case(command, source, settings)):
         runtimes_to_try(runtime, source, settings.settings, supplied_players=False)
         if names:
-            require_known_names(_plan(case, timeout_seconds), names)
+            require_known_names(_plan(case, timeout_seconds, names), names)
     session = Session(command, source, settings, output_for(source, output_dir), progress, invocation)
     session.run.strict = strict
     with session.collecting():
@@ -89,18 +94,29 @@ def certify(
         if plays:
             require_playable(session.case)
             session.preparation.prepare(runtime, needs=wanted.needs)
-            chosen = choose(_plan(session.case, timeout_seconds), names, wanted.kinds)
+            chosen = choose(_plan(session.case, timeout_seconds, names, explore_seconds), names, wanted.kinds)
             session.run.unplayed += chosen.unplayed
             context = session.context(
                 timeout_seconds, secret_env, starts_game=bool(chosen.scenarios or chosen.experiments)
             )
             context.deadline = context.clock() + (budget_seconds or max(DEFAULT_BUDGET_SECONDS, 2 * timeout_seconds))
+            context.deadline += explore_seconds or 0
             threading.Thread(target=_load_what_comes_later, args=(quick,), daemon=True).start()
             jobs = jobs or _default_jobs(context)
             run_to_the_end(_collect(session, context, chosen, wanted.needs, jobs, watch_to_end))
             if project := source.project or source.folder:
                 save_cases(project, session.evidence, context.manifest, context.profile)
     return session.conclude(selection)
+
+
+def _require_something_to_explore(quick: bool, names: Sequence[str], kinds: Collection[Kind]) -> None:
+    if quick:
+        raise UsageError("--explore plays more episodes, and --quick plays only one.", "Leave one of them out.")
+    if names:
+        raise UsageError("--explore plays new episodes, and --scenario only those named.", "Leave one of them out.")
+    if EXPLORED_KINDS.isdisjoint(kinds):
+        remedy = "Select variants.seeds, variants.configs or seats.wrong-moves too."
+        raise UsageError("None of the selected checks reads the episodes that --explore plays.", remedy)
 
 
 def _load_what_comes_later(quick: bool) -> None:
@@ -112,14 +128,15 @@ def _load_what_comes_later(quick: bool) -> None:
     load_template()
 
 
-def _plan(case: Case, timeout: float) -> list[Planned | Experiment]:
+def _plan(case: Case, timeout: float, names: Sequence[str], explore: float | None = None) -> list[Planned | Experiment]:
     """Before the build it plans from the template, which gives the same names."""
     manifest, folder = case.manifest, (case.built or case.source).folder
     assert folder
     if case.command == "quick":
         return [smoke_scenario(manifest, folder)]
-    hosted = HostedPlan(manifest, folder, case.profile, timeout, PlanOptions(case.source.project or case.source.folder))
-    return [smoke_scenario(manifest, folder), *hosted.plan(), *all_experiments(hosted)]
+    options = PlanOptions(case.source.project or case.source.folder, explore or 0.0)
+    hosted = HostedPlan(manifest, folder, case.profile, timeout, options)
+    return [smoke_scenario(manifest, folder), *hosted.plan(), *asked_for(hosted, names), *all_experiments(hosted)]
 
 
 def _default_jobs(context: RunContext) -> int:

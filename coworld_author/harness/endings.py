@@ -73,9 +73,7 @@ class EndingWatch:
         if record.seated_at is not None and self._live.now() - record.seated_at > FIRST_FRAME_SECONDS:
             detail = f"sent no frame within {FIRST_FRAME_SECONDS:g} s of the players' start"
             record.probes.setdefault("global-frame", Probe(ok=False, detail=detail, at=self._live.now()))
-        sockets = (record.spectator, *(seat.traffic for seat in record.seats))
-        shown = any(traffic and traffic.received for traffic in sockets)
-        return Ending.OPENED if self._live.has_shown_enough or (shown and self._live.ends_at_first_frame) else None
+        return Ending.OPENED if self._live.has_shown_enough else None
 
     def _player_crash(self) -> Ending | None:
         crashed = [

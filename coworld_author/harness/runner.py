@@ -16,7 +16,7 @@ from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.harness import environment
 from coworld_author.harness.endings import EndingWatch
 from coworld_author.harness.live import LiveEpisode
-from coworld_author.harness.probes import LOBBY_FRAME_SECONDS, Spectator, look_and_leave, probe_routes, wait_until_ready
+from coworld_author.harness.probes import Spectator, look_and_leave, probe_routes, wait_until_ready
 from coworld_author.harness.scenario import RunContext, Scenario
 from coworld_author.harness.seating import Seating
 from coworld_author.harness.supervisor import LiveProgram
@@ -109,7 +109,7 @@ class EpisodeRun:
         if health.ok:
             record.healthy_at = live.now()
             watch.spectator = Spectator(live, record, game.port, pings=live.scenario.rules.official)
-            if await self._open_play(game, watch.spectator, watch):
+            if await self._open_play(game, watch.spectator):
                 return watch.ending_without_play()
         live.spawn(self._let_the_next_start())
         ending = await watch.wait_for_ending()
@@ -134,7 +134,7 @@ class EpisodeRun:
         )
         return await live.start(launch, self.record.game, stdout, stderr)
 
-    async def _open_play(self, game: LiveProgram, spectator: Spectator, watch: EndingWatch) -> bool:
+    async def _open_play(self, game: LiveProgram, spectator: Spectator) -> bool:
         """Probe the routes and seat the players. Return True when the scenario needs no play."""
         live = self._live
         if live.in_place_of_play:
@@ -144,11 +144,6 @@ class EpisodeRun:
             return True
         if live.scenario.rules.official and not await probe_routes(live, game.port):
             return True  # Our probe has taken seat 0, so whatever followed would not be the baseline's doing.
-        if live.ends_at_first_frame:
-            await self._turn_to_start.aclose()
-            await live.until(lambda: spectator.traffic.received or watch.is_over(), LOBBY_FRAME_SECONDS)
-        if live.ends_at_first_frame and spectator.traffic.received:
-            return True
         # A game of a few milliseconds must not be over before its viewer has arrived.
         await live.until(lambda: spectator.answered, 1)
         if live.is_timed:

@@ -259,6 +259,14 @@ class Container:
             return removed
         return interface.exit_of(code, self.launch.folder, out_of_memory=state["OOMKilled"])
 
+    async def memory(self) -> int | None:
+        try:
+            usage = await self._runtime.call(lambda: self._api.stats(self.id, stream=False, one_shot=True))
+        except (*ENGINE_ERRORS, ValueError):
+            return None
+        counts = (usage.get("memory_stats") or {}).get("stats") or {}
+        return counts.get("anon") or counts.get("total_rss") or None  # As cgroups 2 and 1 call it.
+
     async def terminate(self) -> None:
         await self._signal("SIGTERM")
 

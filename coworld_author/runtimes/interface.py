@@ -101,6 +101,9 @@ class Program(Protocol):
     def hosts_tried(self) -> list[str]:
         """The outside names and addresses that a closed program tried, as far as the runtime could see."""
 
+    async def memory(self) -> int | None:
+        """The bytes that it and its children hold, without cached files. None once it has ended."""
+
     async def terminate(self) -> None: ...
 
     async def kill(self) -> None: ...

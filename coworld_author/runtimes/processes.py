@@ -174,6 +174,9 @@ class LocalProcess:
     def hosts_tried(self) -> list[str]:
         return []
 
+    async def memory(self) -> int | None:
+        return await asyncio.to_thread(_memory_of, self._popen.pid) if self._popen.returncode is None else None
+
     async def terminate(self) -> None:
         if self._popen.returncode is None:
             with contextlib.suppress(OSError):
@@ -191,6 +194,17 @@ class LocalProcess:
     async def remove(self) -> None:
         if self._folder:
             await asyncio.to_thread(shutil.rmtree, self._folder.host, ignore_errors=True)
+
+
+def _memory_of(pid: int) -> int | None:
+    import psutil
+
+    try:
+        parent = psutil.Process(pid)
+        usages = [process.memory_info() for process in (parent, *parent.children(recursive=True))]
+    except psutil.Error:
+        return None
+    return sum(usage.rss - getattr(usage, "shared", 0) for usage in usages) or None
 
 
 def _pump(pipe: IO[bytes], write: interface.LogWriter) -> None:

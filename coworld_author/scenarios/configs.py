@@ -1,5 +1,6 @@
 """Edits a game's config for a scenario, never beyond what its schema allows."""
 
+import hashlib
 import math
 from collections.abc import Callable, Iterable, Sequence
 from itertools import cycle, islice
@@ -11,6 +12,8 @@ from coworld_author.manifest.seats import declares_names, with_names
 from coworld_author.profile import GameProfile
 
 Config = dict[str, Any]
+
+_LARGEST_SEED = 2**31 - 1
 
 # Hosted names are long, punctuated and in any script. The first is used twice, so that one gets " (2)".
 HOSTED_NAMES = (
@@ -35,6 +38,20 @@ class ConfigEditor:
         if not self._profile.has_seed.value:
             return None
         return self._first_fit(config, seats, self._profile.seed_key.value, [*candidates, *map(str, candidates)])
+
+    def with_own_seed(self, config: Config, seats: int, label: str) -> Config:
+        """A seed that follows from the label alone, spread as evenly as the platform's. Unchanged if none fits."""
+        drawn = int.from_bytes(hashlib.sha256(label.encode()).digest()[:8])
+        schema = self._schema_at([self._profile.seed_key.value])
+        least, most = (
+            schema.get(bound) if type(schema.get(bound)) is int else None for bound in ("minimum", "maximum")
+        )
+        # Zero and below often mean "draw one yourself".
+        low = max(1, least or 1)
+        high = max(low, min(_LARGEST_SEED, most or _LARGEST_SEED))
+        listed = [value for value in schema.get("enum", ()) if type(value) is int]
+        fitted = listed[drawn % len(listed)] if listed else low + drawn % (high - low + 1)
+        return self.with_seed(config, seats, [fitted, *(1 + drawn % span for span in (999_999, 9_999, 99))]) or config
 
     def with_window(self, config: Config, seats: int, seconds: float) -> Config:
         """Set the join window as near to `seconds` as the schema allows; unchanged when there is no key for it."""
@@ -61,7 +78,7 @@ class ConfigEditor:
         # Zero may mean "for ever".
         numbers = [choice for choice in choices if isinstance(choice, int | float) and choice > 0]
         nearest = sorted(numbers, key=lambda number: abs(number - wanted))
-        edits = (_replaced(config, path, value) for value in (wanted, *nearest[:1]))
+        edits = (replaced(config, path, value) for value in (wanted, *nearest[:1]))
         return next((edited for edited in edits if self.fits(edited, seats)), config)
 
     def _schema_at(self, path: Sequence[str]) -> dict[str, Any]:
@@ -95,6 +112,7 @@ class ConfigEditor:
         return edited if self.fits(edited, wanted) else None
 
 
-def _replaced(config: Config, path: Sequence[str], value: object) -> Config:
+def replaced(config: Config, path: Sequence[str], value: object) -> Config:
     first, *rest = path
-    return {**config, first: _replaced(config.get(first) or {}, rest, value) if rest else value}
+    inner = config.get(first)
+    return {**config, first: replaced(inner if isinstance(inner, dict) else {}, rest, value) if rest else value}

@@ -66,6 +66,10 @@ def play(again=False):
             if on("reconnects") and frame["turn"] == 2 and not again:
                 play(again=True)
                 break
+            if "season" in frame and on("old-baseline"):
+                raise KeyError("card")
+            if "season" in frame and on("puzzled-baseline"):
+                continue
             if on("acts-last") and frame["turn"] < 7:
                 continue
             if not (on("never-acts") and IS_LAST):

@@ -15,6 +15,7 @@ from coworld_author.analysis.causes import (
     size_text,
     who,
 )
+from coworld_author.analysis.seed_faults import has_made_up_config
 from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
 from coworld_author.evidence.episode_record import OFFICIAL_WAIT_SECONDS
 from coworld_author.evidence.terms import Capability, Ending, Kind
@@ -191,7 +192,7 @@ def memory(case: Case) -> Iterator[Outcome]:
     yield from gaps
     if episodes and case.evidence:
         for episode in case.evidence.attempts:
-            if not played.has_wrong_moves(episode):
+            if not (played.has_wrong_moves(episode) or has_made_up_config(episode)):
                 yield from _memory_outcomes(case, episode)
         if not any(episode.record.ending == Ending.FINISHED for episode in episodes):
             yield Unchecked("No episode finished.")
