@@ -65,7 +65,6 @@ class LiveEpisode(Supervisor):
         self.may_wait = False
         """Whether the game has cause to wait out its own deadlines."""
         self.is_timed = True
-        self.ends_at_first_frame = False
         self.has_shown_enough = False
         """Set by a behaviour to end the episode early."""
         self.in_place_of_play: Callable[[LiveProgram], Awaitable[None]] | None = None

@@ -7,6 +7,7 @@ from typing import Literal, TypeVar, cast
 from coworld_author.analysis.causes import never_joined
 from coworld_author.analysis.episode_diff import MOST_GREETINGS, action_times
 from coworld_author.analysis.network import fatal_calls
+from coworld_author.analysis.seed_faults import SeedFault, has_made_up_config, seed_faults
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import SeatRecord
 from coworld_author.evidence.terms import INTERRUPTED, Ending, Kind, Role
@@ -43,8 +44,13 @@ def episodes_of(case: Case, *kinds: Kind) -> tuple[list[Episode], list[Outcome]]
         if not kinds or not set(kinds).isdisjoint(episode.record.kinds):
             if reason := _CUT_SHORT.get(episode.record.ending):
                 gaps.append(Unchecked(reason))
+            elif not kinds and has_made_up_config(episode):
+                continue  # A game need not play well under a config that no variant has.
             elif episode in _cut_off(case):
                 gaps.append(Blocked("contract.egress"))
+            elif any(fault.explains(episode) for fault in _faults_of_seeds(case)):
+                if kinds:  # A check that reads every episode has others to go by.
+                    gaps.append(Blocked("variants.seeds"))
             else:
                 found.append(episode)
     for unplayed in case.evidence.run.unplayed:
@@ -122,6 +128,11 @@ def once_per_case(compute: Callable[[Case], _T]) -> Callable[[Case], _T]:
 def _cut_off(case: Case) -> Collection[Episode]:
     """The episodes that may have failed only because the network was closed."""
     return fatal_calls(case.evidence.episodes if case.evidence else [])
+
+
+@once_per_case
+def _faults_of_seeds(case: Case) -> list[SeedFault]:
+    return seed_faults(case.evidence.episodes if case.evidence else [])
 
 
 def once_per_player(judge: EpisodeJudge) -> EpisodeJudge:

@@ -201,14 +201,6 @@ class WatchSeed:
 
 
 @dataclass(frozen=True)
-class FirstFrameOnly:
-    """Ends the episode as soon as the game has shown anything."""
-
-    def install(self, live: LiveEpisode) -> None:
-        live.ends_at_first_frame = True
-
-
-@dataclass(frozen=True)
 class Visitor:
     """Hands the healthy game's port to a visitor: a browser, or the person at the keyboard."""
 
