@@ -221,6 +221,8 @@ class EpisodeRecord(Observation):
     sightings: list[Sighting] = Field(default_factory=list)
     watched: list[str] = Field(default_factory=list)
     """Which kinds of value were searched for."""
+    log_times: dict[str, list[tuple[int, float]]] = Field(default_factory=dict)
+    """For each of the game's logs, how many bytes had come by when."""
     model_calls: dict[str, int] | None = None
     """Calls to the stand-in model endpoint, by caller; None when there was no endpoint."""
     waits_for_actions: bool | None = None

@@ -28,6 +28,7 @@ _LONGEST_LINE = 1 << 16
 # A crash in the middle of a long log is kept although its surroundings are not.
 _CRASH_MARKERS = (b"Traceback (most", b"panic", b"Exception in thread", b"unhandled", b"Uncaught")
 _CRASHES_KEPT = 5
+_MOST_TIMES = 100
 
 
 def new_token() -> str:
@@ -214,6 +215,8 @@ class LogRecorder:
         self._tail: deque[bytes] = deque()
         self._tail_size = self._omitted = self._crashes = 0
         self.size = 0
+        self.times: list[tuple[int, float]] = []
+        """How many bytes of the file had come by when. A busy log's are thinned, which can only make a line later."""
 
     @property
     def error(self) -> OSError | None:
@@ -238,6 +241,9 @@ class LogRecorder:
         lines = self._watchlist.redact(lines)
         if self._file.written < LOG_HEAD_BYTES:
             self._file.write(lines)
+            if len(self.times) >= _MOST_TIMES:
+                self.times[_MOST_TIMES // 2 :] = self.times[_MOST_TIMES // 2 + 1 :: 2]
+            self.times.append((self._file.written, round(self._clock(), 4)))
             return
         self._tail.append(lines)
         self._tail_size += len(lines)

@@ -167,6 +167,7 @@ class EpisodeRun:
             self._seating.close()
         live.egress.close()
         await live.stop()
+        live.record.log_times = live.log_times
         for slot, started in ((None, self._game), *((seat.record.slot, seat.program) for seat in live.seats)):
             live.egress.note(slot, started.program.hosts_tried() if started and started.program else ())
         await self._serving.aclose()

@@ -32,6 +32,7 @@ class Supervisor:
         """False where the seats' actions can be seen, and the game may count the time for which it waits."""
         self.programs: list[LiveProgram] = []
         self.logs: list[LogRecorder] = []
+        self.log_times: dict[str, list[tuple[int, float]]] = {}
         self._recordings: list[FrameRecorder] = []
         self._tasks: list[asyncio.Task[Any]] = []
         self._recent_frames: deque[int] = deque(maxlen=256)
@@ -59,6 +60,8 @@ class Supervisor:
 
     def log(self, name: str, surface: Surface, viewer: int | None = None) -> LogRecorder:
         self.logs.append(LogRecorder(self.folder / name, self.watchlist, surface, viewer, self.now))
+        if surface == "game-log":
+            self.log_times[name] = self.logs[-1].times
         return self.logs[-1]
 
     def recording(self, name: str, surface: Surface, viewer: int | None = None) -> FrameRecorder:

@@ -29,6 +29,7 @@ class Cause(StrEnum):
     REQUEST_ONLY = "request-only"
     DAMAGED_EVIDENCE = "damaged-evidence"
     INTERNAL_ERROR = "internal-error"
+    NOT_DECLARED = "not-declared"
 
 
 class _Record(BaseModel):

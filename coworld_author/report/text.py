@@ -8,7 +8,7 @@ from click import style
 
 from coworld_author.evidence.terms import Ending
 from coworld_author.report.checklist import checklist_lines, terminal_width
-from coworld_author.report.record import CheckResult, Finding, Report, Status
+from coworld_author.report.record import Cause, CheckResult, Finding, Report, Status
 from coworld_author.report.standings import standings_lines
 from coworld_author.report.untrusted import inert, one_line
 
@@ -35,6 +35,11 @@ def render_text(report: Report) -> str:
             for result in report.checks
             if result.waived and result.status != Status.WAIVED
             for reason in result.waiver_reasons
+        ),
+        *(
+            _group("hint", check.reason or "", [check.id])
+            for check in report.checks
+            if check.cause == Cause.NOT_DECLARED
         ),
         standings_lines(report),
         checklist_lines(report),
