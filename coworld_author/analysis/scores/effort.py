@@ -28,7 +28,7 @@ _USUAL_SEEDS = 5
 # How often an idle seat is taken to win in a game that rewards idling.
 _IDLE_WINS = 0.95
 # In a co-operative game, small bonuses may part the seats' scores.
-_NEAR_TIE = 0.05
+_NEAR_TIE = 0.02
 _COOPERATIVE = re.compile(r"(?i)(?<!non)(?<!non-)(?<![a-z])(co-?op|collaborat)")
 
 _ALL_IDLE = "idle-all"
