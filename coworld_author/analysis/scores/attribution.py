@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from coworld_author.analysis.scores import handicap
-from coworld_author.analysis.scores.board import Reading, Scoreboard, arrivals, idle_slots, is_tied
+from coworld_author.analysis.scores.board import Reading, Scoreboard, arrivals, idle_slots, is_tied, of_kind
 from coworld_author.analysis.scores.reordering import read_renaming, read_reordering
 from coworld_author.analysis.scores.told import Witnesses, witnesses
+from coworld_author.evidence.terms import Kind
 
 
 def read_attribution(board: Scoreboard, *, seats_join: bool) -> Reading:
@@ -33,7 +34,7 @@ def read_attribution(board: Scoreboard, *, seats_join: bool) -> Reading:
         return finding
     wanted = [trial for reading in readings for trial in reading.wanted]
     doubt = next((reading for reading in readings if reading.status == "unchecked"), None)
-    return replace(doubt or seen or _undecided(seats_join), wanted=wanted)
+    return replace(doubt or seen or _undecided(board, seats_join), wanted=wanted)
 
 
 def _told_otherwise(told: Witnesses) -> Reading | None:
@@ -58,9 +59,11 @@ def _seen_otherwise(board: Scoreboard, told: Witnesses, seats_join: bool) -> Rea
     return None
 
 
-def _undecided(seats_join: bool) -> Reading:
+def _undecided(board: Scoreboard, seats_join: bool) -> Reading:
     if not seats_join:
         return Reading("skip", "The seats of a game-hosted game do not join, and its scores were not seen to move.")
+    if not of_kind(board.peers, Kind.JOIN_ORDER):
+        return Reading("unchecked", "It needs the scores of a `join-order` episode, and none has any.")
     return Reading(
         "unchecked",
         "No episode with another order of joining shows whose score is whose: play did not repeat, no seat is told "

@@ -15,7 +15,8 @@ ODDS = 1000
 USUAL_KINDS = (Kind.ORDINARY, Kind.RESEEDED, Kind.UNSEEDED)
 BROKEN_KINDS = (Kind.SILENT, Kind.ABSENT, Kind.BAD_FILE)
 
-_READ_KINDS = {*USUAL_KINDS, *BROKEN_KINDS, Kind.IDLE, Kind.JOIN_ORDER, Kind.LATE, Kind.ROSTER, Kind.LEAGUE}
+_PLAYED_KINDS = (*USUAL_KINDS, Kind.SMOKE, Kind.IDLE)
+_READ_KINDS = {*_PLAYED_KINDS, *BROKEN_KINDS, Kind.JOIN_ORDER, Kind.LATE, Kind.ROSTER, Kind.LEAGUE}
 _IDLE_ROLES = {Role.SILENT, Role.ABSENT, Role.EMPTY_FILE, Role.GARBAGE_FILE}
 _ACTIONS_READ = 200
 _TURNS_UNANSWERED = 4
@@ -58,7 +59,7 @@ class Scoreboard:
         self.ordinary = next(iter(of_kind(self.scored, Kind.ORDINARY)), None)
         self.size = len((self.ordinary or self.scored[0]).record.seats) if self.scored else 0
         self.peers = [episode for episode in self.scored if len(episode.record.seats) == self.size]
-        played = [episode for episode in of_kind(self.peers, *USUAL_KINDS, Kind.IDLE) if not idle_slots(episode)]
+        played = [episode for episode in of_kind(self.peers, *_PLAYED_KINDS) if not idle_slots(episode)]
         self.usual = list({deal_of(each): each for each in played if not is_scripted(each)}.values())
         """One episode for each seed, with a baseline in every seat."""
 

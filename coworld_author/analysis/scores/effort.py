@@ -187,7 +187,7 @@ def _constant(board: Scoreboard, compared: list[Episode], idle: list[Episode]) -
         return Reading(
             "unchecked", "The scores never changed, but no episode with an idle seat has scores to set beside them."
         )
-    if not is_tied(first) and game_plays_for_seats(first):
+    if not is_tied(first) and game_plays_for_seats(board.ordinary or first):
         return Reading("unchecked", f"The scores never changed. {_PLAYS_FOR_SEATS}")
     if idle and _ALL_IDLE not in board.tried:
         return _open("The scores never changed", [_all_idle(board)])
