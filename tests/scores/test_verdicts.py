@@ -188,3 +188,9 @@ def test_the_same_winners_on_a_few_seeds_are_no_finding(tmp_path):
     assert run.statuses("results.meaningful") == "unchecked"
     run.episode("unseeded", scores=(1, 0, 1, 1, 1))
     assert run.statuses("results.meaningful") == "pass"
+
+
+def test_a_script_that_another_order_of_joining_cut_short_is_moved_with_the_order(tmp_path):
+    run = Certification(tmp_path, Game(write=by_arrival, parts_by_arrival=True))
+    next(episode for episode in run.episodes if episode.name == "join-order").record.ending = "opened"
+    assert run.judged()[0].status == "fail"

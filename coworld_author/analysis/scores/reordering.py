@@ -76,8 +76,9 @@ def read_reordering(board: Scoreboard) -> Reading | None:
         return None
     if REORDERED.name not in board.tried:
         return _waiting(REORDERED)
-    episode = board.named(REORDERED.name)
-    if episode is None or arrivals(episode) == slots or arrivals(ordinary) != slots:
+    if (episode := board.named(REORDERED.name)) is None:
+        return _with_moved_actions(board)  # A seat that is given another part may never get through its script.
+    if arrivals(episode) == slots or arrivals(ordinary) != slots:
         return None
     usual, scores = scores_of(ordinary), scores_of(episode)
     same_play, parts_moved = _repeats(board, episode, slots), _repeats(board, episode, _places(episode))
