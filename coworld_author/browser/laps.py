@@ -98,10 +98,13 @@ class Laps:
             last = self._texts[:lap][-_LAST_PICTURES:]
             # That may have been a later lap.
             firsts = [next(first for first in self._texts if first.text == state.text) for state in last]
-            return End("looped", firsts, not any(state.rushed for state in last))
+            return End("looped", firsts, not self._texts[lap].rushed or self._has_run_out(self._texts[lap - 1]))
         if self._has_stopped(now, frames):
             return End("stopped", self._texts[-_LAST_PICTURES:], self._is_full or not self._is_partway)
         return None
+
+    def _has_run_out(self, state: State) -> bool:
+        return any(left == 0 and self._rises[gauge] >= 2 for gauge, left in state.gauges.items())
 
     @property
     def _is_full(self) -> bool:

@@ -8,12 +8,13 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from coworld_author.browser.chromium import Chromium
-from coworld_author.browser.playthrough import play_through, repeat_fault
+from coworld_author.browser.playthrough import Allowance, play_through, repeat_fault
 from coworld_author.browser.tab import Tab, Target, noting_trouble, open_window
 from coworld_author.evidence.browser import Playthrough, Visit
+from coworld_author.harness.scenario import core_count
 
 WIDE = (960, 540)
 NARROW = (360, 640)
@@ -53,6 +54,7 @@ class Watcher:
     """The longest wait for a download, or for a page that does not answer."""
     patient: bool = False
     """Whether one replay may take all that is left of the time budget."""
+    cores: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(core_count()))
 
     @property
     def longest_watch(self) -> float:
@@ -86,10 +88,11 @@ class Watcher:
                     if await repeat_fault(tab, seen, self._allowance(until)) and not visit.network_changed:
                         return
 
-    def _allowance(self, until: float) -> float:
-        """Seconds for one playthrough. An episode that used up the budget still gets some."""
-        left = until - time.monotonic()
-        return max(self.longest_watch, left if self.patient else min(left, self.timeout / 2))
+    def _allowance(self, until: float) -> Allowance:
+        """For one playthrough. An episode that used up the budget still gets some time."""
+        now = time.monotonic()
+        latest = max(until, now + 2 * self.longest_watch)
+        return Allowance(latest - now if self.patient else min(latest - now, self.timeout), latest, self.cores)
 
     @contextlib.asynccontextmanager
     async def _opened(self, target: Target, visit: Visit, *, follows_trail: bool) -> AsyncIterator[Tab]:

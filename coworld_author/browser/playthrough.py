@@ -1,5 +1,7 @@
 """Runs a viewer's clock fast until its replay has ended, and checks at real speed whatever went wrong on the way."""
 
+import asyncio
+import contextlib
 import re
 import time
 from dataclasses import dataclass
@@ -18,8 +20,18 @@ _RUN_UP_MS = 3_000
 _LONGEST_STRETCH_MS = 20_000
 _MOST_EARLIER_LINES = 400
 _SHORTEST_REST_SECONDS = 2.0
+_COSTLY_SECONDS = 10.0
 # The engine raises these. A watchdog that misses its worker or its socket raises an error of its own.
 _ENGINE_ERROR = re.compile(r"(Type|Reference|Range|Runtime|Syntax|IndexSize)Error\b")
+
+
+@dataclass(frozen=True)
+class Allowance:
+    seconds: float
+    latest: float
+    """On the monotonic clock, however long it has to wait for a core."""
+    cores: asyncio.Semaphore
+    """Costly viewers take turns, so that the first is seen to its end where all at once would get halfway."""
 
 
 @dataclass
@@ -27,7 +39,7 @@ class _Run:
     """One page, as its clock is driven. Times are milliseconds on that clock."""
 
     tab: Tab
-    seconds: float
+    allowance: Allowance
     now: float = 0.0
     frames: int = 0
     company: str | None = None
@@ -36,11 +48,19 @@ class _Run:
 
     def __post_init__(self) -> None:
         self.laps = Laps()
-        self._ends_at = time.monotonic() + self.seconds
+        self._began, self._has_core = time.monotonic(), False
 
     @property
     def has_time(self) -> bool:
-        return time.monotonic() < self._ends_at
+        return time.monotonic() < min(self._began + self.allowance.seconds, self.allowance.latest)
+
+    async def take_turns_if_costly(self, holding: contextlib.AsyncExitStack) -> None:
+        if self._has_core or self.company or time.monotonic() - self._began < _COSTLY_SECONDS:
+            return
+        await self.stretch()
+        asked_at, self._has_core = time.monotonic(), True
+        await holding.enter_async_context(self.allowance.cores)
+        self._began += time.monotonic() - asked_at
 
     async def stretch(self, leaps_until: float = 0.0, frame_gap: float = _PACED_GAP_MS) -> None:
         if not (seen := await self.tab.ask(f"trail.stretch({_STRETCH_MS}, {leaps_until}, {frame_gap})")):
@@ -51,24 +71,13 @@ class _Run:
             self.laps.add(State(**state))
 
 
-async def play_through(tab: Tab, seconds: float, longest_rest: float) -> None:
-    """Fill in the visit's `playthrough` and `ending`, in about this many seconds at most."""
-    visit, aside, run = tab.visit, Visit(), _Run(tab, seconds)
+async def play_through(tab: Tab, allowance: Allowance, longest_rest: float) -> None:
+    """Fill in the visit's `playthrough` and `ending`."""
+    visit, aside, run = tab.visit, Visit(), _Run(tab, allowance)
     seen = visit.playthrough = Playthrough()
     end: End | None = None
     with tab.noting_apart(aside):
-        while end is None and not run.fault and run.has_time:
-            before = run.now
-            await run.stretch(0 if seen.keeps_real_time else _FOR_EVER)
-            if run.now < before:
-                # Some viewers start again by loading the page afresh.
-                visit.ending, seen.seconds = "looped", round(before / 1000, 1)
-                return
-            end = run.laps.end(run.now, run.frames)
-            if seen.keeps_real_time and not end and run.now - run.laps.changed_at > 1000 * longest_rest:
-                seen.keeps_real_time = run.blind
-            elif end and end.how == "stopped" and not await _stays_still(run, longest_rest):
-                end, seen.keeps_real_time = None, True
+        end = await _run_to_the_end(run, seen, longest_rest)
         if run.fault:
             await tab.glance()
         elif end:
@@ -79,6 +88,26 @@ async def play_through(tab: Tab, seconds: float, longest_rest: float) -> None:
     seen.seconds = round((end.last[-1].at if end and end.last else run.now) / 1000, 1)
     if end and not seen.fault:
         visit.ending = end.how
+
+
+async def _run_to_the_end(run: _Run, seen: Playthrough, longest_rest: float) -> End | None:
+    async with contextlib.AsyncExitStack() as holding:
+        while not run.fault and run.has_time:
+            before = run.now
+            await run.stretch(0 if seen.keeps_real_time else _FOR_EVER)
+            if run.now < before:
+                run.now = before  # Some viewers start again by loading the page afresh.
+                return End("looped", [], is_exact=False)
+            end = run.laps.end(run.now, run.frames)
+            if end and (end.how == "looped" or await _stays_still(run, longest_rest)):
+                return end
+            if end:
+                seen.keeps_real_time = True
+            elif run.now - run.laps.changed_at > 1000 * longest_rest and not run.blind:
+                seen.keeps_real_time = False  # It may have come to its end, which a leap shows sooner.
+            if not seen.keeps_real_time:
+                await run.take_turns_if_costly(holding)
+    return None
 
 
 async def _stays_still(run: _Run, longest_rest: float) -> bool:
@@ -123,18 +152,18 @@ def _fault_of(run: _Run, aside: Visit, visit: Visit) -> Fault | None:
     return Fault(kind="raised", message=stack.partition("\n")[0], stack=stack, at=at)
 
 
-async def repeat_fault(tab: Tab, seen: Playthrough, seconds: float) -> bool:
+async def repeat_fault(tab: Tab, seen: Playthrough, allowance: Allowance) -> bool:
     """On a page just loaded, pass the fault's moment at real speed. Return False if it must be tried again.
 
     The clock leaps to a few seconds before it, unless the leaps themselves could part the page from its worker or
     its socket.
     """
-    fault, aside, run = seen.fault, Visit(), _Run(tab, seconds)
+    fault, aside, run = seen.fault, Visit(), _Run(tab, allowance)
     assert fault
     may_leap = not seen.keeps_real_time and (not seen.has_company or _ENGINE_ERROR.match(fault.message))
     leaps_until = 1000 * fault.at - _RUN_UP_MS if may_leap else 0
     passed_at = 1000 * fault.at + (_LONGEST_STRETCH_MS if fault.kind == "hung" else 0) + 3 * _RUN_UP_MS
-    if not may_leap and fault.at > seconds:
+    if not may_leap and fault.at > allowance.seconds:
         return True
     was_leaping = False
     with tab.noting_apart(aside):

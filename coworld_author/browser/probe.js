@@ -58,7 +58,7 @@ function probe(followsTrail) {
   // A short replay can be over before the first screenshot, so what one task paints is summed up as a drawing.
   let strokes = null;
   function noteStroke(context, args) {
-    if (!context.canvas.isConnected) return;
+    if (drawings.size >= MAX_STATES || !context.canvas.isConnected) return;
     if (strokes === null) queueMicrotask(() => (drawings.add(strokes), (strokes = null)));
     for (const letter of `${context.fillStyle}${args}`) strokes = (strokes * 31 + letter.codePointAt(0)) | 0;
   }

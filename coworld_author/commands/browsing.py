@@ -116,8 +116,7 @@ class Browsing:
         watches = [(episode, self._watch(need, episode)) for need, episode in chosen.items() if episode]
         if Need.VIEWER_ENDINGS in self._needs:
             whole = [episode for need in _TO_THE_END if (episode := chosen.get(need))]
-            most = _MOST_ENDINGS if self._context.manifest.game.replay_viewer else _MOST_SERVED_ENDINGS
-            others = other_endings(episodes, whole, most * (_PATIENCE if self._watcher.patient else 1))
+            others = other_endings(episodes, whole, await self._most_endings(chosen.get(Need.VIEWER)))
             watches += [(episode, self._watch(Need.VIEWER_ENDINGS, episode)) for episode in others]
         if not all(watch.done() for _, watch in watches):
             self._session.events.say("Watching the replay in a browser")
@@ -126,6 +125,16 @@ class Browsing:
             seen.setdefault(episode, {}).update(await watch)
         for episode, visits in seen.items():
             save_visits(episode.folder, self._browser.version, visits)
+
+    async def _most_endings(self, smoke: Episode | None) -> int:
+        """Fewer for a viewer that is costly to play through."""
+        most = _MOST_ENDINGS if self._context.manifest.game.replay_viewer else _MOST_SERVED_ENDINGS
+        if self._watcher.patient:
+            return _PATIENCE * most
+        visit = (await self._watch(Need.VIEWER, smoke)).get("replay") if smoke else None
+        if visit and (visit.fault or visit.playthrough is None):
+            return 0  # The others would show only the same fault.
+        return 1 if visit and visit.seconds > self._context.timeout / 2 else most
 
     async def _visit_live_game(self, live: LiveEpisode, port: int) -> None:
         token = None if self._context.manifest.game_hosted else live.tokens[0]

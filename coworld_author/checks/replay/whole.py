@@ -141,6 +141,9 @@ def endings(case: Case) -> Iterator[Outcome]:
     seen = {trait for episode, _ in watched for trait in traits(episode)}
     unseen = sorted({trait for episode in episodes if has_replay(episode) for trait in traits(episode)} - seen)
     if not own:
-        yield Skip("No episode that left a replay ended in another way than those which other checks watch.")
+        same = Skip("No episode that left a replay ended in another way than those which other checks watch.")
+        unopened = Unchecked(f"No replay with {unseen[0]} was opened.") if unseen else same
+        trouble = watched[0][1].trouble
+        yield Unchecked(trouble) if trouble else blocked_by_smoke(case, to_the_end=True) or unopened
     elif unseen:
         yield Seen(f"Not opened, to save time: replays with {', '.join(unseen[:6])}. --watch-to-end opens more.")
