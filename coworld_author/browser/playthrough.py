@@ -78,6 +78,11 @@ async def play_through(tab: Tab, allowance: Allowance, longest_rest: float) -> N
     end: End | None = None
     with tab.noting_apart(aside):
         end = await _run_to_the_end(run, seen, longest_rest)
+        if end and end.how == "looped" and visit.raised_at is not None:
+            # An error of the first seconds came from loading, or from a frame. Only a frame's comes again.
+            again_by = run.now + 1000 * visit.raised_at + _RUN_UP_MS
+            while run.now < again_by and not run.fault and run.has_time:
+                await run.stretch(again_by)
         if run.fault:
             await tab.glance()
         elif end:

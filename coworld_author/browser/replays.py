@@ -104,7 +104,7 @@ async def watch_wide(watcher: Watcher, viewer: Viewer, until: float | None = Non
 
 async def watch_ending(watcher: Watcher, viewer: Viewer, until: float) -> Visits:
     """That it plays at real speed is for another episode to show."""
-    return {"ending": await _watch(watcher, viewer, enough=lambda visit: visit.broken or has_begun(visit), until=until)}
+    return {"ending": await _watch(watcher, viewer, enough=has_begun, until=until)}
 
 
 async def watch_and_rule_out_gzip(watcher: Watcher, viewer: Viewer, until: float | None = None) -> Visits:

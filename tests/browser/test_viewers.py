@@ -247,9 +247,10 @@ def test_a_slow_load_takes_nothing_from_the_time_to_move(monkeypatch):
     async def at_once(*_):
         pass
 
+    watcher = Watcher(None, 60)
     monkeypatch.setattr("coworld_author.browser.playback.asyncio", SimpleNamespace(sleep=at_once))
     tab = SimpleNamespace(visit=visit, look=look, hurry=at_once)
-    asyncio.run(Watcher(None, 60)._look_until(tab, is_playing, measure=False))
+    asyncio.run(watcher._look_until(tab, is_playing, measure=False))
     assert visit.advanced
 
 

@@ -17,7 +17,7 @@ TURNS = 12
 REPLAY = json.dumps({"names": NAMES, "turns": [{"actions": [1, 2], "gains": [3, 5]}] * TURNS}).encode()
 LAST = [f"Turn {TURNS} of {TURNS}", f"{NAMES[0]}: 36", f"{NAMES[1]}: 60", f"{NAMES[1]} wins!"]
 CLOCKS = ["by-date", "by-frames", "by-css", "by-worker"]
-OTHERS = ["by-date throws-at-the-end", "by-date trusts-its-clock", "by-date never-loops"]
+OTHERS = ["by-date throws-at-the-end", "by-date trusts-its-clock", "by-date never-loops", "grumbles", "stumbles"]
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +57,11 @@ def test_an_error_on_the_last_frame_is_seen_again_at_real_speed(seen):
 def test_an_error_that_the_fast_clock_caused_is_no_fault_and_the_end_was_not_seen(seen):
     visit = seen("by-date trusts-its-clock")
     assert (visit.fault, visit.ending, visit.playthrough.fault.message) == (None, "unfinished", "no time")
+
+
+def test_an_early_error_is_a_fault_if_a_frame_raises_it_and_not_if_loading_does(seen):
+    assert (seen("grumbles").fault, seen("grumbles").ending) == (None, "looped")
+    assert seen("stumbles").fault.message.startswith("TypeError")
 
 
 def test_a_viewer_that_stops_leaves_its_last_picture(seen):

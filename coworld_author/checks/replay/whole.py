@@ -66,6 +66,8 @@ def _judged(case: Case, episode: Episode, visit: Visit, circumstance: str) -> Ou
 def _problem(case: Case, episode: Episode, visit: Visit, earlier: list[Visit]) -> Outcome:
     if visit.fault:
         return visits.judge_step("errors", episode, visit)
+    if visit.playthrough is None and _raises_only_as_usual(visit, earlier):
+        return Unchecked(f"In the replay of {episode.name}, the viewer was not seen to play on after its usual error.")
     if visit.playthrough is None:
         stop = visits.first_stop(episode, visit)
         return stop[1] if stop else Unchecked(f"The viewer did not finish loading the replay of {episode.name}.")
@@ -84,6 +86,11 @@ def _problem(case: Case, episode: Episode, visit: Visit, earlier: list[Visit]) -
             exhibits=visits.screenshot(episode, visit),
         )
     return Seen(f"{episode.name} was seen to its end, {visit.playthrough.seconds:g} s in.")
+
+
+def _raises_only_as_usual(visit: Visit, earlier: list[Visit]) -> bool:
+    harmless = {error for seen in earlier if not seen.broken for error in seen.errors}
+    return bool(visit.errors) and harmless.issuperset(visit.errors) and not visit.first_posted("error")
 
 
 def _new_complaint(case: Case, episode: Episode, visit: Visit, earlier: list[Visit]) -> str | None:
