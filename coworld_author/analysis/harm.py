@@ -80,9 +80,10 @@ def bad_ending(episode: Episode) -> Harm | None:
 
 @lru_cache(maxsize=256)
 def longest_pause(episode: Episode, profile: GameProfile) -> float:
-    """The longest time without a frame for any of the sound seats, from the first action on. Heartbeats are none."""
+    """The longest time without a frame for any of the sound seats, once all have joined. Heartbeats are none."""
     record = episode.record
-    sound = [seat for seat in record.seats if seat.role == Role.BASELINE and seat.traffic]
+    seated = [seat for seat in record.seats if seat.traffic and seat.traffic.received]
+    sound = [seat for seat in seated if seat.role == Role.BASELINE] or seated
     sockets = [(seat_frames(seat.slot), seat.traffic) for seat in sound] or [(GLOBAL_FRAMES, record.spectator)]
     began = max([record.seated_at or 0, *(seat.traffic.connected_at or 0 for seat in record.seats if seat.traffic)])
     frames = (frame for name, _ in sockets for frame in episode.frames(name) if frame.sender == "game")

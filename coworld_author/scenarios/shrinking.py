@@ -13,7 +13,7 @@ from coworld_author.scenarios.scripted import Scripted
 from coworld_author.scenarios.wrong_seat import WrongMoves
 
 _MOST_CAUSES = 4
-_MOST_ROUNDS = 7
+_MOST_ROUNDS = 10
 _PARTS = 3
 _MOST_TO_LEAVE_OUT_SINGLY = 4
 
@@ -65,7 +65,7 @@ def _rounds(so_far: SoFar, examiner: Examiner, failure: Failure) -> Iterator[Sce
         if len(fewest) == 1 or len(played) < len(names) or len(suspects) == 1:
             return
         if fewest and len(fewest) < len(suspects):
-            suspects, tries, is_wide = fewest, _narrow_tries(fewest), False
+            suspects, tries = fewest, _wide_tries(fewest)[1:] if is_wide else _narrow_tries(fewest)
         elif is_wide:
             return
         else:

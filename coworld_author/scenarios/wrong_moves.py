@@ -92,7 +92,7 @@ def _wrong_moves(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
 def _dealt(
     shapes: Sequence[Shape], maker: ScenarioMaker, most: int, dice: random.Random | None = None
 ) -> list[list[Change]]:
-    """Each episode's changes. One seat stays sound in each, and the others share the changes by their turns."""
+    """Each episode's changes. As few are played as give each change a turn of its own."""
     ideas = {shape.name: ideas_for(shape, maker.size, maker.profile, dice) for shape in shapes}
     for count in range(1, most + 1):
         lanes = {shape.name: _lanes(shape, shapes, count, maker.size) for shape in shapes}
@@ -113,13 +113,14 @@ def _dealt(
 
 def _lanes(shape: Shape, shapes: Sequence[Shape], count: int, seats: int) -> dict[tuple[int, int], int]:
     """For each episode and seat that can send this shape, how many turns it has for that."""
-    # The seat that is spared is one whose actions another seat makes too, if there is one.
-    spare = [slot for slot in reversed(range(seats)) if all(set(each.turns) != {slot} for each in shapes)]
-    # A changed greeting may cost a seat its place, so only one episode is put at that risk.
-    numbers = range(count - 1, count) if shape.is_opening else range(count)
+    if shape.is_opening:
+        # A changed greeting may cost a seat its place, so only one is put at that risk.
+        return {(count - 1, max(shape.turns)): 1}
+    # Two seats need all their turns. Of more, one is spared whose actions another seat makes too.
+    spare = [slot for slot in range(seats) if seats > 2 and all(set(each.turns) != {slot} for each in shapes)]
     return {
         (number, slot): min(_MOST_TURNS_USED, max(1, turns - 1))
-        for number in numbers
+        for number in range(count)
         for slot, turns in shape.turns.items()
         if not spare or slot != spare[number % len(spare)]
     }

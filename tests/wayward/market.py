@@ -12,6 +12,7 @@ import signal
 import struct
 import sys
 import time
+import traceback
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
@@ -159,7 +160,11 @@ async def main():
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     market, host, port = Market(), os.environ["COGAME_HOST"], int(os.environ["COGAME_PORT"])
     await serve(market.attend, host, port, process_request=market.route, close_timeout=0.1, compression=None)
-    await market.run()
+    try:
+        await market.run()
+    except Exception:
+        traceback.print_exc()
+        os._exit(1)
     for socket in list(market.seats.values()):
         socket.transport.close()
     await asyncio.sleep(0.1)
