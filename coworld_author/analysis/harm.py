@@ -1,7 +1,7 @@
 """What harm an episode with a wayward seat shows, and which of its changes did it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
@@ -16,6 +16,8 @@ from coworld_author.evidence.wrong_moves import MovesRecord, Usual, moves_record
 from coworld_author.manifest.game_schemas import schema_errors
 from coworld_author.manifest.model import Manifest
 from coworld_author.profile import GameProfile
+
+SAVED = "saved-"
 
 # Far more than load adds to a pause.
 _HOLD_UP_SECONDS = 5.0
@@ -52,12 +54,22 @@ class Harm:
         return self.symptom in (Symptom.HANG, Symptom.HOLD_UP)
 
 
+def is_saved_case(episode: Episode) -> bool:
+    """Whether it repeats a failure that an earlier run confirmed."""
+    return episode.name.startswith(SAVED)
+
+
+def left_its_script(episode: Episode) -> bool:
+    """Whether the game may only have waited for moves that a script does not have. Real players then play it again."""
+    return episode.record.scripted is not None and episode.record.ending in (Ending.OPENED, Ending.STALLED)
+
+
 def was_seen_through(episode: Episode) -> bool:
     """Whether its ending is the game's doing, and not ours or a player's."""
     record = episode.record
     endings = (Ending.FINISHED, Ending.DECLARED_FAILURE, Ending.GAME_EXITED, Ending.STALLED, Ending.OVERRAN)
     is_fair = record.healthy_at is not None and not record.missed_the_window and not never_joined(episode)
-    return record.ending in endings and is_fair
+    return record.ending in endings and is_fair and not left_its_script(episode)
 
 
 @lru_cache(maxsize=256)
@@ -164,16 +176,14 @@ class Examiner:
         harms = ((kind, self.harm(episode)) for kind, episode in plainer)
         return next((kind for kind, other in harms if other and other.cause == harm.cause), None)
 
-    def failures(self) -> list["Failure"]:
-        """One for each cause, from the episode whose harm is being narrowed down, or else the first to show it."""
+    def failures(self, being_traced: Collection[str] = ()) -> list["Failure"]:
+        """One for each cause: from a saved case, or the episode that is being narrowed down, or else the first."""
         found: dict[tuple[Symptom, str], Failure] = {}
-        traced = {record.origin for record in self.records.values()}
-        for episode in sorted(
-            self.records, key=lambda each: (len(self.records[each].sent) != 1, each.name not in traced)
-        ):
+        traced = {*being_traced, *(record.origin for record in self.records.values())}
+        for episode in sorted(self.records, key=lambda each: (not is_saved_case(each), each.name not in traced)):
             record = self.records[episode]
-            if record.origin is None and record.sent and (harm := self.harm(episode)):
-                found.setdefault(harm.cause, self._traced(episode, harm))
+            if record.origin is None and record.sent and (harm := self.harm(episode)) and harm.cause not in found:
+                found[harm.cause] = self._traced(episode, harm)
         return list(found.values())
 
     def _traced(self, origin: Episode, harm: Harm) -> "Failure":

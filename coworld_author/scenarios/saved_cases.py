@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from coworld_author.analysis.harm import Examiner, Failure
+from coworld_author.analysis.harm import SAVED, Examiner, Failure, is_saved_case
 from coworld_author.evidence.folder import Evidence, Unplayed
 from coworld_author.evidence.output import write_record
 from coworld_author.evidence.terms import Kind
@@ -57,7 +57,7 @@ def saved_scenarios(maker: ScenarioMaker) -> Iterator[Planned]:
 
 
 def _scenario_name(path: Path) -> str:
-    return "saved-" + re.sub(r"[^\w-]+", "-", path.stem, flags=re.ASCII)[:60]
+    return SAVED + re.sub(r"[^\w-]+", "-", path.stem, flags=re.ASCII)[:60]
 
 
 def _read(path: Path) -> SavedCase:
@@ -90,7 +90,7 @@ def save_cases(project: Path, evidence: Evidence, manifest: Manifest, profile: G
     examiner = Examiner(evidence.episodes, manifest, profile)
     for failure in examiner.failures():
         record = failure.record
-        if failure.origin.name.startswith("saved-") or not examiner.is_confirmed(failure):
+        if is_saved_case(failure.origin) or not examiner.is_confirmed(failure):
             continue
         try:
             path = _save(project / CASES, failure, examiner.usual)

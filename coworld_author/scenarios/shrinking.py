@@ -4,17 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from coworld_author.analysis.harm import Examiner, Failure
+from coworld_author.analysis.harm import Examiner, Failure, Symptom
 from coworld_author.evidence.terms import Kind
 from coworld_author.evidence.wrong_moves import Change
 from coworld_author.harness.experiment import SoFar
 from coworld_author.harness.scenario import Scenario
-from coworld_author.scenarios.scripted import Scripted
+from coworld_author.scenarios.off_script import played_again, with_players
 from coworld_author.scenarios.wrong_seat import WrongMoves
 
 _MOST_CAUSES = 4
 _MOST_ROUNDS = 10
 _PARTS = 3
+_SINGLES_OF_A_HANG = 4
 _MOST_TO_LEAVE_OUT_SINGLY = 4
 
 Changes = tuple[Change, ...]
@@ -25,7 +26,10 @@ def shrink(so_far: SoFar) -> Iterator[Scenario]:
     if so_far.manifest is None or not so_far.ended(Kind.WRONG_MOVES):
         return
     examiner = Examiner(so_far.episodes, so_far.manifest, so_far.profile)
-    for failure in examiner.failures()[:_MOST_CAUSES]:
+    yield from played_again(so_far, Kind.WRONG_MOVES)
+    planned = (each for scenario in so_far.scenarios.values() for each in scenario.behaviours)
+    being_traced = {each.origin for each in planned if isinstance(each, WrongMoves) and each.origin}
+    for failure in examiner.failures(being_traced)[:_MOST_CAUSES]:
         # A silent seat may show the same hang, or a longer pause, and each try would take a whole wait.
         is_early = failure.harm.is_of_time and so_far.is_pending(Kind.SILENT)
         if not (is_early or examiner.shared_with(failure.harm)) and so_far.time_left > 0:
@@ -36,10 +40,8 @@ def _rounds(so_far: SoFar, examiner: Examiner, failure: Failure) -> Iterator[Sce
     """Each round's tries are played side by side, and the smallest that fails is split in the next."""
     origin, harm = failure.origin, failure.harm
     scenario, ended = so_far.scenarios[origin.name], {episode.name: episode for episode in so_far.episodes}
-    # A script that has run out leaves the game waiting, which the real player would not.
-    if harm.is_of_time:
-        unscripted = tuple(each for each in scenario.behaviours if not isinstance(each, Scripted))
-        scenario = replace(scenario, behaviours=unscripted, scripted_seats=0)
+    # A pause could be the script's own.
+    scenario = with_players(scenario) if harm.is_of_time else scenario
     moves = next(each for each in scenario.behaviours if isinstance(each, WrongMoves))
 
     def again(suffix: str, purpose: str, changes: Changes, *, control: bool = False) -> Scenario:
@@ -50,7 +52,9 @@ def _rounds(so_far: SoFar, examiner: Examiner, failure: Failure) -> Iterator[Sce
 
     suspects = tuple(sent.change for sent in examiner.records[origin].sent)
     yield again("control", f"{origin.name} again, without its changes", suspects, control=True)
-    tries, is_wide = _narrow_tries(suspects), False
+    # Each round of a hang takes a whole wait, so it is worth more episodes to need fewer rounds.
+    singles = _SINGLES_OF_A_HANG if harm.symptom == Symptom.HANG else 1
+    tries, is_wide = _narrow_tries(suspects, singles), False
     for number in range(1, _MOST_ROUNDS + 1):
         names = []
         for letter, changes in zip("abcdefgh", tries, strict=False):
@@ -65,7 +69,7 @@ def _rounds(so_far: SoFar, examiner: Examiner, failure: Failure) -> Iterator[Sce
         if len(fewest) == 1 or len(played) < len(names) or len(suspects) == 1:
             return
         if fewest and len(fewest) < len(suspects):
-            suspects, tries = fewest, _wide_tries(fewest)[1:] if is_wide else _narrow_tries(fewest)
+            suspects, tries = fewest, _wide_tries(fewest)[1:] if is_wide else _narrow_tries(fewest, singles)
         elif is_wide:
             return
         else:
@@ -77,9 +81,9 @@ def _parts(changes: Changes, count: int) -> list[Changes]:
     return [changes[start:end] for start, end in pairwise(cuts)]
 
 
-def _narrow_tries(changes: Changes) -> Sequence[Changes]:
-    """A game that dies at once has died of the last change."""
-    return [changes[-1:], *_parts(changes[:-1], _PARTS)]
+def _narrow_tries(changes: Changes, singles: int) -> Sequence[Changes]:
+    """A game that stops at once has stopped at one of the last changes."""
+    return [*((change,) for change in reversed(changes[-singles:])), *_parts(changes[:-singles], _PARTS)]
 
 
 def _wide_tries(changes: Changes) -> Sequence[Changes]:

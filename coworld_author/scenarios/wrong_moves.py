@@ -20,7 +20,8 @@ from coworld_author.harness.wire import BINARY, TEXT, Message
 from coworld_author.profile import GameProfile
 from coworld_author.scenarios.connections import DeafSeat, DeafViewer, Reconnect, broken_seat_config
 from coworld_author.scenarios.maker import Planned, ScenarioMaker
-from coworld_author.scenarios.recording import RECORDED, Recording, recording
+from coworld_author.scenarios.off_script import EndOffScript, played_again
+from coworld_author.scenarios.recording import RECORDED, Recording, longest_for, recording
 from coworld_author.scenarios.shrinking import shrink
 from coworld_author.scenarios.wrong_seat import WrongMoves
 
@@ -29,6 +30,7 @@ _EPISODES_OF_EDITS = 5
 _MOST_TURNS_USED = 60
 _FLOOD = 2_000
 _OPENING_FRAMES = 20
+_INPUTS_OF_A_CLOCK = 50
 _LONGEST_EARLY_ACTION = 4096
 _TIMINGS: dict[Timing, tuple[str, int]] = {
     "twice": ("twice", 2),
@@ -167,10 +169,15 @@ def _hurried(
     """The recording again, with the waits that the silent seat's episode has."""
     short = maker.hurried(name, [kind], purpose, behaviours[0], broken_seat_config(maker, recorded.scenario.config))
     waits = {"config": short.config, "unshortened": short.unshortened}
+    if recorded.script:
+        seconds = maker.profile.other_waits(short.config)
+        deadline = max((seconds.get(key, 0) for key in maker.profile.turn_wait_keys.value), default=0)
+        behaviours += (EndOffScript(longest_for(recorded.script) + deadline * maker.size),)
     return recorded.again(name, [kind], purpose, *behaviours, unscripted=unscripted, **waits)
 
 
 def _deaf_seat(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
+    yield from (each for each in played_again(so_far, Kind.DEAF) if each.name.startswith("deaf-seat"))
     if "deaf-seat" in so_far.scenarios or (recorded := recording(so_far)) is None:
         return
     traffic = recorded.episode.record.seats[0].traffic
@@ -184,8 +191,10 @@ def _deaf_seat(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
 
 
 def _greetings(episode: Episode, profile: GameProfile) -> tuple[Message, ...]:
-    """What seat 0 said before it played."""
+    """What seat 0 said before it played. A game on a clock may count a seat as there only from its first input."""
+    traffic = episode.record.seats[0].traffic
     opens = any(shape.is_opening and shape.turns[0] for shape in _shapes(episode, profile))
+    opens |= traffic is not None and traffic.sent >= _INPUTS_OF_A_CLOCK
     said, has_heard = list[Message](), False
     for frame in islice(episode.frames(seat_frames(0)), _OPENING_FRAMES):
         if frame.sender == "game":
@@ -198,10 +207,12 @@ def _greetings(episode: Episode, profile: GameProfile) -> tuple[Message, ...]:
 
 
 def _deaf_viewer(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
+    yield from (each for each in played_again(so_far, Kind.DEAF) if each.name.startswith("deaf-viewer"))
     if (recorded := recording(so_far)) is None:
         return
     if recorded.script or maker.manifest.game_hosted:
-        yield recorded.again("deaf-viewer", [Kind.DEAF], "One viewer of /global never reads", DeafViewer())
+        ending = [EndOffScript(longest_for(recorded.script))] if recorded.script else []
+        yield recorded.again("deaf-viewer", [Kind.DEAF], "One viewer of /global never reads", DeafViewer(), *ending)
     else:
         reason = "The viewer that never reads is in episode deaf-seat, which saves starting the players again."
         yield Unplayed(name="deaf-viewer", kinds=[Kind.DEAF], reason=reason, applies=False)
@@ -209,6 +220,7 @@ def _deaf_viewer(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
 
 def _reconnecting(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
     name = "reconnecting-seat"
+    yield from played_again(so_far, Kind.RECONNECT)
     if name in so_far.scenarios or (recorded := recording(so_far)) is None:
         return
     if recorded.episode.record.relayed:

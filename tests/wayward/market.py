@@ -5,6 +5,7 @@ SPECIMEN chooses its protocol (`words`, `packed`, or else JSON), its habits and 
 
 import asyncio
 import contextlib
+import itertools
 import json
 import os
 import random
@@ -63,7 +64,7 @@ class Market:
         self.slots = range(len(self.config["tokens"]))
         self.scores, self.inboxes = [0 for _ in self.slots], [asyncio.Queue() for _ in self.slots]
         self.seats, self.viewers, self.seen, self.full = {}, set(), set(), asyncio.Event()
-        self.prices, self.asking, self.strikes = [], None, set()
+        self.prices, self.asking, self.strikes, self.turn, self.bought = [], None, set(), 0, 0
 
     def route(self, connection, request):
         url = urlsplit(request.path)
@@ -130,6 +131,8 @@ class Market:
             assert len(self.strikes) < 2
         if on("counts-out") and amount == 1_000_000:
             time.sleep(8)
+        if on("spins") and amount == -1_000_000:
+            time.sleep(600)
         if on("no-upper-bound"):
             return 0 <= stall < STALLS and 0 <= amount < 2**40
         if on("lets-nan-in"):
@@ -139,7 +142,9 @@ class Market:
     async def run(self):
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self.full.wait(), self.config["player_connect_timeout_seconds"])
-        for turn in range(2 * self.config["turns"]):
+        for turn in itertools.count():
+            if (self.bought if on("until-sold") else turn) >= 2 * self.config["turns"]:
+                break
             self.turn = turn
             slot = self.asking = self.turn % len(self.slots)
             self.prices, began = [self.dice.randrange(1, 9) for _ in range(STALLS)], time.monotonic()
@@ -149,6 +154,7 @@ class Market:
                 stall, amount = await asyncio.wait_for(self.answer(slot), self.config["turn_timeout_seconds"])
                 self.scores[slot] += self.prices[stall] * amount
                 assert not (on("hates-dawdlers") and time.monotonic() - began > 0.6)
+                self.bought += amount > 0
             await self.tell(self.viewers, {"scores": self.scores}, on("waits-for-viewers"))
         for variable in ("COGAME_SAVE_REPLAY_URI", "COGAME_RESULTS_URI"):
             draft = file(variable).with_suffix(".part")

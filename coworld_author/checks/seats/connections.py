@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from coworld_author.analysis.causes import crash_remedy, ending_exhibits, game_log, size_text
-from coworld_author.analysis.harm import Symptom, bad_ending, hold_up, was_seen_through
+from coworld_author.analysis.harm import Symptom, bad_ending, hold_up, left_its_script, was_seen_through
 from coworld_author.checks.seats.moves import blocked_by, examiner_of
 from coworld_author.evidence.episode import GLOBAL_FRAMES, Episode, seat_frames
 from coworld_author.evidence.episode_record import SeatRecord
@@ -43,6 +43,8 @@ def deaf(case: Case, episode: Episode) -> Iterator[Outcome]:
     harm = bad_ending(episode) or hold_up(episode, examiner.usual.pause, case.profile)
     # A seat that never reads never acts either.
     shared = examiner.shared_with(harm) if harm and seat else None
+    if left_its_script(episode):
+        return
     if episode.record.missed_the_window:
         yield SLOW_PLAYERS
     elif not was_seen_through(episode) or not who:
@@ -95,6 +97,8 @@ def _what_was_shown(reader: Episode | None, frames: str, peer: str, was_let_in: 
 def reconnect(case: Case, episode: Episode) -> Iterator[Outcome]:
     seat, seen, harm = _seat_with(episode, Role.RECONNECTING), return_record(episode), bad_ending(episode)
     shared = examiner_of(case).shared_with(harm) if harm else None
+    if left_its_script(episode):
+        return
     if episode.record.missed_the_window:
         yield SLOW_PLAYERS
     elif not (was_seen_through(episode) and seat and seen):

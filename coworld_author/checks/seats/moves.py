@@ -4,7 +4,15 @@ import shlex
 from collections.abc import Iterator
 
 from coworld_author.analysis.causes import crash_remedy, ending_exhibits
-from coworld_author.analysis.harm import Examiner, Failure, Harm, Symptom, was_seen_through
+from coworld_author.analysis.harm import (
+    Examiner,
+    Failure,
+    Harm,
+    Symptom,
+    is_saved_case,
+    left_its_script,
+    was_seen_through,
+)
 from coworld_author.evidence.episode import RESULTS, Episode
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.evidence.wrong_moves import TIMINGS, MovesRecord, SentChange
@@ -59,7 +67,7 @@ def wrong_moves(case: Case) -> Iterator[Outcome]:
     yield from gaps
     if not episodes:
         return
-    examiner = examiner_of(case)
+    examiner, episodes = examiner_of(case), [episode for episode in episodes if not left_its_script(episode)]
     for failure in examiner.failures():
         if failure.harm.symptom != Symptom.SCORE:
             yield _verdict(case, examiner, failure)
@@ -94,7 +102,10 @@ def _verdict(case: Case, examiner: Examiner, failure: Failure) -> Outcome:
         return blocked_by(shared, harm)
     if control and examiner.shows(control, harm):
         return Unchecked(f"In episode {failure.origin.name}, {harm.clause}; but so it was without the wrong moves.")
-    is_certain = examiner.is_confirmed(failure) or failure.origin.name.startswith("saved-")
+    is_certain = examiner.is_confirmed(failure) or is_saved_case(failure.origin)
+    is_alone = not (failure.origin.record.crowded or failure.was_retried)
+    # With no time left to shrink a hang, the silent seat's episode is its control.
+    is_certain |= harm.symptom == Symptom.HANG and examiner.usual.pause is not None and is_alone
     if harm.is_of_time and not is_certain:
         if failure.was_retried and not failure.repeated and harm.symptom == Symptom.HOLD_UP:
             return Seen()  # The pause was this machine's.
@@ -141,7 +152,7 @@ def _how_to_repeat(case: Case, failure: Failure) -> str:
     assert case.evidence
     record, origin = failure.record, failure.origin.name
     words = case.evidence.run.invocation or ["coworld-author", "certify"]
-    if record.saved_as or origin.startswith("saved-"):
+    if record.saved_as or is_saved_case(failure.origin):
         saved = f"It is saved in {record.saved_in}, and later runs try it first. " if record.saved_in else ""
         return f"{saved}To repeat it: {shlex.join([*words, '--scenario', record.saved_as or origin])}"
     unsaved = f"It was not saved, because {record.not_saved}. " if record.not_saved else ""
@@ -169,7 +180,7 @@ def exploit(case: Case) -> Iterator[Outcome]:
     examiner = examiner_of(case)
     failures = examiner.failures()
     for failure in (each for each in failures if each.harm.symptom == Symptom.SCORE):
-        if examiner.is_confirmed(failure) or failure.origin.name.startswith("saved-"):
+        if examiner.is_confirmed(failure) or is_saved_case(failure.origin):
             yield _finding(case, failure, severe=False)
         elif failure.control is None or not was_seen_through(failure.control):
             yield Unchecked(f"Episode {failure.origin.name} has an unusual score, and no control was played for it.")
