@@ -150,7 +150,7 @@ def _attribution(case: Case) -> Reading:
     why="Hosted players join in any order, and a league credits `scores[n]` to the player in slot n.",
     fix="Keep each seat's state under the slot of its token, and write every per-seat list of the results in slot "
     "order, with an entry for an absent seat too.",
-    on=Together(*USUAL_KINDS, *BROKEN_KINDS, Kind.LATE, Kind.ROSTER, Kind.JOIN_ORDER),
+    on=Together(*USUAL_KINDS, *BROKEN_KINDS, Kind.LATE, Kind.JOIN_ORDER),
     compares=True,
 )
 def slots(case: Case) -> Iterator[Outcome]:

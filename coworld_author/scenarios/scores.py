@@ -52,7 +52,7 @@ def _slots(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Scenario]:
     seats_join = not maker.manifest.game_hosted
     if seats_join and Capability.RELAY not in so_far.capabilities:
         return
-    if not any(map(so_far.is_pending, _READ)) and f"roster-{maker.size}" not in so_far.pending:
+    if not any(map(so_far.is_pending, _READ)):
         wanted = read_attribution(board, seats_join=seats_join).wanted
     elif seats_join and not is_tied(recorded.episode) and (reading := read_reordering(board)):
         wanted = reading.wanted  # It reads only the recording, so it need not wait for the others.

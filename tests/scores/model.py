@@ -44,6 +44,7 @@ class Game:
     plays_for_seats: bool = False
     autopilot: bool = False
     silent_slot: int = -1
+    absent_slot: int = 0
     tags: list = field(default_factory=lambda: ["a", "b", "c"])
 
 
@@ -52,14 +53,12 @@ class Certification:
         self.folder, self.game, self.luck, self.trials = folder, game, luck, []
         self.run = Run(folder, lambda manifest: manifest.update(tags=game.tags))
         self.episodes = self.run._evidence.attempts
-        last = game.seats - 1
         self.play("ordinary", Trial("seeded-1", ""))
         self.play("reseeded", Trial("other-seed", "", config="other-seed"))
         for number in (1, 2, 3):
             self.play("unseeded", Trial(f"unseeded-{number}", "", deal=100 + number))
         self.play("silent", Trial("silent-seat", "", idle=(game.silent_slot % game.seats,)))
-        self.play("absent", Trial("absent-seat", "", absent=(last,)))
-        self.play("roster", Trial("roster", "", config="hosted-names"))
+        self.play("absent", Trial("absent-seat", "", absent=(game.absent_slot % game.seats,)))
         while self._play_what_is_wanted():
             pass
 

@@ -92,6 +92,7 @@ FAULTS = {
     "joining, on the clock": (Game(write=by_arrival, repeats=False, seats=3), "warn", "order of joining"),
     "joining, on the clock, one winner": (Game(winner, by_arrival, repeats=False), "warn", "order of joining"),
     "absent": (Game(write=closed_up, seats=3), "warn", "absent seat"),
+    "absent, last slot tried": (Game(write=closed_up, absent_slot=-1), "warn", "absent seat"),
     "absent, told": (Game(write=closed_up, tells_score=True), "warn", "the game itself said"),
     "rank": (Game(write=by_rank), "warn", "sorted by rank"),
     "rank, seat 0 silent": (Game(write=by_rank, silent_slot=0, repeats=False), "warn", "sorted by rank"),

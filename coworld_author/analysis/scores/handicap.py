@@ -33,6 +33,7 @@ class Misplacing:
     """The nth episode in which that is not the seat's own slot."""
     is_one_slot: bool
     """It always puts the mark in one slot, as a weak seat does. So only a plain mark counts."""
+    reads_absence: bool = True
 
 
 def _slot(episode: Episode) -> int:
@@ -44,8 +45,13 @@ def _lowest(episode: Episode) -> list[int]:
     return [slot for slot, score in enumerate(scores) if score == min(scores)]
 
 
-def marked(board: Scoreboard) -> list[Episode]:
-    return [episode for episode in board.peers if len(idle_slots(episode)) == 1 and not is_tied(episode)]
+def _is_absent(episode: Episode) -> bool:
+    return episode.record.seats[_slot(episode)].role == Role.ABSENT
+
+
+def _with_an_idle_seat(board: Scoreboard, misplacing: Misplacing) -> list[Episode]:
+    episodes = [episode for episode in board.peers if len(idle_slots(episode)) == 1]
+    return [episode for episode in episodes if misplacing.reads_absence or not _is_absent(episode)]
 
 
 def by_arrival(board: Scoreboard) -> Misplacing:
@@ -63,12 +69,15 @@ def by_arrival(board: Scoreboard) -> Misplacing:
         )
 
     message = "The scores seem to be in the order of joining: an idle seat's score went to its place in that order"
-    return Misplacing(message, lambda episode: arrivals(episode).index(_slot(episode)), trial, is_one_slot=False)
+    # A game may write an absent seat's score by its slot, whatever it does with those that joined.
+    return Misplacing(
+        message, lambda episode: arrivals(episode).index(_slot(episode)), trial, is_one_slot=False, reads_absence=False
+    )
 
 
 def closed_up(board: Scoreboard) -> Misplacing:
     def lands_at(episode: Episode) -> int:
-        return board.size - 1 if episode.record.seats[_slot(episode)].role == Role.ABSENT else _slot(episode)
+        return board.size - 1 if _is_absent(episode) else _slot(episode)
 
     def trial(number: int) -> Trial:
         is_scripted = number == 1 and board.can_script
@@ -108,7 +117,8 @@ def _sorted(board: Scoreboard, best: int, worst: int) -> Misplacing:
 
 def read_marks(board: Scoreboard, misplacing: Misplacing) -> Reading | None:
     """None unless the marks fit this misplacing and no other reading, or an episode that could show it is wanted."""
-    episodes = marked(board)
+    played = _with_an_idle_seat(board, misplacing)
+    episodes = [episode for episode in played if not is_tied(episode)]
     if any(misplacing.lands_at(episode) not in _lowest(episode) for episode in episodes):
         return None
     telling = [episode for episode in episodes if misplacing.lands_at(episode) != _slot(episode)]
@@ -124,7 +134,8 @@ def read_marks(board: Scoreboard, misplacing: Misplacing) -> Reading | None:
     if telling:
         reason = "An idle seat's score seems to have gone to another slot, but too few episodes show it."
         return Reading("unchecked", reason, wanted=wanted)
-    return Reading("skip", "", wanted=wanted) if wanted else None
+    was_tried = any(misplacing.lands_at(episode) != _slot(episode) for episode in played)
+    return Reading("skip", "", wanted=wanted) if wanted and not was_tried else None
 
 
 def _odds(board: Scoreboard, misplacing: Misplacing, episode: Episode, controls: list[Episode]) -> float:
@@ -142,6 +153,7 @@ def _odds(board: Scoreboard, misplacing: Misplacing, episode: Episode, controls:
 
 def stays_with_its_slot(board: Scoreboard) -> bool:
     """Whether every idle seat had the lowest score, and one of them had not joined in its slot's place."""
-    episodes, lands_at = marked(board), by_arrival(board).lands_at
+    misplacing = by_arrival(board)
+    episodes = [episode for episode in _with_an_idle_seat(board, misplacing) if not is_tied(episode)]
     is_own = all(_slot(episode) in _lowest(episode) for episode in episodes)
-    return is_own and any(lands_at(episode) not in _lowest(episode) for episode in episodes)
+    return is_own and any(misplacing.lands_at(episode) not in _lowest(episode) for episode in episodes)

@@ -10,10 +10,9 @@ from typing import Any
 from coworld_author.analysis.differences import parse, path_text
 from coworld_author.analysis.episode_diff import MOST_GREETINGS
 from coworld_author.analysis.noise import Mask
-from coworld_author.analysis.scores.board import Reading, Scoreboard, Trial, arrivals, is_tied, of_kind, scores_of
+from coworld_author.analysis.scores.board import Reading, Scoreboard, Trial, arrivals, is_tied, scores_of
 from coworld_author.analysis.script import Heard, leaves
 from coworld_author.evidence.episode import Episode, is_score, seat_frames
-from coworld_author.evidence.terms import Kind
 from coworld_author.profile import GameProfile
 
 REORDERED = Trial("join-order", "The same actions, with seat 0 joining last", rotated=True, actions="recorded")
@@ -178,15 +177,11 @@ def _per_seat(value: Any, size: int, path: tuple[str, ...] = ()) -> Iterator[tup
 def read_renaming(board: Scoreboard) -> Reading | None:
     """Hosted names are long, and two may differ only at their end. None unless scores follow them, or may."""
     ordinary = board.ordinary
-    rosters = [episode for episode in of_kind(board.peers, Kind.ROSTER) if episode.record.hosted_names]
-    has_names = any(each.record.hosted_names for each in board.scored)
-    if ordinary is None or is_tied(ordinary) or not (has_names and board.can_script):
+    if ordinary is None or is_tied(ordinary) or not board.can_script:
         return None
-    usual, actions = scores_of(ordinary), board.actions(ordinary)
-    same_seed = [each for each in rosters if each.config | {"players": 0} == ordinary.config | {"players": 0}]
-    episode = next((each for each in same_seed if board.actions(each) == actions), board.named(_RENAMED.name))
-    if episode is None:
+    if (episode := board.named(_RENAMED.name)) is None:
         return None if _RENAMED.name in board.tried else Reading("skip", "", wanted=[_RENAMED])
+    usual, actions = scores_of(ordinary), board.actions(ordinary)
     scores = scores_of(episode)
     if scores == usual or board.actions(episode) != actions:
         return None
