@@ -85,7 +85,8 @@ def bad_ending(episode: Episode) -> Harm | None:
     if record.ending != Ending.GAME_EXITED:
         return Harm(Symptom.HANG, ending_text(episode))
     # A dying server may log traces of its libraries after its own.
-    crashes = sorted(find_crashes(episode.game_log())[::-1], key=lambda crash: not crash.place)
+    last_first = reversed(find_crashes(episode.game_log()))
+    crashes = sorted(last_first, key=lambda crash: not crash.place)
     place = next((crash.place or re.sub(r"\d+", "", crash.summary) for crash in crashes), str(record.game.exit_code))
     return Harm(Symptom.CRASH, ending_text(episode), place)
 

@@ -102,7 +102,7 @@ async def sit(socket):
         async for message in socket:
             try:
                 turn, picks_now = wire.decode_action(message)
-            except (ValueError, LookupError, TypeError, RecursionError):
+            except (ValueError, LookupError, TypeError, RecursionError, OverflowError):
                 if on("trusts-input"):
                     traceback.print_exc()
                     os._exit(1)
