@@ -10,6 +10,7 @@ _TELLING_TEXTS = 8
 _OPENING_TEXTS = 30
 _TEXTS_TO_RECUR = 3
 _LAST_PICTURES = 3
+_EVEN_LAPS = 3
 _STILL_MS = 60_000
 _STILL_BESIDE_MOTION_MS = 180_000
 _TIMES_THE_LONGEST_PAUSE = 30
@@ -58,6 +59,7 @@ class Laps:
         self._rises: dict[tuple[str, int, float], int] = {}
         self._full_at: int | None = None
         self._longest_pause = 0.0
+        self._returns: list[int] = []
 
     @property
     def distinct(self) -> int:
@@ -90,11 +92,16 @@ class Laps:
             if step > 0 and self._rises[gauge] >= min(2, gauge[2] - 1) and left <= step:
                 self._full_at = len(self._texts)
         self._texts.append(state)
+        start = len(self._texts) - _TEXTS_TO_RECUR
+        if start - max(self._returns, default=0) >= 2 * _TELLING_TEXTS and self._opening_recurs(start):
+            before, first = (self._rank[each.text] for each in self._texts[start - 1 : start + 1])
+            if first < _TELLING_TEXTS and before >= 2 * _TELLING_TEXTS:
+                self._returns.append(start)
 
     def end(self, now: float, frames: int) -> End | None:
         if not self._texts:
             return None
-        if (lap := self._lap_by_gauge() or self._lap_by_repetition(now, frames)) is not None:
+        if (lap := self._lap_by_gauge() or self._lap_by_period() or self._lap_by_repetition(now, frames)) is not None:
             last = self._texts[:lap][-_LAST_PICTURES:]
             # That may have been a later lap.
             firsts = [next(first for first in self._texts if first.text == state.text) for state in last]
@@ -144,6 +151,14 @@ class Laps:
         [gauge] = moving
         before, after = (state.gauges.get(gauge) for state in self._texts[start - 1 : start + 1])
         return before is not None and after is not None and after - before > gauge[2] / 2
+
+    def _lap_by_period(self) -> int | None:
+        """The opening comes back at even intervals, though each lap shows something new, such as a random flicker."""
+        times = [self._texts[start].at for start in self._returns[-_EVEN_LAPS - 1 :]]
+        periods = [later - earlier for earlier, later in pairwise(times)]
+        if len(periods) < _EVEN_LAPS or max(periods) > 1.2 * min(periods) or sum(periods) < _STILL_MS:
+            return None
+        return self._returns[0]
 
     def _lap_by_repetition(self, now: float, frames: int) -> int | None:
         """It keeps changing, and for longer than a lap it has shown nothing new."""

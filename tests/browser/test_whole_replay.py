@@ -104,6 +104,7 @@ def test_the_end_is_that_of_the_first_lap():
         ([{"text": turn} for turn in range(30)] * 6, ("looped", 29)),
         ([{"picture": turn} for turn in range(30)] * 6, ("looped", None)),
         ([{"text": second, "sliders": [[second % 21, 0, 20]]} for second in range(50)], ("looped", 20)),
+        ([{"text": -second if second % 30 == 15 else second % 30} for second in range(150)], ("looped", 29)),
         # Each round has a counter of its own; only two words take turns; a pause; the score alone stands still.
         ([{"text": second, "counters": [[second % 6, 5]]} for second in range(300)], None),
         ([{"text": second % 2, "picture": second} for second in range(300)], None),
