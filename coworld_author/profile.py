@@ -13,7 +13,7 @@ from typing import Any, Generic, Literal, TypeGuard, TypeVar
 
 from coworld_author.manifest.game_schemas import property_schema, resolved
 from coworld_author.manifest.model import Manifest
-from coworld_author.manifest.settings import GameSettings
+from coworld_author.manifest.settings import End, GameSettings, Owner
 
 JOIN_WINDOW_KEY = "player_connect_timeout_seconds"
 HOSTED_JOIN_SECONDS = 180.0
@@ -40,6 +40,12 @@ _GUESSED_NAMES = {
     "token_keys": r"^tokens?$",
     "seed_echo_keys": r"\bseed\b",
     "lobby_keys": r"\b(ticks?|frames?|seq|countdown|connected|joined|waiting|ready|lobby|viewers)\b",
+    "secret_keys": r"\b(secrets?|hidden|private|roles?|hands?|hole|cards?|goals?|objectives?|missions?|valuations?"
+    r"|values?|identity|allegiance|loyalty|alignment|impost[eo]r|traitor|wolf|spy|visions?|dice|rack|code|word)\b",
+    "open_keys": r"\b(slots?|seats?|you|me|ids?|index|names?|alias|colou?rs?|teams?|sides?|marks?|symbols?|pieces?|x|y"
+    r"|pos|positions?|rows?|cols?|cells?|spawn|start|home|base|order|first|turn|current|active|act|move|dealer|button"
+    r"|blinds?|white|black|avatar|sprite|partner|opponents?|others|neighbou?rs?|scores?|connected|joined)\b",
+    "turn_keys": r"\b(legal|valid|available|allowed|options|choices|prompt|request|error|can)\b",
     "action_keys": r"action|(move|order|pick|input|command|choice|bid|guess|vote)(s|es)?$",
     "outcome_keys": r"score|result|winner|final|summary|reward|stats",
 }
@@ -56,6 +62,7 @@ _GUESSED_PHRASES = {
     r"|unreadable|unavailable|unable|incorrect|cannot|went wrong|\bbad\b|\b(can|could|did)n?['\u2019]t"
     r"|\b(could|did|is) not\b|\bnot (a|valid)\b",
 }
+_HIDING = r"(?i)hidden|secret|private|imperfect|deduction|bluff|fog.of.war|werewol|mafia|impost[eo]r"
 _MESSAGE_TYPE_KEYS = ["type", "kind", "event", "op", "cmd", "msg", "phase", "status"]
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
@@ -99,6 +106,17 @@ def _has_words(pattern: re.Pattern[str], name: str) -> bool:
     return bool(pattern.search(" ".join(_WORD.findall(name))))
 
 
+@dataclass(frozen=True)
+class Secret:
+    """As `[[game.secret]]` in the settings."""
+
+    path: str
+    owner: Owner | None
+    until: End
+    alive: str | None = None
+    dead: str | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class GameProfile:
     seed_key: Fact[str]
@@ -109,6 +127,9 @@ class GameProfile:
     turn_wait_keys: Fact[list[str]]
     seat_count_keys: Fact[list[str]]
     private_fields: Fact[list[str]]
+    secret: Fact[list[Secret]]
+    public_fields: Fact[list[str]]
+    hides_information: Fact[bool]
     message_type_keys: Fact[list[str]]
     small_talk: Names
     greetings: Names
@@ -118,6 +139,9 @@ class GameProfile:
     token_keys: Names
     seed_echo_keys: Names
     lobby_keys: Names
+    secret_keys: Names
+    open_keys: Names
+    turn_keys: Names
     action_keys: Names
     outcome_keys: Names
     counter_keys: Phrases
@@ -128,6 +152,13 @@ class GameProfile:
     model_phrases: Phrases
     absence_phrases: Phrases
     viewer_error_phrases: Phrases
+
+    @property
+    def all_secrets(self) -> list[Secret]:
+        """A private field is a secret until it is replaced, unless a table of the same path says more."""
+        paths = {secret.path for secret in self.secret.value}
+        fields = dict.fromkeys(path for path in self.private_fields.value if path not in paths)
+        return [*self.secret.value, *(Secret(path, None, "replaced") for path in fields)]
 
     def seed_of(self, config: Mapping[str, Any]) -> int | None:
         seed = config.get(self.seed_key.value)
@@ -174,6 +205,7 @@ def resolve_profile(manifest: Manifest | None, settings: GameSettings) -> GamePr
         waits = Fact({window.value: unit, **waits.value}, waits.source)
     words: dict[str, Any] = {name: Names(**vars(fact(name, guess))) for name, guess in _GUESSED_NAMES.items()}
     words |= {name: Phrases(**vars(fact(name, guess))) for name, guess in _GUESSED_PHRASES.items()}
+    described = " ".join([*(manifest.tags or ()), manifest.game.description]) if manifest else ""
     return GameProfile(
         seed_key=fact("seed_key", settings.seed_key),
         has_seed=Fact(manifest is None or settings.seed_key in keys, Source.MANIFEST),
@@ -183,9 +215,21 @@ def resolve_profile(manifest: Manifest | None, settings: GameSettings) -> GamePr
         turn_wait_keys=fact("turn_wait_keys", turn_waits),
         seat_count_keys=fact("seat_count_keys", [key for key in keys if re.fullmatch(_SEAT_COUNT, key)]),
         private_fields=fact("private_fields", []),
+        secret=Fact([Secret(**vars(table)) for table in settings.secret], fact("secret", []).source),
+        public_fields=fact("public_fields", []),
+        hides_information=fact("hides_information", bool(re.search(_HIDING, described))),
         message_type_keys=fact("message_type_keys", _MESSAGE_TYPE_KEYS),
         **words,
     )
+
+
+def saved_profile(facts: Mapping[str, Any]) -> GameProfile:
+    """From a run's record of its profile: what the settings said, and today's guesses about messages."""
+    try:
+        said = {name: fact["value"] for name, fact in facts.items() if fact["source"] == Source.SETTINGS}
+        return resolve_profile(None, GameSettings.model_validate(said))
+    except (LookupError, TypeError, ValueError):
+        return resolve_profile(None, GameSettings())
 
 
 def _configs(manifest: Manifest | None) -> list[dict[str, Any]]:

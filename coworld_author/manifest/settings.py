@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from coworld_author.manifest.base import JsonPath, broken_rule
 from coworld_author.manifest.shape import Misfit
@@ -60,6 +60,9 @@ def _host_name(text: str) -> str:
 
 _Text = Annotated[str, AfterValidator(_not_blank)]
 _Texts = list[_Text]
+_Path = Annotated[str, AfterValidator(_json_path)]
+Owner = Literal["receiver", "entry", "one-seat", "nobody"]
+End = Literal["game-over", "dead", "replaced", "played"]
 
 
 class _Table(BaseModel):
@@ -74,6 +77,34 @@ class ProcessSettings(_Table):
     pythonpath: list[_Text] = Field(default_factory=list, description="Folders of the project to import from.")
 
 
+class SecretSettings(_Table):
+    """A value that only its owner may see, until its end."""
+
+    path: _Path = Field(description='A JSON path into the frames to a seat, such as "$.view.role".')
+    owner: Owner | None = Field(
+        default=None,
+        description="Whose it is: the seat that is sent it, the seat whose entry of a list holds it, a single seat, or "
+        "nobody's. By default, `entry` for a path through a list of the seats, and else `receiver`.",
+    )
+    until: End = Field(
+        default="game-over",
+        description="When it may be shown: once the game is over, its owner is dead, its owner holds another value, or "
+        "its owner has made its last move with it.",
+    )
+    alive: _Path | None = Field(default=None, description="A path to a flag for each seat, true while it lives.")
+    dead: _Path | None = Field(default=None, description="A path to a flag for each seat, true once it is dead.")
+
+    @model_validator(mode="after")
+    def _agrees(self) -> Self:
+        if self.alive and self.dead:
+            raise broken_rule("has both `alive` and `dead`", "Keep one of them.")
+        if (self.alive or self.dead) and self.until != "dead":
+            raise broken_rule("says how to tell a dead seat, but does not end there", 'Add `until = "dead"`.')
+        if self.owner == "nobody" and self.until != "game-over":
+            raise broken_rule("has no owner, so it can end only with the game", "Remove `until`.")
+        return self
+
+
 class GameSettings(_Table):
     """What the manifest cannot say about the game. Each key that is given replaces a guess."""
 
@@ -81,9 +112,15 @@ class GameSettings(_Table):
     join_window_key: _Text | None = Field(
         default=None, description="The config key for how long the game waits for players to connect."
     )
-    private_fields: list[Annotated[str, AfterValidator(_json_path)]] = Field(
+    private_fields: list[_Path] = Field(
         default_factory=list, description='JSON paths, such as "$.hand", of values that only their own seat may see.'
     )
+    secret: list[SecretSettings] = Field(default=[], description="Private values, each with an owner and an end.")
+    public_fields: list[_Path] = Field(default=[], description="Paths, as warnings print them, that anyone may see.")
+    hides_information: bool = Field(default=False, description="Whether the rules keep anything from some seats.")
+    secret_keys: _Texts = Field(default=[], description="Keys whose name suggests a secret.")
+    open_keys: _Texts = Field(default=[], description="Keys that differ by seat and are no secret, such as a colour.")
+    turn_keys: _Texts = Field(default=[], description="Keys that are filled only for a seat that must move.")
     waits: dict[str, Literal["s", "ms"]] = Field(default={}, description="The config's timeouts, each with its unit.")
     turn_wait_keys: _Texts = Field(default=[], description="The waits that `play` lengthens for a person.")
     seat_count_keys: _Texts = Field(default=[], description="Config keys that hold the seat count, or one item a seat.")

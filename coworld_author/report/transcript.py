@@ -17,9 +17,11 @@ from markupsafe import Markup, escape
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import EPISODES, Evidence
 from coworld_author.evidence.terms import Ending
+from coworld_author.profile import saved_profile
 from coworld_author.report.record import Cause, CheckResult, Finding, Report, Status
 from coworld_author.report.standings import figure_text, standings_remarks
 from coworld_author.report.text import ids_by_reason, official_text, smoke_remark, strict_text
+from coworld_author.report.transcript_map import MapView, map_view
 from coworld_author.report.transcript_parts import MOST_SEATS, Embedder, EpisodeView, gallery_of
 from coworld_author.report.untrusted import inert
 from coworld_author.resources import resource_folder
@@ -41,15 +43,32 @@ class _Room:
     opened_episodes: int
     log_bytes: int
     picture_bytes: int
+    map_rows: int
 
 
 # Escaping can multiply a text's size, so the page is measured, and made again with less if need be.
 _ROOMS = (
     _Room(
-        text=24_000, per_check=20, listed_episodes=1000, opened_episodes=40, log_bytes=24_000, picture_bytes=2_800_000
+        text=24_000,
+        per_check=20,
+        listed_episodes=1000,
+        opened_episodes=40,
+        log_bytes=24_000,
+        picture_bytes=2_800_000,
+        map_rows=400,
     ),
-    _Room(text=3000, per_check=4, listed_episodes=300, opened_episodes=20, log_bytes=6000, picture_bytes=1_500_000),
-    _Room(text=200, per_check=1, listed_episodes=50, opened_episodes=2, log_bytes=1000, picture_bytes=300_000),
+    _Room(
+        text=3000,
+        per_check=4,
+        listed_episodes=300,
+        opened_episodes=20,
+        log_bytes=6000,
+        picture_bytes=1_500_000,
+        map_rows=100,
+    ),
+    _Room(
+        text=200, per_check=1, listed_episodes=50, opened_episodes=2, log_bytes=1000, picture_bytes=300_000, map_rows=14
+    ),
 )
 
 
@@ -64,8 +83,9 @@ class _Entry:
 
 
 def render_transcript(report: Report, evidence: Evidence) -> str:
+    knowledge = map_view(evidence, saved_profile(evidence.run.profile or {}))
     for room in _ROOMS:
-        page = _render(report, evidence, room)
+        page = _render(report, evidence, knowledge, room)
         if len(page.encode(errors="replace")) < LARGEST_BYTES:
             break
     return page
@@ -84,10 +104,11 @@ def load_template() -> Template:
     )
     environment.filters |= {"prose": _prose, "figure": figure_text, "json": partial(json.dumps, ensure_ascii=False)}
     environment.get_template("parts.html.j2")
+    environment.get_template("map.html.j2")
     return environment.get_template("transcript.html.j2")
 
 
-def _render(report: Report, evidence: Evidence, room: _Room) -> str:
+def _render(report: Report, evidence: Evidence, knowledge: MapView | None, room: _Room) -> str:
     style, script = (Markup((_FOLDER / f"transcript.{kind}").read_text(encoding="utf-8")) for kind in ("css", "js"))
     entries = _entries(report, room)
     concerns = Counter(name for entry in entries for name in (entry.finding.episode, *entry.finding.also_in))
@@ -114,6 +135,7 @@ def _render(report: Report, evidence: Evidence, room: _Room) -> str:
         embed=Embedder(evidence.folder, room.picture_bytes).data_url,
         link=lambda episode, file="": quote(f"{EPISODES}/{episode.folder.name}/{file}", errors="replace"),
         profile=evidence.run.profile or {},
+        knowledge=knowledge,
         room=room,
         most_seats=MOST_SEATS,
         style=style,

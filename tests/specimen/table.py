@@ -32,6 +32,8 @@ class Table:
 
     def public_view(self):
         hidden = {"debug": self.codes} if on("leaks-field") else {}
+        if on("telltale"):
+            hidden["glow"] = [card * 2 + 1 for card in self.cards]
         return {"turn": self.turn, "board": self.board, "scores": self.scores(), **hidden}
 
     def step(self, picks):

@@ -1,0 +1,1 @@
+"""Who was told what, and when: the readings behind the privacy checks and the information map."""

@@ -1,0 +1,165 @@
+"""Finds the places that show a secret's value, as it is or in another spelling, to those who do not own it."""
+
+import base64
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from coworld_author.analysis.secrets.fields import Field, is_blank, is_within, spelled, stems
+from coworld_author.analysis.secrets.holdings import Held, Holding
+from coworld_author.analysis.secrets.story import Shown
+
+# A match that chance would give once in a thousand runs, after allowing for all the places that were tried.
+SURE_BITS = 10
+_MOST_CHANNELS = 300
+_MOST_VIEWERS = 9
+_STRAYS = 0.1
+_SHORTEST_WORD = 3
+
+
+class Channel(NamedTuple):
+    """A place in the frames to one audience, and how it says whose value it shows."""
+
+    on_global: bool
+    place: str
+    link: Literal["entry", "cell", "slot", "neighbour", "same-field"]
+    number: int = 0
+    """The owner's slot, or how many seats on from the viewer it sits."""
+
+
+class Sight(NamedTuple):
+    shown: Shown
+    field: Field
+    holding: Holding
+
+
+@dataclass
+class Copies:
+    """What one channel showed, beside what the owners held at the time."""
+
+    held: Held
+    channel: Channel
+    matches: list[Sight] = field(default_factory=list)
+    stale: list[Sight] = field(default_factory=list)
+    """It showed the value before."""
+    misses: set[tuple[Holding, str]] = field(default_factory=set)
+    tried: int = 1
+
+    @property
+    def pattern(self) -> str:
+        return (self.matches or self.stale)[0].field.pattern
+
+    @property
+    def has_the_secrets_name(self) -> bool:
+        return any(stems(self.pattern) == stems(pattern) for pattern in self.held.patterns)
+
+    def bits(self, sights: list[Sight]) -> float:
+        deals = set(self.held.deals)
+        return sum(map(self.held.surprise, {each.holding for each in sights if each.holding.story in deals}))
+
+    def is_beyond_chance(self, sights: list[Sight]) -> bool:
+        return self.bits(sights) >= SURE_BITS + math.log2(self.tried)
+
+    def current(self) -> list[Sight]:
+        """The sights of a value that was still held; none unless the channel shows nothing else but a mask."""
+        matches, misses = self.matches, Counter(text for _, text in self.misses)
+        if self.stale:
+            # The last round's value equals this round's now and then, but never from the moment that it changes.
+            matches = [each for each in matches if each.shown.at <= each.holding.fresh_until]
+        if misses and self.channel.link in ("entry", "cell"):
+            mask = misses.most_common(1)[0][0]
+            del misses[mask]
+            matches = [each for each in matches if each.holding.text != mask]
+        return matches if misses.total() <= _STRAYS * len({each.holding for each in matches}) else []
+
+    def earlier(self) -> list[Sight]:
+        """The sights of a value that had been replaced; none unless the channel shows only those."""
+        return self.stale if len(self.misses) <= _STRAYS * len({each.holding for each in self.stale}) else []
+
+
+@lru_cache(maxsize=4096)
+def _spellings(text: str, word: str | None) -> frozenset[str]:
+    """Encodings hide nothing."""
+    if word is None or len(word) < _SHORTEST_WORD:
+        return frozenset([text])
+    data = word.encode(errors="replace")
+    return frozenset(each.casefold() for each in (text, word[::-1], data.hex(), base64.b64encode(data).decode()))
+
+
+def spellings(holding: Holding) -> frozenset[str]:
+    return _spellings(holding.text, holding.value if isinstance(holding.value, str) else None)
+
+
+def channels(held: Held, shown: Shown, seen: Field, holding: Holding) -> Iterator[Channel]:
+    """The ways in which this field could be showing that holding."""
+    viewer, owner = shown.viewer, holding.owner
+    is_own_field = not held.is_by_entry and any(is_within(seen.pattern, each) for each in held.patterns)
+    if holding.cell:
+        if (seen.path[-1], seen.among) == holding.cell and (viewer is None or not is_own_field):
+            yield Channel(viewer is None, seen.pattern, "cell")
+    elif is_own_field and viewer is not None:
+        if (seen.pattern in held.patterns and not seen.among) or f"{seen.pattern}[*]" in held.patterns:
+            yield Channel(False, seen.place, "same-field")
+    elif seen.seat is not None:
+        if seen.seat == owner:
+            yield Channel(viewer is None, seen.place, "entry")
+    else:
+        yield Channel(viewer is None, seen.place, "slot", owner)
+        if viewer is not None:
+            yield Channel(False, seen.place, "neighbour", (owner - viewer) % holding.story.roster.size)
+
+
+def _moments(held: Held) -> Iterator[tuple[Shown, Holding]]:
+    for story, timelines in held.timelines.items():
+        for viewer in story.viewers[:_MOST_VIEWERS]:
+            others = [line for line in timelines if line[0].owner != viewer]
+            for shown in story.sample(story.in_play(viewer)):
+                yield from ((shown, line.at(shown.at)) for line in others)
+
+
+def copies_of(held: Held, keep: Callable[[Shown, Holding], bool] = lambda *_: True) -> list[Copies]:
+    """Each channel that showed a value of the secret at least once, in the moments to `keep`."""
+    moments = [moment for moment in _moments(held) if keep(*moment)]
+    hits = Counter[Channel]()
+    for shown, holding in moments:
+        for each in filter(None, (holding, holding.previous)):
+            for text in () if each.is_blank else spellings(each):
+                for seen in shown.by_text.get(text, ()):
+                    hits.update(channels(held, shown, seen, each))
+    found = {channel: Copies(held, channel, tried=len(hits)) for channel, _ in hits.most_common(_MOST_CHANNELS)}
+    places = defaultdict[bool, set[str]](set)
+    for channel in found:
+        places[channel.on_global].add(channel.place)
+    for shown, holding in moments:
+        for place in places[shown.viewer is None]:
+            for seen in _at(shown, place, holding):
+                for channel in channels(held, shown, seen, holding):
+                    if channel in found:
+                        _note(found[channel], Sight(shown, seen, holding))
+    return [each for each in found.values() if each.matches or each.stale]
+
+
+def _at(shown: Shown, place: str, holding: Holding) -> list[Field]:
+    if holding.cell and place.endswith("[*]"):
+        return shown.by_place.get(f"{place[:-3]}[{holding.cell[0]}]") or shown.by_place.get(place, [])
+    return shown.by_place.get(place, [])
+
+
+def _note(copies: Copies, sight: Sight) -> None:
+    holding, text = sight.holding, spelled(sight.field.value)
+    before = holding.previous
+    if text in spellings(holding):
+        if not holding.is_blank:
+            copies.matches.append(sight)
+    elif before and text in spellings(before):
+        if not before.is_blank:
+            copies.stale.append(sight._replace(holding=before))
+    elif copies.channel.link == "same-field" or not (holding.is_blank or is_blank(sight.field.value)):
+        copies.misses.add((holding, "<count>" if _counts(sight) else text))
+
+
+def _counts(sight: Sight) -> bool:
+    return type(sight.field.value) is int and isinstance(sight.holding.value, list | dict)

@@ -1,0 +1,67 @@
+"""What the checks on hidden information share."""
+
+import json
+import math
+from typing import Any
+
+from coworld_author.analysis import exposure
+from coworld_author.analysis.secrets.copies import Sight
+from coworld_author.analysis.secrets.declared import Verdict
+from coworld_author.analysis.secrets.holdings import Held
+from coworld_author.analysis.secrets.story import WHOLE, Story, Viewer, stories_of
+from coworld_author.analysis.secrets.tracking import Private, private_values
+from coworld_author.evidence.terms import Ending, Kind
+from coworld_author.judge.declaration import Case, Unchecked
+from coworld_author.judge.played import episodes_of, first_of, once_per_case
+from coworld_author.manifest.text import shortened
+from coworld_author.report.record import Exhibit
+
+OTHER_DEALS = (Kind.RESEEDED, Kind.UNSEEDED)
+
+
+@once_per_case
+def stories(case: Case) -> list[Story]:
+    """The ordinary episode first; none if it did not finish."""
+    main = first_of(case, Kind.ORDINARY)
+    if main is None or main.record.ending != Ending.FINISHED or case.game_hosted:
+        return []
+    return stories_of(main, [each for each in episodes_of(case)[0] if not each.damage], case.profile)
+
+
+@once_per_case
+def verdicts(case: Case) -> list[Verdict]:
+    """Only a declared secret is worth reading the whole of a long recording for."""
+    if not (stories(case) and case.profile.all_secrets):
+        return []
+    main, *others = stories(case)
+    whole = main if main.horizon == math.inf else Story(main.episode, case.profile, WHOLE)
+    return [Verdict(Held(secret, [whole, *others])) for secret in case.profile.all_secrets]
+
+
+@once_per_case
+def privates(case: Case) -> list[Private]:
+    return private_values(stories(case)) if stories(case) else []
+
+
+def unwatched(story: Story) -> Unchecked | None:
+    reason = exposure.unwatched(story.episode, game_hosted=False)
+    return Unchecked(reason) if reason else None
+
+
+def audience(viewer: Viewer) -> str:
+    return "on /global" if viewer is None else "in a frame to another seat"
+
+
+def written(value: Any) -> str:
+    return shortened(json.dumps(value, ensure_ascii=False), 80)
+
+
+def exhibits_of(sight: Sight) -> list[Exhibit]:
+    shown, field, holding = sight
+    viewer = "/global" if shown.viewer is None else f"seat {shown.viewer}"
+    lines = [f"seat {holding.owner} was told  {written(holding.value)}"] if holding.owner >= 0 else []
+    lines.append(f"{viewer} was sent  {field.pattern} = {written(field.value)}")
+    return [
+        Exhibit(label=f"At {shown.at:.2f} s", text="\n".join(lines)),
+        Exhibit(label="The frame", text=shown.frame.preview(400)),
+    ]
