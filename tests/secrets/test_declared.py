@@ -1,5 +1,6 @@
 import pytest
 
+from coworld_author.analysis.secrets.fields import Roster, fields_of, root_of
 from coworld_author.manifest.settings import load_settings
 from tests.secrets.tables import cards, complaints, judged, played, village
 
@@ -159,3 +160,9 @@ def test_a_faulty_table_is_explained(tmp_path, text, says):
     (tmp_path / "coworld-author.toml").write_text(text)
     (problem,) = load_settings(tmp_path).problems
     assert says in f"{problem.message} {problem.remedy}"
+
+
+def test_an_alias_that_is_another_seats_name_owns_nothing():
+    roster = Roster(["Gizmo", "Bolt"])
+    message = {"seats": [{"name": "Bolt"}, {"name": "Gizmo"}]}
+    assert [field.seat for field in fields_of(root_of(message, roster, 0), roster) if field.among] == [0, 1]

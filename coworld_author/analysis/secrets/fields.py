@@ -48,9 +48,10 @@ class Roster:
     def slot_of(self, value: object) -> int | None:
         return self._slots.get(value) if type(value) in (int, str) else None
 
-    def named_in(self, item: Any) -> int | None:
+    def named_in(self, item: Any, *, by_name: bool = True) -> int | None:
         for key, value in item.items() if isinstance(item, dict) else ():
-            if (slot := self.slot_of(value)) is not None and _NAMES_A_SEAT.fullmatch(key):
+            slot = self.slot_of(value)
+            if slot is not None and (by_name or value != self.names[slot]) and _NAMES_A_SEAT.fullmatch(key):
                 return slot
         return None
 
@@ -88,7 +89,7 @@ def _typed(word: str) -> Any:
 
 def root_of(message: Any, roster: Roster, viewer: int | None) -> Field:
     """A message such as `{"seat": 2, "card": 9}` is about seat 2, unless it only tells seat 2 who it is."""
-    named = roster.named_in(message)
+    named = roster.named_in(message, by_name=False)
     return Field((), "$", "$", message, None if named == viewer else named)
 
 
@@ -106,9 +107,11 @@ def children(parent: Field, roster: Roster, only: str | int | None = None) -> It
                 yield Field((*path, key), pattern + step, place + _step(key), value[key], seat, is_entry)
     elif isinstance(value, list) and not isinstance(only, str):
         pattern, size = f"{pattern}[*]", len(value)
+        # A game may give its seats aliases, of which some are other seats' names.
+        by_name = not is_entry and size < roster.size and all(roster.named_in(item) is not None for item in value)
         for index in range(size) if only is None else range(size)[only : only + 1]:
             item = value[index]
-            named = None if is_entry else roster.named_in(item)
+            named = None if is_entry else roster.named_in(item, by_name=by_name)
             if named is not None or (not is_entry and size == roster.size):
                 yield Field((*path, index), pattern, f"{place}[*]", item, index if named is None else named, True, size)
             else:

@@ -36,7 +36,7 @@ class Row:
     whose: Whose
     cells: list[Cell]
     """For each seat, then /global, then the log."""
-    tag: Literal["", "declared", "looks private"] = ""
+    tag: Literal["", "declared", "looks private", "a secret's name"] = ""
 
     @property
     def is_uneven(self) -> bool:
@@ -116,6 +116,8 @@ def information_map(story: Story) -> InformationMap:
             row.tag = "declared"
         elif any(is_within(path, each.path) for each in guessed):
             row.tag = "looks private"
+        elif stems(path) and stems(path) in map(stems, by_entry):
+            row.tag = "a secret's name"
         rows.append(row)
     filled = {row.path for row in rows if any(cell.state in ("shown", "own") for cell in row.cells)}
     parents = {path[:index] for path in filled for index, letter in enumerate(path) if letter in ".["}

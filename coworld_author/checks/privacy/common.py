@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from coworld_author.analysis import exposure
@@ -43,9 +44,10 @@ def privates(case: Case) -> list[Private]:
     return private_values(stories(case)) if stories(case) else []
 
 
-def unwatched(story: Story) -> Unchecked | None:
-    reason = exposure.unwatched(story.episode, game_hosted=False)
-    return Unchecked(reason) if reason else None
+def unwatched(searched: Sequence[Story]) -> Unchecked | None:
+    """One episode in which every surface was watched is enough."""
+    reasons = [exposure.unwatched(story.episode, game_hosted=False) for story in searched]
+    return Unchecked(reasons[0]) if reasons[0] and all(reasons) else None
 
 
 def audience(viewer: Viewer) -> str:

@@ -88,7 +88,7 @@ def _unread(story: Story) -> Unchecked | None:
     """Fields are looked for in the recordings, which keep only so much."""
     record = story.episode.record
     sockets = (record.spectator, *(seat.traffic for seat in record.seats))
-    if gap := unwatched(story):
+    if gap := unwatched([story]):
         return gap
     if story.horizon < math.inf or any(traffic and traffic.capped for traffic in sockets):
         return Unchecked("The episode sent more than its recordings keep, so its later frames were not searched.")

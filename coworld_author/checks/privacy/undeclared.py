@@ -69,7 +69,7 @@ def spectator(case: Case, episode: Episode) -> Iterator[Outcome]:
     elif main.shown[None] and not (main.has_fields[None] and any(main.has_fields[slot] for slot in main.slots)):
         yield _NO_FIELDS
     else:
-        yield unwatched(main) or Seen()
+        yield unwatched(stories(case)[:3]) or Seen()
 
 
 def _side_by_side(masked: Masked) -> str:
@@ -102,10 +102,12 @@ def tracking(case: Case, episode: Episode) -> Iterator[Outcome]:
         if sure and not any(_overlap(one, other) for one in patterns for other in reported):
             reported += patterns
             yield _follows(private, sure[0])
-    if found:
+    if found and all(len(each.held.deals) < 2 for each in found):
+        yield Skip("Only one deal was seen, so there was nothing to compare it with.")
+    elif found:
         paths = ", ".join(each.candidate.secret.path for each in found[:_MOST_NAMED])
         deals = counted(max(len(each.held.deals) for each in found), "deal")
-        yield unwatched(main) or Seen(f"Compared {paths} with what others saw in {deals}.")
+        yield unwatched(stories(case)) or Seen(f"Compared {paths} with what others saw in {deals}.")
     elif any(main.shown[slot] and not main.has_fields[slot] for slot in main.slots):
         yield _NO_FIELDS
     else:
