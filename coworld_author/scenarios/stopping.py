@@ -18,13 +18,15 @@ SEVERAL_ACTIONS = 5
 
 # A short variant ends by itself in this time, which shows more than cutting it off would.
 _LEAST_SECONDS = 4.0
-_FRAMES_UNANSWERED = 40
+_FRAMES_UNANSWERED = 20
 _MOVING_SECONDS = 1.0
 _SAMPLE_SECONDS = 0.5
 _MOST_SAMPLES = 1000
 _QUIET_SECONDS = 1.5
 _SCRIPTED_SECONDS = 4.0
 _ENDING_SECONDS = 2.0
+# This process reads every frame, and ten floods at once would hold up the episodes beside them.
+_CHEAP_BYTES = 2 * 2**20
 
 
 async def _seated(live: LiveEpisode) -> float:
@@ -68,7 +70,8 @@ class UntilAllHaveActed:
                 return True
             # Some seats only register, and the game plays for them.
             silent_for = now - max(began, traffic.last_sent_at or 0)
-            return traffic.received >= _FRAMES_UNANSWERED and silent_for > 2 * _LEAST_SECONDS
+            watched = live.record.spectator.received if traffic.sent and live.record.spectator else 0
+            return max(traffic.received, watched) >= _FRAMES_UNANSWERED and silent_for > 2 * _LEAST_SECONDS
 
         def has_shown_enough() -> bool:
             played = live.now() - began
@@ -149,6 +152,7 @@ class CheapPlay:
             if seat.stand_in:
                 seat.stand_in = partial(_play_until, live, leave, seat.stand_in)
         live.visitors.append(lambda _: self._watch(live, leave))
+        live.visitors.append(lambda _: _stop_when(live, lambda: _bytes_sent_to_seats(live) > _CHEAP_BYTES))
 
     async def _watch(self, live: LiveEpisode, leave: asyncio.Event) -> None:
         await _seated(live)
@@ -162,6 +166,10 @@ class CheapPlay:
             leave.set()
             await asyncio.sleep(_ENDING_SECONDS)
         live.has_shown_enough = True
+
+
+def _bytes_sent_to_seats(live: LiveEpisode) -> int:
+    return sum(seat.traffic.received * seat.traffic.largest_frame for seat in live.record.seats if seat.traffic)
 
 
 async def _play_until(

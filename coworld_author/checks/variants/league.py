@@ -124,7 +124,9 @@ def play(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield from _baselines(case, episode)
     if Kind.LEAGUE in record.kinds or record.ending == Ending.FINISHED:
         return
-    if not _opened(episode):
+    if record.ending == Ending.PLAYER_CRASHED and not never_joined(episode):
+        yield Blocked("players.exit")
+    elif not _opened(episode):
         yield did_not_finish(episode)
     elif record.ending == Ending.OUT_OF_TIME or (record.ending == Ending.OPENED and was_measured(episode)):
         yield why_unfinished(case, episode)
