@@ -67,6 +67,8 @@ def _cheap_episodes(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Scenario]:
         return
     relayed = Capability.RELAY in so_far.capabilities and not maker.manifest.game_hosted
     script = (recorded_script(source, so_far.profile) if relayed else None) or _joining_only(source)
+    # A seat that waits for its cue to leave reads every frame closely, which costs more than the episode does.
+    script = script.model_copy(update={"lines": tuple(line for line in script.lines if line.kind != "close")})
     seeds = {maker.profile.seed_of(scenario.config) for scenario in so_far.scenarios.values() if _is_plain(scenario)}
     for number in range(1, CHEAP_SEEDS + 1):
         name = f"{_CHEAP}-{number}"

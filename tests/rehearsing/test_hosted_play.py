@@ -229,7 +229,10 @@ def test_a_variant_that_equals_the_fixture_shares_its_rosters_episode(tmp_path, 
     def same_as_the_fixture(manifest):
         manifest["variants"][0]["game_config"] = config()
 
-    report = certify_specimen(tmp_path, switches, edit=same_as_the_fixture, select=["variants"])
-    assert sorted(episode.name for episode in report.episodes) == ["roster-2", "roster-3", "seeded-1"]
+    report = certify_specimen(
+        tmp_path, switches, edit=same_as_the_fixture, select=["variants.league", "variants.rosters"]
+    )
+    played = sorted(episode.name for episode in report.episodes if not episode.name.startswith("seed-"))
+    assert played == ["roster-2", "roster-3", "seeded-1"]
     assert complaints(report) == expected
     assert report.check("variants.league").status == ("unchecked" if expected else "pass")

@@ -57,7 +57,7 @@ def seeds(case: Case) -> Iterator[Outcome]:
         elif failure_of(episode) and not _was_the_script(episode, tried, ended):
             yield Unchecked(f"Episode {episode.name} failed with scripted seats, and no baseline tried its seed.")
     begun = {each.record.seed for each in everything if each.record.ending == Ending.OPENED and each.record.seated_at}
-    more = f", and {len(begun - ended)} more were begun" if begun - ended else ""
+    more = f", and began under {len(begun - ended)} more" if begun - ended else ""
     if ended or begun:
         yield Seen(f"Episodes ended under {counted(len(ended), 'seed')}{more}.")
 
