@@ -27,6 +27,7 @@ _NAMED = re.compile(rf"{_SEED}-(-?[0-9]{{1,19}})(-again)?")
 _TRIES_FOR_ONE_FAILURE = 3
 _MOST_PLAIN_FAILURES = 3
 _FIXTURES_LONG = 15
+_ENDINGS_TO_COMPARE = 3
 
 
 def seed_experiments(maker: ScenarioMaker) -> list[Experiment]:
@@ -120,7 +121,7 @@ def _odd_one_out(so_far: SoFar) -> list[Episode]:
         return []
     cheap = [episode for episode in so_far.episodes if episode.name.startswith(_CHEAP)]
     cut = [episode for episode in cheap if episode.record.ending == Ending.OPENED]
-    if not cut or 2 * len(cut) >= len(cheap):
+    if not cut or len(cheap) - len(cut) < _ENDINGS_TO_COMPARE:
         return []
     usual = sorted(frame_count(episode) for episode in cheap if episode not in cut)[(len(cheap) - len(cut)) // 2]
     return [max(cut, key=lambda episode: max(frame_count(episode) / usual, usual / frame_count(episode)))]

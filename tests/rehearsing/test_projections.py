@@ -154,6 +154,14 @@ def test_a_refusal_of_a_made_up_config_is_only_a_warning(tmp_path, observed, sta
     assert results["contract.starts"].status == results["contract.finishes"].status == "pass"
 
 
+def test_unusable_results_under_a_made_up_config_are_that_config_s_finding(tmp_path):
+    run = Run(tmp_path)
+    played(run, tmp_path, "ordinary")
+    for _ in range(2):
+        played(run, tmp_path, "explored", changes={"turns": 0}, scores=(math.nan, 1))
+    assert run.statuses("variants.configs", "results.scores") == "fail pass"
+
+
 def maker(folder, edit=lambda document: None):
     document = manifest(image="specimen")
     edit(document)

@@ -91,6 +91,13 @@ def test_a_long_variant_that_is_not_the_longest_stops_once_its_baselines_have_ac
     assert all(5 <= seat.traffic.sent < 100 for seat in episode.record.seats)
 
 
+def test_a_variant_that_is_longer_than_its_numbers_explain_is_played_on(tmp_path):
+    edit = with_variants(odd={"mode": "endless", "turn_timeout_seconds": 0.2})
+    report = certify_specimen(tmp_path, edit=edit, select=["variants.play"], budget_seconds=18)
+    (finding,) = report.check("variants.play").findings
+    assert (finding.episode, "it may never end" in finding.message) == ("whole-variant-odd", True)
+
+
 def test_a_container_s_memory_is_sampled(tmp_path, specimen_image):
     options = {**variant(turns=60, tick_seconds=0.03), "scenarios": ["variant-other"], "image": specimen_image}
     report = certify_specimen(tmp_path, "leaks-memory wall-clock", select=["variants.memory"], **options)

@@ -9,7 +9,7 @@ from switches import on
 
 CONFIG, TABLE = game.CONFIG, game.TABLE
 IS_RARE = random.Random(CONFIG.get("seed", 0)).random() < 0.18
-usual_view, usual_turn, usual_scores = TABLE.view, game.play_turn, TABLE.scores
+usual_view, usual_turn = TABLE.view, game.play_turn
 kept = []
 
 
@@ -32,10 +32,6 @@ async def play_turn():
 
 
 TABLE.view, game.play_turn = view, play_turn
-if on("fog-spoils-scores") and CONFIG.get("fog"):
-    TABLE.scores = lambda: usual_scores()[1:]
 if on("rare-boot-crash") and IS_RARE:
     sys.exit("no room for the last marker")
-if on("refuses-narrow-boards") and CONFIG.get("width", 10) < 5:
-    sys.exit("width must be at least 5")
 sys.exit(asyncio.run(game.main()))
