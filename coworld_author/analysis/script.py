@@ -1,10 +1,11 @@
 """A script: what the seats of a recorded episode sent, and at which points in the conversation."""
 
+import contextlib
 import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -80,8 +81,14 @@ class Heard:
 
     def __init__(self, data: bytes, mask: Mask, profile: GameProfile) -> None:
         self.data, self._mask, self._profile = data, mask, profile
-        self.topic = topic_of(data, profile)
-        self.is_small_talk = is_small_talk(data, profile)
+
+    @cached_property
+    def topic(self) -> str:
+        return topic_of(self.data, self._profile)
+
+    @cached_property
+    def is_small_talk(self) -> bool:
+        return is_small_talk(self.data, self._profile)
 
     @cached_property
     def value(self) -> Any:
@@ -91,13 +98,14 @@ class Heard:
     def mark(self) -> str:
         """The same for two frames that differ only in what may be a clock, an id or a count of the lobby."""
         data = self._mask(self.data[:_LARGEST_READ])
-        if (value := parse(data)) is not NOT_JSON:
-            data = repr([leaf for leaf in leaves(value) if not any(map(self._may_be_noise, leaf[0]))]).encode()
+        if self.value is not NOT_JSON:
+            with contextlib.suppress(ValueError, RecursionError):
+                data = repr(json.loads(data, object_hook=self._without_noise)).encode()
         return hashlib.blake2b(data, digest_size=8).hexdigest()
 
-    def _may_be_noise(self, key: str | int) -> bool:
-        names = (self._profile.clock_keys, self._profile.id_keys, self._profile.lobby_keys)
-        return isinstance(key, str) and any(key in each for each in names)
+    def _without_noise(self, fields: dict[str, Any]) -> dict[str, Any]:
+        noisy = _noisy_keys(self._profile, tuple(fields))
+        return {key: value for key, value in fields.items() if key not in noisy} if noisy else fields
 
     @cached_property
     def places(self) -> dict[tuple[str | int | None, type, Any], KeyPath]:
@@ -113,6 +121,12 @@ class Heard:
     @cached_property
     def words(self) -> list[bytes]:
         return WORD.findall(self.data[:_LARGEST_READ])
+
+
+@lru_cache(maxsize=1024)
+def _noisy_keys(profile: GameProfile, keys: tuple[str, ...]) -> frozenset[str]:
+    names = (profile.clock_keys, profile.id_keys, profile.lobby_keys)
+    return frozenset(key for key in keys if any(key in each for each in names))
 
 
 class Window:

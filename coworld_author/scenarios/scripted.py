@@ -95,7 +95,7 @@ class _Actor:
     def __init__(self, live: LiveEpisode, order: _Order, slot: int) -> None:
         self._live, self._order, self._slot = live, order, slot
         self._mask = Mask(live.record)
-        self._unread = deque[bytes](maxlen=_FRAMES_KEPT)
+        self._unread = deque[Heard](maxlen=_FRAMES_KEPT)
         self._latest: dict[str, Heard] = {}
         self._news = asyncio.Event()
         self._unlike = 0
@@ -107,7 +107,7 @@ class _Actor:
                     speaking = self._live.spawn(self._speak(socket))
                     try:
                         while True:
-                            self._unread.append(await socket.recv(decode=False))
+                            self._unread.append(Heard(await socket.recv(decode=False), self._mask, self._live.profile))
                             self._news.set()
                     finally:
                         speaking.cancel()
@@ -134,14 +134,14 @@ class _Actor:
                 self._order.passed(self._slot)
 
     def _next(self) -> Heard:
-        remember(self._latest, heard := Heard(self._unread.popleft(), self._mask, self._live.profile))
+        remember(self._latest, heard := self._unread.popleft())
         return heard
 
     async def _sit_out(self, line: Line) -> bool:
         """A line with no cue was sent by the player's own clock, and before the game's next move."""
         ends = self._live.now() + line.delay
         while self._unread or await _until(self._news, lambda: self._unread, ends - self._live.now()):
-            if not Heard(self._unread[0], self._mask, self._live.profile).is_small_talk:
+            if not self._unread[0].is_small_talk:
                 break
             self._next()
         return self._unlike < _MISSES_TO_GIVE_UP
@@ -172,7 +172,7 @@ class _Actor:
 
     def _is_next(self, cue: Cue) -> bool:
         """Whether the cue is among the unread frames. If it is not, they belong to the lines to come."""
-        return any(Heard(data, self._mask, self._live.profile).mark == cue.mark for data in self._unread)
+        return any(heard.mark == cue.mark for heard in self._unread)
 
 
 async def _until(event: asyncio.Event, condition: Callable[[], object], seconds: float | None) -> bool:

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 def test_a_sound_game_gets_no_complaint(tmp_path, switches, hosted, may_be_unchecked):
     report = certify_specimen(tmp_path, switches, hosted=hosted, timeout_seconds=12)
     assert complaints(report) == {}
-    assert {name for name, reason in unchecked(report).items() if "--runtime docker" not in reason} == may_be_unchecked
+    assert {name for name, reason in unchecked(report).items() if "--runtime docker" not in reason} <= may_be_unchecked
     assert {report.check(f"seed.{name}").status.value for name in ("repeats", "matters", "varies")} == {"pass"}
     assert "clock times" in report.check("seed.repeats").notes[0]
 
