@@ -8,7 +8,8 @@ from dataclasses import dataclass
 _NUMBER = r"(?<![\w.])[-\u2212]?\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!\d)|(?:(?<![\w.])[-\u2212])?\d{1,15}(?:\.\d{1,15})?"
 _LINES_OF_A_ROW = 3
 _LONGEST_LABEL = 40
-_OVER = r"(?:(?:game over|final|result|the end)\W+)?"
+_CLOSING = r"(?:game|match|episode) (?:over|ended|finished|complete)|(?:final )?(?:scores?|standings|results?)"
+_OVER = rf"(?:(?:{_CLOSING}|final|finished|the end)\W+){{0,2}}"
 _MARGIN = r"(?:\s*(?:with|by|[(,:\u2013\u2014-])\s*[-\d].*)?"
 _VERDICTS = tuple(
     re.compile(rf"\W*{_OVER}{wording}{_MARGIN}[^\w§]*", re.I)
