@@ -22,6 +22,7 @@ class Kind(StrEnum):
     SHRINKING = "shrinking"  # fewer of those changes, to find the one that matters
     DEAF = "deaf"  # a seat or a viewer never reads
     RECONNECT = "reconnect"
+    PESTERING = "pestering"  # a seat drips refused messages, takes another's turn, or floods
     JOIN_ORDER = "join-order"  # the same play, with the seats joining in another order
     IDLE = "idle"  # a seat does nothing, under another seed
     SECRETS = "secrets"  # played to learn who is told what
