@@ -1,15 +1,21 @@
 """How an episode ended, in the terms that could make its replay unlike the others'."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from functools import lru_cache
 
+from coworld_author.analysis.seed_faults import has_made_up_config
 from coworld_author.evidence.episode import REPLAY, Episode
 from coworld_author.evidence.terms import Ending, Kind, Role
+from coworld_author.evidence.unpacking import unpacked_chunks
 
 # An end reason is a word or a few, and holds no time, id or count.
 _REASON = re.compile(r"[A-Za-z][A-Za-z_ -]{0,31}")
 _MOST_REASONS = 8
 _DECLARED, _DRAW = "a declared failure", "a draw"
+# A seat that makes wrong moves writes an element with this id where an action has free text. trail.js looks for it.
+_MARKUP_ID = b"cwa-markup"
+_MOST_SEARCHED_BYTES = 64 * 2**20
 _SEATS = {
     Role.ABSENT: "an absent seat",
     Role.SILENT: "a seat that missed its deadlines",
@@ -24,6 +30,43 @@ _SEATS = {
 
 def has_replay(episode: Episode) -> bool:
     return episode.record.ending in (Ending.FINISHED, Ending.DECLARED_FAILURE) and bool(episode.size(REPLAY))
+
+
+def may_be_opened(episode: Episode) -> bool:
+    return has_replay(episode) and Kind.SEAT_PAGE not in episode.record.kinds and not has_made_up_config(episode)
+
+
+@lru_cache(maxsize=256)
+def holds_markup(episode: Episode) -> bool:
+    """Whether a seat's markup reached the replay, however the game quotes it."""
+    if not has_replay(episode) or all(seat.role != Role.WRONG_MOVES for seat in episode.record.seats):
+        return False
+    tail, searched = b"", 0
+    for chunk in unpacked_chunks(episode.folder / REPLAY):
+        if _MARKUP_ID in (tail + chunk).lower():
+            return True
+        tail, searched = (tail + chunk)[-len(_MARKUP_ID) :], searched + len(chunk)
+        if searched > _MOST_SEARCHED_BYTES:
+            break
+    return False
+
+
+def _markup(episode: Episode) -> set[str]:
+    return {"markup"} if holds_markup(episode) else set()
+
+
+def _hard_scores(episode: Episode) -> set[str]:
+    """Scores that a careless ranking gets wrong."""
+    scores = episode.scores or [0]
+    found = {"negative"} if min(scores) < 0 else set()
+    if max(scores, key=str) != max(scores):
+        found.add("another winner as text")  # "4" sorts after "15".
+    return found
+
+
+def _winners(episode: Episode) -> set[int]:
+    scores = episode.scores
+    return {scores.index(max(scores))} if scores else set()
 
 
 def _outcomes(episode: Episode) -> set[str]:
@@ -47,18 +90,23 @@ def traits(episode: Episode) -> set[str]:
 
 def other_endings(episodes: Sequence[Episode], watched: Sequence[Episode], most: int) -> list[Episode]:
     """The few episodes that add most to those watched. The choice does not depend on the order in which they ended."""
-    candidates = [each for each in episodes if each not in watched and Kind.SEAT_PAGE not in each.record.kinds]
+    candidates = [each for each in episodes if each not in watched and may_be_opened(each)]
     candidates.sort(key=lambda each: (Kind.SHRINKING in each.record.kinds, each.name))
-    known, chosen = {trait for episode in watched for trait in traits(episode)}, list[Episode]()
+    # What matters most comes first. Another winner only decides between equals, and is not worth a visit.
+    aspects: dict[Episode, list[Set[object]]] = {
+        each: [_markup(each), _outcomes(each), traits(each), _hard_scores(each), _winners(each)]
+        for each in (*watched, *candidates)
+    }
+    chosen: list[Episode] = []
 
-    def news(episode: Episode) -> tuple[int, int]:
-        return len(_outcomes(episode) - known), len(traits(episode) - known)
+    def news(episode: Episode) -> list[int]:
+        columns = zip(*(aspects[each] for each in (episode, *watched, *chosen)), strict=True)
+        return [len(set(own).difference(*known)) for own, *known in columns]
 
     while candidates and len(chosen) < most:
         best = max(candidates, key=news)
-        if not any(news(best)) and (watched or chosen):
+        if not any(news(best)[:-1]) and (watched or chosen):
             break
         candidates.remove(best)
         chosen.append(best)
-        known |= traits(best)
     return chosen

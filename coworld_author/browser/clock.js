@@ -84,12 +84,12 @@ const clock = (() => {
     }
     return downloads > 0 || asked.size > 0 || realNow() < heldUntil;
   }
-  function awaited(owner, method) {
+  function awaited(owner, method, alwaysEnds = false) {
     const original = owner?.[method];
     if (!original) return;
     owner[method] = function (...args) {
       const result = original.apply(this, args);
-      if (!self.driven) return result;
+      if (!self.driven && !alwaysEnds) return result;
       downloads++;
       return result.finally(() => downloads--);
     };
@@ -118,6 +118,8 @@ const clock = (() => {
     awaited(window, "fetch");
     awaited(window, "createImageBitmap");
     awaited(HTMLImageElement.prototype, "decode");
+    // On a busy machine a viewer may still be compiling when its clock is taken over.
+    for (const method of ["compile", "compileStreaming", "instantiate", "instantiateStreaming"]) awaited(WebAssembly, method, true);
     for (const method of ["arrayBuffer", "blob", "json", "text"]) awaited(Response.prototype, method);
     const { send } = XMLHttpRequest.prototype, { postMessage } = Worker.prototype;
     XMLHttpRequest.prototype.send = function (...args) {

@@ -73,6 +73,13 @@ class Laps:
     def text_changed_at(self) -> float:
         return self._texts[-1].at if self._texts else 0.0
 
+    @property
+    def progress(self) -> float:
+        """How far the longest slider or counter has come, from 0 to 1."""
+        moving = [gauge for gauge, rises in self._rises.items() if rises >= 2 and gauge[2] > 0]
+        longest = max(moving, key=lambda gauge: gauge[2], default=None)
+        return min(1.0, max(0.0, 1 - self._left[longest] / longest[2])) if longest else 0.0
+
     def add(self, state: State) -> None:
         self._latest = state
         if (state.text, state.picture) not in self._seen:

@@ -5,7 +5,7 @@ import contextlib
 import re
 import time
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from coworld_author.browser.laps import End, Laps, State
 from coworld_author.browser.tab import Tab
@@ -21,6 +21,7 @@ _LONGEST_STRETCH_MS = 20_000
 _MOST_EARLIER_LINES = 400
 _SHORTEST_REST_SECONDS = 2.0
 _COSTLY_SECONDS = 10.0
+_RELOAD_SECONDS = 0.1
 # The engine raises these. A watchdog that misses its worker or its socket raises an error of its own.
 _ENGINE_ERROR = re.compile(r"(Type|Reference|Range|Runtime|Syntax|IndexSize)Error\b")
 
@@ -45,14 +46,18 @@ class _Run:
     company: str | None = None
     blind: bool = False
     fault: dict[str, Any] | None = None
+    markup: Literal["text", "element"] | None = None
 
     def __post_init__(self) -> None:
         self.laps = Laps()
-        self._began, self._has_core = time.monotonic(), False
+        self._began, self._has_core, self._is_halfway = time.monotonic(), False, False
 
     @property
     def has_time(self) -> bool:
-        return time.monotonic() < min(self._began + self.allowance.seconds, self.allowance.latest)
+        """A busy machine should not cost a replay its last stretch, so one that is halfway gets as long again."""
+        self._is_halfway |= self.laps.progress >= 0.5
+        seconds = self.allowance.seconds * (2 if self._is_halfway else 1)
+        return time.monotonic() < min(self._began + seconds, self.allowance.latest)
 
     async def take_turns_if_costly(self, holding: contextlib.AsyncExitStack) -> None:
         if self._has_core or self.company or time.monotonic() - self._began < _COSTLY_SECONDS:
@@ -64,9 +69,12 @@ class _Run:
 
     async def stretch(self, leaps_until: float = 0.0, frame_gap: float = _PACED_GAP_MS) -> None:
         if not (seen := await self.tab.ask(f"trail.stretch({_STRETCH_MS}, {leaps_until}, {frame_gap})")):
+            # The page is between two documents. Asking again at once would keep the episodes' relays from running.
+            await asyncio.sleep(_RELOAD_SECONDS)
             return
         self.now, self.frames, self.company = seen["now"], seen["frames"], seen["company"]
         self.blind, self.fault = seen["blind"], seen["fault"]
+        self.markup = self.markup if self.markup == "element" else seen["markup"] or self.markup
         for state in seen["states"]:
             self.laps.add(State(**state))
 
@@ -88,7 +96,7 @@ async def play_through(tab: Tab, allowance: Allowance, longest_rest: float) -> N
         elif end:
             await _read_the_end(tab, end, seen)
     seen.keeps_real_time |= run.company == "streaming"
-    seen.has_company = run.company is not None
+    seen.has_company, seen.markup = run.company is not None, run.markup
     seen.states, seen.fault = run.laps.distinct, _fault_of(run, aside, visit)
     seen.seconds = round((end.last[-1].at if end and end.last else run.now) / 1000, 1)
     if end and not seen.fault:
@@ -120,7 +128,8 @@ async def _stays_still(run: _Run, longest_rest: float) -> bool:
     laps, tab = run.laps, run.tab
     had_motion = run.now - laps.changed_at < 5_000
     began, shots = run.now, len(tab.visit.shots)
-    rest = longest_rest if run.company or run.blind else max(_SHORTEST_REST_SECONDS, longest_rest / 5)
+    may_be_waiting = run.company or run.blind or tab.downloading
+    rest = longest_rest if may_be_waiting else max(_SHORTEST_REST_SECONDS, longest_rest / 5)
     for _ in range(round(1000 * rest / _STRETCH_MS)):
         await run.stretch()
         if run.blind:

@@ -7,11 +7,12 @@ function followTrail({ visibleText, largestSurface, after }) {
   const narrowestGap = () => (clock.frames < 2500 ? DISPLAY_GAP_MS : clock.frames < 4000 ? 60 : WIDEST_GAP_MS);
 
   const texts = new Map(), firstShown = new Map(), onCanvas = new Map(), recentCallbacks = [];
+  const shadowRoots = new Set();
   const { drawImage } = OffscreenCanvasRenderingContext2D.prototype;
   let states = [], last = {}, dom = [], markup = 0, sliders = [], animations = [], drawnNow = null;
   let domChanged = true, canvasChanged = false, textAt = 0, pictureAt = -Infinity, textFrame = -2;
   let readingTook = 0, countBefore = 0, passedOver = 0;
-  let fault = null, fast = false, blind = false, thumbnail = null, endStretch = null;
+  let fault = null, fast = false, blind = false, thumbnail = null, endStretch = null, seatsMarkup = null;
 
   function hash(values, seed = 0) {
     const isText = typeof values === "string";
@@ -43,7 +44,8 @@ function followTrail({ visibleText, largestSurface, after }) {
   function readPicture() {
     const surface = largestSurface();
     blind ||= Boolean(surface && surface.localName !== "canvas");
-    markup ||= hash(document.body?.innerHTML ?? "");
+    for (const root of shadowRoots) if (!root.host.isConnected) shadowRoots.delete(root);
+    markup ||= [document.body, ...shadowRoots].reduce((seed, root) => hash(root?.innerHTML ?? "", seed), 0);
     try {
       thumbnail ??= new OffscreenCanvas(128, 72).getContext("2d", { willReadFrequently: true });
       thumbnail.reset();
@@ -87,6 +89,7 @@ function followTrail({ visibleText, largestSurface, after }) {
       domChanged = canvasChanged = false;
       Object.assign(state, { text: hash(`${joined}${bars}`), sliders: bars });
       if (state.text !== last.text) {
+        if (!seatsMarkup && /cwa-markup/i.test(joined)) seatsMarkup = "text";
         state.counters = [...joined.matchAll(/(\d+)\s*(?:\/|of)\s*(\d+)/g)].slice(0, 8).map((found) => [+found[1].slice(0, 9), +found[2].slice(0, 9)]);
         state.rushed = fast && clock.frames === textFrame + 1 && clock.frameGap > 1.5 * DISPLAY_GAP_MS;
         if (fast && clock.frames === textFrame + 1) clock.frameGap = Math.max(narrowestGap(), clock.frameGap / 2);
@@ -113,11 +116,25 @@ function followTrail({ visibleText, largestSurface, after }) {
     }
   }
 
-  const observer = new MutationObserver(() => ((domChanged = true), note()));
-  observer.observe(document, { subtree: true, childList: true, characterData: true, attributes: true });
+  // A seat wrote <b id="cwa-markup">. A viewer that quotes it as JSON first leaves backslashes in the id.
+  const isSeatsElement = (node) => node.localName === "b" && /^\W*cwa-markup\W*$/i.test(node.id);
+  function noteChanges(records) {
+    for (const { target, addedNodes } of records) {
+      domChanged = true;
+      if (target.getRootNode().host) shadowRoots.add(target.getRootNode());
+      for (const node of addedNodes) {
+        if (isSeatsElement(node) || (node.firstElementChild && [...node.querySelectorAll("b[id]")].some(isSeatsElement))) seatsMarkup = "element";
+      }
+    }
+  }
+  const observer = new MutationObserver((records) => (noteChanges(records), note()));
+  const observe = (root) => observer.observe(root, { subtree: true, childList: true, characterData: true, attributes: true });
+  observe(document);
+  // What changes inside a web component is not reported to the document's observer.
+  after(Element, "attachShadow", (host, args, root) => observe(root));
 
   clock.afterCallback = (wasFrame) => {
-    domChanged ||= observer.takeRecords().length > 0;
+    noteChanges(observer.takeRecords());
     note();
     if (fast && wasFrame && textFrame !== clock.frames) clock.frameGap = Math.min(WIDEST_GAP_MS, clock.frameGap * 1.1);
     if (recentCallbacks.push(clock.now()) > 4) recentCallbacks.shift();
@@ -164,7 +181,7 @@ function followTrail({ visibleText, largestSurface, after }) {
       passedOver = PASSED_OVER;
       note();
       const { frames, company, gained } = clock;
-      return JSON.stringify({ states: states.splice(0), now: clock.now(), frames, company, gained, fault, blind });
+      return JSON.stringify({ states: states.splice(0), now: clock.now(), frames, company, gained, fault, blind, markup: seatsMarkup });
     },
     words(keys) {
       const tidy = (line) => line.slice(0, 300).toWellFormed();

@@ -107,6 +107,8 @@ class Playthrough(Observation):
     """The text of the last few pictures before it stopped or started again. Empty if the last may have been missed."""
     earlier_lines: list[str] = Field(default_factory=list)
     """Short lines that showed before those, one of each wording."""
+    markup: Literal["text", "element"] | None = None
+    """What became of the markup that a seat wrote. None if it never showed."""
 
 
 class Visit(Observation):

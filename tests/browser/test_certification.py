@@ -9,6 +9,7 @@ from coworld_author.report.record import Report
 from tests.support.specimen import certify_specimen, complaints, unchecked
 
 IN_A_BROWSER = [check.id for check in checks_for("certify") if "browser" in check.needs]
+IN_A_BROWSER.remove("replay.viewer-markup")  # It would have the wrong moves played.
 PAGE_FAULTS = "global-page-leaves-prefix global-page-root-asset player-page-ignores-address player-page-throws"
 
 

@@ -1,5 +1,6 @@
 """The checks on whole replays and on the seated page, on visits that no browser had to make."""
 
+import gzip
 import json
 
 import pytest
@@ -34,8 +35,9 @@ def episode(folder, name, scores=SCORES, *, kind="smoke", role="baseline", endin
     return made
 
 
-def shown(made, lines=(), earlier=(), ending="looped", fault=None):
+def shown(made, lines=(), earlier=(), ending="looped", fault=None, markup=None):
     seen = Playthrough(seconds=9, states=9, last_pictures=[list(lines)], earlier_lines=list(earlier), fault=fault)
+    seen.markup = markup
     visit = Visit(shots=PLAYING, ending="unfinished" if fault else ending, playthrough=seen)
     save_visits(made.folder, "1", {"replay" if made.name == "smoke" else "ending": visit})
     return made
@@ -62,6 +64,7 @@ def findings(results):
         ([*AGREEING, "BO 2 WINS THE MATCH"], "(seat 1), but seat 0 has the highest score"),
         (["red: Ada 1 31", "blue: Bo 2 12", "gold: Cy 3 7", "Winner: gold"], '"Winner: gold" (seat 2)'),
         (["Winner:", "Cy 3"], "(seat 2)"),
+        (["Final scores. Winner: Cy 3", *AGREEING], "(seat 2)"),
         (["It's a draw!"], "seat 0 has the highest score"),
         ([*AGREEING, "Replay checksum mismatch in round 4"], "itself says"),
         (["DESYNC at tick 400"], "itself says"),
@@ -139,6 +142,63 @@ def test_the_endings_that_are_opened_are_those_that_add_something(tmp_path):
     ]
     for ordered in (others, others[::-1]):
         assert [each.name for each in other_endings(ordered, [smoke], 9)] == ["silent-draw", "blamed", "clock"]
+
+
+def test_scores_that_a_careless_ranking_gets_wrong_are_opened_and_another_winner_is_preferred(tmp_path):
+    smoke = episode(tmp_path, "smoke", [31, 12, 17])
+    others = [
+        episode(tmp_path, "another-winner", [12, 31, 17]),
+        episode(tmp_path, "silent-1", [31, 12, 0], role="silent"),
+        episode(tmp_path, "silent-2", [12, 31, 0], role="silent"),
+        episode(tmp_path, "negative", [31, 12, -1]),
+        episode(tmp_path, "widths-1", [15, 4, 11]),
+        episode(tmp_path, "widths-2", [16, 5, 11]),
+    ]
+    assert [each.name for each in other_endings(others, [smoke], 9)] == ["silent-2", "negative", "widths-1"]
+
+
+def test_an_ending_that_is_never_opened_leaves_nothing_unchecked(tmp_path):
+    smoke, seated = shown(episode(tmp_path, "smoke")), episode(tmp_path, "seat-page", [0, 0, 0], kind="seat-page")
+    explored = episode(tmp_path, "explored", kind="explored", reason="deadline")
+    assert other_endings([seated, explored], [smoke], 9) == []
+    assert judged(tmp_path, smoke, seated, explored)["endings"].status == "skip"
+
+
+def test_an_error_of_the_start_is_one_warning_though_a_fast_clock_meets_it_in_other_replays(tmp_path):
+    smoke = episode(tmp_path, "smoke")
+    shots = [Shot(at=at, changed=at > 0) for at in range(6)]
+    noted = {"errors": ["TypeError: no turn 3\n at start"], "raised_at": 0.5, "playthrough": Playthrough()}
+    save_visits(smoke.folder, "1", {"replay": Visit(shots=shots, ending="looped", **noted)})
+    league = shown(episode(tmp_path, "league", kind="league"), fault=thrown())
+    assert [found[:2] for found in findings(judged(tmp_path, smoke, league))] == [("errors", "warn")]
+
+
+def chatty(folder, name, replay=rb'{"say": "\u003cb id=\"cwa-markup\"\u003ex"}'):
+    made = episode(folder, name, kind="wrong-moves", role="wrong-moves")
+    (made.folder / "replay").write_bytes(replay)
+    return made
+
+
+@pytest.mark.parametrize(
+    ("seen", "status"),
+    [
+        pytest.param({"markup": "element"}, "warn", marks=pytest.mark.trips("replay.viewer-markup")),
+        ({"markup": "element", "ending": "unfinished"}, "warn"),
+        ({"markup": "text"}, "pass"),
+        ({}, "skip"),
+        ({"ending": "unfinished"}, "unchecked"),
+    ],
+)
+def test_markup_that_a_seat_wrote_must_stay_text(tmp_path, seen, status):
+    results = judged(tmp_path, shown(episode(tmp_path, "smoke")), shown(chatty(tmp_path, "moves"), **seen))
+    assert results["markup"].status == status
+
+
+def test_markup_costs_one_visit_and_none_where_no_replay_holds_it(tmp_path):
+    smoke, plain = shown(episode(tmp_path, "smoke")), chatty(tmp_path, "moves-1", b"{}")
+    packed = chatty(tmp_path, "moves-2", gzip.compress(b'{"say": "<B ID=\'CWA-MARKUP\'>"}'))
+    assert other_endings([plain, packed, chatty(tmp_path, "moves-3")], [smoke], 9) == [packed]
+    assert judged(tmp_path, smoke, shown(plain))["markup"].status == "skip"
 
 
 @pytest.mark.parametrize(

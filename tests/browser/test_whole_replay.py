@@ -14,10 +14,13 @@ from coworld_author.evidence.browser import Visit
 from tests.browser.viewers import NAMES, write_bundle
 
 TURNS = 12
-REPLAY = json.dumps({"names": NAMES, "turns": [{"actions": [1, 2], "gains": [3, 5]}] * TURNS}).encode()
+PLAYED = [{"actions": [1, 2], "gains": [3, 5]} for _ in range(TURNS)]
+PLAYED[8]["say"] = 'Ha <b id="cwa-markup">x</b>'
+REPLAY = json.dumps({"names": NAMES, "turns": PLAYED}).encode()
 LAST = [f"Turn {TURNS} of {TURNS}", f"{NAMES[0]}: 36", f"{NAMES[1]}: 60", f"{NAMES[1]} wins!"]
 CLOCKS = ["by-date", "by-frames", "by-css", "by-worker"]
 OTHERS = ["by-date throws-at-the-end", "by-date trusts-its-clock", "by-date never-loops", "grumbles", "stumbles"]
+OTHERS += ["by-date chat-markup", "by-date in-shadow"]
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +70,24 @@ def test_an_early_error_is_a_fault_if_a_frame_raises_it_and_not_if_loading_does(
 def test_a_viewer_that_stops_leaves_its_last_picture(seen):
     visit = seen("by-date never-loops")
     assert (visit.ending, visit.playthrough.last_pictures[-1]) == ("stopped", LAST)
+
+
+def test_a_seats_markup_is_seen_as_what_it_became_though_it_shows_for_one_turn(seen):
+    became = [seen(each).playthrough.markup for each in ("by-date", "by-date chat-markup", "by-date in-shadow")]
+    assert became == ["text", "element", None]
+
+
+def test_a_viewer_that_plays_inside_a_web_component_is_seen_to_loop(seen):
+    visit = seen("by-date in-shadow")
+    assert (visit.ending, visit.playthrough.last_pictures[-1]) == ("looped", LAST[:1])
+
+
+def test_progress_is_that_of_the_longest_counter():
+    laps = Laps()
+    for turn in range(26):
+        laps.add(State(at=1000 * turn, text=turn, counters=[[turn % 10, 9], [turn, 100]]))
+        assert laps.progress <= 0.25
+    assert laps.progress == 0.25
 
 
 def ending_of(states, frames_a_second=5):

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from coworld_author.analysis.replays import encoding_fault
-from coworld_author.analysis.ways_of_ending import has_replay, traits
+from coworld_author.analysis.ways_of_ending import holds_markup, may_be_opened, traits
 from coworld_author.checks.replay import visits
 from coworld_author.checks.replay.playback import blocked_by_smoke, why_unvisited
-from coworld_author.evidence.browser import BROKEN_SEAT_KINDS, Visit, VisitName, visit_of
+from coworld_author.evidence.browser import BROKEN_SEAT_KINDS, Fault, Visit, VisitName, visit_of
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Ending, Kind, Need
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
@@ -64,6 +64,8 @@ def _judged(case: Case, episode: Episode, visit: Visit, circumstance: str) -> Ou
 
 
 def _problem(case: Case, episode: Episode, visit: Visit, earlier: list[Visit]) -> Outcome:
+    if visit.fault and _comes_as_it_starts(visit.fault, earlier):
+        return Blocked("replay.viewer-errors")
     if visit.fault:
         return visits.judge_step("errors", episode, visit)
     if visit.playthrough is None and _raises_only_as_usual(visit, earlier):
@@ -86,6 +88,12 @@ def _problem(case: Case, episode: Episode, visit: Visit, earlier: list[Visit]) -
             exhibits=visits.screenshot(episode, visit),
         )
     return Seen(f"{episode.name} was seen to its end, {visit.playthrough.seconds:g} s in.")
+
+
+def _comes_as_it_starts(fault: Fault, earlier: list[Visit]) -> bool:
+    """The fixture's replay played on after this error. Here the clock was taken over sooner, and so it caught it."""
+    harmless = [error for seen in earlier[:1] if not seen.broken and not seen.fault for error in seen.errors]
+    return fault.kind == "raised" and any(error.partition("\n")[0] == fault.message for error in harmless)
 
 
 def _raises_only_as_usual(visit: Visit, earlier: list[Visit]) -> bool:
@@ -146,7 +154,7 @@ def endings(case: Case) -> Iterator[Outcome]:
         yield why_unvisited(case, episodes) if episodes else gaps[0]
         return
     seen = {trait for episode, _ in watched for trait in traits(episode)}
-    unseen = sorted({trait for episode in episodes if has_replay(episode) for trait in traits(episode)} - seen)
+    unseen = sorted({trait for episode in episodes if may_be_opened(episode) for trait in traits(episode)} - seen)
     if not own:
         same = Skip("No episode that left a replay ended in another way than those which other checks watch.")
         unopened = Unchecked(f"No replay with {unseen[0]} was opened.") if unseen else same
@@ -154,3 +162,44 @@ def endings(case: Case) -> Iterator[Outcome]:
         yield Unchecked(trouble) if trouble else blocked_by_smoke(case, to_the_end=True) or unopened
     elif unseen:
         yield Seen(f"Not opened, to save time: replays with {', '.join(unseen[:6])}. --watch-to-end opens more.")
+
+
+@check(
+    "replay.viewer-markup",
+    "What a player wrote stays text in the viewer",
+    why="With markup in its chat, an entrant can hide or forge what spectators see, and needs no script for that.",
+    fix="Put what players wrote on the page with `textContent`, or escape it before it reaches `innerHTML`.",
+    on=Together(Kind.SMOKE, Kind.WRONG_MOVES),
+    needs={Need.BROWSER, Need.VIEWER, Need.VIEWER_ENDINGS},
+)
+def markup(case: Case) -> Iterator[Outcome]:
+    episodes, gaps = episodes_of(case, Kind.WRONG_MOVES, Kind.SHRINKING)
+    holding = list(filter(holds_markup, episodes))
+    watched = [(episode, visit) for episode, visit in played_through(case) if episode in holding]
+    if not episodes:
+        yield gaps[0]
+    elif not holding:
+        yield Skip("No replay holds markup that a seat wrote: no action has free text, or the game does not keep it.")
+    elif not watched:
+        yield blocked_by_smoke(case, to_the_end=True) or why_unvisited(case, holding)
+    else:
+        shown = [(episode, visit) for episode, visit in watched if visit.playthrough and visit.playthrough.markup]
+        yield _what_became_of_markup(case, *(shown or watched)[0])
+
+
+def _what_became_of_markup(case: Case, episode: Episode, visit: Visit) -> Outcome:
+    became = visit.playthrough.markup if visit.playthrough else None
+    if became == "element":
+        return warn(
+            'A seat wrote `<b id="cwa-markup">x</b>` in an action, and the viewer made an element of it.',
+            episode=episode.name,
+        )
+    if became == "text":
+        return Seen(f"The markup that a seat wrote in {episode.name} is shown as text.")
+    if visit.trouble:
+        return Unchecked(visit.trouble)
+    if visit.ending in ("looped", "stopped"):
+        return Skip(f"Left alone, the viewer does not show what a seat wrote in {episode.name}.")
+    if visit.playthrough is None or visit.fault:
+        return blocked_by_smoke(case, to_the_end=True) or Blocked("replay.viewer-endings")
+    return visits.not_seen_to_end(episode, visit)
