@@ -61,7 +61,7 @@ def findings(results):
         (["Ada 1: 31", "Bo 2: 12.5", "Cy 3: 19"], "31, 12.5, 19, which is right for only some seats"),
         (["Ada 1: 7", "Bo 2: 12.5", "Cy 3: 31"], "beside the wrong seats"),
         (["Ada 1", "20", "Bo 2", "9", "Cy 3", "5"], "the scores of an earlier moment"),
-        ([*AGREEING, "BO 2 WINS THE MATCH"], "(seat 1), but seat 0 has the highest score"),
+        ([*AGREEING, "BO 2 WINS THE MATCH"], "(seat 1), though seat 0 has the highest score"),
         (["red: Ada 1 31", "blue: Bo 2 12", "gold: Cy 3 7", "Winner: gold"], '"Winner: gold" (seat 2)'),
         (["Winner:", "Cy 3"], "(seat 2)"),
         (["Final scores. Winner: Cy 3", *AGREEING], "(seat 2)"),

@@ -120,7 +120,7 @@ def _wrong_verdict(ending: _Ending) -> str | None:
         return None
     line, seat = verdicts[0]
     whom = "" if seat is None else f" (seat {seat})"
-    return f'the last picture says "{line[:120]}"{whom}, but seat {best[0]} has the highest score'
+    return f'the last picture says "{line[:120]}"{whom}, though seat {best[0]} has the highest score'
 
 
 def _names_seat(path: Sequence[str | int], value: object, seat: int, ending: _Ending) -> bool:
