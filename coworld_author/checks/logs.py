@@ -1,7 +1,7 @@
 """What the logs of finished episodes give away."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from coworld_author.analysis.causes import read_player_status, trace_remedy
 from coworld_author.analysis.logs import Crash, count_trouble, find_crashes, model_calls
@@ -11,7 +11,7 @@ from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.hosted_record import OWNED_SEATS, hosted_side
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, warn
-from coworld_author.judge.played import PLAYING, EveryEpisode, episodes_of, is_ordinary
+from coworld_author.judge.played import PLAYING, EveryEpisode, episodes_of, has_wrong_moves, is_ordinary, once_per_case
 from coworld_author.manifest.text import counted
 from coworld_author.report.record import Exhibit
 
@@ -55,6 +55,38 @@ def missing_hosted_logs(episode: Episode) -> Iterator[Unchecked]:
         yield Unchecked("A game log is empty, which shows nothing; have the game log how an episode went.")
 
 
+def _kinds_of(crashes: Iterable[Crash]) -> dict[str, Crash]:
+    """The first of each kind. Digits vary between repeats of one fault."""
+    kinds: dict[str, Crash] = {}
+    for crash in crashes:
+        kinds.setdefault(re.sub(r"\d+", "", crash.summary), crash)
+    return kinds
+
+
+@once_per_case
+def _known_before_wrong_moves(case: Case) -> set[str]:
+    """The kinds and places of the crashes in the game's log that need no changed action."""
+    plainer = (each for each in _finished(case) if not has_wrong_moves(each))
+    crashes = [crash for each in plainer for crash in find_crashes(each.game_log())]
+    return {*_kinds_of(crashes), *(crash.place for crash in crashes if crash.place)}
+
+
+@once_per_case
+def _first_crash_on_a_wrong_move(case: Case) -> list[str]:
+    """Wrong moves try one handler in hundreds of ways, over several episodes, and one guard answers them all."""
+    known = _known_before_wrong_moves(case)
+    for episode in sorted(filter(has_wrong_moves, _finished(case)), key=lambda each: each.name):
+        for kind, crash in _kinds_of(find_crashes(episode.game_log())).items():
+            if known.isdisjoint((kind, crash.place)):
+                return [kind]
+    return []
+
+
+def _finished(case: Case) -> list[Episode]:
+    played = episodes_of(case)[0]
+    return [each for each in played if each.record.ending == Ending.FINISHED and not each.record.game.crashed]
+
+
 @check(
     "logs.exceptions",
     "Logs hold no unhandled exception or panic",
@@ -71,12 +103,11 @@ def exceptions(case: Case, episode: Episode) -> Iterator[Outcome]:
         crashes = find_crashes(log)
         if slot is not None and crashes and crashes[-1].is_last_word and not _is_known_to_have_exited(episode, slot):
             continue
-        # Digits vary between repeats of one fault.
-        kinds: dict[str, Crash] = {}
-        for crash in crashes:
-            kinds.setdefault(re.sub(r"\d+", "", crash.summary), crash)
+        kinds = _kinds_of(crashes)
         # A broken seat tries one handler in several ways, which is one fault.
         shown = list(kinds.values())[: 3 if is_ordinary(episode) else 1]
+        if has_wrong_moves(episode):
+            shown = [kinds[kind] for kind in _first_crash_on_a_wrong_move(case) if kind in kinds]
         label = whose + (f", which has {len(kinds)} kinds of crash" if len(kinds) > len(shown) else "")
         for crash in shown:
             yield warn(

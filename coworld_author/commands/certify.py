@@ -1,9 +1,11 @@
 """Plays a project's scenarios and judges them."""
 
+import contextlib
 import importlib
 import os
+import sys
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,6 +35,8 @@ from coworld_author.scenarios.exploring import EXPLORED_KINDS, asked_for
 from coworld_author.scenarios.maker import Planned, PlanOptions
 from coworld_author.scenarios.plan import HostedPlan, smoke_scenario
 from coworld_author.scenarios.saved_cases import save_cases
+
+_THREAD_TURN_SECONDS = 0.0005
 
 
 def certify(
@@ -103,7 +107,8 @@ def certify(
             context.deadline += explore_seconds or 0
             threading.Thread(target=_load_what_comes_later, args=(quick,), daemon=True).start()
             jobs = jobs or _default_jobs(context)
-            run_to_the_end(_collect(session, context, chosen, wanted.needs, jobs, watch_to_end))
+            with _short_turns_for_threads():
+                run_to_the_end(_collect(session, context, chosen, wanted.needs, jobs, watch_to_end))
             if project := source.project or source.folder:
                 save_cases(project, session.evidence, context.manifest, context.profile)
     return session.conclude(selection)
@@ -117,6 +122,17 @@ def _require_something_to_explore(quick: bool, names: Sequence[str], kinds: Coll
     if EXPLORED_KINDS.isdisjoint(kinds):
         remedy = "Select variants.seeds, variants.configs or seats.wrong-moves too."
         raise UsageError("None of the selected checks reads the episodes that --explore plays.", remedy)
+
+
+@contextlib.contextmanager
+def _short_turns_for_threads() -> Iterator[None]:
+    """While a thread plans experiments, the relay waits out that thread's turn after each read and write."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(min(usual, _THREAD_TURN_SECONDS))
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
 
 
 def _load_what_comes_later(quick: bool) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import Literal
 
@@ -75,8 +76,14 @@ class Scoreboard:
 
     def actions(self, episode: Episode) -> list[tuple[bytes, ...]]:
         """The first messages that each seat sent."""
-        trace = Trace(episode, self.profile)
-        return [tuple(said.data for said in islice(trace.sent(slot), _ACTIONS_READ)) for slot in range(self.size)]
+        return _actions(episode, self.profile, self.size)
+
+
+@lru_cache(maxsize=32)
+def _actions(episode: Episode, profile: GameProfile, size: int) -> list[tuple[bytes, ...]]:
+    """Planning asks again and again, and a seat that seldom acts has all of its frames read."""
+    trace = Trace(episode, profile)
+    return [tuple(said.data for said in islice(trace.sent(slot), _ACTIONS_READ)) for slot in range(size)]
 
 
 def _has_fair_scores(episode: Episode) -> bool:

@@ -1,0 +1,29 @@
+"""Traces that wrong moves leave in the log of a game that plays on."""
+
+from coworld_author.evidence.episode import GAME_STDOUT
+from tests.rehearsing.scripts import Run
+
+NOT_JSON, BINARY = (203, "ValueError: not JSON"), (203, "KeyError: 'text'")
+INFINITY, NAN = (110, "OverflowError: infinity"), (119, "ValueError: NaN")
+
+
+def warnings(folder, *episodes):
+    run = Run(folder)
+    run.episode("smoke")
+    for role, crashes in episodes:
+        log = folder / run.episode(role, roles={0: role}).name / GAME_STDOUT
+        log.parent.mkdir(exist_ok=True)
+        trace = 'Traceback (most recent call last):\n  File "/app/game.py", line {}, in act\n    read()\n{}\nplaying\n'
+        log.write_text("".join(trace.format(*crash) for crash in crashes))
+    return [
+        finding.message.partition("crash: ")[2] for finding in run.judged("logs.exceptions")["logs.exceptions"].findings
+    ]
+
+
+def test_many_wrong_moves_give_one_warning_beside_that_of_malformed_messages(tmp_path):
+    wrong = [("wrong-moves", crashes) for crashes in ([BINARY], [BINARY, INFINITY], [NAN])]
+    assert warnings(tmp_path, ("malformed", [NOT_JSON]), *wrong) == [NOT_JSON[1], INFINITY[1]]
+
+
+def test_a_crash_that_only_a_wrong_move_causes_is_reported(tmp_path):
+    assert warnings(tmp_path, ("malformed", []), ("wrong-moves", [NAN])) == [NAN[1]]
