@@ -85,6 +85,16 @@ def test_time_is_projected_from_what_ended_the_fixture(tmp_path, changes, fixtur
 
 
 @pytest.mark.parametrize(
+    ("variant", "ending", "status"),
+    [("league", "finished", "pass"), ("league", "out-of-time", "unchecked"), (None, "finished", "unchecked")],
+)
+def test_a_roster_that_played_the_variant_to_its_end_answers_for_it(tmp_path, variant, ending, status):
+    run = cut_league(tmp_path, {"turns": 150})
+    played(run, tmp_path, "roster", variant=variant, ending=ending)
+    assert run.statuses("variants.league") == status
+
+
+@pytest.mark.parametrize(
     ("curve", "turns", "status"),
     [
         ("a leak", 250, "warn"),

@@ -5,8 +5,8 @@ from coworld_author.analysis.pace import explained_growth, frame_count, playing_
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.memory import MEMORY_USE
 from coworld_author.evidence.terms import Ending, Kind
-from coworld_author.judge.declaration import Case, Outcome, Unchecked, warn
-from coworld_author.judge.played import first_of
+from coworld_author.judge.declaration import Case, Outcome, Seen, Unchecked, warn
+from coworld_author.judge.played import episodes_of, first_of
 from coworld_author.report.record import Location
 
 _FAR_PAST = 4
@@ -51,6 +51,9 @@ def why_unfinished(case: Case, episode: Episode) -> Outcome:
     """For a variant that was still playing when we stopped it."""
     if endless := _endless(case, episode):
         return endless
+    for roster in episodes_of(case, Kind.ROSTER)[0]:
+        if roster.record.variant == episode.record.variant and roster.record.ending == Ending.FINISHED:
+            return Seen(f"Variant {episode.record.variant} was played to its end in {roster.name}.")
     length, limit = length_of(case, episode), case.manifest.episode_timeout_seconds
     if length is None:
         return Unchecked(f"Episode {episode.name} did not fit the time budget; raise --budget-seconds.")
