@@ -130,14 +130,16 @@ def _noisy_keys(profile: GameProfile, keys: tuple[str, ...]) -> frozenset[str]:
 
 
 class Window:
-    """Counts the frames since a seat's previous cue."""
+    """Counts the frames since a seat's previous cue. A mark is costly, so `only` may name the one topic to count."""
 
-    def __init__(self) -> None:
+    def __init__(self, only: str | None = None) -> None:
+        self._only = only
         self.topics, self.marks = Counter[str](), Counter[str]()
         self.last: Heard | None = None
 
     def add(self, heard: Heard) -> None:
-        if self.last is None or heard.mark != self.last.mark:
+        last = self.last
+        if self._only in (None, heard.topic) and not (last and last.topic == heard.topic and last.mark == heard.mark):
             self.topics[heard.topic] += 1
             self.marks[heard.mark] += 1
         self.last = heard

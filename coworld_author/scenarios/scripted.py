@@ -148,7 +148,7 @@ class _Actor:
 
     async def _wait_for(self, cue: Cue) -> bool:
         """Return whether the cue came: the same frame, or as many of its topic as before."""
-        window, settles_at = Window(), None
+        window, settles_at = Window(only=cue.topic), None
         while True:
             if settles_at is not None:
                 seconds: float | None = settles_at - self._live.now()
@@ -161,7 +161,7 @@ class _Actor:
             if (heard := self._next()).is_small_talk:
                 continue
             window.add(heard)
-            if heard.mark == cue.mark and window.marks[cue.mark] >= cue.nth_of_mark:
+            if heard.topic == cue.topic and heard.mark == cue.mark and window.marks[cue.mark] >= cue.nth_of_mark:
                 self._unlike = 0
                 return True
             if settles_at is None and window.topics[cue.topic] >= cue.nth_of_topic:
