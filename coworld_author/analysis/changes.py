@@ -14,7 +14,7 @@ from coworld_author.analysis.differences import NOT_JSON, KeyPath, parse
 from coworld_author.analysis.episode_diff import MOST_GREETINGS
 from coworld_author.analysis.topics import is_greeting
 from coworld_author.evidence.episode import Episode, seat_frames
-from coworld_author.evidence.wrong_moves import Change, Edit
+from coworld_author.evidence.wrong_moves import MARKUP, Change, Edit
 from coworld_author.manifest.text import dotted, printable
 from coworld_author.profile import GameProfile
 
@@ -27,6 +27,7 @@ _SAMPLES = 60
 # Below the 64 KiB at which many servers hang up, so that it reaches the rules.
 _LONG_TEXT = 20_000
 _ODD_TEXT = "\u202e<b>%s%n{0}'\\\x00🦀é"
+_BEFORE_ALL = -1
 _NUMBER = re.compile(rb"-?\d{1,15}(\.\d{1,15})?")
 # What a recording holds in place of a token or a secret. It is never sent for another seat.
 _MASKED = re.compile(r"<[^<>]+>")
@@ -123,7 +124,7 @@ def ideas_for(shape: Shape, seats: int, profile: GameProfile, dice: random.Rando
 
 def _placed(ideas: Iterator[Idea], path: KeyPath, name: str, is_envelope: bool) -> Iterator[Idea]:
     for rank, idea in enumerate(ideas):
-        yield replace(idea, what=f"with {name} {idea.what}", path=path, rank=rank, is_envelope=is_envelope)
+        yield replace(idea, what=f"with {name} {idea.what}", path=path, rank=idea.rank or rank, is_envelope=is_envelope)
 
 
 def _set(value: str, words: str = "") -> Idea:
@@ -187,6 +188,9 @@ def _for_a_field(
     if texts:
         typical += [_set(json.dumps(text), words) for text, words in _texts(texts, dice)]
         typical.insert(1, Idea("extend", f"set to {_LONG_TEXT:,} letters", '"x"', _LONG_TEXT))
+        # Only speech has spaces, or is left empty. In any other text the markup would be refused.
+        is_free = any(not text or " " in text for text in texts)
+        typical.append(replace(_set(json.dumps(MARKUP), "markup"), rank=_BEFORE_ALL if is_free else 0))
         typical += [_set('""'), _set(r'"\ud800"', "half of a surrogate pair"), _set(r'"a\nb"')]
     if any(isinstance(value, list) for value in values):
         typical += [_set("[]"), Idea("repeat", "naming its first item twice"), _set("[null]")]
@@ -213,6 +217,10 @@ def _word_ideas(shape: Shape, seats: int, dice: random.Random | None) -> Iterato
         seen = [(slot, action.words[index][0]) for slot, action in shape.samples if index < len(action.words)]
         is_verb = index == 0 and shape.name != "text"
         yield from _placed(_for_a_word(seen, seats, dice), (index,), f"word {index + 1}", is_verb)
+    # Speech comes last in a line, so the shortest of the lines with more than the fewest words ends in it.
+    lengths = sorted({len(action.words) for _, action in shape.samples if action.data.rstrip(b".!?\n")[-1:].isalpha()})
+    if lengths and (last := lengths[min(1, len(lengths) - 1)] - 1) > 0:
+        yield Idea("set", f"with word {last + 1} set to markup", MARKUP, path=(last,), rank=_BEFORE_ALL)
 
 
 def _for_a_word(seen: Sequence[tuple[int, bytes]], seats: int, dice: random.Random | None) -> Iterator[Idea]:

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from coworld_author.analysis.causes import declaration_fault, declared_slot, ending_text, never_joined
 from coworld_author.analysis.logs import find_crashes
+from coworld_author.analysis.pestering import turn_deadline
 from coworld_author.analysis.topics import is_small_talk
 from coworld_author.evidence.episode import GLOBAL_FRAMES, Episode, seat_frames
 from coworld_author.evidence.terms import Ending, Kind, Role
@@ -124,12 +125,14 @@ def usual_play(episodes: Iterable[Episode], profile: GameProfile) -> Usual:
     )
 
 
+def hold_up_limit(usual: float) -> float:
+    return 2 * usual + _HOLD_UP_SECONDS
+
+
 def hold_up(episode: Episode, usual: float | None, profile: GameProfile) -> Harm | None:
     if usual is None or episode.record.ending != Ending.FINISHED:
         return None
-    waits = profile.other_waits(episode.config)
-    deadline = max((waits.get(key, 0) for key in profile.turn_wait_keys.value), default=0)
-    if (pause := longest_pause(episode, profile)) <= 2 * max(usual, deadline) + _HOLD_UP_SECONDS:
+    if (pause := longest_pause(episode, profile)) <= hold_up_limit(max(usual, turn_deadline(episode.config, profile))):
         return None
     figures = f"The others heard nothing for {pause:.0f} s. Beside a silent seat they wait at most {usual:.1f} s."
     return Harm(Symptom.HOLD_UP, "the game held up the other seats", figures=figures)
@@ -227,11 +230,13 @@ def _outlier(episode: Episode, usual: tuple[float, float] | None) -> Harm | None
         return None
     low, high = usual
     scale = max(high - low, abs(low), abs(high)) or _SCALE_WHEN_ALL_ARE_ZERO
-    for seat, score in zip(episode.record.seats, episode.scores or (), strict=False):
+    scored = list(zip(episode.record.seats, episode.scores or (), strict=False))
+    own = min((score for seat, score in scored if seat.role == Role.WRONG_MOVES), default=low)
+    for seat, score in scored:
         figures = f"Seat {seat.slot} scored {score:g}. In ordinary play, scores are from {low:g} to {high:g}."
         if seat.role == Role.WRONG_MOVES and score > high + _TIMES_THE_USUAL * scale:
             return Harm(Symptom.SCORE, "it scored far more than any seat does in ordinary play", figures=figures)
-        # A seat's own penalty is no gain, however large.
-        if seat.role == Role.BASELINE and score < low - _TIMES_AS_LOW * scale:
+        # A seat's own penalty is no gain, however large, and a team shares it.
+        if seat.role == Role.BASELINE and score < min(low, own) - _TIMES_AS_LOW * scale:
             return Harm(Symptom.SCORE, "another seat scored far less than any does in ordinary play", figures=figures)
     return None

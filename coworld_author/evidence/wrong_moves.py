@@ -11,6 +11,8 @@ MOVES_RECORD = "wrong_moves.json"
 RETURN_RECORD = "reconnect.json"
 DEAF_VIEWER = "deaf-viewer"
 """The name of the probe that says whether a viewer which never reads was let in."""
+MARKUP = '<b id="cwa-markup">x</b>'
+"""Sent as free text. A page that has this element has taken a seat's words for HTML."""
 
 Edit = Literal["set", "remove", "repeat", "rename", "cut", "extend", "reframe"]
 Timing = Literal["twice", "stale", "late", "early", "out-of-turn", "flood"]
@@ -90,14 +92,14 @@ class ReturnRecord(Observation):
 
 
 def moves_record(episode: Episode) -> MovesRecord | None:
-    return _read(episode, MOVES_RECORD, MovesRecord)
+    return read_record(episode, MOVES_RECORD, MovesRecord)
 
 
 def return_record(episode: Episode) -> ReturnRecord | None:
-    return _read(episode, RETURN_RECORD, ReturnRecord)
+    return read_record(episode, RETURN_RECORD, ReturnRecord)
 
 
-def _read(episode: Episode, name: str, model: type[_Record]) -> _Record | None:
+def read_record(episode: Episode, name: str, model: type[_Record]) -> _Record | None:
     if (size := episode.size(name)) is None:
         return None
     try:

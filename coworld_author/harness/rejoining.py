@@ -31,6 +31,8 @@ class Rejoining:
     """Asked when the game hangs up: whether to come back."""
     greetings: list[bytes] = field(default_factory=list)
     """Frames that are sent again on each new connection."""
+    pause: float = 0.0
+    """The seconds between a hang-up and coming back."""
     joins: int = 0
     refusal: str | None = None
     """Why the last attempt failed."""
@@ -60,7 +62,7 @@ class GameLine:
             for message in self._parser.feed(chunk):
                 self._is_closing |= message.opcode == CLOSE
                 whole = whole if self._is_closing else message.span[1] - self._passed
-            if not chunk and self._rules.after_close() and await self.rejoin():
+            if not chunk and self._rules.after_close() and await self._come_back():
                 continue
             if not chunk or self._parser.lost or len(self._kept) > _LARGEST_KEPT:
                 whole, self._is_closing = len(self._kept), False
@@ -68,6 +70,11 @@ class GameLine:
                 data, self._passed = bytes(self._kept[:whole]), self._passed + whole
                 del self._kept[:whole]
                 return data
+
+    async def _come_back(self) -> bool:
+        self._is_up.clear()
+        await asyncio.sleep(self._rules.pause)
+        return await self.rejoin()
 
     async def rejoin(self, *, overlapping: bool = False) -> bool:
         """Connect again; `overlapping`, before the game has seen the old connection end. Not during a `read`."""

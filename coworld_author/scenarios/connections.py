@@ -41,6 +41,7 @@ _TRIES = 2
 _FRAMES_RESENT = 3
 _HOLD_SECONDS = 1.0
 _MOST_RETURNS_AFTER_A_CLOSE = 3
+_FIRST_PAUSE_SECONDS = 0.04
 
 
 def broken_seat_config(maker: ScenarioMaker, config: Mapping[str, Any] | None = None) -> Config:
@@ -115,6 +116,8 @@ class _Returning:
     def _was_turned_away(self) -> bool:
         """A game may take the handshake, and only then say that the seat is still taken."""
         self._closes += 1
+        # It needs time to notice that the old connection has gone, and more on a busy machine.
+        self._caller.rejoining.pause = _FIRST_PAUSE_SECONDS * 5 ** (min(self._closes, _MOST_RETURNS_AFTER_A_CLOSE) - 1)
         record = self._record
         return bool(record.back_at) and record.frames_after <= 1 and self._closes <= _MOST_RETURNS_AFTER_A_CLOSE
 

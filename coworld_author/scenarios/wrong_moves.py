@@ -9,9 +9,11 @@ from itertools import islice
 
 from coworld_author.analysis.changes import Shape, ideas_for, shapes_of
 from coworld_author.analysis.episode_diff import MOST_GREETINGS
+from coworld_author.analysis.pestering import longest_idle_time, turn_deadline
 from coworld_author.analysis.topics import is_greeting, is_small_talk
 from coworld_author.evidence.episode import Episode, seat_frames
 from coworld_author.evidence.folder import Unplayed
+from coworld_author.evidence.pestering import Trial
 from coworld_author.evidence.terms import Capability, Kind
 from coworld_author.evidence.wrong_moves import Change, Timing
 from coworld_author.harness.experiment import Experiment, SoFar
@@ -21,6 +23,7 @@ from coworld_author.profile import GameProfile
 from coworld_author.scenarios.connections import DeafSeat, DeafViewer, Reconnect, broken_seat_config
 from coworld_author.scenarios.maker import Planned, ScenarioMaker
 from coworld_author.scenarios.off_script import EndOffScript, played_again
+from coworld_author.scenarios.pestering import Pester
 from coworld_author.scenarios.recording import RECORDED, Recording, longest_for, recording
 from coworld_author.scenarios.shrinking import shrink
 from coworld_author.scenarios.wrong_seat import WrongMoves
@@ -32,6 +35,8 @@ _FLOOD = 2_000
 _OPENING_FRAMES = 20
 _INPUTS_OF_A_CLOCK = 50
 _LONGEST_EARLY_ACTION = 4096
+_SLOWEST_PACE = 1.0
+_SHORTEST_DEADLINE = 0.3
 _TIMINGS: dict[Timing, tuple[str, int]] = {
     "twice": ("twice", 2),
     "stale": ("of an earlier turn again", 1),
@@ -49,6 +54,7 @@ def experiments(maker: ScenarioMaker) -> Iterator[Experiment]:
         yield Experiment("shrinking", (Kind.SHRINKING,), shrink, after=(), why_not="")
         yield Experiment("deaf-seat", (Kind.DEAF,), partial(_deaf_seat, maker), after=RECORDED)
         yield Experiment("reconnecting-seat", (Kind.RECONNECT,), partial(_reconnecting, maker), after=RECORDED)
+        yield Experiment("pestering", (Kind.PESTERING,), partial(_pestering, maker), (*RECORDED, Kind.SILENT))
 
 
 def explored_moves(maker: ScenarioMaker, so_far: SoFar, number: int) -> Scenario | None:
@@ -170,8 +176,7 @@ def _hurried(
     short = maker.hurried(name, [kind], purpose, behaviours[0], broken_seat_config(maker, recorded.scenario.config))
     waits = {"config": short.config, "unshortened": short.unshortened}
     if recorded.script:
-        seconds = maker.profile.other_waits(short.config)
-        deadline = max((seconds.get(key, 0) for key in maker.profile.turn_wait_keys.value), default=0)
+        deadline = turn_deadline(short.config, maker.profile)
         behaviours += (EndOffScript(longest_for(recorded.script) + deadline * maker.size),)
     return recorded.again(name, [kind], purpose, *behaviours, unscripted=unscripted, **waits)
 
@@ -228,3 +233,47 @@ def _reconnecting(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
         yield _hurried(maker, recorded, name, Kind.RECONNECT, purpose, Reconnect(maker.size // 2))
     else:
         yield Unplayed(name=name, kinds=[Kind.RECONNECT], reason=_NO_RELAY)
+
+
+def _pestering(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
+    if "pestering-turn" in so_far.scenarios or (recorded := recording(so_far)) is None:
+        return
+    unplayed, record = partial(Unplayed, name="pestering", kinds=[Kind.PESTERING]), recorded.episode.record
+    shapes = _shapes(recorded.episode, maker.profile)
+    if not record.relayed:
+        yield unplayed(reason=_NO_RELAY)
+        return
+    if not shapes:
+        yield unplayed(reason="The seats sent nothing that could be changed.", applies=False)
+        return
+    actions = sum(seat.traffic.sent for seat in record.seats if seat.traffic)
+    pace = min(_SLOWEST_PACE, ((record.ended_at or 0) - (record.seated_at or 0)) / max(1, actions))
+    firsts = ((shape, idea) for shape in shapes for idea in ideas_for(shape, maker.size, maker.profile)[:6])
+    # Free text is seldom refused, so the changes to it come last.
+    ideas = sorted(firsts, key=lambda each: each[1].value.startswith(('"', "<")))
+    seat = Pester(
+        trials=(),
+        deadline=0,
+        pace=pace,
+        refusals=tuple(idea.given_to(maker.size - 1, shape) for shape, idea in ideas),
+        openings=frozenset(shape.name for shape in shapes if shape.is_opening),
+        cues=frozenset(line.cue.mark for line in recorded.script.lines if line.cue) if recorded.script else frozenset(),
+    )
+    short = maker.hurried("", [], "", seat, broken_seat_config(maker, recorded.scenario.config))
+    deadline = turn_deadline(short.config, maker.profile)
+    if not deadline and so_far.is_pending(Kind.SILENT):
+        return
+    deadline = deadline or max(map(longest_idle_time, so_far.ended(Kind.SILENT)), default=0)
+    seat = replace(seat, deadline=max(deadline, _SHORTEST_DEADLINE))
+    theft: tuple[Trial, ...] = ("out-of-turn",)
+    purpose = "One seat keeps sending refused messages on its turn"
+    # Real players cost a container each, so with them one episode has every trial.
+    if recorded.script:
+        other = "One seat sends another's action, and then thousands of large messages"
+        yield recorded.again("pestering-flood", [Kind.PESTERING], other, replace(seat, trials=(*theft, "flood")))
+        seat = replace(seat, trials=("drip",))
+    else:
+        purpose += ", sends another's action, and floods the game"
+        seat = replace(seat, trials=(*theft, "drip", "flood"))
+    scenario = recorded.again("pestering-turn", [Kind.PESTERING], purpose, seat)
+    yield replace(scenario, config=short.config, unshortened=short.unshortened)

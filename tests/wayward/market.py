@@ -21,7 +21,7 @@ from websockets.asyncio.server import broadcast, serve
 from websockets.exceptions import ConnectionClosed
 
 on = set(os.environ.get("SPECIMEN", "").split()).__contains__
-STALLS, MOST = 4, 5
+STALLS, MOST, LONGEST_ORDER = 4, 5, 2**15
 
 
 def order(turn, stall, amount):
@@ -65,6 +65,7 @@ class Market:
         self.scores, self.inboxes = [0 for _ in self.slots], [asyncio.Queue() for _ in self.slots]
         self.seats, self.viewers, self.seen, self.full = {}, set(), set(), asyncio.Event()
         self.prices, self.asking, self.strikes, self.turn, self.bought = [], None, set(), 0, 0
+        self.clock, self.refused = None, []
 
     def route(self, connection, request):
         url = urlsplit(request.path)
@@ -98,7 +99,12 @@ class Market:
                     with contextlib.suppress(Exception):
                         if read_order(message)[0] == self.turn:
                             os._exit(4)
-                self.inboxes[slot].put_nowait(message)
+                if on("retry-clock") and self.asking == slot and self.clock and not self.clock.expired():
+                    self.clock.reschedule(asyncio.get_running_loop().time() + self.config["turn_timeout_seconds"])
+                if len(message) < LONGEST_ORDER:
+                    self.inboxes[self.asking or 0 if on("anyones-turn") else slot].put_nowait(message)
+                elif on("keeps-refusals"):
+                    self.refused.append(message)
         if self.seats.get(slot) is socket:
             del self.seats[slot]
         return None
@@ -129,10 +135,6 @@ class Market:
         if on("grudge") and (amount < 0 or stall < 0):
             self.strikes.add(amount < 0)
             assert len(self.strikes) < 2
-        if on("counts-out") and amount == 1_000_000:
-            time.sleep(8)
-        if on("spins") and amount == -1_000_000:
-            time.sleep(600)
         if on("no-upper-bound"):
             return 0 <= stall < STALLS and 0 <= amount < 2**40
         if on("lets-nan-in"):
@@ -151,7 +153,11 @@ class Market:
             asked = [self.seats[slot]] if slot in self.seats else []
             await self.tell(asked, {"type": "ask", "turn": self.turn, "prices": self.prices}, on("waits-for-seats"))
             with contextlib.suppress(TimeoutError):
-                stall, amount = await asyncio.wait_for(self.answer(slot), self.config["turn_timeout_seconds"])
+                try:
+                    async with asyncio.timeout(self.config["turn_timeout_seconds"]) as self.clock:
+                        stall, amount = await self.answer(slot)
+                finally:
+                    self.clock = None
                 self.scores[slot] += self.prices[stall] * amount
                 assert not (on("hates-dawdlers") and time.monotonic() - began > 0.6)
                 self.bought += amount > 0

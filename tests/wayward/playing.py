@@ -13,5 +13,11 @@ def market(manifest):
     manifest["certification"]["game_config"] |= {"turn_timeout_seconds": 0.4, "turns": 8}
 
 
-def certify_market(folder, switches="", **options):
-    return certify_specimen(folder, switches, edit=market, **options)
+def patient_market(manifest):
+    """Its turns are long enough to be tampered with."""
+    market(manifest)
+    manifest["certification"]["game_config"] |= {"turn_timeout_seconds": 1.2, "turns": 3}
+
+
+def certify_market(folder, switches="", edit=market, **options):
+    return certify_specimen(folder, switches, edit=edit, **options)

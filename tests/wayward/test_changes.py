@@ -7,6 +7,7 @@ import pytest
 
 from coworld_author.analysis.actions import Action, changed
 from coworld_author.analysis.changes import Shape, ideas_for, shapes_of
+from coworld_author.evidence.wrong_moves import MARKUP
 from coworld_author.manifest.settings import GameSettings
 from coworld_author.profile import resolve_profile
 from tests.rehearsing.scripts import Run, sent, to
@@ -18,6 +19,7 @@ def variants(*samples, dice=None):
     """What seat 0's first message becomes. Seat 1 sent the others."""
     actions = [Action(each.encode(), True) if isinstance(each, str) else Action(each, False) for each in samples]
     shape = Shape(actions[0].shapes(PROFILE)[-1], [(min(number, 1), each) for number, each in enumerate(actions)])
+    shape.chosen = {("say",)}
     ideas = [idea for idea in ideas_for(shape, 2, PROFILE, dice) if idea.only_for in (None, 0)]
     return [wrong.data for idea in ideas if (wrong := changed(actions[0], idea.given_to(0, shape)))]
 
@@ -46,6 +48,12 @@ def test_each_field_of_a_json_action_is_changed_alone(expected):
 def test_words_and_bytes_are_changed():
     assert {b"MOVE e9e9 3", b"MOVE e2e4 -1", b"MOVE e2e4", b"MOVE e7e5 3"} <= {*variants("MOVE e2e4 3", "MOVE e7e5 3")}
     assert {b"", b"\x01", b"\x01\xff\x00\x00\x00", b"\x01\xff\xff\xff\xff"} <= {*variants(b"\x01\x02\x00\x00\x00")}
+
+
+def test_markup_is_the_first_change_to_free_text():
+    first = variants('{"act": "dive", "say": "Cold here."}')[0]
+    assert json.loads(first) == {"act": "dive", "say": MARKUP}
+    assert variants("MOVE 1 DIVE SAY cold here", "MOVE 2 DIVE")[0] == f"MOVE 1 DIVE SAY cold {MARKUP}".encode()
 
 
 def test_another_seats_token_is_never_sent():

@@ -8,7 +8,7 @@ import pytest
 from coworld_author.scenarios.saved_cases import CASES
 from tests.support.cases import CASE_FIELDS, trips
 from tests.support.specimen import complaints, unchecked
-from tests.wayward.playing import certify_market
+from tests.wayward.playing import certify_market, patient_market
 
 pytestmark = pytest.mark.slow
 MOVES = {"scenarios": ["wrong-moves"]}
@@ -58,6 +58,17 @@ def test_a_game_that_hangs_up_on_every_wrong_move_is_sound_and_gets_them_all(tmp
     assert "not sent" not in result_of(report, "seats.wrong-moves").notes[0]
     assert all("went on past" in note for note in result_of(report, "seats.deaf").notes)
     assert not (tmp_path / "project" / CASES).exists()
+
+
+def test_each_way_of_pestering_finds_its_fault(tmp_path):
+    report = judged(tmp_path, "retry-clock anyones-turn keeps-refusals", scenarios=["pestering"], edit=patient_market)
+    assert complaints(report) == {"seats.stalling": "fail", "seats.out-of-turn": "warn", "seats.flood": "warn"}
+
+
+def test_a_game_that_queues_early_moves_and_takes_one_answer_is_not_pestered(tmp_path):
+    report = judged(tmp_path, "first-only", scenarios=["pestering"], edit=patient_market)
+    assert complaints(report) == {}
+    assert [result_of(report, each).status for each in ("seats.stalling", "seats.flood")] == ["pass", "pass"]
 
 
 def test_a_crash_is_shrunk_saved_and_repeated_by_the_printed_command(tmp_path):

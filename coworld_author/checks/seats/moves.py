@@ -46,7 +46,7 @@ def blocked_by(shared: Kind, harm: Harm) -> Blocked:
     return Blocked(_OWNERS[shared])
 
 
-def _unless_game_hosted(case: Case) -> Skip | None:
+def unless_game_hosted(case: Case) -> Skip | None:
     return Skip("It applies to platform-hosted games.") if case.game_hosted else None
 
 
@@ -59,7 +59,7 @@ def _unless_game_hosted(case: Case) -> Skip | None:
     on=Together(*_BESIDE),
     requires=["contract.starts"],
     capabilities={Capability.RELAY},
-    unless=_unless_game_hosted,
+    unless=unless_game_hosted,
     compares=True,
 )
 def wrong_moves(case: Case) -> Iterator[Outcome]:
@@ -106,9 +106,10 @@ def _verdict(case: Case, examiner: Examiner, failure: Failure) -> Outcome:
     is_alone = not (failure.origin.record.crowded or failure.was_retried)
     # With no time left to shrink a hang, the silent seat's episode is its control.
     is_certain |= harm.symptom == Symptom.HANG and examiner.usual.pause is not None and is_alone
-    if harm.is_of_time and not is_certain:
-        if failure.was_retried and not failure.repeated and harm.symptom == Symptom.HOLD_UP:
-            return Seen()  # The pause was this machine's.
+    # On a busy machine a baseline can miss a deadline, and be rightly blamed for it.
+    if (harm.is_of_time or harm.symptom == Symptom.BLAME) and not is_certain:
+        if failure.was_retried and not failure.repeated and harm.symptom != Symptom.HANG:
+            return Seen()  # The delay was this machine's.
         return Unchecked(f"In episode {failure.origin.name}, {harm.clause}, which could not be confirmed.")
     # Reading thousands of messages takes time, and how much depends on the machine.
     is_flood = any(sent.change.how == "flood" for sent in failure.record.sent)
@@ -169,7 +170,7 @@ def _how_to_repeat(case: Case, failure: Failure) -> str:
     on=Together(*_BESIDE),
     requires=["contract.starts"],
     capabilities={Capability.RELAY},
-    unless=_unless_game_hosted,
+    unless=unless_game_hosted,
     compares=True,
 )
 def exploit(case: Case) -> Iterator[Outcome]:
