@@ -31,6 +31,7 @@ from coworld_author.scenarios.connections import Caller, keep_record
 _SETTLING_SECONDS = 0.1
 _STILL_SECONDS = 0.3
 _ANSWER_SECONDS = 0.6
+_ROOMY_DEADLINE_SECONDS = 3.0
 _BUSY_TURNS = 3
 # A scripted seat gives up on its cue after a second's silence, and speaks although nobody asked it.
 _UNASKED_SECONDS = 0.9
@@ -126,7 +127,8 @@ class _Table:
             self.acts[slot] += 1
             if slot != self.slot:
                 self.others_acted_at = live.now()
-            if slot in self.keeps:
+            # Some games ask for a move before every seat has come.
+            if slot in self.keeps and live.all_joined():
                 self.kept.append(_Move(slot, action, live.now(), min(heard_at, live.now()), prompt))
             else:
                 await caller.say(message)
@@ -158,8 +160,6 @@ def _message(action: Action) -> Message:
 
 async def _make_trials(table: _Table) -> None:
     live, trials = table.live, {"out-of-turn": _take_turns, "drip": _drip_each_way, "flood": _flood}
-    # Some games ask for a move before every seat has come, and some need one from each seat before they start.
-    table.keeps.clear()
     await live.until(live.all_joined, math.inf)
     for trial in table.plan.trials:
         table.record.begun.append(trial)
@@ -187,6 +187,8 @@ async def _take_turns(table: _Table) -> None:
                 return
             # If a clock that the config does not name moved the game on, it now does so before anything is sent.
             wait = min(wait + 2 * (theft.still_for + (theft.moved_after or 0)), deadline / 3)
+            if deadline < _ROOMY_DEADLINE_SECONDS:
+                await table.release()  # Most of this turn has gone on the first theft's control.
     record.moves_by_itself = True
 
 
@@ -219,7 +221,8 @@ async def _steal(table: _Table, move: _Move, ends: float) -> Theft:
             theft.took_the_turn = True
             return theft
         await asyncio.sleep(_SETTLING_SECONDS)
-        others, patience = table.news_but_for(move.slot), _STILL_SECONDS + 2 * theft.moved_after
+        others = table.news_but_for(move.slot)
+        patience = min(_STILL_SECONDS + 2 * theft.moved_after, (ends - move.asked_at) / 2)
         await table.say(move.slot, move.action)
         was_open = await live.until(lambda: table.news_but_for(move.slot) > others, patience)
         theft.took_the_turn = not was_open
