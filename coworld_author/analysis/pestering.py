@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from typing import Any
 
+from coworld_author.analysis.topics import is_greeting, is_small_talk
 from coworld_author.evidence.episode import Episode, seat_frames
 from coworld_author.evidence.pestering import Flood
 from coworld_author.evidence.terms import Role
@@ -27,14 +28,17 @@ def turn_deadline(config: Mapping[str, Any], profile: GameProfile) -> float:
 
 
 @lru_cache(maxsize=4)
-def longest_idle_time(episode: Episode) -> float:
-    """The longest time in which no sound seat acted. Unlike a pause in frames, a countdown does not shorten it."""
-    record = episode.record
-    seats = [seat for seat in record.seats if seat.role == Role.BASELINE and seat.traffic]
-    began = max((seat.traffic.connected_at or 0 for seat in record.seats if seat.traffic), default=0)
-    frames = (frame for seat in seats for frame in episode.frames(seat_frames(seat.slot)))
-    times = sorted([began, *(frame.at for frame in frames if frame.sender == "seat" and frame.at > began)])
-    return max((later - earlier for earlier, later in pairwise(times)), default=0.0)
+def longest_idle_time(episode: Episode, profile: GameProfile) -> float:
+    """The longest time in which no sound seat acted. Unlike a pause in frames, a countdown does not shorten it.
+
+    The lobby is left out: a game may wait out its join window for a seat that has not greeted it.
+    """
+    times = []
+    for seat in (seat for seat in episode.record.seats if seat.role == Role.BASELINE):
+        frames = episode.frames(seat_frames(seat.slot))
+        in_play = dropwhile(lambda frame: frame.sender == "seat" or is_small_talk(frame.data, profile), frames)
+        times += [frame.at for frame in in_play if frame.sender == "seat" and not is_greeting(frame.data, profile)]
+    return max((later - earlier for earlier, later in pairwise(sorted(times))), default=0.0)
 
 
 def _share_kept(samples: Sequence[tuple[int, int]]) -> float:

@@ -263,7 +263,8 @@ def _pestering(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
     deadline = turn_deadline(short.config, maker.profile)
     if not deadline and so_far.is_pending(Kind.SILENT):
         return
-    deadline = deadline or max(map(longest_idle_time, so_far.ended(Kind.SILENT)), default=0)
+    idle_times = (longest_idle_time(silent, maker.profile) for silent in so_far.ended(Kind.SILENT))
+    deadline = deadline or max(idle_times, default=0)
     seat = replace(seat, deadline=max(deadline, _SHORTEST_DEADLINE))
     theft: tuple[Trial, ...] = ("out-of-turn",)
     purpose = "One seat keeps sending refused messages on its turn"

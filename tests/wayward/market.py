@@ -85,7 +85,7 @@ class Market:
             await socket.wait_closed()
             return self.viewers.discard(socket)
         with contextlib.suppress(ConnectionClosed):
-            if await socket.recv() != '{"type": "hello"}':
+            if not on("needs-no-hello") and await socket.recv() != '{"type": "hello"}':
                 return None
             if not (on("forgets-returners") and slot in self.seen):
                 self.seats[slot] = socket

@@ -6,7 +6,7 @@ from coworld_author.evidence.episode_record import ProgramRecord
 from coworld_author.evidence.output import write_record
 from coworld_author.evidence.pestering import PESTERING_RECORD, Drip, Flood, PesteringRecord, Theft
 from coworld_author.evidence.wrong_moves import MOVES_RECORD, Change, MovesRecord, SentChange
-from tests.rehearsing.scripts import Run, turns
+from tests.rehearsing.scripts import Run, sent, turns
 
 MIB = 2**20
 TRIALS = {"seats.stalling": "drip", "seats.out-of-turn": "out-of-turn", "seats.flood": "flood"}
@@ -19,10 +19,11 @@ def pause(seconds):
     return [(None, "game", {})] * seconds
 
 
-def beside_a_silent_seat(folder, waits=0):
+def beside_a_silent_seat(folder, waits=0, lobby=0):
     run = Run(folder)
     run.episode("ordinary", turns([1, 2]))
-    run.episode("silent", turns([1], slots=[0]) + pause(waits) + turns([2], slots=[0]), roles={1: "silent"})
+    play = turns([1], slots=[0]) + pause(waits) + turns([2], slots=[0])
+    run.episode("silent", sent(0, type="hello") + pause(lobby) + play, roles={1: "silent"})
     return run
 
 
@@ -39,7 +40,7 @@ def drips(**seen):
 
 def flood(held):
     """`held` gives the game's MiB from those that were sent."""
-    samples = [(sent * MIB, int((20 + held(sent)) * MIB)) for sent in range(0, 281, 8)]
+    samples = [(size * MIB, int((20 + held(size)) * MIB)) for size in range(0, 281, 8)]
     return Flood(message_size=60_000, samples=samples, paused_at=256 * MIB)
 
 
@@ -55,7 +56,8 @@ def flood(held):
     ],
 )
 def test_a_drip_counts_only_beside_its_controls(tmp_path, silent_wait, seen, status):
-    assert pestered(beside_a_silent_seat(tmp_path, silent_wait), "seats.stalling", drips=drips(**seen)) == status
+    run = beside_a_silent_seat(tmp_path, silent_wait, lobby=30)
+    assert pestered(run, "seats.stalling", drips=drips(**seen)) == status
 
 
 @pytest.mark.trips("seats.out-of-turn")
@@ -76,10 +78,10 @@ def test_a_turn_must_be_taken_twice(tmp_path, seen, status):
 @pytest.mark.parametrize(
     ("held", "status"),
     [
-        pytest.param(lambda sent: sent, "warn", id="keeps all"),
-        pytest.param(lambda sent: min(sent, 60), "pass", id="keeps the last thousand"),
-        pytest.param(lambda sent: 3 * sent % 400, "pass", id="collects its garbage late"),
-        pytest.param(lambda sent: min(sent, 256), "pass", id="works off a queue"),
+        pytest.param(lambda size: size, "warn", id="keeps all"),
+        pytest.param(lambda size: min(size, 60), "pass", id="keeps the last thousand"),
+        pytest.param(lambda size: 3 * size % 400, "pass", id="collects its garbage late"),
+        pytest.param(lambda size: min(size, 256), "pass", id="works off a queue"),
     ],
 )
 def test_only_memory_that_keeps_pace_is_a_hoard(tmp_path, held, status):
@@ -95,8 +97,8 @@ def test_a_flood_fails_at_the_declared_limit_only(tmp_path, declared, status):
 def with_a_wrong_move(run, kind, seconds, *, control=False, origin=None, **observed):
     episode = run.episode(kind, turns([1]) + pause(seconds) + turns([2]), roles=WRONG, **observed)
     change = Change(slot=1, shape="[bid]", how="set", what="with `bid` set to 1000000")
-    sent = [] if control else [SentChange(change=change, time=4, led=True, original="{}", message="{}")]
-    record = MovesRecord(planned=1, sent=sent, origin=origin, is_control=control)
+    made = [] if control else [SentChange(change=change, time=4, led=True, original="{}", message="{}")]
+    record = MovesRecord(planned=1, sent=made, origin=origin, is_control=control)
     write_record(run._evidence.folder / episode.name / MOVES_RECORD, record)
     return episode.name
 

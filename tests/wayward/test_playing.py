@@ -12,6 +12,7 @@ from tests.wayward.playing import certify_market, patient_market
 
 pytestmark = pytest.mark.slow
 MOVES = {"scenarios": ["wrong-moves"]}
+PESTERING = {"scenarios": ["pestering"], "edit": patient_market}
 RETURN = {"scenarios": ["reconnecting-seat"]}
 
 
@@ -61,12 +62,12 @@ def test_a_game_that_hangs_up_on_every_wrong_move_is_sound_and_gets_them_all(tmp
 
 
 def test_each_way_of_pestering_finds_its_fault(tmp_path):
-    report = judged(tmp_path, "retry-clock anyones-turn keeps-refusals", scenarios=["pestering"], edit=patient_market)
+    report = judged(tmp_path, "needs-no-hello retry-clock anyones-turn keeps-refusals", **PESTERING)
     assert complaints(report) == {"seats.stalling": "fail", "seats.out-of-turn": "warn", "seats.flood": "warn"}
 
 
 def test_a_game_that_queues_early_moves_and_takes_one_answer_is_not_pestered(tmp_path):
-    report = judged(tmp_path, "first-only", scenarios=["pestering"], edit=patient_market)
+    report = judged(tmp_path, "needs-no-hello first-only", **PESTERING)
     assert complaints(report) == {}
     assert [result_of(report, each).status for each in ("seats.stalling", "seats.flood")] == ["pass", "pass"]
 

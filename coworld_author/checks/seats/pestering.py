@@ -102,7 +102,7 @@ def _stalling(case: Case, episode: Episode, record: PesteringRecord) -> Outcome:
         return blocked_by(Kind.SILENT, harm)
     if silent is None or not was_seen_through(silent):
         return Unchecked("No episode with a silent seat was seen to its end, to show how long the game waits.")
-    usual = max(longest_idle_time(silent), turn_deadline(episode.config, case.profile))
+    usual = max(longest_idle_time(silent, case.profile), turn_deadline(episode.config, case.profile))
     if drip.resumed_after is None and episode.record.ending in (Ending.FINISHED, Ending.DECLARED_FAILURE):
         return Skip("The other seats had no more moves to make.")
     # The limit has room for a deadline that came late in the silent seat's episode.
