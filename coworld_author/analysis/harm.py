@@ -62,7 +62,10 @@ def is_saved_case(episode: Episode) -> bool:
 
 def left_its_script(episode: Episode) -> bool:
     """Whether the game may only have waited for moves that a script does not have. Real players then play it again."""
-    return episode.record.scripted is not None and episode.record.ending in (Ending.OPENED, Ending.STALLED)
+    record = episode.record
+    # Beside a peer that never reads, the silent seat's episode is the control for a standstill.
+    endings = (Ending.OPENED,) if Kind.DEAF in record.kinds else (Ending.OPENED, Ending.STALLED)
+    return record.scripted is not None and record.ending in endings
 
 
 def was_seen_through(episode: Episode) -> bool:

@@ -34,8 +34,6 @@ class Drip(Observation):
     """The longest time in which no other seat acted."""
     outlasted: bool = False
     """The game was still waiting when the seat stopped."""
-    others_heard: int = 0
-    """How many frames the other seats were sent in the second half of that time."""
     resumed_after: float | None = None
     """The seconds from the last message until another seat acted."""
 

@@ -18,6 +18,8 @@ class EndOffScript:
     """Ends the episode once no scripted seat has had a line to say for this long."""
 
     seconds: float
+    sits_out_silence: bool = False
+    """A game that sends its seats nothing at all is then left to be called hung, which saves playing it again."""
 
     def install(self, live: LiveEpisode) -> None:
         if live.record.scripted:
@@ -28,11 +30,15 @@ class EndOffScript:
         assert play
         await live.until(live.all_joined, float("inf"))
         quiet_since = live.now()
-        while live.now() - quiet_since < self.seconds:
+        while live.now() - quiet_since < self.seconds or (self.sits_out_silence and self._is_silent(live)):
             if play.sent > said:
                 said, quiet_since = play.sent, live.now()
             await asyncio.sleep(0.25)
         live.has_shown_enough = True
+
+    def _is_silent(self, live: LiveEpisode) -> bool:
+        heard = [seat.traffic.last_received_at or 0 for seat in live.record.seats if seat.traffic]
+        return live.now() - max(heard, default=0) > self.seconds / 2
 
 
 def with_players(scenario: Scenario) -> Scenario:

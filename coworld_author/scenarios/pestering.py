@@ -258,7 +258,7 @@ async def _drip(table: _Table, actions: Sequence[Action], drip: Drip) -> None:
     # A longer wait in the config may be the bound on a turn that messages prolong.
     waits = [wait + _PAUSE_SECONDS for wait in live.profile.other_waits(live.scenario.config).values()]
     longest = max([hold_up_limit(plan.deadline), *(wait for wait in waits if wait < _LONGEST_DRIP_SECONDS)])
-    began, acts, heard = live.now(), list(table.acts), table.news_but_for(table.slot)
+    began, acts = live.now(), list(table.acts)
     for action in cycle(actions):
         since = max(began, table.others_acted_at)
         if table.hang_ups > hang_ups or not await table.say(table.slot, action):
@@ -274,9 +274,7 @@ async def _drip(table: _Table, actions: Sequence[Action], drip: Drip) -> None:
                 return
         elif drip.held > longest:
             break
-        if drip.held < longest / 2:
-            heard = table.news_but_for(table.slot)
-    drip.outlasted, drip.others_heard, stopped = True, table.news_but_for(table.slot) - heard, live.now()
+    drip.outlasted, stopped = True, live.now()
     if await live.until(lambda: table.others_acted_at > stopped, hold_up_limit(plan.deadline)):
         drip.resumed_after = round(table.others_acted_at - stopped, 3)
 

@@ -78,7 +78,8 @@ def _scenarios(
         like = (Kind.ABSENT,) if trial.absent else (Kind.SILENT, Kind.BAD_FILE) if trial.idle else ()
         if trial.config == "other-seed":
             like = (Kind.RESEEDED,)
-        models = [episode for each in like for episode in so_far.finished(each)] if like else [recorded.episode]
+        models = [episode for each in like for episode in so_far.finished(each) if episode.scores]
+        models = models if like else [recorded.episode]
         if models and so_far.fits(models[0]):
             yield from _scenario(maker, so_far, models[0], recorded, kind, trial)
 

@@ -177,7 +177,7 @@ def _hurried(
     waits = {"config": short.config, "unshortened": short.unshortened}
     if recorded.script:
         deadline = turn_deadline(short.config, maker.profile)
-        behaviours += (EndOffScript(longest_for(recorded.script) + deadline * maker.size),)
+        behaviours += (EndOffScript(longest_for(recorded.script) + deadline * maker.size, kind == Kind.DEAF),)
     return recorded.again(name, [kind], purpose, *behaviours, unscripted=unscripted, **waits)
 
 
@@ -216,7 +216,7 @@ def _deaf_viewer(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
     if (recorded := recording(so_far)) is None:
         return
     if recorded.script or maker.manifest.game_hosted:
-        ending = [EndOffScript(longest_for(recorded.script))] if recorded.script else []
+        ending = [EndOffScript(longest_for(recorded.script), sits_out_silence=True)] if recorded.script else []
         yield recorded.again("deaf-viewer", [Kind.DEAF], "One viewer of /global never reads", DeafViewer(), *ending)
     else:
         reason = "The viewer that never reads is in episode deaf-seat, which saves starting the players again."

@@ -62,17 +62,17 @@ LATE_FAULTS = (
 )
 
 
-def tripping(check_id, status, says):
+def trips(check_id, status, says):
     return pytest.param(check_id, status, says, marks=pytest.mark.trips(check_id))
 
 
 @pytest.mark.parametrize(
     ("check_id", "status", "says"),
     [
-        tripping("replay.viewer-league", "fail", "In the replay of variant league, the viewer"),
-        tripping("replay.viewer-endings", "fail", "s into the replay, the viewer raised an error: TypeError"),
-        tripping("replay.viewer-results", "warn", "has the highest score"),
-        tripping("pages.in-play", "fail", "ReferenceError: showCard is not defined"),
+        trips("replay.viewer-league", "fail", "In the replay of variant league, the viewer"),
+        trips("replay.viewer-endings", "fail", "s into the replay, the viewer raised an error: TypeError"),
+        trips("replay.viewer-results", "warn", "has the highest score"),
+        trips("pages.in-play", "fail", "ReferenceError: showCard is not defined"),
     ],
 )
 def test_faults_beyond_the_fixtures_opening_are_found(made_once, check_id, status, says):

@@ -48,8 +48,7 @@ def flood(held):
 @pytest.mark.parametrize(
     ("silent_wait", "seen", "status"),
     [
-        (0, {}, "fail"),
-        (0, {"others_heard": 20}, "warn"),
+        (0, {}, "warn"),
         (0, {"held": 2, "outlasted": False}, "pass"),
         (0, {"resumed_after": None}, "skip"),
         (30, {}, "skip"),

@@ -64,7 +64,7 @@ def test_a_game_that_hangs_up_on_every_wrong_move_is_sound_and_is_joined_again(t
 
 def test_each_way_of_pestering_finds_its_fault(tmp_path):
     report = judged(tmp_path, "needs-no-hello retry-clock anyones-turn keeps-refusals", **PESTERING)
-    assert complaints(report) == {"seats.stalling": "fail", "seats.out-of-turn": "warn", "seats.flood": "warn"}
+    assert complaints(report) == {"seats.stalling": "warn", "seats.out-of-turn": "warn", "seats.flood": "warn"}
 
 
 def test_a_game_that_queues_early_moves_and_takes_one_answer_is_not_pestered(tmp_path):

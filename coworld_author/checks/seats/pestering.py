@@ -108,13 +108,12 @@ def _stalling(case: Case, episode: Episode, record: PesteringRecord) -> Outcome:
     # The limit has room for a deadline that came late in the silent seat's episode.
     if drip.resumed_after is None or drip.held < min(hold_up_limit(usual), 2 * usual + 1):
         return Skip("The other seats wait about as long beside a silent seat, so the wait says nothing.")
-    waits = case.profile.other_waits(episode.config).values()
-    is_certain = not drip.others_heard and all(wait < drip.held for wait in waits)
     figures = (
         f"No other seat could act for {drip.held:.0f} s, in which it sent {drip.sent} messages. One did "
         f"{drip.resumed_after:.1f} s after the last. Beside a silent seat they wait at most {usual:.1f} s."
     )
-    return (fail if is_certain else warn)(
+    # The game may have a longer limit of its own, which the drip did not reach.
+    return warn(
         f"While seat {record.slot} kept sending refused messages, its turn did not end, which held up the other seats.",
         episode=episode.name,
         slot=record.slot,
