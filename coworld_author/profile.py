@@ -41,7 +41,8 @@ _GUESSED_NAMES = {
     "seed_echo_keys": r"\bseed\b",
     "lobby_keys": r"\b(ticks?|frames?|seq|countdown|connected|joined|waiting|ready|lobby|viewers)\b",
     "secret_keys": r"\b(secrets?|hidden|private|roles?|hands?|hole|cards?|goals?|objectives?|missions?|valuations?"
-    r"|values?|identity|allegiance|loyalty|alignment|impost[eo]r|traitor|wolf|spy|visions?|dice|rack|code|word)\b",
+    r"|values?|identity|allegiance|loyalty|alignment|impost[eo]r|traitor|(were)?wolf|mafia|spy|visions?|dice|rack|code"
+    r"|word)\b",
     "open_keys": r"\b(slots?|seats?|you|me|ids?|index|names?|alias|colou?rs?|teams?|sides?|marks?|symbols?|pieces?|x|y"
     r"|pos|positions?|rows?|cols?|cells?|spawn|start|home|base|order|first|turn|current|active|act|move|dealer|button"
     r"|blinds?|white|black|avatar|sprite|partner|opponents?|others|neighbou?rs?|scores?|connected|joined)\b",

@@ -18,5 +18,10 @@ def advice_for(privates: Sequence[Private]) -> list[Secret]:
         changes = any(each.previous and not each.previous.is_blank for each in held.holdings)
         secret = replace(held.secret, until="replaced" if changes else "game-over")
         verdict = Verdict(held)
-        found.append((verdict.leaks(secret) and end_that_fits(verdict, secret)) or secret)
+        if not verdict.leaks(secret):
+            found.append(secret)
+        elif end := end_that_fits(verdict, secret):
+            found.append(end)
+        elif private.tracked:  # Otherwise the rules show it to some, as in a fog, and no table can say so.
+            found.append(secret)
     return found

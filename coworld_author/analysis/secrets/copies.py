@@ -1,11 +1,9 @@
 """Finds the places that show a secret's value, as it is or in another spelling, to those who do not own it."""
 
-import base64
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from coworld_author.analysis.secrets.fields import Field, is_blank, is_within, spelled, stems
@@ -17,7 +15,7 @@ SURE_BITS = 10
 _MOST_CHANNELS = 300
 _MOST_VIEWERS = 9
 _STRAYS = 0.1
-_SHORTEST_WORD = 3
+_USUAL = 0.75
 
 
 class Channel(NamedTuple):
@@ -28,6 +26,14 @@ class Channel(NamedTuple):
     link: Literal["entry", "cell", "slot", "neighbour", "same-field"]
     number: int = 0
     """The owner's slot, or how many seats on from the viewer it sits."""
+
+    def carries(self, holding: Holding, viewer: int | None) -> bool:
+        """Whether this is a place where that viewer could be shown that holding."""
+        if self.on_global != (viewer is None) or (self.link == "cell") != bool(holding.cell):
+            return False
+        if self.link == "neighbour":
+            return (holding.owner - (viewer or 0)) % holding.story.roster.size == self.number
+        return self.link != "slot" or holding.owner == self.number
 
 
 class Sight(NamedTuple):
@@ -57,8 +63,13 @@ class Copies:
         return any(stems(self.pattern) == stems(pattern) for pattern in self.held.patterns)
 
     def bits(self, sights: list[Sight]) -> float:
+        """What a slot has in most deals, such as its opening purse, would match a constant, so it is left out."""
         deals = set(self.held.deals)
-        return sum(map(self.held.surprise, {each.holding for each in sights if each.holding.story in deals}))
+        holdings = {each.holding for each in sights if each.holding.story in deals}
+        seen_in = Counter(owner for _, owner in {(each.story, each.owner) for each in holdings})
+        held_in = Counter(key for _, key in {(each.story, (each.owner, each.text)) for each in holdings})
+        rare = (each for each in holdings if held_in[each.owner, each.text] <= max(1, seen_in[each.owner] * _USUAL))
+        return sum(map(self.held.surprise, rare))
 
     def is_beyond_chance(self, sights: list[Sight]) -> bool:
         return self.bits(sights) >= SURE_BITS + math.log2(self.tried)
@@ -69,6 +80,9 @@ class Copies:
         if self.stale:
             # The last round's value equals this round's now and then, but never from the moment that it changes.
             matches = [each for each in matches if each.shown.at <= each.holding.fresh_until]
+            lagging = {each.holding for each in self.stale} - {each.holding.previous for each in matches}
+            if len(lagging) > len({each.holding for each in matches}) / 2:
+                return []
         if misses and self.channel.link in ("entry", "cell"):
             mask = misses.most_common(1)[0][0]
             del misses[mask]
@@ -78,19 +92,6 @@ class Copies:
     def earlier(self) -> list[Sight]:
         """The sights of a value that had been replaced; none unless the channel shows only those."""
         return self.stale if len(self.misses) <= _STRAYS * len({each.holding for each in self.stale}) else []
-
-
-@lru_cache(maxsize=4096)
-def _spellings(text: str, word: str | None) -> frozenset[str]:
-    """Encodings hide nothing."""
-    if word is None or len(word) < _SHORTEST_WORD:
-        return frozenset([text])
-    data = word.encode(errors="replace")
-    return frozenset(each.casefold() for each in (text, word[::-1], data.hex(), base64.b64encode(data).decode()))
-
-
-def spellings(holding: Holding) -> frozenset[str]:
-    return _spellings(holding.text, holding.value if isinstance(holding.value, str) else None)
 
 
 def channels(held: Held, shown: Shown, seen: Field, holding: Holding) -> Iterator[Channel]:
@@ -112,7 +113,7 @@ def channels(held: Held, shown: Shown, seen: Field, holding: Holding) -> Iterato
             yield Channel(False, seen.place, "neighbour", (owner - viewer) % holding.story.roster.size)
 
 
-def _moments(held: Held) -> Iterator[tuple[Shown, Holding]]:
+def moments_of(held: Held) -> Iterator[tuple[Shown, Holding]]:
     for story, timelines in held.timelines.items():
         for viewer in story.viewers[:_MOST_VIEWERS]:
             others = [line for line in timelines if line[0].owner != viewer]
@@ -122,11 +123,11 @@ def _moments(held: Held) -> Iterator[tuple[Shown, Holding]]:
 
 def copies_of(held: Held, keep: Callable[[Shown, Holding], bool] = lambda *_: True) -> list[Copies]:
     """Each channel that showed a value of the secret at least once, in the moments to `keep`."""
-    moments = [moment for moment in _moments(held) if keep(*moment)]
+    moments = [moment for moment in moments_of(held) if keep(*moment)]
     hits = Counter[Channel]()
     for shown, holding in moments:
         for each in filter(None, (holding, holding.previous)):
-            for text in () if each.is_blank else spellings(each):
+            for text in () if each.is_blank else each.spellings:
                 for seen in shown.by_text.get(text, ()):
                     hits.update(channels(held, shown, seen, each))
     found = {channel: Copies(held, channel, tried=len(hits)) for channel, _ in hits.most_common(_MOST_CHANNELS)}
@@ -151,10 +152,10 @@ def _at(shown: Shown, place: str, holding: Holding) -> list[Field]:
 def _note(copies: Copies, sight: Sight) -> None:
     holding, text = sight.holding, spelled(sight.field.value)
     before = holding.previous
-    if text in spellings(holding):
+    if text in holding.spellings:
         if not holding.is_blank:
             copies.matches.append(sight)
-    elif before and text in spellings(before):
+    elif before and text in before.spellings:
         if not before.is_blank:
             copies.stale.append(sight._replace(holding=before))
     elif copies.channel.link == "same-field" or not (holding.is_blank or is_blank(sight.field.value)):

@@ -7,17 +7,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Literal
 
 from coworld_author.analysis.script import leaves
 from coworld_author.analysis.secrets.copies import SURE_BITS, Copies, Sight, copies_of
-from coworld_author.analysis.secrets.fields import TOKEN, Field, children, field_at, is_blank
+from coworld_author.analysis.secrets.discovery import is_public
+from coworld_author.analysis.secrets.fields import TOKEN, Field, children, field_at, is_blank, stems
 from coworld_author.analysis.secrets.holdings import Held, Holding
 from coworld_author.analysis.secrets.story import Shown, Story
 from coworld_author.profile import Secret
 
 _DISTINCTIVE = 6
-_SHORTEST_WORD = 3
 _SEATS_FOR_A_LOOK = 3
 _MOST_SIGHTS = 200
 
@@ -115,7 +115,7 @@ class Verdict:
         current = copies.current()
         is_named = copies.channel.link in ("entry", "cell") and copies.has_the_secrets_name
         is_at_the_path = copies.pattern in self.held.patterns
-        are_words = copies.channel.link == "entry" and all(_is_word(each.holding.value) for each in current)
+        are_words = copies.channel.link == "entry" and all(each.holding.is_word for each in current)
         is_direct = not copies.stale and not copies.misses and (are_words or is_at_the_path)
         sights = current if is_named or is_direct or copies.is_beyond_chance(current) else []
         if secret.until in ("game-over", "dead") and copies.is_beyond_chance(earlier := copies.earlier()):
@@ -133,15 +133,17 @@ class Verdict:
         ]
 
     def _is_excused(self, sight: Sight) -> bool:
-        """A seat may give itself away, and two that hold one word, such as two wolves, may know each other."""
-        holding, story, viewer = sight.holding, sight.holding.story, sight.shown.viewer
-        if not _is_word(holding.value):
-            return False
-        lines = (line for line in self.held.timelines[story] if line[0].owner == viewer)
-        if any(line.at(sight.shown.at).text == holding.text for line in lines):
+        """A seat may give itself away, and two that hold one value, such as two wolves, may know each other."""
+        shown, field, holding = sight
+        story = holding.story
+        own = (line.at(shown.at) for line in self.held.timelines[story] if line[0].owner == shown.viewer)
+        if any((each.text, each.cell) == (holding.text, holding.cell) for each in own):
             return True
-        moves = story.moves(holding.owner, 0, sight.shown.at) if sight.field.pattern not in self.held.patterns else []
-        return any(holding.text in Shown(move, holding.owner, story.roster).by_text for move in moves)
+        if field.pattern in self.held.patterns:
+            return False
+        # What a seat says of itself may fill `claims`, but only the game vouches for `roles`.
+        may_be_a_claim = stems(field.pattern) not in map(stems, self.held.patterns)
+        return is_public(field.pattern, story.profile) or holding.was_given_away(shown.at, in_speech=may_be_a_claim)
 
     def _shared(self, secret: Secret, copies: Copies) -> Leak | None:
         """Several seats hold one value at the secret's own path. They may have been dealt it, but not all, always."""
@@ -203,10 +205,6 @@ def distinctive_words(held: Held, story: Story) -> dict[str, list[Holding]]:
     # A secret may name something that is public, such as its target.
     public = {name for name in story.roster.names if name}
     return {word: holdings for word, holdings in found.items() if word not in public}
-
-
-def _is_word(value: Any) -> bool:
-    return isinstance(value, str) and len(value) >= _SHORTEST_WORD
 
 
 def _were_asked_for(sights: list[Sight]) -> bool:

@@ -28,9 +28,10 @@ class _Entries:
     own: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
     own_is_a_list: bool = False
+    names_its_seat: bool = True
 
     def is_masked(self, rivals: float) -> bool:
-        if len(set(self.own)) < 2:
+        if len(set(self.own)) < 2 or self.names_its_seat:
             return False
         are_counts = self.own_is_a_list and all(text.isdigit() for text in self.others)
         is_one_mask = len(set(self.others)) == 1 and self.own.count(self.others[0]) <= len(self.own) / 2
@@ -79,6 +80,7 @@ def _masked_entries(stories: Sequence[Story]) -> Iterator[Candidate]:
                 if seen.is_entry and not isinstance(seen.value, dict) and not is_blank(seen.value):
                     entry = entries[seen.pattern]
                     (entry.own if seen.seat == slot else entry.others).append(spelled(seen.value))
+                    entry.names_its_seat &= story.roster.slot_of(seen.value) == seen.seat
                     entry.own_is_a_list |= seen.seat == slot and isinstance(seen.value, list) and len(seen.value) > 1
     for pattern, entry in entries.items():
         if entry.is_masked(stories[0].roster.size - 1) and key_of(pattern) not in stories[0].profile.turn_keys:

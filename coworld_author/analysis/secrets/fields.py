@@ -109,9 +109,11 @@ def children(parent: Field, roster: Roster, only: str | int | None = None) -> It
         pattern, size = f"{pattern}[*]", len(value)
         # A game may give its seats aliases, of which some are other seats' names.
         by_name = not is_entry and size < roster.size and all(roster.named_in(item) is not None for item in value)
+        # Seats may be counted from one, and then the last has a number that is no slot.
+        by_place = size == roster.size and any(roster.named_in(item, by_name=False) is None for item in value)
         for index in range(size) if only is None else range(size)[only : only + 1]:
             item = value[index]
-            named = None if is_entry else roster.named_in(item, by_name=by_name)
+            named = None if is_entry or by_place else roster.named_in(item, by_name=by_name)
             if named is not None or (not is_entry and size == roster.size):
                 yield Field((*path, index), pattern, f"{place}[*]", item, index if named is None else named, True, size)
             else:

@@ -1,5 +1,6 @@
 """The values that each seat held of a secret, and from when to when."""
 
+import base64
 import math
 import re
 from bisect import bisect_left
@@ -9,11 +10,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from coworld_author.analysis.secrets.fields import Field, field_at, is_blank, is_count_of, spelled
+from coworld_author.analysis.secrets.fields import TOKEN, Field, field_at, is_blank, is_count_of, spelled
 from coworld_author.analysis.secrets.story import Shown, Story
 from coworld_author.profile import Secret
 
 _MOST_CELLS = 64
+_MOST_MOVES = 50
+_SHORTEST_WORD = 3
 _FRAMES_OF_AN_OPENING = 4
 _FRAMES_TO_TELL_THE_OWNER = 12
 
@@ -34,6 +37,36 @@ class Holding:
     @cached_property
     def is_blank(self) -> bool:
         return is_blank(self.value)
+
+    @property
+    def is_first(self) -> bool:
+        return self.previous is None or (self.previous.is_blank and self.previous.previous is None)
+
+    @property
+    def is_word(self) -> bool:
+        return isinstance(self.value, str) and len(self.value) >= _SHORTEST_WORD
+
+    @cached_property
+    def spellings(self) -> frozenset[str]:
+        """Encodings hide nothing."""
+        value, found = self.value, [self.text]
+        if type(value) in (str, int) and len(word := str(value)) >= _SHORTEST_WORD:
+            data = word.encode(errors="replace")
+            found += [base64.b64encode(data).decode()]
+            found += [hex(value)] if type(value) is int else [word[::-1], data.hex()]
+        elif isinstance(value, list) and len(value) > 1 and all(type(item) in (str, int) for item in value):
+            found += [gap.join(map(str, value)) for gap in (" ", ",", ", ", "|")]
+        return frozenset(each.casefold() for each in found)
+
+    def was_given_away(self, before: float, *, in_speech: bool = True) -> bool:
+        """Whether its owner had sent it, as a claim, a bid or a card played: then the game has not leaked it."""
+        for move in self.story.moves(self.owner, self.told.at, before)[-_MOST_MOVES:]:
+            sent = Shown(move, self.owner, self.story.roster).by_text
+            if self.text in sent or (
+                in_speech and self.is_word and any(self.text in TOKEN.findall(text) for text in sent)
+            ):
+                return True
+        return False
 
     @cached_property
     def last_move_at(self) -> float:

@@ -56,7 +56,8 @@ def _in_every_deal(held: Held) -> Logged | None:
             kind = " ".join(word for word in words if word not in vocabulary and not re.search(r"\d", word))
             printed[kind].add(story)
             kept = [each for each in dealt if is_secret_at(held.secret, each, at)]
-            if _lists_all(words, dealt, kept) or any(_tells(held, each, line, words, at) for each in kept):
+            told = kept if _lists_all(words, dealt, kept) else [x for x in kept if _tells(held, x, line, words, at)]
+            if not all(each.was_given_away(at) for each in told):
                 right[kind].setdefault(story, line)
     fewest = min(len(held.deals), 2) if any(word.isalpha() for word in vocabulary) else _DEALS_FOR_A_NUMBER
     for kind, lines in right.items():

@@ -7,7 +7,16 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from coworld_author.analysis.secrets.discovery import is_public
-from coworld_author.analysis.secrets.fields import Field, children, is_blank, is_within, key_of, spelled, stems
+from coworld_author.analysis.secrets.fields import (
+    Field,
+    children,
+    is_blank,
+    is_count_of,
+    is_within,
+    key_of,
+    spelled,
+    stems,
+)
 from coworld_author.analysis.secrets.story import Shown, Story
 
 ABSENT = object()
@@ -16,6 +25,8 @@ _MOST_FRAMES = 40
 _MOST_ITEMS = 400
 _LEAST_SHARE = 0.25
 _NOBODY_IS_TOLD = re.compile(r"(?i)^(.*_)?(deck|draw_?pile|solution|answer|mines)$|secret|hidden|private")
+_DIGEST = re.compile(r"(?i)hash|digest|commit|sha\d")
+_COUNTER = re.compile(r"(?i)turn|round|tick|step|day")
 
 
 class Masked(NamedTuple):
@@ -38,7 +49,15 @@ class _Tally:
     own: set[str] = field(default_factory=set)
     """The values that a seat was shown in its own entry."""
 
+    own_matches: int = 0
+    """The times that /global had a seat's own value, less the times that it had another."""
+    moved: int = 0
+    """The times that a seat was shown a value where /global has none."""
+
     def evidence(self) -> list[Masked]:
+        # Then /global is of another moment, or the seat sees the same things from its own side.
+        if self.own_matches < 0 or self.moved > len(self.masked or self.differing) / 2:
+            return []
         stand_ins = {spelled(each.mask) for each in self.differing}
         # A 0 or a "back" is a mask if it stands for one true value after another.
         is_one_mask = len(stand_ins) == 1 and len({spelled(each.field.value) for each in self.differing} & self.own) > 1
@@ -79,18 +98,24 @@ def _compare(story: Story, shown: Shown, tallies: dict[str, _Tally]) -> None:
     gaps = [sum(_is_a_counter_apart(*pair) for pair in pairs.values()) for _, pairs in sides]
     sides = [side for side, gap in zip(sides, gaps, strict=True) if gap == min(gaps)]
     public, pairs = sides[-1]
+    is_late = any(_is_behind(*pair) for pair in pairs.values())
     for path, (seen, mine) in pairs.items():
         readings = [other.get(path) for _, other in sides]
-        if any(each is None or is_blank(each[0].value) for each in readings):
-            continue
         tally, example = tallies[seen.pattern], Masked(story, public, seen, shown, mine)
-        is_own = seen.is_entry and seen.seat == shown.viewer
-        if any(each and each[0].value == mine for each in readings):
+        is_own, is_told = seen.is_entry and seen.seat == shown.viewer, mine is not ABSENT and not is_blank(mine)
+        if any(each is None or is_blank(each[0].value) for each in readings):
+            tally.moved += is_told and not is_own and all(each and is_blank(each[0].value) for each in readings)
+        elif is_late and not seen.is_entry:
+            continue
+        elif any(each and each[0].value == mine for each in readings):
             tally.own |= {spelled(mine)} if is_own else set()
+            tally.own_matches += is_own
             tally.same += not is_own
         elif mine is ABSENT or _is_mask(mine, seen.value):
             tally.masked += [example] if mine is not ABSENT or (seen.is_entry and not is_own) else []
-        elif seen.is_entry and not is_own and not isinstance(mine, dict | list):
+        elif is_own:
+            tally.own_matches -= spelled(mine) != spelled(seen.value)
+        elif seen.is_entry and not isinstance(mine, dict | list):
             tally.differing.append(example)
 
 
@@ -98,9 +123,13 @@ def _is_a_counter_apart(seen: Field, mine: Any) -> bool:
     return "*" not in seen.pattern and type(seen.value) is type(mine) is int and seen.value != mine
 
 
+def _is_behind(seen: Field, mine: Any) -> bool:
+    return _is_a_counter_apart(seen, mine) and seen.value < mine and bool(_COUNTER.fullmatch(key_of(seen.pattern)))
+
+
 def _is_mask(mine: Any, value: Any) -> bool:
-    if type(mine) is int and isinstance(value, list | dict):
-        return mine >= 0
+    if is_count_of(mine, value):
+        return True
     if isinstance(value, bool) or value == 0:
         return False
     if isinstance(mine, list) and isinstance(value, list) and len(mine) == len(value):
@@ -169,7 +198,8 @@ def _told_to_nobody(stories: Sequence[Story]) -> Iterator[Masked]:
         for shown in story.in_play(None)[:4]:
             for seen in shown.fields:
                 is_telling = isinstance(seen.value, list | dict | str) and not is_blank(seen.value)
-                is_named = is_telling and not seen.among and _NOBODY_IS_TOLD.search(key_of(seen.pattern))
+                key = key_of(seen.pattern)
+                is_named = is_telling and not seen.among and _NOBODY_IS_TOLD.search(key) and not _DIGEST.search(key)
                 if is_named and not any(each.story is story for each in found[seen.pattern].values()):
                     found[seen.pattern].setdefault(repr(seen.value), Masked(story, shown, seen, None, ABSENT))
     main = stories[0]

@@ -30,6 +30,7 @@ _MOST_SEATS = 8
 _MOST_BYTES = 4096
 _MOST_WORDS = 200
 _COMMITMENT = re.compile(r"[\w+/=-]{16,}")
+_SPEECH = re.compile(r"(?i)say|said|chat|speech|talk|emote|taunt")
 
 Audience = int | str | None
 """A seat's slot, None for /global, or `LOG`."""
@@ -198,7 +199,7 @@ def _changes(window: Window, mover: int, move: Frame, recorded: Sequence[Story])
     series = [[_parts(each) for each in moves[:_MOST_MOVES]] for one in recorded for moves in one.actions.values()]
     asks = [_parts(each.frame) for each in story.around(mover, move.at)[:1]]
     for place, old in own.items():
-        is_speech = isinstance(old, str) and " " in old
+        is_speech = isinstance(old, str) and (" " in old or any(_SPEECH.fullmatch(str(key)) for key in place[-1:]))
         if is_speech or (place and _COMMITMENT.fullmatch(str(old))) or _is_bookkeeping(place, series, asks, old):
             continue
         others = [each[place] for each in (*rivals, *(one for moves in series for one in moves)) if place in each]
@@ -255,6 +256,8 @@ def _differences(one: Window, other: Window, change: Change, again: Window | Non
     may_differ = answers[0] == answers[1] and one.story.episode.record.seed is not None
     for key, (value, message) in first.items():
         audience, place = key
+        if isinstance(audience, int) and audience != one.hold.held:
+            continue  # A seat that has made its own move can make no use of another's.
         if key not in second or second[key][0] == value or third.get(key, (None,))[0] != value:
             continue
         is_copy = [spelled(value), spelled(second[key][0])] == [spelled(change.old), spelled(change.new)]

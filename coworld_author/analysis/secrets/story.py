@@ -79,6 +79,7 @@ class Story:
         self.actions: dict[int, list[Frame]] = {slot: [] for slot in self.slots}
         self._share = min(size, _TAKEN_APART) // len(self.viewers)
         self._in_play: dict[Viewer, list[Shown]] = {}
+        self._topics: dict[Shown, str] = {}
         for viewer in self.viewers:
             self._read(viewer, size // len(self.viewers))
 
@@ -132,8 +133,13 @@ class Story:
             self._in_play[viewer] = [each for each in shown if each.at <= until]
         return self._in_play[viewer]
 
+    def topic(self, shown: Shown) -> str:
+        if shown not in self._topics:
+            self._topics[shown] = topic_of(shown.frame.data, self.profile)
+        return self._topics[shown]
+
     def _looks_final(self, shown: Shown) -> bool:
-        topic = topic_of(shown.frame.data, self.profile)
+        topic = self.topic(shown)
         is_named_so = not topic.startswith("{") and _FINAL.search(topic)
         return self.horizon == math.inf and bool(is_named_so or _FINAL_FLAG.search(shown.frame.data))
 

@@ -5,12 +5,13 @@ may reveal it later.
 """
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from coworld_author.analysis.secrets.copies import SURE_BITS, Channel, Copies, Sight, channels, copies_of
+from coworld_author.analysis.secrets.copies import SURE_BITS, Channel, Copies, Sight, channels, copies_of, moments_of
 from coworld_author.analysis.secrets.discovery import Candidate, candidates, is_open, is_public
 from coworld_author.analysis.secrets.fields import Field, is_blank, is_count_of, is_within, key_of, spelled, stems
 from coworld_author.analysis.secrets.holdings import Held, Holding
@@ -20,7 +21,10 @@ MORE_DEALS = "more-deals"
 
 _MOST_VIEWERS = 7
 _FRAMES = 3
+_EARLY = 12
 _SUSPECT_BITS = 4
+_NEARLY_ALL = 0.8
+_ALLY = re.compile(r"(?i)partner|team|(?<![a-z])(all(y|ies)|mates?|friends?)(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -43,10 +47,46 @@ class Private:
     def __init__(self, candidate: Candidate, stories: Sequence[Story], slack: float = 0.0) -> None:
         self.candidate, self.held, self.slack = candidate, Held(candidate.secret, stories), slack
         self._profile = stories[0].profile
+        self._hides = self._profile.hides_information.value
+        self._moments = [moment for moment in moments_of(self.held) if self._is_fresh(*moment)]
         copies = [each for each in copies_of(self.held, self._is_fresh) if each.current()]
-        self.is_open = candidate.sign != "declared" and any(map(self._is_shown_on_purpose, copies))
+        self._by_rule = {each.channel for each in copies if self._is_by_rule(each)}
+        copies = [each for each in copies if each.channel not in self._by_rule]
+        is_guessed = candidate.sign != "declared"
+        self.is_open = is_guessed and (self._tells_the_rivals() or any(map(self._is_shown_on_purpose, copies)))
         found = [] if self.is_open else [*filter(None, map(self._copied, copies)), *self._functions()]
         self.tracked = sorted((each for each in found if self._counts(each)), key=_clearest)
+
+    def _tells_the_rivals(self) -> bool:
+        """Where two seats always share out the same two roles, each knows the other's."""
+        deals = {frozenset(each.text for each in self.held.firsts(story)) for story in self.held.deals}
+        return self.held.stories[0].roster.size == 2 and len(self.held.deals) > 3 and list(map(len, deals)) == [2]
+
+    def _is_by_rule(self, copies: Copies) -> bool:
+        # Where the game masks a value for some seats, it has chosen to leave it there for the others.
+        is_left = not copies.channel.on_global and self.candidate.sign == "masked"
+        if is_left and copies.pattern in self.held.patterns:
+            return True
+        sights = copies.current()
+        is_a_copy = sights[0].holding.is_word or copies.bits(sights) >= _SUSPECT_BITS
+        return is_a_copy and copies.channel.link != "same-field" and not self._reaches_all(copies.channel, sights)
+
+    def _reaches_all(self, channel: Channel, sights: list[Sight]) -> bool:
+        """A slip shows every value to all who are sent that place. Rules pick: a rival in sight, a team-mate."""
+        kinds = {each.holding.story.topic(each.shown) for each in sights}
+        seen = {(each.holding, each.shown.viewer) for each in sights}
+        is_dealt = all(holding.is_first for holding, _ in seen)
+        due = set(seen)
+        deals = set(self.held.deals)
+        for shown, holding in self._moments:
+            story, viewer = holding.story, shown.viewer
+            if story not in deals or holding.is_blank or (is_dealt and not holding.is_first):
+                continue
+            # A seat whose turn is yet to come has not been passed over.
+            is_due = story.topic(shown) in kinds or kinds.isdisjoint(map(story.topic, story.shown[viewer][:_EARLY]))
+            if is_due and channel.carries(holding, viewer):
+                due.add((holding, viewer))
+        return len(seen) >= _NEARLY_ALL * len(due)
 
     def _is_fresh(self, shown: Shown, holding: Holding) -> bool:
         return shown.at <= holding.fresh_until + self.slack
@@ -60,12 +100,19 @@ class Private:
             return False
         if sign == "dealt" or channel.link != "entry":
             return True
-        return not channel.on_global and not self._profile.hides_information.value
+        return not channel.on_global and not self._hides
 
     def _counts(self, tracked: Tracked) -> bool:
-        pattern = tracked.sights[0].field.pattern
-        is_spared = is_open if self.candidate.sign == "dealt" else is_public
-        return tracked.bits >= _SUSPECT_BITS and not is_spared(pattern, self._profile)
+        shown, field, _ = tracked.sights[0]
+        is_weak = self.candidate.sign == "dealt" or (self.candidate.sign == "named" and not self._hides)
+        is_spared = is_open if is_weak else is_public
+        # `sheriff: 2` is an office, which all may know, and `wolf: 2` is not.
+        key = key_of(field.pattern)
+        is_an_office = key not in self._profile.secret_keys and any(key == each.text for each in self.held.holdings)
+        is_an_allys = shown.viewer is not None and _ALLY.search(key)
+        if is_an_office or is_an_allys or is_spared(field.pattern, self._profile):
+            return False
+        return tracked.bits >= _SUSPECT_BITS
 
     def _copied(self, copies: Copies) -> Tracked | None:
         if copies.channel.link == "same-field":
@@ -75,7 +122,8 @@ class Private:
 
     def _functions(self) -> Iterator[Tracked]:
         seen = defaultdict[tuple[Channel, bool], dict[Holding, tuple[Sight, str]]](dict)
-        disputed = set[tuple[Channel, bool]]()
+        disputed = {(channel, False) for channel in self._by_rule if channel.link == "entry"}
+        sights = defaultdict[tuple[Channel, bool], list[Sight]](list)
         for story in self.held.deals:
             for holding in self.held.firsts(story):
                 latest = {
@@ -84,15 +132,17 @@ class Private:
                     for key, sight, text in self._readings(shown, holding)
                 }
                 for (key, _), reading in latest.items():
+                    sights[key].append(reading[0])
                     # What seats disagree on is their own knowledge, as a wolf's of its pack is.
                     if seen[key].setdefault(holding, reading)[1] != reading[1]:
                         disputed.add(key)
-        agreed = (list(each.values()) for key, each in seen.items() if key not in disputed)
-        varied = [readings for readings in agreed if len({text for _, text in readings}) > 1]
-        for readings in varied:
+        varied = [key for key, each in seen.items() if key not in disputed and len({x for _, x in each.values()}) > 1]
+        for key in varied:
+            readings = seen[key].values()
             if not all(is_count_of(sight.field.value, sight.holding.value) for sight, _ in readings):
                 bits = _bits([(sight.holding, text) for sight, text in readings]) - math.log2(len(varied))
-                yield Tracked(self.candidate, [sight for sight, _ in readings], False, bits)
+                if bits >= _SUSPECT_BITS and (key[0].link != "entry" or self._reaches_all(key[0], sights[key])):
+                    yield Tracked(self.candidate, [sight for sight, _ in readings], False, bits)
 
     def _first_frames(self, story: Story, holding: Holding) -> Iterator[Shown]:
         for viewer in story.viewers[:_MOST_VIEWERS]:

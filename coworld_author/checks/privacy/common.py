@@ -13,7 +13,7 @@ from coworld_author.analysis.secrets.story import WHOLE, Story, Viewer, stories_
 from coworld_author.analysis.secrets.tracking import Private, private_values
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Case, Unchecked
-from coworld_author.judge.played import episodes_of, first_of, once_per_case
+from coworld_author.judge.played import episodes_of, first_of, has_wrong_moves, once_per_case
 from coworld_author.manifest.text import shortened
 from coworld_author.report.record import Exhibit
 
@@ -26,7 +26,8 @@ def stories(case: Case) -> list[Story]:
     main = first_of(case, Kind.ORDINARY)
     if main is None or main.record.ending != Ending.FINISHED or case.game_hosted:
         return []
-    return stories_of(main, [each for each in episodes_of(case)[0] if not each.damage], case.profile)
+    others = [each for each in episodes_of(case)[0] if not each.damage and not has_wrong_moves(each)]
+    return stories_of(main, others, case.profile)
 
 
 @once_per_case
