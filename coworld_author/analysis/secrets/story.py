@@ -31,7 +31,16 @@ _LONGEST_LOG_LINE = 2_000
 _MOST_REGISTRATIONS = 2
 _FINAL = re.compile(r"(?i)final|finish|over\b|end(ed)?\b|result|done")
 _FINAL_FLAG = re.compile(rb'(?i)"(?:is_?)?(?:done|finished|ended|(?:game_?)?over)"\s*:\s*true')
-_DISTURBED = {Kind.WRONG_MOVES, Kind.SHRINKING, Kind.MALFORMED, Kind.DOORS, Kind.EARLY, Kind.EXPLORED, Kind.SEAT_PAGE}
+_DISTURBED = {
+    Kind.PESTERING,
+    Kind.WRONG_MOVES,
+    Kind.SHRINKING,
+    Kind.MALFORMED,
+    Kind.DOORS,
+    Kind.EARLY,
+    Kind.EXPLORED,
+    Kind.SEAT_PAGE,
+}
 
 
 class Shown:
