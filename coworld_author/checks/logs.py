@@ -18,6 +18,7 @@ from coworld_author.report.record import Exhibit
 _REPEATED = 3
 _HARMFUL_SHARE = 0.1
 _MANY = 10
+_LOST_CONNECTION = re.compile(r"ConnectionClosed|ConnectionReset|EOFError|TimeoutError|did not receive a valid HTTP")
 _IF_EXPECTED = "If it is expected, log one line instead of a trace."
 _NOTHING_LOGGED = "The game and its players logged nothing."
 
@@ -63,6 +64,11 @@ def _kinds_of(crashes: Iterable[Crash]) -> dict[str, Crash]:
     return kinds
 
 
+def _is_a_lost_handshake(crash: Crash) -> bool:
+    """A library logs this, in none of the game's code, when a probe leaves early or is slow on a busy machine."""
+    return crash.place is None and "handshake" in crash.text and bool(_LOST_CONNECTION.search(crash.summary))
+
+
 @once_per_case
 def _known_before_wrong_moves(case: Case) -> set[str]:
     """The kinds and places of the crashes in the game's log that need no changed action."""
@@ -103,7 +109,7 @@ def exceptions(case: Case, episode: Episode) -> Iterator[Outcome]:
         crashes = find_crashes(log)
         if slot is not None and crashes and crashes[-1].is_last_word and not _is_known_to_have_exited(episode, slot):
             continue
-        kinds = _kinds_of(crashes)
+        kinds = _kinds_of(crash for crash in crashes if not _is_a_lost_handshake(crash))
         # A broken seat tries one handler in several ways, which is one fault.
         shown = list(kinds.values())[: 3 if is_ordinary(episode) else 1]
         if has_wrong_moves(episode):

@@ -150,7 +150,7 @@ runpy.run_path("player.py")
 LEAKY_GAME = """
 import json, runpy, sys
 import artifacts
-artifacts._results = lambda table: json.dumps({"scores": table.scores(), "turns": open(sys.argv[1]).read()}).encode()
+artifacts._results = lambda t, *_: json.dumps({"scores": t.scores(), "turns": open(sys.argv[1]).read()}).encode()
 runpy.run_path("game.py", run_name="__main__")
 """
 

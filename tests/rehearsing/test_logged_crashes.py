@@ -1,5 +1,7 @@
 """Traces that wrong moves leave in the log of a game that plays on."""
 
+import pytest
+
 from coworld_author.evidence.episode import GAME_STDOUT
 from tests.rehearsing.scripts import Run
 
@@ -27,3 +29,15 @@ def test_many_wrong_moves_give_one_warning_beside_that_of_malformed_messages(tmp
 
 def test_a_crash_that_only_a_wrong_move_causes_is_reported(tmp_path):
     assert warnings(tmp_path, ("malformed", []), ("wrong-moves", [NAN])) == [NAN[1]]
+
+
+@pytest.mark.parametrize(
+    ("file", "status"), [("/lib/python3.12/site-packages/ws.py", "pass"), ("/app/game.py", "warn")]
+)
+def test_a_handshake_that_was_lost_is_a_crash_only_in_the_games_own_code(tmp_path, file, status):
+    run = Run(tmp_path)
+    log = tmp_path / run.episode("smoke").name / GAME_STDOUT
+    log.parent.mkdir()
+    trace = f'  File "{file}", line 7, in handshake\n    send()\nConnectionClosedError: no close frame\nplaying\n'
+    log.write_text(f"Traceback (most recent call last):\n{trace}")
+    assert run.statuses("logs.exceptions") == status

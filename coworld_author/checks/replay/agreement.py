@@ -198,6 +198,7 @@ def _listed(column: Sequence[Figure]) -> str:
     fix="Record in the replay all that the scores depend on, forfeits and the last turn too, and show those scores.",
     on=Together(Kind.SMOKE, Kind.LEAGUE, *BROKEN_SEAT_KINDS[:4]),
     needs={Need.BROWSER, Need.VIEWER, Need.VIEWER_LEAGUE, Need.VIEWER_BROKEN_SEAT, Need.VIEWER_ENDINGS},
+    requires=["results.slots"],
     compares=True,
 )
 def agrees(case: Case) -> Iterator[Outcome]:
