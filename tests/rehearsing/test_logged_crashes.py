@@ -31,9 +31,7 @@ def test_a_crash_that_only_a_wrong_move_causes_is_reported(tmp_path):
     assert warnings(tmp_path, ("malformed", []), ("wrong-moves", [NAN])) == [NAN[1]]
 
 
-@pytest.mark.parametrize(
-    ("file", "status"), [("/lib/python3.12/site-packages/ws.py", "pass"), ("/app/game.py", "warn")]
-)
+@pytest.mark.parametrize(("file", "status"), [("/site-packages/ws.py", "pass"), ("/app/game.py", "warn")])
 def test_a_handshake_that_was_lost_is_a_crash_only_in_the_games_own_code(tmp_path, file, status):
     run = Run(tmp_path)
     log = tmp_path / run.episode("smoke").name / GAME_STDOUT

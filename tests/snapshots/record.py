@@ -5,7 +5,6 @@ one again only when its case needs an observation that it lacks.
 """
 
 import io
-import json
 import os
 import shutil
 import subprocess
@@ -18,6 +17,8 @@ from pathlib import Path
 from coworld_author import verify_evidence
 from coworld_author.evidence.folder import RUN_RECORD, Evidence, RunRecord
 from coworld_author.evidence.output import write_record
+from coworld_author.evidence.terms import Need
+from coworld_author.judge.registry import all_checks
 from tests.snapshots.cases import CASES
 from tests.support.command_line import COMMAND
 from tests.support.specimen import REPOSITORY, SPECIMEN, complaints, write_project
@@ -51,8 +52,7 @@ def play(case, folder):
 
 def browser_checks():
     """What to ignore so that no browser is opened."""
-    report = json.loads((REPOSITORY / "tests/formats/1/certify/report.json").read_bytes())
-    return ["pages", *(check["id"] for check in report["checks"] if check["id"].startswith("replay.viewer-"))]
+    return [check.id for check in all_checks() if Need.BROWSER in check.needs]
 
 
 def pack(out, archive):
