@@ -107,7 +107,7 @@ def _add_reproduce_commands(results: list[CheckResult], evidence: Evidence) -> N
             alone = not check.compares or check.kinds.isdisjoint(kinds.get(finding.episode or "", ()))
             if finding.scenario and evidence.run.command in ("certify", "run") and alone:
                 arguments += ["--scenario", finding.scenario]
-            finding.reproduce = shlex.join(arguments)
+            finding.reproduce = finding.reproduce or shlex.join(arguments)
 
 
 def _subject(case: Case, run: RunRecord) -> str:

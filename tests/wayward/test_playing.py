@@ -77,7 +77,7 @@ def test_a_crash_is_shrunk_saved_and_repeated_by_the_printed_command(tmp_path):
     [finding] = result_of(judged(tmp_path, "any-stall", **MOVES), "seats.wrong-moves").findings
     message = json.loads(finding.exhibits[0].text)
     assert not -4 <= message["buy"][0] < 4
-    option, name = shlex.split(finding.remedy.partition("To repeat it: ")[2])[-2:]
+    option, name = shlex.split(finding.reproduce)[-2:]
     assert option == "--scenario"
     again = judged(tmp_path, "any-stall", scenarios=[name])
     assert [episode.name for episode in again.episodes] == [name]

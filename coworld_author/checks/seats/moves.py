@@ -128,11 +128,14 @@ def _finding(case: Case, failure: Failure, *, severe: bool) -> Outcome:
     if failure.was_retried and not failure.repeated:
         message += " It did not happen again."
     remedy = f"{crash_remedy(episode).rstrip('.')}. " if harm.symptom == Symptom.CRASH and crash_remedy(episode) else ""
-    remedy += f"{_ONE_A_TURN if last.how in TIMINGS else _VALIDATE} {_how_to_repeat(case, failure)}"
+    remedy += f"{_ONE_A_TURN if last.how in TIMINGS else _VALIDATE} {_where_it_is_saved(failure)}".rstrip()
     exhibits = [*_messages(sent), Exhibit(label="What was seen", text=harm.figures), *_ending(episode)]
     if failure.control and was_seen_through(failure.control):
         exhibits.append(Exhibit(label="Control", text=f"Without the changes it went well: {failure.control.name}."))
-    return (fail if severe else warn)(message, remedy, episode=episode.name, slot=last.slot, exhibits=exhibits)
+    finding = (fail if severe else warn)(message, remedy, episode=episode.name, slot=last.slot, exhibits=exhibits)
+    if case.evidence and (name := failure.record.saved_as or (is_saved_case(failure.origin) and failure.origin.name)):
+        finding.reproduce = shlex.join([*case.evidence.run.invocation, "--scenario", name])
+    return finding
 
 
 def _messages(sent: list[SentChange]) -> list[Exhibit]:
@@ -149,17 +152,11 @@ def _ending(episode: Episode) -> list[Exhibit]:
     return [Exhibit(label=RESULTS, text=episode.head(RESULTS, 600).decode(errors="replace"))]
 
 
-def _how_to_repeat(case: Case, failure: Failure) -> str:
-    assert case.evidence
-    record, origin = failure.record, failure.origin.name
-    words = case.evidence.run.invocation or ["coworld-author", "certify"]
-    if record.saved_as or is_saved_case(failure.origin):
-        saved = f"It is saved in {record.saved_in}, and later runs try it first. " if record.saved_in else ""
-        return f"{saved}To repeat it: {shlex.join([*words, '--scenario', record.saved_as or origin])}"
-    unsaved = f"It was not saved, because {record.not_saved}. " if record.not_saved else ""
-    if origin.startswith("wrong-moves"):
-        return f"{unsaved}To look for it again: {shlex.join([*words, '--scenario', 'wrong-moves'])}"
-    return unsaved
+def _where_it_is_saved(failure: Failure) -> str:
+    record = failure.record
+    if record.saved_in:
+        return f"It is saved in {record.saved_in}, and later runs try it first."
+    return f"It was not saved, because {record.not_saved}." if record.not_saved else ""
 
 
 @check(
