@@ -139,7 +139,7 @@ class Scheduler:
             return []
         seconds = {name: run.seconds_in_play if (run := self._running.get(name)) else 0.0 for name in pending}
         so_far = self._so_far(self._scenarios, seconds)
-        plans = await asyncio.to_thread(lambda: [(each, list(each.plan(so_far))) for each in experiments])
+        plans = await asyncio.to_thread(lambda: [(each, _plan_of(each, so_far)) for each in experiments])
         self._have_planned |= {experiment.name for experiment, plan in plans if plan}
         new = {entry.name: entry for _, plan in plans for entry in plan if entry.name not in self._scenarios}
         self._declined |= {name: entry for name, entry in new.items() if isinstance(entry, Unplayed)}
@@ -222,6 +222,18 @@ class Scheduler:
         write_record(episode.folder / RECORD, episode.record)
         self._events.emit(Planned(1))
         return episode
+
+
+def _plan_of(experiment: Experiment, so_far: SoFar) -> list[Scenario | Unplayed]:
+    """An error of ours in one experiment must not cost the run all that has been played."""
+    try:
+        return list(experiment.plan(so_far))
+    except OSError:
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"[:200]
+        reason = f"coworld-author met an error of its own in planning {experiment.name} ({cause}); report it."
+        return [Unplayed(name=f"{experiment.name}.error", kinds=list(experiment.kinds), reason=reason)]
 
 
 async def _cancel(tasks: Sequence[asyncio.Task[None]]) -> None:

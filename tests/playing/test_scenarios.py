@@ -45,3 +45,10 @@ def test_behind_a_firewall_certify_plays_without_the_relay(tmp_path, specimen_im
     standing = {each.name: (each.record.ending, each.record.relayed) for each in evidence.episodes}
     assert standing == dict.fromkeys(scenarios, (Ending.FINISHED, False))
     assert any(each.record.superseded and each.record.relayed for each in evidence.attempts)
+
+
+def test_an_error_in_planning_one_experiment_leaves_its_check_unchecked(tmp_path, monkeypatch):
+    monkeypatch.setattr("coworld_author.scenarios.wrong_moves.shapes_of", lambda *_: {}["shape"])
+    report = certify_specimen(tmp_path, select=["seats.wrong-moves", "players.act"], scenarios=["wrong-moves"])
+    assert "error of its own in planning wrong-moves (KeyError" in report.check("seats.wrong-moves").reason
+    assert report.check("players.act").status == "pass"
