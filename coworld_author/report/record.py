@@ -2,11 +2,13 @@
 
 from collections import Counter
 from enum import StrEnum
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 Verdict = Literal["pass", "partial", "fail"]
+# A game's JSON can hold half of a surrogate pair, which UTF-8 cannot.
+_Quoting = Annotated[str, AfterValidator(lambda text: text.encode(errors="backslashreplace").decode())]
 
 
 class Status(StrEnum):
@@ -63,9 +65,9 @@ class Location(_Record):
 class Exhibit(_Record):
     """A short piece of evidence: log lines, frames, or two values side by side."""
 
-    label: str
+    label: _Quoting
     """What the text is."""
-    text: str
+    text: _Quoting
     """Untrusted text, written by a game or a player."""
     image: str | None = None
     """A screenshot that shows it, as a path within the output folder."""
@@ -74,9 +76,9 @@ class Exhibit(_Record):
 class Finding(_Record):
     """One problem, with its fix."""
 
-    message: str
+    message: _Quoting
     """What was seen."""
-    remedy: str
+    remedy: _Quoting
     """What to do about it."""
     severity: Literal["fail", "warn"] = "fail"
     """Whether this finding fails its check or only warns."""
@@ -113,7 +115,7 @@ class CheckResult(_Record):
     """What holds when the check passes."""
     status: Status
     """The worst outcome among all that the check looked at."""
-    reason: str | None = None
+    reason: _Quoting | None = None
     """Why the check is unchecked, skipped or waived."""
     cause: Cause | None = None
     """The kind of reason; null for one that is the check's own."""
@@ -125,7 +127,7 @@ class CheckResult(_Record):
     """The problems that the project's settings accept."""
     waiver_reasons: list[str] = Field(default_factory=list)
     """The reason of each waiver that applied."""
-    notes: list[str] = Field(default_factory=list)
+    notes: list[_Quoting] = Field(default_factory=list)
     """What was seen to hold, and what was set aside."""
     official_step: str | None = None
     """The step of the official `coworld certify` that covers the same ground."""

@@ -12,7 +12,7 @@ from typing import Literal
 from coworld_author.analysis.script import leaves
 from coworld_author.analysis.secrets.copies import SURE_BITS, Copies, Sight, copies_of
 from coworld_author.analysis.secrets.discovery import is_public
-from coworld_author.analysis.secrets.fields import TOKEN, Field, children, field_at, is_blank, stems
+from coworld_author.analysis.secrets.fields import TOKEN, Field, children, fields_at, is_blank, stems
 from coworld_author.analysis.secrets.holdings import Held, Holding
 from coworld_author.analysis.secrets.story import Shown, Story
 from coworld_author.profile import Secret
@@ -63,8 +63,7 @@ def _flagged(path: str, story: Story, shown: Shown) -> frozenset[int] | None:
     import jsonpath
 
     root, roster = shown.read(), story.roster
-    matches = jsonpath.finditer(path, root.value) if root else ()
-    fields = [field for match in matches if root and (field := field_at(root, match.parts, roster))]
+    fields = fields_at(jsonpath.compile(path), root, roster) if root else []
     if not fields:
         return None
     if len(fields) == 1 and not fields[0].is_entry:

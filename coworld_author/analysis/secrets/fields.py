@@ -10,6 +10,7 @@ from coworld_author.analysis.differences import NOT_JSON, KeyPath, parse
 
 _MOST_FIELDS = 2_000
 _DEEPEST = 12
+_DEEPEST_SEARCH = 90
 _LONGEST_TEXT = 400
 _MOST_LINES = 50
 _BLANK_WORD = re.compile(r"(?i)[\s?*#_.-]*|x{2,}|-1|\W?(hidden|unknown|masked|redacted|secret|none|null|face.?down)\W?")
@@ -145,11 +146,30 @@ def fields_of(root: Field, roster: Roster) -> list[Field]:
     return found[1:]
 
 
-def field_at(root: Field, path: KeyPath, roster: Roster) -> Field | None:
+def _field_at(root: Field, path: KeyPath, roster: Roster) -> Field | None:
     field: Field | None = root
     for key in path:
         field = field and next(children(field, roster, key), None)
     return field
+
+
+def fields_at(query: Any, root: Field, roster: Roster, most: int | None = None) -> list[Field]:
+    """What a compiled JSON path picks out."""
+    from jsonpath.exceptions import JSONPathRecursionError
+
+    try:
+        paths = [match.parts for match in query.finditer(root.value)]
+    except JSONPathRecursionError:  # The library gives up on `..` at a hundred levels.
+        paths = [match.parts for match in query.finditer(_cut_at(root.value, _DEEPEST_SEARCH))]
+    return [field for path in paths[:most] if (field := _field_at(root, path, roster))]
+
+
+def _cut_at(value: Any, depth: int) -> Any:
+    if isinstance(value, dict):
+        return {key: _cut_at(item, depth - 1) for key, item in value.items()} if depth else None
+    if isinstance(value, list):
+        return [_cut_at(item, depth - 1) for item in value] if depth else None
+    return value
 
 
 def is_blank(value: Any, depth: int = 0) -> bool:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from coworld_author.analysis.secrets.fields import TOKEN, Field, field_at, is_blank, is_count_of, spelled
+from coworld_author.analysis.secrets.fields import TOKEN, Field, fields_at, is_blank, is_count_of, spelled
 from coworld_author.analysis.secrets.story import Shown, Story
 from coworld_author.profile import Secret
 
@@ -126,8 +126,7 @@ class Held:
 
     def matches(self, story: Story, shown: Shown) -> list[Field]:
         root = shown.read()
-        paths = [match.parts for match in self._query.finditer(root.value)] if root else []
-        return [field for path in paths[:_MOST_CELLS] if root and (field := field_at(root, path, story.roster))]
+        return fields_at(self._query, root, story.roster, _MOST_CELLS) if root else []
 
     def _lists_the_seats(self) -> bool:
         """`$.seats[*].goal` has an entry for each seat. `$.hand[*]` may be as long, but seats disagree on it."""

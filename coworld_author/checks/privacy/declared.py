@@ -94,4 +94,6 @@ def _unread(story: Story) -> Unchecked | None:
         return Unchecked("The episode sent more than its recordings keep, so its later frames were not searched.")
     if record.spectator and not story.has_fields[None]:
         return Unchecked("The frames on /global are not JSON, so they were not searched.")
+    if not any(story.has_fields[slot] for slot in story.slots):
+        return Unchecked("The frames to the seats are not JSON, so they were not searched.")
     return None

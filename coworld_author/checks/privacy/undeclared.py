@@ -1,5 +1,6 @@
 """Leaks that show with no settings. Nothing says that the value is a secret, so they only warn."""
 
+import json
 from collections.abc import Iterator
 
 from coworld_author.analysis.secrets.fields import is_within
@@ -42,7 +43,8 @@ def _if_meant(patterns: list[str]) -> str:
 
 
 def _toml_list(patterns: list[str]) -> str:
-    return "[" + ", ".join(f"'{pattern}'" if '"' in pattern else f'"{pattern}"' for pattern in patterns) + "]"
+    """A literal string is the easier to read, but cannot hold an apostrophe."""
+    return "[" + ", ".join(f"'{x}'" if '"' in x and "'" not in x else json.dumps(x) for x in patterns) + "]"
 
 
 @check(
