@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from coworld_author.profile import GameProfile
 _WORD = re.compile(rb"[^\s,;:=|()\[\]{}]+")
 _VERB = re.compile(rb"[A-Za-z_/!]{1,24}")
 _DIGITS = re.compile(r"\d+")
+_STORABLE_KEY = re.compile(r"[^\ud800-\udfff]{0,1000}")
 _PLACEHOLDER = "\x00changed\x00"
 _DEEPEST = 6
 _MOST_KEYS = 24
@@ -54,6 +55,24 @@ class Action:
         return text if self.is_text and text else f"({'text' if self.is_text else 'binary'}) {text or 'empty'}"
 
 
+def can_be_stored(key: str | int) -> bool:
+    """A key goes into our records as part of a path. JSON allows half of a surrogate pair, and they do not."""
+    return isinstance(key, int) or bool(_STORABLE_KEY.fullmatch(key))
+
+
+def written_like(original: bytes, message: Any, separators: tuple[str, str] | None = None) -> bytes:
+    """JSON lines stay lines, and a last newline stays: a game may split its input there."""
+    documents = message if _is_json_lines(original) else [message]
+    text = "\n".join(json.dumps(document, separators=separators) for document in documents)
+    return text.encode() + original[len(original.rstrip()) :]
+
+
+def _is_json_lines(data: bytes) -> bool:
+    """For data that `parse` has read. The first line of a document that has several is no document."""
+    lines = data.strip().splitlines()
+    return len(lines) > 1 and parse(lines[0]) is not NOT_JSON
+
+
 def fields(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
     """Each value in a message, lists and objects too. One item stands for a list, but a pair may be a place."""
     if path:
@@ -62,7 +81,7 @@ def fields(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
         return
     if isinstance(value, dict):
         # Keys such as "unit7" and "unit9" are one field.
-        alike = {_DIGITS.sub("#", key): key for key in reversed(list(value)[:_MOST_KEYS])}
+        alike = {_DIGITS.sub("#", key): key for key in reversed(list(value)[:_MOST_KEYS]) if can_be_stored(key)}
         for key in reversed(alike.values()):
             yield from fields(value[key], (*path, key))
     elif isinstance(value, list):
@@ -119,8 +138,16 @@ def _changed_json(data: bytes, change: Change) -> bytes:
     else:
         holder[key] = _PLACEHOLDER
     # Written as it is given, since Python would spell 1e999 as Infinity, which is not JSON.
-    new = json.dumps(json.loads(change.value)[:1] * change.times) if change.how == "extend" else change.value
-    return json.dumps(message, separators=(",", ":")).replace(json.dumps(_PLACEHOLDER), new).encode()
+    new = change.value
+    if change.how == "extend":
+        first = json.loads(new)[:1]
+        new = json.dumps(first * _times(change, json.dumps(first)))
+    return written_like(data, message, (",", ":")).replace(json.dumps(_PLACEHOLDER).encode(), new.encode())
+
+
+def _times(change: Change, repeated: Sized) -> int:
+    """A saved case may ask for gigabytes."""
+    return min(change.times, _LARGEST_CHANGED // max(1, len(repeated)))
 
 
 def _key_in(holder: Any, step: str | int) -> str | int:
@@ -133,13 +160,13 @@ def _changed_words(action: Action, change: Change) -> bytes:
     data, word = action.data, action.words[int(change.path[0])]
     if change.how == "remove":
         return data[: max(0, word.start() - 1)] + data[word.end() + (word.start() == 0) :]
-    return data[: word.start()] + (change.value * change.times)[:_LARGEST_CHANGED].encode() + data[word.end() :]
+    return data[: word.start()] + (change.value * _times(change, change.value)).encode() + data[word.end() :]
 
 
 def _changed_bytes(data: bytes, change: Change) -> bytes:
     new = bytes.fromhex(change.value)
     if change.how == "extend":
-        return data + new * min(change.times, _LARGEST_CHANGED // max(1, len(new)))
+        return data + new * _times(change, new)
     offset = int(change.path[0])
     if change.how == "cut":
         return data[:offset]

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from coworld_author.analysis.actions import can_be_stored, written_like
 from coworld_author.analysis.differences import NOT_JSON, KeyPath, parse
 from coworld_author.analysis.noise import FIRST_FRAME, WORD, Mask, looks_like_an_id
 from coworld_author.analysis.topics import is_small_talk, topic_of
@@ -84,7 +85,7 @@ class Heard:
 
     @cached_property
     def topic(self) -> str:
-        return topic_of(self.data, self._profile)
+        return topic_of(self.data, self._profile).encode(errors="replace").decode()
 
     @cached_property
     def is_small_talk(self) -> bool:
@@ -152,7 +153,7 @@ def leaves(value: Any) -> list[tuple[KeyPath, Any]]:
             found.append((path, item))
         elif len(path) < _DEEPEST and len(pending) < _MOST_VALUES:
             children = item.items() if isinstance(item, dict) else enumerate(item)
-            pending += [((*path, key), child) for key, child in children]
+            pending += [((*path, key), child) for key, child in children if can_be_stored(key)]
     return found
 
 
@@ -285,7 +286,7 @@ def _carry_value(data: bytes, echo: Echo, heard: Heard) -> bytes:
     if str(old) == str(new) or isinstance(new, dict | list):
         return data
     holder[echo.target[-1]] = str(new) if isinstance(old, str) else new
-    return json.dumps(message).encode()
+    return written_like(data, message)
 
 
 def _carry_word(data: bytes, echo: Echo, heard: Heard) -> bytes:

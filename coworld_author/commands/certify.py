@@ -29,7 +29,7 @@ from coworld_author.manifest.settings import load_settings
 from coworld_author.manifest.source import load_source
 from coworld_author.report.record import Report
 from coworld_author.runtimes.registry import RuntimeChoice, require_known_runtime, runtimes_to_try
-from coworld_author.scenarios.choosing import Chosen, choose, require_known_names
+from coworld_author.scenarios.choosing import Chosen, choose, origin_of, require_known_names
 from coworld_author.scenarios.experiments import all_experiments
 from coworld_author.scenarios.exploring import EXPLORED_KINDS, asked_for
 from coworld_author.scenarios.maker import Planned, PlanOptions
@@ -69,7 +69,8 @@ def certify(
     if quick and watch_to_end:
         raise UsageError("--watch-to-end needs a browser, and --quick opens none.", "Leave one of them out.")
     command: Command = "quick" if quick else "certify"
-    source, selection, names = load_source(Path(path)), Selection(select, ignore), listed(scenarios)
+    source, selection = load_source(Path(path)), Selection(select, ignore)
+    names = [origin_of(name) for name in listed(scenarios)]
     wanted = selection.wanted(command)
     if explore_seconds:
         _require_something_to_explore(quick, names, wanted.kinds)

@@ -1,5 +1,6 @@
 """Picks, from all that could be played, what a command line asks for."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ from coworld_author.harness.scenario import Scenario
 from coworld_author.manifest.spelling import closest
 
 Entry = Scenario | Unplayed | Experiment
+
+_NARROWED = re.compile(r"shrinking-(.+)-(?:control|[0-9]+[a-h])")
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,13 @@ def choose(entries: Sequence[Entry], names: Sequence[str], kinds: Collection[Kin
             scenarios = [entry for entry in chosen if isinstance(entry, Scenario)]
             return Chosen(scenarios, experiments, [entry for entry in chosen if isinstance(entry, Unplayed)])
         sources |= read
+
+
+def origin_of(name: str) -> str:
+    """An episode that follows from another's failure is played by playing that one."""
+    narrowed = _NARROWED.fullmatch(name)
+    origin = narrowed[1] if narrowed else name
+    return origin.removesuffix("-with-players") if origin.startswith("explore-moves-") else origin
 
 
 def require_known_names(entries: Sequence[Entry], names: Sequence[str]) -> None:

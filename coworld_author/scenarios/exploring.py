@@ -26,6 +26,8 @@ _DRAWS_TO_FIND_A_NEW_ONE = 50
 _GRACE_SECONDS = 10.0
 _FOR_MOVES = (*RECORDED, Kind.SHRINKING)
 _NAMED_MOVES = re.compile(r"explore-moves-([1-9][0-9]{0,5})")
+_NAMED_RETRY = re.compile(r"same-actions-[1-3]|unseeded-[3-6]|league-trial-(?:other|(?:unseeded-)?[12])")
+_FOR_RETRIES = (Kind.SEEDED, Kind.RESEEDED, Kind.UNSEEDED)
 
 _Draw = Callable[[SoFar, int], Scenario | None]
 
@@ -55,7 +57,11 @@ def asked_for(maker: ScenarioMaker, names: Sequence[str]) -> list[Planned | Expe
     planned: list[Planned | Experiment] = [*named_seeds(maker, names), *ConfigTrials(maker).named(names)]
     for match in filter(None, map(_NAMED_MOVES.fullmatch, names)):
         planned.append(Experiment(match[0], (Kind.WRONG_MOVES,), partial(_moves, maker, int(match[1])), _FOR_MOVES))
-    if not maker.can_seed:
+    if maker.can_seed:
+        # The rules for retries add these, once they have the episodes that call for them.
+        retries = filter(_NAMED_RETRY.fullmatch, names)
+        planned += [Experiment(name, (), lambda _: (), _FOR_RETRIES, why_not="") for name in retries]
+    else:
         reason = "The game takes no seed."
         planned.append(Unplayed(name="more-seeds", kinds=[Kind.MORE_SEEDS], reason=reason, applies=False))
     return planned

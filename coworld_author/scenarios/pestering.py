@@ -284,6 +284,8 @@ def _padded(action: Action, number: int) -> Message:
     padding, data = b"%08d" % number + b"x" * _LARGE, action.data[:1000]
     if isinstance(action.value, dict) and action.value and data == action.data:
         return _message(Action(data.rstrip()[:-1] + b',"note":"' + padding + b'"}', action.is_text))
+    # A text frame that is cut inside a character makes any server hang up.
+    data = data.decode(errors="ignore").encode() if action.is_text else data
     return _message(Action(data + b" " + padding, action.is_text))
 
 

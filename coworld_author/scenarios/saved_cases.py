@@ -1,6 +1,7 @@
 """Wrong moves that once did harm, kept in the project so that later runs try them first."""
 
 import hashlib
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -57,7 +58,11 @@ def saved_scenarios(maker: ScenarioMaker) -> Iterator[Planned]:
 
 
 def _scenario_name(path: Path) -> str:
-    return SAVED + re.sub(r"[^\w-]+", "-", path.stem, flags=re.ASCII)[:60]
+    """Two files never get one name, since they would then be played in one folder."""
+    plain = re.sub(r"[^\w-]+", "-", path.stem, flags=re.ASCII)[:60]
+    return SAVED + (
+        plain if plain == path.stem else f"{plain}-{hashlib.sha256(os.fsencode(path.stem)).hexdigest()[:6]}"
+    )
 
 
 def _read(path: Path) -> SavedCase:
