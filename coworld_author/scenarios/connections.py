@@ -13,14 +13,17 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from coworld_author.analysis.actions import Action, changed
+from coworld_author.analysis.differences import NOT_JSON
 from coworld_author.analysis.episode_diff import MOST_GREETINGS
 from coworld_author.analysis.script import with_tokens
 from coworld_author.analysis.topics import is_greeting, is_small_talk
 from coworld_author.evidence.episode import Sender
 from coworld_author.evidence.episode_record import Probe
 from coworld_author.evidence.output import write_record
+from coworld_author.evidence.recorders import TOKEN_SHAPE, Watchlist
 from coworld_author.evidence.terms import Role
-from coworld_author.evidence.wrong_moves import DEAF_VIEWER, RETURN_RECORD, ReturnRecord
+from coworld_author.evidence.wrong_moves import DEAF_VIEWER, RETURN_RECORD, Change, ReturnRecord
 from coworld_author.harness.live import Join, LiveEpisode
 from coworld_author.harness.probes import player_path
 from coworld_author.harness.rejoining import Rejoining, status_of
@@ -60,6 +63,12 @@ def keep_record(live: LiveEpisode, name: str, record: BaseModel) -> None:
             write_record(live.folder / name, record)
 
     live.spawn(keep())
+
+
+def safely_changed(action: Action, change: Change, watchlist: Watchlist) -> Action | None:
+    """With one word or byte changed, a secret would no longer be masked. In JSON only whole values are changed."""
+    bare = TOKEN_SHAPE.sub(b"", action.data)
+    return None if action.value is NOT_JSON and watchlist.redact(bare) != bare else changed(action, change)
 
 
 class Caller:

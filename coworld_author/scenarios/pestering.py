@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import count, cycle
 
-from coworld_author.analysis.actions import Action, changed
+from coworld_author.analysis.actions import Action
 from coworld_author.analysis.harm import hold_up_limit
 from coworld_author.analysis.noise import Mask
 from coworld_author.analysis.pestering import (
@@ -26,7 +26,7 @@ from coworld_author.evidence.wrong_moves import Change
 from coworld_author.harness.live import LiveEpisode
 from coworld_author.harness.relay import serialized
 from coworld_author.harness.wire import BINARY, TEXT, Message
-from coworld_author.scenarios.connections import Caller, keep_record
+from coworld_author.scenarios.connections import Caller, keep_record, safely_changed
 
 _SETTLING_SECONDS = 0.1
 _STILL_SECONDS = 0.3
@@ -148,7 +148,8 @@ class _Table:
 
     def refused(self, action: Action) -> Action | None:
         shapes = action.shapes(self.live.profile)
-        return next(filter(None, (changed(action, each) for each in self.plan.refusals if each.shape in shapes)), None)
+        own = (each for each in self.plan.refusals if each.shape in shapes)
+        return next(filter(None, (safely_changed(action, each, self.live.watchlist) for each in own)), None)
 
     def shown(self, action: Action) -> str:
         return Action(self.live.watchlist.redact(action.data), action.is_text).shown()

@@ -7,14 +7,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from coworld_author.analysis.actions import Action, changed
+from coworld_author.analysis.actions import Action
 from coworld_author.analysis.topics import is_greeting, is_small_talk, topic_of
 from coworld_author.evidence.episode import Sender
 from coworld_author.evidence.terms import Role
 from coworld_author.evidence.wrong_moves import MOVES_RECORD, TIMINGS, Change, MovesRecord, SentChange, Usual
 from coworld_author.harness.live import LiveEpisode
 from coworld_author.harness.wire import BINARY, TEXT, Message
-from coworld_author.scenarios.connections import Caller, keep_record
+from coworld_author.scenarios.connections import Caller, keep_record, safely_changed
 
 # A game that takes a changed action moves on within this time, unless it waits for another seat.
 _ANSWER_SECONDS = 0.08
@@ -149,7 +149,7 @@ class _WrongSeat:
 
         is_last_chance = any(self._is_last_chance(change) for change in edits)
         for change in edits:
-            if (wrong := changed(action, change)) is None:
+            if (wrong := safely_changed(action, change, self._live.watchlist)) is None:
                 # Another message of this shape may have the field.
                 self.unsent.append(self.unsent.pop(self.unsent.index(change)))
                 continue

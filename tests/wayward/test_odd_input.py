@@ -10,11 +10,13 @@ from coworld_author.analysis.changes import ideas_for, shapes_of
 from coworld_author.analysis.noise import Mask
 from coworld_author.analysis.script import Echo, Heard, Line, remember, script_of, spoken
 from coworld_author.evidence.episode_record import EpisodeRecord
+from coworld_author.evidence.recorders import Watched, Watchlist, new_token
 from coworld_author.evidence.wrong_moves import Change
 from coworld_author.manifest.settings import GameSettings
 from coworld_author.manifest.source import source_from_bytes
 from coworld_author.profile import resolve_profile
 from coworld_author.scenarios.choosing import choose, origin_of, require_known_names
+from coworld_author.scenarios.connections import safely_changed
 from coworld_author.scenarios.experiments import all_experiments
 from coworld_author.scenarios.exploring import asked_for
 from coworld_author.scenarios.maker import PlanOptions
@@ -110,3 +112,12 @@ def test_the_name_of_a_follow_up_plays_what_leads_to_it(tmp_path, printed, neede
     require_known_names(entries, names)
     chosen = choose(entries, names, ())
     assert needed <= {each.name for each in (*chosen.scenarios, *chosen.experiments)}
+
+
+def test_a_secret_is_never_changed_past_recognition():
+    watchlist, token, secret = Watchlist(), new_token().encode(), b"made-up:abcdefghijklmnop"
+    watchlist.add(Watched("secret", "KEY", secret))
+    watchlist.add(Watched("token", "token 0", token))
+    second_word = change(path=(1,), value="z")
+    assert safely_changed(Action(b"AUTH " + secret, True), second_word, watchlist) is None
+    assert safely_changed(Action(b"BID 3 " + token, True), second_word, watchlist).data == b"BID z " + token
