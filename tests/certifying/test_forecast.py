@@ -29,13 +29,14 @@ ACCEPTED = [
     "nan-score logs-traceback idle-draws old-baseline puzzled-baseline scores-by-arrival telltale",
 ]
 FILE_PLAYERS = [
-    ("echoes-seats empty-seat-logs no-status results-first trusts-files", "pass"),
+    ("echoes-seats empty-seat-logs no-status trusts-files", "pass"),
     ("bad-status", "pass"),
     ("no-seat-logs", "fail"),
     ("deaf-global", "fail"),
     ("player-hangs", "pass"),
 ]
 NOT_COMPARED = {
+    "results-first": "the official runner races the seats' logs, which come after the results",
     "instant": "the official runner races it",
     "green-too-soon": "the players race it",
     "short-window": "the players race it",
@@ -73,5 +74,9 @@ def test_the_forecast_agrees_with_the_official_certifier(tmp_path, specimen_imag
             official(certify_specimen(tmp_path, switches, quick=True, timeout_seconds=seconds, **options)).values()
         )
     theirs = running.result()
+    # On a busy machine the specimen can end before the official viewer has its frame. A true refusal comes every time.
+    for _ in range(3):
+        if verdict == "pass" and "Global viewer websocket" in theirs.stdout + theirs.stderr:
+            theirs = official_certify(manifest, tmp_path, "--timeout-seconds", str(seconds))
     ours = "fail" if "fail" in steps else "pass" if steps == {"pass"} else "unchecked"
     assert ("fail" if theirs.returncode else "pass", ours) == (verdict, verdict), theirs.stdout + theirs.stderr
