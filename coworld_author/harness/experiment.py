@@ -46,10 +46,6 @@ class SoFar:
     def is_pending(self, kind: Kind) -> bool:
         return any(kind in self.scenarios[name].kinds for name in self.pending)
 
-    def seconds_in_play(self, kind: Kind) -> float:
-        """Of the pending episode of this kind that has been played longest."""
-        return max((spent for name, spent in self.pending.items() if kind in self.scenarios[name].kinds), default=0.0)
-
     def fits(self, *episodes: Episode) -> bool:
         """Whether the budget has room to play these again."""
         return self.time_left >= sum(episode.record.seconds for episode in episodes) + _SPARE_SECONDS
