@@ -86,9 +86,17 @@ class Session:
         uris = local_secret_uris(built.manifest) if starts_game else {}
         self._secrets = secret_watchlist({**(secret_env or {}), **uris})
         capabilities = set(runtime.capabilities)
-        network = self.preparation.settings_source.settings.network
+        settings = self.preparation.settings_source.settings
         return RunContext(
-            built.manifest, self.profile, runtime, capabilities, timeout, uris, secret_env or {}, network=network
+            built.manifest,
+            self.profile,
+            runtime,
+            capabilities,
+            timeout,
+            uris,
+            secret_env or {},
+            network=settings.network,
+            model=settings.model,
         )
 
     async def play(self, context: RunContext, batch: Batch, jobs: int) -> None:

@@ -69,6 +69,8 @@ class SeatRecord(Observation):
     role: Role = Role.BASELINE
     scripted: bool = False
     """The harness played it, with the messages that its player had sent in another episode."""
+    model_enabled: bool | None = None
+    """Whether its player's environment gets it a sidecar when hosted. None if no player ran beside a sidecar."""
     program: ProgramRecord | None = None
     traffic: Traffic | None = None
 
@@ -224,7 +226,7 @@ class EpisodeRecord(Observation):
     log_times: dict[str, list[tuple[int, float]]] = Field(default_factory=dict)
     """For each of the game's logs, how many bytes had come by when."""
     model_calls: dict[str, int] | None = None
-    """Calls to the stand-in model endpoint, by caller; None when there was no endpoint."""
+    """How many calls each program made to the model; None when there was no sidecar."""
     waits_for_actions: bool | None = None
     """Whether the game stood still while one action was held back."""
     outside_calls: list[OutsideCall] = Field(default_factory=list)

@@ -176,7 +176,7 @@ def _with_labels(data: bytes, masks: list[_Mask], start: int, end: int) -> bytes
     return b"".join([*parts, data[done:end]])
 
 
-class _CappedFile:
+class CappedFile:
     """Remembers a failed write instead of raising it in a pump thread."""
 
     def __init__(self, path: Path) -> None:
@@ -208,7 +208,7 @@ class LogRecorder:
     def __init__(
         self, path: Path, watchlist: Watchlist, surface: Surface, viewer: int | None, clock: Callable[[], float]
     ) -> None:
-        self._file, self._watchlist, self._clock = _CappedFile(path), watchlist, clock
+        self._file, self._watchlist, self._clock = CappedFile(path), watchlist, clock
         self._surface, self._viewer = surface, viewer
         self._lock = threading.Lock()
         self._pending = b""
@@ -285,7 +285,7 @@ class FrameRecorder:
     """Counts every message on one socket and keeps the first few megabytes."""
 
     def __init__(self, path: Path, watchlist: Watchlist, surface: Surface, viewer: int | None) -> None:
-        self._file, self._watchlist = _CappedFile(path), watchlist
+        self._file, self._watchlist = CappedFile(path), watchlist
         self._surface, self._viewer = surface, viewer
         self.traffic = Traffic()
 

@@ -33,7 +33,11 @@ class Kind(StrEnum):
     SEED_TRIAL = "seed-trial"  # the first variant under several seeds, when the fixture shows nothing of a seed
     CONTROL = "control"  # the ordinary episode again, with scripted seats and nothing changed
     SAME_ACTIONS = "same-actions"  # the same again several times, with care, when the control went another way
+    MODEL_OFFERED = "model-offered"  # every player has a sidecar, to learn who calls the model
     OUTAGE = "outage"  # every call to the model is throttled
+    MODEL_FAULT = "model-fault"  # the model fails in another way, or its replies are spoiled
+    OTHER_REPLIES = "other-replies"  # one seed under several valid replies, to learn whether they matter
+    MODEL_PACE = "model-pace"  # replies take their time, to learn what waits for them
     VARIANT = "variant"
     LEAGUE = "league"  # the first variant, played to its end
     ROSTER = "roster"

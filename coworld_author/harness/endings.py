@@ -124,7 +124,7 @@ class EndingWatch:
         live = self._live
         live.last_progress = max(live.last_progress, self._workspace.last_change)
         # A game may log that it waits for a broken seat or the model; any other may be working with nothing to send.
-        if not (self._live.has_broken_socket or self._record.model_calls):
+        if not (live.has_broken_socket or (live.sidecar and live.sidecar.journal.has_unanswered)):
             logged = sum(log.size for log in live.logs)
             if logged > self._logged:
                 self._logged = logged

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from websockets.asyncio.client import connect
 
     from coworld_author.harness.services import Services
+    from coworld_author.harness.sidecar.server import Sidecar
 
 Join = Callable[[], "connect"]
 """Opens a seat's socket to the game, through its relay."""
@@ -36,7 +37,6 @@ class LiveSeat:
     file: bytes | None = None
     """Given to a game-hosted game in place of the player's file."""
     late_by: float | None = None
-    env: dict[str, str] = field(default_factory=dict)
     filters: list[Filter] = field(default_factory=list)
     relay: Relay | None = None
     program: LiveProgram | None = None
@@ -57,9 +57,10 @@ class LiveEpisode(Supervisor):
         super().__init__(context.runtime, folder, watchlist, context.profile)
         self.services: Services | None = None
         """The platform's services; None where programs are not given ours."""
+        self.sidecar: Sidecar | None = None
+        """None in the official episode, and where programs cannot reach us."""
         self.is_closed = scenario.rules.closed and context.closes_the_network
         self.egress = Egress(self)
-        self.game_env: dict[str, str] = {}
         self.joining_order = list(range(len(self.seats)))
         self.has_broken_seat = False
         self.may_wait = False
@@ -88,6 +89,14 @@ class LiveEpisode(Supervisor):
         if self.is_closed and Capability.RELAY in self.context.capabilities:
             return await self.egress.env_for(slot, game.peer_host)
         return {}
+
+    async def with_model(self, slot: int | None, env: dict[str, str]) -> dict[str, str]:
+        return await self.sidecar.environment(slot, env) if self.sidecar else env
+
+    def raise_faults(self) -> None:
+        super().raise_faults()
+        if self.sidecar:
+            self.sidecar.raise_faults()
 
     def all_joined(self) -> bool:
         return all(seat.relay.answered for seat in self.seats if seat.relay)

@@ -12,7 +12,7 @@ from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import FileRecord
 from coworld_author.evidence.output import write_record
-from coworld_author.evidence.terms import Ending, Kind
+from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.harness import environment
 from coworld_author.harness.endings import EndingWatch
 from coworld_author.harness.live import LiveEpisode
@@ -81,6 +81,11 @@ class EpisodeRun:
             from coworld_author.harness.services import Services  # The official episode does not pay for aiohttp.
 
             live.services = await self._serving.enter_async_context(Services(live.folder).serve(live.runtime))
+        if not live.scenario.rules.official and Capability.RELAY in live.context.capabilities:
+            from coworld_author.harness.sidecar.server import Sidecar
+
+            live.sidecar = Sidecar(live)
+            self._serving.push_async_callback(live.sidecar.close)
         for behaviour in live.scenario.behaviours:
             behaviour.install(live)
 
@@ -128,7 +133,7 @@ class EpisodeRun:
             return LiveProgram(live, "game", self.record.game)
         env = environment.server_env(manifest, listener, live.context.secret_uris) | workspace.env
         env |= environment.identity_env(manifest, str(uuid.uuid4())) | environment.extra_ports_env(ports)
-        env |= await live.proxy_env(None, listener) | live.game_env
+        env = await live.with_model(None, env) | await live.proxy_env(None, listener)
         launch = Launch(
             "game", runnable.image, runnable.run, env, listener, ports, workspace.shared, limits, closed=live.is_closed
         )

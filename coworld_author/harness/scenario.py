@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from coworld_author.evidence.terms import Capability, Kind
 from coworld_author.harness.gate import Gate
 from coworld_author.manifest.model import Manifest
+from coworld_author.manifest.model_settings import ModelSettings
 from coworld_author.manifest.runnables import Player
 from coworld_author.manifest.settings import NetworkSettings
 from coworld_author.profile import GameProfile
@@ -103,6 +104,7 @@ class RunContext:
     usual_seconds: float = 0.0
     """How long that episode takes."""
     network: NetworkSettings = field(default_factory=NetworkSettings)
+    model: ModelSettings = field(default_factory=ModelSettings)
     absentees: set[str] = field(default_factory=set)
     """The players that have been seen to exit without connecting."""
     starts: Gate = field(default_factory=lambda: Gate(_STARTING_PER_CORE * (core_count() + 1)))

@@ -118,7 +118,7 @@ class Seating:
             f"seat-{slot}",
             player.image,
             player.run,
-            env | await live.proxy_env(slot, self._game) | seat.env,
+            await live.with_model(slot, env) | await live.proxy_env(slot, self._game),
             listener=runtime.listener(player.startup.port) if player.startup else None,
             folder=self._artifact_folders.get(slot),
             limits=limits_for(player, official=rules.official_limits, is_game=False),

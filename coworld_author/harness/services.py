@@ -1,12 +1,11 @@
-"""The hosted HTTP services that an episode may call: the model route, artifact upload and replay download."""
+"""The hosted HTTP services that an episode may call: artifact upload and replay download."""
 
 import contextlib
 import logging
-import re
 import secrets
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from aiohttp import web
@@ -14,17 +13,21 @@ from aiohttp import web
 from coworld_author.evidence.episode import ARTIFACT_LIMIT, REPLAY, seat_artifact
 from coworld_author.runtimes.interface import Runtime
 
-Model = Callable[[str, web.Request], Awaitable[web.StreamResponse]]
-"""Answers one call to the model, given who made it."""
-
 # A caller that hangs up, or speaks no HTTP, is not our fault to print.
 _SILENT = logging.Logger(__name__, logging.CRITICAL)
 
 
 @contextlib.asynccontextmanager
-async def serving(app: web.Application, host: str) -> AsyncIterator[int]:
+async def serving(app: web.Application, host: str, *, cancel_on_hang_up: bool = False) -> AsyncIterator[int]:
     """Serve an application on a free port, which is yielded."""
-    runner = web.AppRunner(app, access_log=None, logger=_SILENT, shutdown_timeout=0.1, auto_decompress=False)
+    runner = web.AppRunner(
+        app,
+        access_log=None,
+        logger=_SILENT,
+        shutdown_timeout=0.1,
+        auto_decompress=False,
+        handler_cancellation=cancel_on_hang_up,
+    )
     await runner.setup()
     try:
         await web.TCPSite(runner, host, 0).start()
@@ -36,7 +39,6 @@ async def serving(app: web.Application, host: str) -> AsyncIterator[int]:
 class Services:
     def __init__(self, folder: Path) -> None:
         self._folder, self._key, self._origin = folder, secrets.token_hex(8), ""
-        self.model: Model | None = None
         self.uploads: dict[int, int] = {}
         """The size of each seat's artifact."""
         self.refusals: dict[int, int] = {}
@@ -48,14 +50,9 @@ class Services:
         app = web.Application()
         app.router.add_get(f"/{self._key}/episode.replay", self._send_replay)
         app.router.add_route("*", rf"/{self._key}/policy_artifact_{{slot:\d{{1,4}}}}.zip", self._answer_upload)
-        # Some clients drop the path of their base URL.
-        app.router.add_route("*", "/{path:.*}", self._call_the_model)
         async with serving(app, runtime.harness_bind) as port:
             self._origin = f"http://{runtime.harness_host}:{port}"
             yield self
-
-    def model_url(self, slot: int | None) -> str:
-        return f"{self._origin}/model/{'game' if slot is None else f'seat-{slot}'}"
 
     def artifact_url(self, slot: int) -> str:
         return f"{self._origin}/{self._key}/{seat_artifact(slot)}"
@@ -97,9 +94,3 @@ class Services:
                     shutil.copyfileobj(body, artifact)
         finally:
             self._uploading.remove(slot)
-
-    async def _call_the_model(self, request: web.Request) -> web.StreamResponse:
-        if self.model is None:
-            raise web.HTTPNotFound
-        caller = re.match(r"/model/(game|seat-\d+)", request.path)
-        return await self.model(caller[1].replace("-", " ") if caller else "an unknown caller", request)

@@ -161,8 +161,14 @@ def is_ordinary(episode: Episode) -> bool:
     """Whether baselines sat in every seat, with nothing done to them."""
     record = episode.record
     untouched = all(seat.role == Role.BASELINE and not seat.scripted for seat in record.seats)
-    untouched = untouched and not record.model_calls and Kind.DEAF not in record.kinds
+    untouched = untouched and not has_model_trouble(episode) and Kind.DEAF not in record.kinds
     return untouched and record.ending != Ending.OPENED and Kind.DOORS not in record.kinds
+
+
+def has_model_trouble(episode: Episode) -> bool:
+    """Whether the model was made to misbehave, and was called."""
+    record = episode.record
+    return bool(record.model_calls) and not {Kind.OUTAGE, Kind.MODEL_FAULT}.isdisjoint(record.kinds)
 
 
 def has_wrong_moves(episode: Episode) -> bool:

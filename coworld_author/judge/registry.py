@@ -21,6 +21,7 @@ FAMILIES = (
     "seats",
     "seed",
     "privacy",
+    "model",
     "variants",
     "replay",
     "pages",

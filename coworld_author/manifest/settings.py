@@ -7,11 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from coworld_author.manifest.base import JsonPath, broken_rule
+from coworld_author.manifest.model_settings import ModelSettings
 from coworld_author.manifest.shape import Misfit
 from coworld_author.manifest.syntax import toml_cause
+from coworld_author.manifest.tables import Table, Text, Texts
 from coworld_author.manifest.text import (
     MAX_NESTING,
     Problem,
@@ -29,12 +31,6 @@ SETTINGS_NAME = "coworld-author.toml"
 _DEEP_KEY = re.compile(rf"^[^=#\n.]*+(?:\.[^=#\n.]*+){{{MAX_NESTING}}}", re.MULTILINE)
 _KEY = r"""[\w.\-"' ]+"""
 _ENTRY = re.compile(rf"^[ \t]*+(?P<entry>\[\[(?P<array>{_KEY})\]\]|\[(?P<table>{_KEY})\]|(?P<key>{_KEY})=)", re.M)
-
-
-def _not_blank(text: str) -> str:
-    if not text.strip():
-        raise broken_rule("is blank", "Fill it in.")
-    return text
 
 
 def _json_path(text: str) -> str:
@@ -58,26 +54,20 @@ def _host_name(text: str) -> str:
     return name
 
 
-_Text = Annotated[str, AfterValidator(_not_blank)]
-_Texts = list[_Text]
 _Path = Annotated[str, AfterValidator(_json_path)]
 Owner = Literal["receiver", "entry", "one-seat", "nobody"]
 End = Literal["game-over", "dead", "replaced", "played"]
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True, validate_by_name=True)
-
-
-class ProcessSettings(_Table):
+class ProcessSettings(Table):
     """Running the game and its players as local processes, with no Docker."""
 
     enabled: bool = Field(default=False, description="Whether the manifest's `run` commands may run on this machine.")
-    workdir: _Text = Field(default=".", description="The folder to run them in, relative to the project.")
-    pythonpath: list[_Text] = Field(default_factory=list, description="Folders of the project to import from.")
+    workdir: Text = Field(default=".", description="The folder to run them in, relative to the project.")
+    pythonpath: list[Text] = Field(default_factory=list, description="Folders of the project to import from.")
 
 
-class SecretSettings(_Table):
+class SecretSettings(Table):
     """A value that only its owner may see, until its end."""
 
     path: _Path = Field(description='A JSON path into the frames to a seat, such as "$.view.role".')
@@ -105,11 +95,11 @@ class SecretSettings(_Table):
         return self
 
 
-class GameSettings(_Table):
+class GameSettings(Table):
     """What the manifest cannot say about the game. Each key that is given replaces a guess."""
 
-    seed_key: _Text = Field(default="seed", description="The config key that seeds an episode.")
-    join_window_key: _Text | None = Field(
+    seed_key: Text = Field(default="seed", description="The config key that seeds an episode.")
+    join_window_key: Text | None = Field(
         default=None, description="The config key for how long the game waits for players to connect."
     )
     private_fields: list[_Path] = Field(
@@ -118,40 +108,40 @@ class GameSettings(_Table):
     secret: list[SecretSettings] = Field(default=[], description="Private values, each with an owner and an end.")
     public_fields: list[_Path] = Field(default=[], description="Paths, as warnings print them, that anyone may see.")
     hides_information: bool = Field(default=False, description="Whether the rules keep anything from some seats.")
-    secret_keys: _Texts = Field(default=[], description="Keys whose name suggests a secret.")
-    open_keys: _Texts = Field(default=[], description="Keys that differ by seat and are no secret, such as a colour.")
-    turn_keys: _Texts = Field(default=[], description="Keys that are filled only for a seat that must move.")
+    secret_keys: Texts = Field(default=[], description="Keys whose name suggests a secret.")
+    open_keys: Texts = Field(default=[], description="Keys that differ by seat and are no secret, such as a colour.")
+    turn_keys: Texts = Field(default=[], description="Keys that are filled only for a seat that must move.")
     waits: dict[str, Literal["s", "ms"]] = Field(default={}, description="The config's timeouts, each with its unit.")
-    turn_wait_keys: _Texts = Field(default=[], description="The waits that `play` lengthens for a person.")
-    seat_count_keys: _Texts = Field(default=[], description="Config keys that hold the seat count, or one item a seat.")
-    message_type_keys: _Texts = Field(default=[], description="Keys that hold a message's type, and then its phase.")
-    small_talk: _Texts = Field(default=[], description="Types of frames that are no play: lobby news and heartbeats.")
-    greetings: _Texts = Field(default=[], description="Types of a seat's messages that say only that it is there.")
-    clock_keys: _Texts = Field(default=[], description="Keys that hold a reading of the clock.")
-    id_keys: _Texts = Field(default=[], description="Keys that hold an id which is new in each episode.")
-    maybe_id_keys: _Texts = Field(default=[], description="Keys that hold such an id only if the value looks like one.")
-    token_keys: _Texts = Field(default=[], description="Keys that hold a seat's token.")
-    seed_echo_keys: _Texts = Field(default=[], description="Keys that repeat the seed.")
-    lobby_keys: _Texts = Field(default=[], description="Keys that count the wait while seats arrive.")
-    counter_keys: _Texts = Field(default=[], description="Keys whose numbers go up even while the game only waits.")
-    action_keys: _Texts = Field(default=[], description="Keys under which the replay records actions.")
-    outcome_keys: _Texts = Field(default=[], description="Keys under which the replay records the outcome.")
-    dismissal_phrases: _Texts = Field(default=[], description="Text in a frame that tells a seat that it is out.")
-    timeout_phrases: _Texts = Field(default=[], description="Text in a log line that reports a missed deadline.")
-    fallback_phrases: _Texts = Field(default=[], description="Text in a log line that reports a fallback move.")
-    refusal_phrases: _Texts = Field(default=[], description="Text in a frame or log line that refuses an action.")
-    model_phrases: _Texts = Field(default=[], description="Text in a log line that is about a call to a model.")
-    absence_phrases: _Texts = Field(default=[], description='Text after "seat N" in a log, if that seat did not play.')
-    viewer_error_phrases: _Texts = Field(default=[], description="Text that the viewer shows when it cannot play.")
+    turn_wait_keys: Texts = Field(default=[], description="The waits that `play` lengthens for a person.")
+    seat_count_keys: Texts = Field(default=[], description="Config keys that hold the seat count, or one item a seat.")
+    message_type_keys: Texts = Field(default=[], description="Keys that hold a message's type, and then its phase.")
+    small_talk: Texts = Field(default=[], description="Types of frames that are no play: lobby news and heartbeats.")
+    greetings: Texts = Field(default=[], description="Types of a seat's messages that say only that it is there.")
+    clock_keys: Texts = Field(default=[], description="Keys that hold a reading of the clock.")
+    id_keys: Texts = Field(default=[], description="Keys that hold an id which is new in each episode.")
+    maybe_id_keys: Texts = Field(default=[], description="Keys that hold such an id only if the value looks like one.")
+    token_keys: Texts = Field(default=[], description="Keys that hold a seat's token.")
+    seed_echo_keys: Texts = Field(default=[], description="Keys that repeat the seed.")
+    lobby_keys: Texts = Field(default=[], description="Keys that count the wait while seats arrive.")
+    counter_keys: Texts = Field(default=[], description="Keys whose numbers go up even while the game only waits.")
+    action_keys: Texts = Field(default=[], description="Keys under which the replay records actions.")
+    outcome_keys: Texts = Field(default=[], description="Keys under which the replay records the outcome.")
+    dismissal_phrases: Texts = Field(default=[], description="Text in a frame that tells a seat that it is out.")
+    timeout_phrases: Texts = Field(default=[], description="Text in a log line that reports a missed deadline.")
+    fallback_phrases: Texts = Field(default=[], description="Text in a log line that reports a fallback move.")
+    refusal_phrases: Texts = Field(default=[], description="Text in a frame or log line that refuses an action.")
+    model_phrases: Texts = Field(default=[], description="Text in a log line that is about a call to a model.")
+    absence_phrases: Texts = Field(default=[], description='Text after "seat N" in a log, if that seat did not play.')
+    viewer_error_phrases: Texts = Field(default=[], description="Text that the viewer shows when it cannot play.")
 
 
-class BrowserSettings(_Table):
+class BrowserSettings(Table):
     """The browser that opens the game's pages."""
 
-    executable: _Text | None = Field(default=None, description="Chrome or Chromium, if it is not found unaided.")
+    executable: Text | None = Field(default=None, description="Chrome or Chromium, if it is not found unaided.")
 
 
-class NetworkSettings(_Table):
+class NetworkSettings(Table):
     """What programs may reach outside the official episode."""
 
     hosts: list[Annotated[str, AfterValidator(_host_name)]] = Field(
@@ -160,22 +150,23 @@ class NetworkSettings(_Table):
     closed: bool = Field(default=True, description="Whether all other outside hosts are out of reach.")
 
 
-class Waiver(_Table):
+class Waiver(Table):
     """A finding that the project accepts."""
 
-    check: _Text = Field(description="The id of the check.")
-    reason: _Text = Field(description="Why it is acceptable; every report shows this.")
-    episode: _Text | None = Field(default=None, description="Waive only the findings of this episode.")
-    contains: _Text | None = Field(default=None, description="Waive only findings whose message has this text.")
+    check: Text = Field(description="The id of the check.")
+    reason: Text = Field(description="Why it is acceptable; every report shows this.")
+    episode: Text | None = Field(default=None, description="Waive only the findings of this episode.")
+    contains: Text | None = Field(default=None, description="Waive only findings whose message has this text.")
 
 
-class Settings(_Table):
+class Settings(Table):
     """A project's settings for coworld-author."""
 
     process: ProcessSettings = Field(default_factory=ProcessSettings, description="The runtime without Docker.")
     game: GameSettings = Field(default_factory=GameSettings, description="Hints about the game.")
     browser: BrowserSettings = Field(default_factory=BrowserSettings, description="The browser for page checks.")
     network: NetworkSettings = Field(default_factory=NetworkSettings, description="The way out of an episode.")
+    model: ModelSettings = Field(default_factory=ModelSettings, description="The language model.")
     waivers: list[Waiver] = Field(default_factory=list, alias="waiver", description="Findings that are accepted.")
 
 

@@ -24,7 +24,7 @@ from coworld_author.harness.wire import Message
 from coworld_author.manifest.seats import seat_count
 from coworld_author.scenarios.configs import Config, ConfigEditor
 from coworld_author.scenarios.maker import OTHER_SEEDS, SEEDS, Planned, ScenarioMaker
-from coworld_author.scenarios.model import ModelOutage
+from coworld_author.scenarios.model import OfferModel
 
 _UNSEEDED = ("unseeded-1", "unseeded-2")
 _MORE_UNSEEDED = ("unseeded-3", "unseeded-4", "unseeded-5", "unseeded-6")
@@ -38,9 +38,9 @@ _ECHO_SECONDS = 0.2
 def seed_scenarios(maker: ScenarioMaker) -> Iterator[Planned]:
     editor, fixture, key = maker.editor, maker.fixture, maker.profile.seed_key.value
     other = editor.with_seed(fixture, maker.size, OTHER_SEEDS)
-    outage = "Every call to the model is throttled"
+    offered = "Every player may call the model"
     if not maker.can_seed:
-        yield maker.scenario("model-outage", [Kind.OUTAGE, Kind.ORDINARY], outage, ModelOutage())
+        yield maker.scenario("model-offered", [Kind.MODEL_OFFERED, Kind.ORDINARY], offered, OfferModel())
         reason = _why_no_seed(maker)
         yield Unplayed(name="seeds", kinds=[Kind.SEEDED, Kind.RESEEDED, Kind.UNSEEDED], reason=reason, applies=False)
         return
@@ -53,10 +53,10 @@ def seed_scenarios(maker: ScenarioMaker) -> Iterator[Planned]:
     if may_omit:
         for number in (1, 2):
             yield maker.scenario(f"unseeded-{number}", [Kind.UNSEEDED], "No seed", config=unseeded)
-        kinds = [Kind.OUTAGE, Kind.UNSEEDED]
-        yield maker.scenario("model-outage", kinds, f"{outage}; no seed", ModelOutage(), config=unseeded)
+        kinds = [Kind.MODEL_OFFERED, Kind.UNSEEDED]
+        yield maker.scenario("model-offered", kinds, f"{offered}; no seed", OfferModel(), config=unseeded)
     else:
-        yield maker.scenario("model-outage", [Kind.OUTAGE], outage, ModelOutage())
+        yield maker.scenario("model-offered", [Kind.MODEL_OFFERED], offered, OfferModel())
     # Games spell "random" as 0, -1 or a magic number, and the league's variant shows this game's spelling.
     league = maker.manifest.variants[0].game_config
     spelled = {**fixture, key: league.get(key)}

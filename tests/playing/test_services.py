@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import httpx
 
 from coworld_author.harness.services import Services
-from coworld_author.scenarios.model import ModelOutage
 
 LOOPBACK = SimpleNamespace(harness_bind="127.0.0.1", harness_host="127.0.0.1")
 
@@ -36,18 +35,3 @@ def test_an_upload_needs_a_length_and_a_refused_one_keeps_the_last(tmp_path, mon
 
     with_services(tmp_path, visit)
     assert (tmp_path / "policy_artifact_1.zip").read_bytes() == b"first"
-
-
-def test_the_routes_that_reach_no_model_answer_and_are_not_counted(tmp_path):
-    async def visit(services, client):
-        live = SimpleNamespace(services=services, record=SimpleNamespace(), game_env={}, seats=[])
-        ModelOutage().install(live)
-        endpoint = live.game_env["COWORLD_LLM_ENDPOINT"]
-        assert (await client.get(f"{endpoint}/spend")).json()["request_limit_per_minute"] == 30
-        assert (await client.get(f"{endpoint}/healthz/core-v1")).text == "ok"
-        assert live.record.model_calls == {}
-        assert (await client.post(f"{endpoint}/v1/messages", json={})).status_code == 429
-        assert (await client.get(f"{endpoint}/spend")).json()["rate_limited_requests"] == 1
-        assert live.record.model_calls == {"game": 1}
-
-    with_services(tmp_path, visit)

@@ -162,9 +162,11 @@ async def play_turn():
 def ask_the_model():
     from urllib.request import urlopen
 
+    body = {"model": "anthropic/claude-haiku-4.5", "max_tokens": 9, "messages": [{"role": "user", "content": "Hi"}]}
     while "COWORLD_LLM_ENDPOINT" in os.environ:
         try:
-            urlopen(os.environ["COWORLD_LLM_ENDPOINT"] + "/v1/messages", b"{}")
+            urlopen(os.environ["COWORLD_LLM_ENDPOINT"] + "/v1/messages", json.dumps(body).encode())
+            return
         except OSError:
             if on("needs-model"):
                 raise

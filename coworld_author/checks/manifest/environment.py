@@ -8,6 +8,7 @@ from coworld_author.evidence.credentials import credential_in_assignment, creden
 from coworld_author.judge.declaration import Outcome, Skip, fail, warn
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.model import Manifest
+from coworld_author.manifest.model_settings import SIDECAR_VARIABLES
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.manifest.text import dotted, quoted
 
@@ -24,11 +25,6 @@ _SET_FOR = {
         *("COWORLD_PLAYER_ARTIFACT_UPLOAD_URL", "COWORLD_PLAYER_START_URL"),
     ),
 }
-_MODEL_ROUTE = (
-    *("COWORLD_LLM_ENDPOINT", "COWORLD_LLM_ENABLED", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"),
-    *("ANTHROPIC_AUTH_TOKEN", "OPENAI_BASE_URL", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "AWS_ACCESS_KEY_ID"),
-    *("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
-)
 
 
 def _variables(manifest: Manifest) -> Iterator[tuple[JsonPath, str, str]]:
@@ -97,6 +93,6 @@ def reserved_env(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome
         set_by_runner = _SET_FOR.get(str(path[0]))
         if set_by_runner is None or credential_in_assignment(name, value):  # That is manifest.credentials' to tell.
             continue
-        if name in set_by_runner or name in _MODEL_ROUTE:
+        if name in set_by_runner or name in SIDECAR_VARIABLES:
             who = "the runner overwrites it" if name in set_by_runner else "hosted model routing overrides it"
             yield warn(f"`{dotted(path)}` is reserved: {who}.", location=source.locate(*path, key=True))

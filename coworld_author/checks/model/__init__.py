@@ -1,0 +1,1 @@
+"""How the game and its players use a language model."""

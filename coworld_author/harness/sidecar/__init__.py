@@ -1,0 +1,1 @@
+"""Our stand-in for the sidecar, the proxy through which hosted programs call a language model."""

@@ -1,0 +1,55 @@
+"""The `[model]` table of the settings: how the language model is rehearsed."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from coworld_author.manifest.base import broken_rule
+from coworld_author.manifest.tables import Table
+
+MODEL_SLUG = re.compile(r"[A-Za-z0-9][\w.-]*/[A-Za-z0-9][\w.:-]*", re.ASCII)
+SIDECAR_VARIABLES = (
+    *("COWORLD_LLM_ENDPOINT", "COWORLD_LLM_ENABLED", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"),
+    *("ANTHROPIC_AUTH_TOKEN", "OPENAI_BASE_URL", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "AWS_ACCESS_KEY_ID"),
+    *("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
+)
+"""Hosted drops the author's values of these from a program that has a sidecar."""
+SYSTEM_ONE_FACTOR = 4
+"""System One allows this many times the calls of the chat routes."""
+
+
+def _slug(text: str) -> str:
+    if not MODEL_SLUG.fullmatch(text):
+        raise broken_rule("is not a model's slug", 'Write provider/model, such as "anthropic/claude-haiku-4.5".')
+    return text
+
+
+Slug = Annotated[str, AfterValidator(_slug)]
+_Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Price(Table):
+    """What a model costs, in US dollars for a million tokens."""
+
+    model: Slug | None = Field(default=None, description="The model; by default, any that has no price of its own.")
+    input: _Amount = Field(description="For the tokens that it reads.")
+    output: _Amount = Field(description="For the tokens that it writes.")
+
+
+class ModelSettings(Table):
+    """The language model, and the league's limits on it."""
+
+    name: Slug = Field(
+        default="anthropic/claude-haiku-4.5", description="COWORLD_LLM_MODEL for a player whose `env` has none."
+    )
+    allowed: list[Slug] = Field(default=[], description="The models that the league allows; by default, any.")
+    latency_seconds: _Amount = Field(default=2.0, description="How long a hosted reply is taken to need.")
+    calls_per_minute: int = Field(default=30, gt=0, le=10**6, description="The limit on one seat's chat calls.")
+    spend_limit_usd: _Amount | None = Field(default=None, description="The limit on one seat's spending in an episode.")
+    price: list[Price] = Field(default=[], description="Prices, without which no cost is given.")
+
+    def cost(self, model: str, input_tokens: float, output_tokens: float) -> float | None:
+        prices = {price.model: price for price in self.price}
+        price = prices.get(model) or prices.get(None)
+        return None if price is None else (price.input * input_tokens + price.output * output_tokens) / 10**6
