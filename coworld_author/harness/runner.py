@@ -179,6 +179,9 @@ class EpisodeRun:
         record.seconds, record.last_progress_at = live.now(), live.last_progress
         with self._blaming_the_machine():
             await asyncio.to_thread(self._collect)
+        if record.ending not in (Ending.INTERRUPTED, Ending.MACHINE_FAULT):
+            with self._blaming_the_machine():
+                live.raise_losses()  # A program that seemed to run on may have ended long ago.
         await live.remove()
         live.context.absentees |= {seat.player for seat in record.seats if chose_to_stay_away(self.episode, seat)}
         with self._blaming_the_machine():

@@ -20,6 +20,7 @@ from coworld_author.runtimes.interface import Exit, Launch, MachineError, Progra
 POLL_SECONDS = 0.02
 
 _LARGEST_HEARTBEAT = 32 * 2**10
+_DYING_SECONDS = 30
 
 
 class Supervisor:
@@ -82,9 +83,7 @@ class Supervisor:
 
     def raise_faults(self) -> None:
         """Surface what went wrong in the background: with the machine, or in a task of ours."""
-        for started in self.programs:
-            if started.lost:
-                raise MachineError(f"The {started.label} was lost: {started.lost}.", "Run again.")
+        self.raise_losses()
         for error in (*(log.error for log in self.logs), *(frames.error for frames in self._recordings)):
             if error:
                 raise error
@@ -92,6 +91,11 @@ class Supervisor:
             self._tasks.remove(task)
             if not task.cancelled():
                 task.result()
+
+    def raise_losses(self) -> None:
+        for started in self.programs:
+            if started.lost:
+                raise MachineError(f"The {started.label} was lost: {started.lost}.", "Run again.")
 
     async def start(
         self, launch: Launch, record: ProgramRecord, stdout: LogRecorder, stderr: LogRecorder
@@ -169,4 +173,5 @@ class LiveProgram:
         if self.program and self.running:
             self.record.stopped_by_us = True
             await self.program.kill()
-            await self.ended_within(10)
+            if not await self.ended_within(_DYING_SECONDS):
+                self.lost = "its end was not reported even after it was killed, so the engine may have frozen"

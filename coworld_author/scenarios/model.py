@@ -38,7 +38,7 @@ class Calling:
         self, maker: ScenarioMaker, name: str, kinds: Sequence[Kind], purpose: str, *more: Behaviour, **changes: Any
     ) -> Scenario:
         """The same config and seats, under a fixed seed and with every player offered the model."""
-        config = maker.prepared(self.scenario.config, len(self.scenario.seats))
+        config = maker.prepared(dict(self.scenario.config), len(self.scenario.seats))
         changes = {"config": config, "behaviours": (OfferModel(), *more), **changes}
         return replace(self.scenario, name=name, kinds=tuple(kinds), purpose=purpose, **changes)
 

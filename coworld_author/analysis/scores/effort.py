@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from coworld_author.analysis.model_influence import has_made_up_moves
 from coworld_author.analysis.scores.board import (
     BROKEN_KINDS,
     ODDS,
@@ -45,22 +46,31 @@ def read_effort(board: Scoreboard, tags: Sequence[str]) -> Reading:
     idle = list({(deal_of(each), *idle_slots(each)): each for each in present}.values())
     compared = [*board.usual, *broken]
     if len({tuple(scores_of(each)) for each in compared}) == 1:
-        return _constant(board, compared, idle)
+        return _in_earnest(board, _constant(board, compared, idle))
     if not broken:
         return Reading("seen", "The scores differ between seeds. No episode with an idle seat has scores.")
     if not (idle and board.ordinary):
         return Reading("seen", "The scores differ between episodes.")
     is_cooperative = any(map(_COOPERATIVE.search, tags))
-    found = _changes_nothing(board, idle)
+    if found := _changes_nothing(board, idle):
+        return _in_earnest(board, found)
     if board.size > 1 and not is_cooperative:
-        found = found or _forces_a_draw(board, idle) or _wins(board, idle)
-    if found:
-        return found
+        if found := _forces_a_draw(board, idle):
+            return found
+        if found := _wins(board, idle):
+            return _in_earnest(board, found)
     if board.size > 1 and (is_cooperative or all(map(_is_close, board.usual))) and all(map(_is_close, idle)):
         return Reading("seen", "The seats share their score, which differs between episodes.")
     if game_plays_for_seats(board.ordinary):
         return Reading("seen", "The game plays for its seats, and the scores differ between episodes.")
     return Reading("seen", "The scores differ between episodes, and idling was not seen to pay.")
+
+
+def _in_earnest(board: Scoreboard, reading: Reading) -> Reading:
+    """That play earns nothing shows little, where the play was ours."""
+    if reading.status in ("warn", "unchecked") and board.ordinary and has_made_up_moves(board.ordinary):
+        return Reading("unchecked", "Play did no better than idling, but it followed stand-ins for a model's replies.")
+    return reading
 
 
 def _more_idle(board: Scoreboard, idle: Sequence[Episode], total: int) -> list[Trial]:

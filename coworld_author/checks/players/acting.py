@@ -11,6 +11,7 @@ from coworld_author.analysis.causes import (
     who,
 )
 from coworld_author.analysis.lost_turns import count_refusals, played_as_if_idle
+from coworld_author.analysis.model_influence import was_advised
 from coworld_author.analysis.topics import is_small_talk
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
@@ -117,6 +118,8 @@ def _whether_actions_counted(case: Case, episode: Episode, seat: SeatRecord) -> 
         )
     else:
         return Seen()
+    if was_advised(episode, seat.slot):
+        return Unchecked(f"{message} The model's replies may explain that; give legal moves as `[[model.sample]]`.")
     remedy = "Compare what the player sends with what the game accepts, and mend the one that breaks the protocol."
     return warn(message, remedy, episode=episode.name, slot=seat.slot, exhibits=exhibits)
 

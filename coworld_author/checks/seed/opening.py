@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from coworld_author.analysis import measures
 from coworld_author.analysis.differences import Difference
 from coworld_author.analysis.episode_diff import Divergence, EpisodeDiff
+from coworld_author.analysis.model_influence import heard_otherwise
 from coworld_author.analysis.noise import looks_like_an_id
 from coworld_author.analysis.replays import players_explain_the_start
 from coworld_author.analysis.seeding import (
@@ -13,15 +14,16 @@ from coworld_author.analysis.seeding import (
 from coworld_author.checks.seed.pairs import (
     COMPARING,
     NO_REPLAYS,
+    OTHER_REPLIES,
     divergence_exhibit,
     doubt_text,
-    game_asked_a_model,
     place_text,
     seed_check,
     seeded_pairs,
     seen,
 )
 from coworld_author.judge.declaration import Case, Outcome, Unchecked, fail, warn
+from coworld_author.report.record import Finding
 
 _VALUES_OF_A_BOARD = 6
 _OPENED_DIFFERENTLY = "Two episodes with the same seed opened differently."
@@ -41,6 +43,11 @@ def repeats(case: Case) -> Iterator[Outcome]:
 
 
 def opening_outcome(pair: SeededPair) -> Outcome:
+    outcome = _opening(pair)
+    return OTHER_REPLIES if isinstance(outcome, Finding) and heard_otherwise(pair.same) else outcome
+
+
+def _opening(pair: SeededPair) -> Outcome:
     same = pair.same
     if not same.has_openings:
         return _opening_in_replays(pair)
@@ -52,8 +59,7 @@ def opening_outcome(pair: SeededPair) -> Outcome:
         return _opening_of_a_ticking_game(pair, same.opening)
     if same.changed_nothing(same.opening) and not _is_part_of_the_game(same, same.opening.difference):
         return seen(same, f"Only {place_text(same.opening)} differed, and play was the same.")
-    is_certain = same.opening.difference.is_broad and not game_asked_a_model(pair.first)
-    return (fail if is_certain else warn)(
+    return (fail if same.opening.difference.is_broad else warn)(
         _OPENED_DIFFERENTLY, episode=pair.second.name, exhibits=[divergence_exhibit(same, same.opening)]
     )
 

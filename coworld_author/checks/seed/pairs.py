@@ -18,6 +18,9 @@ from coworld_author.report.record import Exhibit
 
 COMPARING: tuple[Command, ...] = ("certify", "verify")
 NO_REPLAYS = Unchecked("The episodes left neither frames nor replays to compare.")
+OTHER_REPLIES = Unchecked(
+    "The model answered the game differently in two episodes of one seed, which may have parted them."
+)
 
 seed_check = partial(check, on=Together(Kind.SEEDED, Kind.RESEEDED), compares=True)
 
@@ -61,10 +64,6 @@ def league_pair(case: Case) -> SeededPair | None:
     """The first variant under two seeds, which is played when the fixture shows nothing of its seed."""
     episodes = finished_named(episodes_of(case, Kind.SEED_TRIAL)[0], TRIAL_SEEDED)
     return pair_of(episodes, case.profile) if episodes else None
-
-
-def game_asked_a_model(episode: Episode) -> bool:
-    return "game" in (episode.record.model_calls or ())
 
 
 def _is_yardstick(other: Episode, episode: Episode) -> bool:

@@ -9,6 +9,7 @@ from coworld_author.analysis.determinism import (
     same_actions_came_first,
 )
 from coworld_author.analysis.episode_diff import Divergence, EpisodeDiff
+from coworld_author.analysis.model_influence import heard_otherwise
 from coworld_author.analysis.noise import looks_like_an_id
 from coworld_author.analysis.replays import recorded_actions_agree
 from coworld_author.analysis.seeding import (
@@ -19,8 +20,8 @@ from coworld_author.checks.seed.opening import opening_outcome
 from coworld_author.checks.seed.pairs import (
     COMPARING,
     NO_REPLAYS,
+    OTHER_REPLIES,
     divergence_exhibit,
-    game_asked_a_model,
     place_text,
     seed_check,
     seeded_pairs,
@@ -111,12 +112,11 @@ def _went_different_ways(pair: SeededPair, diff: EpisodeDiff) -> Outcome:
     outcomes_differ = not (diff.same_outcome and pair.same.same_outcome)
     if diff.frames and diff.has_files and not (outcomes_differ or diff.replay or diff.results):
         return Unchecked(f"The replays are the same, so timing may explain what differs in {place_text(diff.play)}.")
-    # A model's replies are no part of the seed.
-    return _finding(diff, diff.play, is_certain=outcomes_differ and not game_asked_a_model(pair.first))
+    return _finding(diff, diff.play, is_certain=outcomes_differ)
 
 
 def _on_the_clock(pair: SeededPair, idle_runs: list[EpisodeDiff]) -> Outcome:
-    if parting := parting_of_idle_runs(idle_runs):
+    if (parting := parting_of_idle_runs(idle_runs)) and not any(map(heard_otherwise, idle_runs)):
         message = "With the same seed and seats that did nothing, three episodes went three ways from one frame on."
         diff = idle_runs[0]
         return warn(message, episode=diff.traces[1].episode.name, exhibits=[divergence_exhibit(diff, parting)])
@@ -128,6 +128,8 @@ def _on_the_clock(pair: SeededPair, idle_runs: list[EpisodeDiff]) -> Outcome:
 
 
 def _finding(diff: EpisodeDiff, divergence: Divergence, *, is_certain: bool) -> Outcome:
+    if heard_otherwise(diff):
+        return OTHER_REPLIES
     exhibit = divergence_exhibit(diff, divergence)
     return (fail if is_certain else warn)(_DIFFERENT_WAYS, episode=diff.traces[1].episode.name, exhibits=[exhibit])
 

@@ -16,7 +16,6 @@ from coworld_author.checks.seed.pairs import (
     NO_REPLAYS,
     doubt_text,
     finished,
-    game_asked_a_model,
     grouped,
     league_pair,
     seed_check,
@@ -26,7 +25,7 @@ from coworld_author.checks.seed.pairs import (
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, warn
-from coworld_author.judge.played import Together, episodes_of
+from coworld_author.judge.played import Together, episodes_of, has_model_trouble
 from coworld_author.report.record import Finding
 
 _EPISODES_COMPARED = 7
@@ -107,7 +106,9 @@ def varies(case: Case) -> Iterator[Outcome]:
     episodes, gaps = finished(case, Kind.UNSEEDED)
     pair = next(iter(seeded_pairs(case)[0]), None)
     # A game that asked a model, and was refused, may start otherwise for that reason alone.
-    episodes = [item for item in episodes if not (Kind.OUTAGE in item.record.kinds and game_asked_a_model(item))]
+    episodes = [
+        item for item in episodes if not (has_model_trouble(item) and "game" in (item.record.model_calls or ()))
+    ]
     groups = grouped(episodes, by_seed=case.command != "verify")
     if not groups:
         yield from gaps or [Unchecked("It needs two finished episodes of one variant with no fixed seed.")]

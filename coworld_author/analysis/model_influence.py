@@ -1,0 +1,36 @@
+"""Whether the model's replies, and not the game or its players, may explain what an episode shows."""
+
+from collections import Counter
+
+from coworld_author.analysis.episode_diff import EpisodeDiff
+from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.model_calls import Source, calls_of
+
+_REAL = (Source.ENDPOINT, Source.RECORDING)
+
+
+def heard_otherwise(diff: EpisodeDiff) -> bool:
+    """Whether the game got other replies in the two episodes, for a reason that is no part of its seed.
+
+    A reply that we make up follows from the request alone, so only a real model, a limit or a timeout is such a reason.
+    """
+    sides = [[call for call in calls_of(trace.episode) if call.caller is None] for trace in diff.traces]
+    if not any(call.source in _REAL or call.status in (None, 429) for calls in sides for call in calls):
+        return False
+    one, other = (
+        Counter((call.seat, call.status, call.reply * call.was_answered) for call in calls) for calls in sides
+    )
+    return one != other
+
+
+def was_advised(episode: Episode, slot: int) -> bool:
+    """Whether a model replied to this seat's player, or to the game on its behalf."""
+    return any(call.seat == slot and call.was_answered for call in calls_of(episode))
+
+
+def has_made_up_moves(episode: Episode) -> bool:
+    """Whether it was played, or judged, by replies that fit their form and were chosen without skill."""
+    return any(
+        call.source == Source.SCHEMA or (call.source in (Source.SAMPLE, Source.RECORDING) and call.seat is not None)
+        for call in calls_of(episode)
+    )
