@@ -1,12 +1,13 @@
 """The `[model]` table of the settings: how the language model is rehearsed."""
 
+import json
 import re
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
 from coworld_author.manifest.base import broken_rule
-from coworld_author.manifest.tables import Table
+from coworld_author.manifest.tables import Table, Text
 
 MODEL_SLUG = re.compile(r"[A-Za-z0-9][\w.-]*/[A-Za-z0-9][\w.:-]*", re.ASCII)
 SIDECAR_VARIABLES = (
@@ -37,6 +38,36 @@ class Price(Table):
     output: _Amount = Field(description="For the tokens that it writes.")
 
 
+def _sendable(reply: Any) -> Any:
+    try:
+        json.dumps(reply, allow_nan=False)
+    except (TypeError, ValueError):
+        raise broken_rule("holds a date, a time, nan or inf, which JSON lacks", "Put that value in quotes.") from None
+    return reply
+
+
+def _some(replies: list[Any]) -> list[Any]:
+    if not replies:
+        raise broken_rule("is empty", 'Give two or more that lead to different moves, such as ["left", "right"].')
+    return replies
+
+
+class Sample(Table):
+    """Replies that the game or a player can use. The first sample that fits a call answers it."""
+
+    when: Text | None = Field(default=None, description="Text that the prompt must hold; by default, any prompt.")
+    player: Text | None = Field(default=None, description="The id of the player whose seat the call must be for.")
+    tool: Text | None = Field(default=None, description="The tool to call; by default, one whose schema fits.")
+    replies: Annotated[list[Annotated[Any, AfterValidator(_sendable)]], AfterValidator(_some)] = Field(
+        description="Episodes get the first, and `model.replies` tries others. A string is sent as it is, and a table "
+        "or any other value as JSON."
+    )
+
+    @property
+    def texts(self) -> list[str]:
+        return [each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in self.replies]
+
+
 class ModelSettings(Table):
     """The language model, and the league's limits on it."""
 
@@ -48,6 +79,7 @@ class ModelSettings(Table):
     calls_per_minute: int = Field(default=30, gt=0, le=10**6, description="The limit on one seat's chat calls.")
     spend_limit_usd: _Amount | None = Field(default=None, description="The limit on one seat's spending in an episode.")
     price: list[Price] = Field(default=[], description="Prices, without which no cost is given.")
+    sample: list[Sample] = Field(default=[], description="Replies to give in place of made-up ones.")
 
     def cost(self, model: str, input_tokens: float, output_tokens: float) -> float | None:
         prices = {price.model: price for price in self.price}
