@@ -58,7 +58,7 @@ def dangling_references(schema: JsonObject) -> Iterator[tuple[JsonPath, str]]:
     if not any("$id" in part for _, part in parts[1:]):  # Under an inner `$id`, "#" means something else.
         for path, part in parts:
             reference = part.get("$ref")
-            if isinstance(reference, str) and reference.startswith("#/") and _target(schema, reference) is None:
+            if isinstance(reference, str) and reference.startswith("#/") and target_of(schema, reference) is None:
                 yield (*path, "$ref"), reference
 
 
@@ -72,7 +72,7 @@ def property_schema(schema: JsonObject, name: str) -> JsonObject | None:
 def resolved(root: JsonObject, schema: JsonObject) -> JsonObject:
     """`schema` laid over whatever its `$ref` points at in `root`."""
     for _ in range(_MAX_REFERENCE_HOPS):
-        target = _target(root, schema.get("$ref"))
+        target = target_of(root, schema.get("$ref"))
         if not isinstance(target, dict):
             break
         own = {key: value for key, value in schema.items() if key != "$ref"}
@@ -84,7 +84,7 @@ def resolved(root: JsonObject, schema: JsonObject) -> JsonObject:
     return schema
 
 
-def _target(root: JsonObject, reference: object) -> object:
+def target_of(root: JsonObject, reference: object) -> object:
     if not isinstance(reference, str) or not re.match(r"#(/|$)", reference):
         return None
     node: Any = root
