@@ -183,6 +183,18 @@ class ScriptedPlay(Observation):
         return not self.off_cue
 
 
+class OtherReplies(Observation):
+    """Who was given other replies by the model. Callers are named as in `analysis.reply_effects`."""
+
+    variant: int
+    callers: list[str] | None = None
+    """None for all. The rest got the usual replies."""
+    usable: list[str] = Field(default_factory=list)
+    """Those that got a new reply which they should be able to use."""
+    with_more: list[str] = Field(default_factory=list)
+    """Those for which the next variant has yet another."""
+
+
 class EpisodeRecord(Observation):
     format: Literal[1] = 1
     name: str
@@ -232,6 +244,7 @@ class EpisodeRecord(Observation):
     outside_calls: list[OutsideCall] = Field(default_factory=list)
     slow_play: SlowPlay | None = None
     scripted: ScriptedPlay | None = None
+    other_replies: OtherReplies | None = None
     viewer_left_at: float | None = None
     """When a viewer hung up on /global, as the platform's does after its first frame."""
 
