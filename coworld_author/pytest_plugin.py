@@ -72,6 +72,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--coworld-runtime", choices=RUNTIME_CHOICES, default="auto", help="Where games run.")
     group.addoption("--coworld-quick", action="store_true", help="Certify only the official episode.")
     group.addoption("--coworld-strict", action="store_true", help="Fail on warnings and on anything unchecked.")
+    group.addoption("--coworld-model", metavar="URL", help="Send model calls on to this endpoint, and record them.")
+    group.addoption("--coworld-model-name", metavar="NAME", help="The endpoint's own name for the model.")
     parser.addini("coworld_project", "The project folder or manifest, relative to the root directory.", default=".")
 
 
@@ -85,6 +87,10 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 def _project(config: pytest.Config) -> Path:
     return config.rootpath / str(config.getini("coworld_project"))
+
+
+def _model_options(config: pytest.Config) -> dict[str, Any]:
+    return {"model": config.getoption("coworld_model"), "model_name": config.getoption("coworld_model_name")}
 
 
 @contextlib.contextmanager
@@ -113,6 +119,7 @@ def coworld_report(request: pytest.FixtureRequest, tmp_path_factory: pytest.Temp
             select=_selected_checks(request.session),
             strict=config.getoption("coworld_strict"),
             output_dir=folder,
+            **_model_options(config),
         )
     _pass_on_an_interruption(report)
     return report
@@ -149,7 +156,7 @@ def coworld_episode(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[
 
         __tracebackhide__ = True
         folder = tmp_path / f"coworld-episode-{next(numbers)}"
-        options = {"runtime": request.config.getoption("coworld_runtime"), **options}
+        options = {"runtime": request.config.getoption("coworld_runtime"), **_model_options(request.config), **options}
         with _errors_as_failures():
             report = coworld_author.run(_project(request.config), players, episodes=1, output_dir=folder, **options)
         _pass_on_an_interruption(report)

@@ -75,6 +75,13 @@ playing_options = _together(
         callback=lambda _context, _option, given: _secret_env(given),
         help="A variable for the players only, never written anywhere. With no value, yours is passed on.",
     ),
+    click.option(
+        "--model",
+        metavar="URL",
+        help="Send model calls on to this endpoint, and record its replies in the project. "
+        "Its key is read from COWORLD_AUTHOR_MODEL_KEY.",
+    ),
+    click.option("--model-name", metavar="NAME", help="The endpoint's own name for the model.  [default: the slug]"),
 )
 lineup_options = _together(
     click.argument("players", nargs=-1, metavar="[PLAYER]..."),

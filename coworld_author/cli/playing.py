@@ -131,12 +131,15 @@ def play_command(path: Path, seats: tuple[int, ...], watch: bool, open_browser: 
 
 def _show_the_outcome(path: Path, episode: "Episode") -> None:
     from coworld_author.evidence.episode import REPLAY
+    from coworld_author.report.model_use import caller_lines, model_callers
     from coworld_author.report.standings import figure_text
     from coworld_author.report.untrusted import one_line
 
     click.echo("\nThe game is over." if episode.scores else "\nThe game is over, but it left no usable scores.")
     for seat, score in zip(episode.record.seats, episode.scores or (), strict=False):
         click.echo(one_line(f"  seat {seat.slot}, {seat.player}: {figure_text(score)}"))
+    if lines := list(caller_lines(model_callers([episode]))):
+        click.echo("\n".join(["", *lines]))
     click.echo(one_line(f"Results, replay and logs: {episode.folder}"))
     click.echo(
         one_line(f"Watch again: {shlex.join(['coworld-author', 'replay', str(path), str(episode.folder / REPLAY)])}")

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from coworld_author.commands.interruption import run_to_the_end
+from coworld_author.commands.model_option import open_model
 from coworld_author.commands.preparation import require_playable
 from coworld_author.commands.session import Session, command_line, output_for, playing_flags
 from coworld_author.defaults import DEFAULT_BUDGET_SECONDS, DEFAULT_TIMEOUT_SECONDS, listed, require_positive
@@ -22,6 +23,7 @@ from coworld_author.harness.experiment import Experiment
 from coworld_author.harness.scenario import RunContext, core_count
 from coworld_author.harness.scheduler import Batch
 from coworld_author.harness.servers import ask_commissioner, serve_replay
+from coworld_author.harness.sidecar.address import address_of
 from coworld_author.judge.declaration import Case, Command
 from coworld_author.judge.engine import fault_before_play
 from coworld_author.judge.registry import Selection
@@ -52,6 +54,8 @@ def certify(
     explore_seconds: float | None = None,
     scenarios: Sequence[str] = (),
     secret_env: Mapping[str, str] | None = None,
+    model: str | None = None,
+    model_name: str | None = None,
     select: Sequence[str] = (),
     ignore: Sequence[str] = (),
     strict: bool = False,
@@ -62,12 +66,18 @@ def certify(
 
     The report, the transcript and the evidence are written under `output_dir`. No engine, a full disk or an
     interruption is the report's `obstacle`; only wrong arguments and an unusable output folder raise.
+
+    `model` is the URL of a real endpoint for model calls, and `model_name` its own name for the model. An endpoint or
+    a recording that is known to be unusable before play raises too.
     """
     require_positive(jobs=jobs, timeout_seconds=timeout_seconds, budget_seconds=budget_seconds)
     require_positive(explore=explore_seconds)
     require_known_runtime(runtime)
     if quick and watch_to_end:
         raise UsageError("--watch-to-end needs a browser, and --quick opens none.", "Leave one of them out.")
+    address, real_model = address_of(model, model_name), None
+    if quick and address:
+        raise UsageError("--quick plays only the official episode, which has no model.", "Leave out --quick or --model.")
     command: Command = "quick" if quick else "certify"
     source, selection = load_source(Path(path)), Selection(select, ignore)
     names = [origin_of(name) for name in listed(scenarios)]
@@ -89,7 +99,8 @@ def certify(
         runtimes_to_try(runtime, source, settings.settings, supplied_players=False)
         if names:
             require_known_names(_plan(case, timeout_seconds, names), names)
-    session = Session(command, source, settings, output_for(source, output_dir), progress, invocation)
+        real_model = None if quick else open_model(source, settings, address)
+    session = Session(command, source, settings, output_for(source, output_dir), progress, invocation, real_model)
     session.run.strict = strict
     with session.collecting():
         if online and source.manifest and Need.LINKS in wanted.needs:

@@ -8,6 +8,7 @@ from pathlib import Path
 from coworld_author.analysis.causes import ending_exhibits, ending_text, sentence
 from coworld_author.commands.interruption import run_to_the_end
 from coworld_author.commands.lineup import Lineup
+from coworld_author.commands.model_option import model_for_players, open_model
 from coworld_author.commands.preparation import require_playable
 from coworld_author.commands.session import Session, failure, output_for
 from coworld_author.defaults import DEFAULT_TIMEOUT_SECONDS, require_positive
@@ -19,11 +20,13 @@ from coworld_author.harness.live import LiveEpisode
 from coworld_author.harness.probes import player_path
 from coworld_author.harness.scenario import HOSTED, Behaviour, Scenario
 from coworld_author.harness.scheduler import Batch
+from coworld_author.harness.sidecar.address import address_of
 from coworld_author.judge.declaration import Case
 from coworld_author.manifest.game_schemas import property_schema
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.settings import load_settings
 from coworld_author.manifest.source import load_source
+from coworld_author.report.model_use import use_sentences
 from coworld_author.runtimes.interface import LOOPBACK
 from coworld_author.runtimes.registry import RuntimeChoice
 from coworld_author.scenarios.behaviours import Person, Visitor
@@ -53,11 +56,14 @@ def play(
     runtime: RuntimeChoice = "auto",
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
     secret_env: Mapping[str, str] | None = None,
+    model: str | None = None,
+    model_name: str | None = None,
     output_dir: str | os.PathLike[str] | None = None,
     progress: Listener | None = None,
 ) -> Episode:
     """Return the finished episode, in which people held `seats`. A signal ends it with `KeyboardInterrupt`."""
     require_positive(timeout_seconds=timeout_seconds)
+    address = address_of(model, model_name)
     source = load_source(Path(path))
     settings = load_settings(source.project)
     require_playable(Case("run", source, settings))
@@ -77,13 +83,17 @@ def play(
         pages = {slot: origin + player_path("/client/player", slot, live.tokens[slot]) for slot in sorted(seats)}
         on_ready(Links(pages, f"{origin}/client/global"))
 
-    session = Session("run", source, settings, output_for(source, output_dir), progress)
+    real_model = open_model(source, settings, address)
+    session = Session("run", source, settings, output_for(source, output_dir), progress, model=real_model)
     with session.collecting():
         seated, rules = lineup.prepare(session.preparation), replace(HOSTED, relayed=False)
-        behaviours: tuple[Behaviour, ...] = (*map(Person, seats), Visitor(announce))
+        offer = model_for_players(address, secret_env, session.events)
+        behaviours: tuple[Behaviour, ...] = (*map(Person, seats), Visitor(announce), offer)
         named = lineup.named(config, seated)
         scenario = Scenario("play", (Kind.PLAY,), "Played in a browser", named, seated, rules, behaviours, variant)
         run_to_the_end(session.play(session.context(timeout_seconds, secret_env), Batch([scenario]), jobs=1))
+    for line in use_sentences(session.run.model_use):
+        session.events.say(line)
     session.close_or_raise()
     (episode,) = session.evidence.episodes
     if episode.record.ending != Ending.FINISHED:

@@ -8,14 +8,16 @@ from pathlib import Path
 
 from coworld_author.commands.interruption import run_to_the_end
 from coworld_author.commands.lineup import Lineup
+from coworld_author.commands.model_option import model_for_players, open_model
 from coworld_author.commands.preparation import require_playable
 from coworld_author.commands.session import Session, command_line, output_for, playing_flags
 from coworld_author.defaults import DEFAULT_TIMEOUT_SECONDS, listed, require_positive
 from coworld_author.errors import NotPlayableError, UsageError
 from coworld_author.evidence.terms import Kind
 from coworld_author.harness.events import Listener
-from coworld_author.harness.scenario import RunContext, Scenario, Seat, core_count
+from coworld_author.harness.scenario import Behaviour, RunContext, Scenario, Seat, core_count
 from coworld_author.harness.scheduler import Batch
+from coworld_author.harness.sidecar.address import address_of
 from coworld_author.judge.declaration import Case
 from coworld_author.judge.registry import Selection
 from coworld_author.manifest.settings import load_settings
@@ -53,6 +55,8 @@ def run(
     runtime: RuntimeChoice = "auto",
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
     secret_env: Mapping[str, str] | None = None,
+    model: str | None = None,
+    model_name: str | None = None,
     select: Sequence[str] = (),
     ignore: Sequence[str] = (),
     strict: bool = False,
@@ -63,10 +67,12 @@ def run(
 
     `players` are images or, for a game-hosted game, files or folders; a bundled player's id names that player.
     `command` is `--run`. `episodes` is 1, or with `rotate` one per seat. No engine, a full disk or an interruption is
-    the report's `obstacle`; only wrong arguments and an unusable output folder raise.
+    the report's `obstacle`; only wrong arguments and an unusable output folder raise. `model` and `model_name` are as
+    for `certify`.
     """
     require_positive(episodes=episodes, jobs=jobs, timeout_seconds=timeout_seconds)
     require_known_runtime(runtime)
+    address, real_model = address_of(model, model_name), None
     named, command = [os.fspath(player) for player in listed(players)], listed(command)
     source, selection = load_source(Path(path)), Selection(select, ignore)
     selection.chosen("run")
@@ -75,6 +81,7 @@ def run(
         require_playable(Case("run", source, settings))
         lineup = Lineup(source, settings, named, runtime, command=command, variant=variant, secret_env=secret_env)
         draws = _chosen(_draws(lineup, episodes or (lineup.size if rotate else 1), seed, rotate), listed(scenarios))
+        real_model = open_model(source, settings, address)
     except NotPlayableError as error:
         fault = error
     invocation = command_line(
@@ -88,7 +95,7 @@ def run(
         seed=seed,
         **playing_flags(runtime, timeout_seconds, secret_env),
     )
-    session = Session("run", source, settings, output_for(source, output_dir), progress, invocation)
+    session = Session("run", source, settings, output_for(source, output_dir), progress, invocation, real_model)
     session.run.strict = strict
     with session.collecting():
         if fault:
@@ -99,7 +106,8 @@ def run(
             session.events.say(
                 f"{len(draws)} episodes do not give each player every seat equally; use a multiple of {lineup.size}"
             )
-        batch, jobs = [_scenario(lineup, draw, seats) for draw in draws], jobs or _default_jobs(context)
+        offer = model_for_players(address, secret_env, session.events)
+        batch, jobs = [_scenario(lineup, draw, seats, offer) for draw in draws], jobs or _default_jobs(context)
         # The first few show whether the rest are worth playing.
         first = jobs * math.ceil(_TRIES_BEFORE_GIVING_UP / jobs)
         hopeless = f"None of the first {first} episodes finished, so the rest were not played."
@@ -134,7 +142,7 @@ def _chosen(draws: list[_Draw], names: Sequence[str]) -> list[_Draw]:
     return [draw for draw in draws if not names or draw.name in names]
 
 
-def _scenario(lineup: Lineup, draw: _Draw, seats: tuple[Seat, ...]) -> Scenario:
+def _scenario(lineup: Lineup, draw: _Draw, seats: tuple[Seat, ...], offer: Behaviour) -> Scenario:
     seats = seats[-draw.shift :] + seats[: -draw.shift]
     seed = lineup.profile.seed_of(draw.config)
     purpose = f"Variant {lineup.variant}" if lineup.variant else "The certification fixture"
@@ -144,6 +152,7 @@ def _scenario(lineup: Lineup, draw: _Draw, seats: tuple[Seat, ...]) -> Scenario:
         purpose if seed is None else f"{purpose}, seed {seed}",
         lineup.named(draw.config, seats, moved=draw.shift > 0),
         seats,
+        behaviours=(offer,),
         variant=lineup.variant,
     )
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from coworld_author.build.stock import ImageHold
 from coworld_author.commands.interruption import interruptible, uninterrupted
@@ -25,6 +26,7 @@ from coworld_author.harness.environment import local_secret_uris, secret_watchli
 from coworld_author.harness.events import Ended, Event, Events, Listener
 from coworld_author.harness.scenario import RunContext
 from coworld_author.harness.scheduler import Batch, Scheduler
+from coworld_author.harness.sidecar.address import key_kept_back
 from coworld_author.judge.declaration import Case, Command
 from coworld_author.judge.registry import Selection
 from coworld_author.manifest.settings import SettingsSource
@@ -33,6 +35,9 @@ from coworld_author.manifest.text import printable
 from coworld_author.profile import resolve_profile
 from coworld_author.report.record import Exhibit, Report
 from coworld_author.scenarios.retries import next_retry
+
+if TYPE_CHECKING:
+    from coworld_author.harness.sidecar.real_model import RealModel
 
 _BUILD_LOG_LINES = 15
 _CLEARING_UP_SECONDS = 60
@@ -49,7 +54,9 @@ class Session:
         output: OutputFolder,
         progress: Listener | None,
         invocation: Sequence[str] = (),
+        model: "RealModel | None" = None,
     ) -> None:
+        self._model, self._address = model, model.endpoint.address if model and model.endpoint else None
         self._command, self._began, self.output, self.events = command, time.monotonic(), output, Events(progress)
         self._stopped_by: BaseException | None = None
         self._images = ImageHold()
@@ -87,6 +94,7 @@ class Session:
         self._secrets = secret_watchlist({**(secret_env or {}), **uris})
         capabilities = set(runtime.capabilities)
         settings = self.preparation.settings_source.settings
+        key = self._address.key if self._address else None
         return RunContext(
             built.manifest,
             self.profile,
@@ -94,13 +102,22 @@ class Session:
             capabilities,
             timeout,
             uris,
-            secret_env or {},
+            {name: value for name, value in (secret_env or {}).items() if value.strip() != key or not key},
             network=settings.network,
             model=settings.model,
+            real_model=self._model,
         )
 
     async def play(self, context: RunContext, batch: Batch, jobs: int) -> None:
-        await Scheduler(context, self.output, self.evidence, self.events, jobs, next_retry).play(batch)
+        try:
+            await Scheduler(context, self.output, self.evidence, self.events, jobs, next_retry).play(batch)
+        finally:
+            if self._model:
+                await self._model.settle()
+                self.run.model_use = self._model.use
+        # The episode that made the call may have ended before the endpoint failed.
+        if self._model and (error := self._model.failure):
+            self.run.obstacle = self.run.obstacle or printable(f"{error.message} {error.remedy}")
 
     def _mask_when_ended(self, event: Event) -> None:
         if isinstance(event, Ended) and self._secrets.kinds:
@@ -126,7 +143,7 @@ class Session:
     def collecting(self) -> Iterator[None]:
         """A fault of the project or of this machine, or an interruption, ends the block and is noted."""
         try:
-            with interruptible():
+            with interruptible(), key_kept_back(self._address):
                 yield
         except (NotPlayableError, KeyboardInterrupt, CannotJudgeError, OSError) as error:
             self._stopped_by = error

@@ -72,12 +72,8 @@ def standings_lines(report: Report) -> Iterator[str]:
         return
     tables = {"Player": report.by_player, "Seat": report.by_seat}
     scale = _scale(report)
-    rows = {title: [(title, *_HEADINGS), *(_cells(row, scale) for row in table)] for title, table in tables.items()}
-    widths = [max(map(len, column)) for column in zip(*rows["Player"], *rows["Seat"], strict=True)]
-    for heading, *body in rows.values():
-        yield style(_aligned(heading, widths), bold=True)
-        yield from (_aligned(row, widths) for row in body)
-        yield ""
+    rows = [[(title, *_HEADINGS), *(_cells(row, scale) for row in table)] for title, table in tables.items()]
+    yield from table_lines(rows)
     yield from standings_remarks(report)
     if report.output_dir:
         folder = Path(report.output_dir, "episodes", _scored(report.episodes)[0].name)
@@ -85,6 +81,15 @@ def standings_lines(report: Report) -> Iterator[str]:
         yield one_line(f"Results, replay and logs: {folder}{more}")
         if manifest := report.provenance.get("manifest"):
             yield one_line(f"Watch: {shlex.join(['coworld-author', 'replay', manifest, str(folder / 'replay')])}")
+
+
+def table_lines(tables: Sequence[Sequence[Sequence[str]]]) -> Iterator[str]:
+    """Each starts with its headings and ends with an empty line. They share their columns' widths."""
+    widths = [max(map(len, column)) for column in zip(*(row for table in tables for row in table), strict=True)]
+    for heading, *body in tables:
+        yield style(_aligned(heading, widths), bold=True)
+        yield from (_aligned(row, widths) for row in body)
+        yield ""
 
 
 def _scale(report: Report) -> float:
