@@ -77,7 +77,7 @@ def certify(
         raise UsageError("--watch-to-end needs a browser, and --quick opens none.", "Leave one of them out.")
     address, real_model = address_of(model, model_name), None
     if quick and address:
-        raise UsageError("--quick plays only the official episode, which has no model.", "Leave out --quick or --model.")
+        raise UsageError("--quick plays only the official episode, which has no model.", "Leave one of them out.")
     command: Command = "quick" if quick else "certify"
     source, selection = load_source(Path(path)), Selection(select, ignore)
     names = [origin_of(name) for name in listed(scenarios)]

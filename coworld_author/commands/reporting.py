@@ -15,6 +15,7 @@ from coworld_author.judge.registry import Selection
 from coworld_author.manifest.saved import SavedProject
 from coworld_author.manifest.text import printable
 from coworld_author.report.checklist import release_note
+from coworld_author.report.model_use import model_callers, use_sentences
 from coworld_author.report.record import CheckResult, EpisodeSummary, Report
 from coworld_author.report.standings import player_standings, seat_standings
 
@@ -39,6 +40,8 @@ def report_on(case: Case, selection: Selection) -> Report:
         official_steps=official_steps(case, results) if certifying else [],
         by_player=player_standings(episodes) if case.command == "run" else [],
         by_seat=seat_standings(episodes) if case.command == "run" else [],
+        model_callers=model_callers(case.evidence.episodes) if case.command == "run" else [],
+        model_use=run.model_use,
         checklist=checklist_of(case, results) if run.hosted else [],
         obstacle=obstacle,
         provenance=_provenance(case, run),
@@ -130,6 +133,7 @@ def _provenance(case: Case, run: RunRecord) -> dict[str, str]:
         "runtime": run.runtime,
         "runtime note": run.runtime_note,
         **{f"image {image.reference}": image.id for image in run.images or ()},
+        "model": " ".join(use_sentences(run.model_use)),
         "coworld-author": __version__,
         "python": platform.python_version(),
         "started": run.started,

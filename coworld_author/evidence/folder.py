@@ -16,6 +16,7 @@ from coworld_author.evidence.episode_record import Observation, Probe
 from coworld_author.evidence.hosted_record import HOSTED_EPISODE, HostedRecord, row_of
 from coworld_author.evidence.integrity import damage_by_digests, damage_by_record, file_digests, record_digest
 from coworld_author.evidence.terms import Capability, Kind, Need
+from coworld_author.report.record import ModelUse
 
 Pointer = list[str | int]
 
@@ -117,6 +118,7 @@ class RunRecord(Observation):
     episodes: list[str] = Field(default_factory=list)
     unplayed: list[Unplayed] = Field(default_factory=list)
     hosted: HostedRecord | None = None
+    model_use: ModelUse | None = None
     strict: bool = Field(default=False, exclude=True)
     """Whether the report is for `--strict`. It is not saved: whoever judges the folder again chooses anew."""
     files: dict[str, str] | None = None

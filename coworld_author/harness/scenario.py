@@ -19,6 +19,7 @@ from coworld_author.runtimes.interface import Runtime
 
 if TYPE_CHECKING:
     from coworld_author.harness.live import LiveEpisode
+    from coworld_author.harness.sidecar.real_model import RealModel
 
 _STARTING_PER_CORE = 3
 _RUNNING_PER_CORE = 20
@@ -105,6 +106,8 @@ class RunContext:
     """How long that episode takes."""
     network: NetworkSettings = field(default_factory=NetworkSettings)
     model: ModelSettings = field(default_factory=ModelSettings)
+    real_model: "RealModel | None" = None
+    """None with neither `--model` nor a recording."""
     absentees: set[str] = field(default_factory=set)
     """The players that have been seen to exit without connecting."""
     starts: Gate = field(default_factory=lambda: Gate(_STARTING_PER_CORE * (core_count() + 1)))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import PurePosixPath
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
@@ -23,6 +24,13 @@ SYSTEM_ONE_FACTOR = 4
 def _slug(text: str) -> str:
     if not MODEL_SLUG.fullmatch(text):
         raise broken_rule("is not a model's slug", 'Write provider/model, such as "anthropic/claude-haiku-4.5".')
+    return text
+
+
+def _inside_the_project(text: str) -> str:
+    path = PurePosixPath(text)
+    if not path.name or path.is_absolute() or ".." in path.parts or "\0" in text:
+        raise broken_rule("is not a file in the project", 'Write a relative path, such as "tests/replies.jsonl".')
     return text
 
 
@@ -78,6 +86,9 @@ class ModelSettings(Table):
     latency_seconds: _Amount = Field(default=2.0, description="How long a hosted reply is taken to need.")
     calls_per_minute: int = Field(default=30, gt=0, le=10**6, description="The limit on one seat's chat calls.")
     spend_limit_usd: _Amount | None = Field(default=None, description="The limit on one seat's spending in an episode.")
+    recording: Annotated[str, AfterValidator(_inside_the_project)] = Field(
+        default="coworld-author-replies.jsonl", description="The file in the project that keeps the replies of --model."
+    )
     price: list[Price] = Field(default=[], description="Prices, without which no cost is given.")
     sample: list[Sample] = Field(default=[], description="Replies to give in place of made-up ones.")
 

@@ -191,6 +191,50 @@ class Standing(_Record):
     """The highest score."""
 
 
+class ModelCaller(_Record):
+    """The calls that one player, or the game, made to the language model over a batch of episodes."""
+
+    player: str | None
+    """Null for the game."""
+    calls: int
+    """How many it made."""
+    refusals: dict[str, int] = Field(default_factory=dict)
+    """How many were refused, by the sidecar's rule that they broke."""
+    unanswered: int = 0
+    """How many it gave up on, or were cut off by the episode's end."""
+    real: int = 0
+    """How many the endpoint of `--model` answered."""
+    recorded: int = 0
+    """How many got a real model's reply to an earlier call."""
+    made_up: int = 0
+    """How many got a sample, or a reply that no model wrote."""
+    median_seconds: float | None = None
+    """The median latency of the endpoint's replies; null if it gave none."""
+    slowest_seconds: float | None = None
+    """The longest of those latencies."""
+
+
+class ModelUse(_Record):
+    """What a run took from a real model: from the endpoint of `--model`, and from the recording."""
+
+    recording: str
+    """The recording's path."""
+    endpoint: str | None = None
+    """The endpoint's URL; null without `--model`."""
+    models: list[str] = Field(default_factory=list)
+    """The models that answered there."""
+    sent: int = 0
+    """How many calls were sent to it."""
+    shared: int = 0
+    """How many more got the reply to one of those."""
+    exact: int = 0
+    """How many others were found in the recording."""
+    nearest: int = 0
+    """How many got the recorded reply to a similar request."""
+    made_up: int = 0
+    """How many got a sample or a made-up reply, since nothing recorded fitted as well."""
+
+
 class ChecklistItem(_Record):
     """One line of the hosted checklist."""
 
@@ -232,6 +276,10 @@ class Report(_Record):
     """Scores by player; empty unless the command is `run`."""
     by_seat: list[Standing] = Field(default_factory=list)
     """Scores by seat; empty unless the command is `run`."""
+    model_callers: list[ModelCaller] = Field(default_factory=list)
+    """Model calls by player; empty unless the command is `run` and there were calls."""
+    model_use: ModelUse | None = None
+    """Null unless `--model` was given or a recording was played from."""
     checklist: list[ChecklistItem] = Field(default_factory=list)
     """The hosted checklist; empty unless the command is `verify`."""
     obstacle: str | None = None

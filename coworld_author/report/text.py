@@ -8,6 +8,7 @@ from click import style
 
 from coworld_author.evidence.terms import Ending
 from coworld_author.report.checklist import checklist_lines, terminal_width
+from coworld_author.report.model_use import model_lines
 from coworld_author.report.record import Cause, CheckResult, Finding, Report, Status
 from coworld_author.report.standings import standings_lines
 from coworld_author.report.untrusted import inert, one_line
@@ -42,6 +43,7 @@ def render_text(report: Report) -> str:
             if check.cause == Cause.NOT_DECLARED
         ),
         standings_lines(report),
+        model_lines(report),
         checklist_lines(report),
         _summary(report),
     ]

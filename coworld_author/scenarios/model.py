@@ -28,6 +28,15 @@ class OfferModel:
 
 
 @dataclass(frozen=True)
+class WithholdModel:
+    """No player gets a sidecar, so each keeps the key or the endpoint that it was given."""
+
+    def install(self, live: LiveEpisode) -> None:
+        if live.sidecar:
+            live.sidecar.serves_players = False
+
+
+@dataclass(frozen=True)
 class Calling:
     """An episode that finished, and in which the model was called."""
 

@@ -47,7 +47,7 @@ class Address:
 def address_of(url: str | None, name: str | None) -> Address | None:
     if name is not None and (url is None or not name.strip()):
         problem = "is empty" if url else "names a model of the endpoint that --model gives, and none was given"
-        raise UsageError(f"--model-name {problem}.", "Give both, as in --model http://127.0.0.1:11434 --model-name NAME.")
+        raise UsageError(f"--model-name {problem}.", "Give both: --model URL --model-name NAME.")
     if url is None:
         return None
     base = _base_of(url.strip())

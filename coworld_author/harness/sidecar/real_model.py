@@ -102,7 +102,8 @@ class RealModel:
                 raise self.failure
             try:
                 reply = await self.endpoint.ask(request.route, request.body)
-                return reply and self.recording.add(request, reply, self.endpoint.name_for(request.route, request.body))
+                name = self.endpoint.name_for(request.route, request.body)
+                return self.recording.add(request, reply, name) if reply else None
             except MachineError as error:
                 self.failure = self.failure or error
                 raise

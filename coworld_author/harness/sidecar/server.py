@@ -43,6 +43,7 @@ class Sidecar:
         """Which of the valid replies to make up."""
         self.offered: set[int] = set()
         """The slots whose players get a sidecar although their environment does not enable it."""
+        self.serves_players = True
         self._failure: Exception | None = None
         live.record.model_calls = self.journal.counts
 
@@ -50,7 +51,7 @@ class Sidecar:
         """What hosted would make of a program's environment. `slot` is None for the game."""
         if slot is not None:
             self._live.record.seats[slot].model_enabled = is_enabled = has_model_enabled(env)
-            if not is_enabled and slot not in self.offered:
+            if not self.serves_players or not (is_enabled or slot in self.offered):
                 return dict(env)
             env = {"COWORLD_LLM_MODEL": self._settings.name, **env}
         app = web.Application(client_max_size=_LARGEST_REQUEST)
@@ -68,7 +69,8 @@ class Sidecar:
             raise error
 
     async def _made_up(self, request: Request) -> Answer:
-        return made_up_reply(request, self._settings, self.variant)
+        reply, real = made_up_reply(request, self._settings, self.variant), self._live.context.real_model
+        return await real.answer(request, reply, self._live, self.variant) if real else reply
 
     async def _serve(self, caller: int | None, http: web.Request) -> web.Response:
         named = rules.seat_named(http.headers.getall(rules.SLOT_HEADER, []), len(self._live.seats))
@@ -136,7 +138,9 @@ class Sidecar:
         assert body
         player = None if call.seat is None else self._live.record.seats[call.seat].player
         answer = await self.model(Request(route, body, call.prompt, call.caller, call.seat, player))
-        if isinstance(answer, Reply) and answer.source != Source.ENDPOINT:
+        # A local model that is quicker than a hosted one must not bring on the rate limit either.
+        was_quick = self._live.now() - call.at < self._settings.latency_seconds
+        if isinstance(answer, Reply) and (answer.source != Source.ENDPOINT or was_quick):
             with self._clock.holding():
                 await asyncio.sleep(THINKING_SECONDS)
         return answer
