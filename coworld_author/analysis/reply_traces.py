@@ -108,7 +108,9 @@ def followed_key(caller: Caller, one: Episode, other: Episode) -> str | None:
     """A key whose value a player's actions took from the reply, every time that the two episodes' replies differed."""
     followed, missed = Counter[str](), set()
     for slot in caller.slots(one):
-        for (mine, i_did), (theirs, they_did) in zip(_told_and_done(one, slot), _told_and_done(other, slot), strict=False):
+        for (mine, i_did), (theirs, they_did) in zip(
+            _told_and_done(one, slot), _told_and_done(other, slot), strict=False
+        ):
             for key in mine.keys() & theirs.keys():
                 if mine[key] == theirs[key]:
                     continue

@@ -55,8 +55,11 @@ def legal(move):
 
 def model_move(view, slot=None):
     text = ask(f"{RULES}\n{json.dumps(view)}", slot, None if on("no-schema") else MOVE)
+    if on("drops-replies") or (on("drops-seat-1") and slot == 1):
+        return None
     with contextlib.suppress(ValueError, TypeError):
-        return legal(json.loads(re.search(r"\{.*\}", text, re.S)[0]))
+        move = legal(json.loads(re.search(r"\{.*\}", text, re.S)[0]))
+        return move | {"say": ""} if on("wordless") else move
     return None
 
 

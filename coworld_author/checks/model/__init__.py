@@ -1,1 +1,3 @@
 """How the game and its players use a language model."""
+
+from coworld_author.checks.model import replies as replies

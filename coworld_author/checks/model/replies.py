@@ -101,7 +101,10 @@ def _warning(trials: ReplyTrials, callers: Sequence[Caller], effect: Effect) -> 
         f"script, unless {doubt}.",
         episode=effect.others[0].name,
         slot=slots[0] if len(callers) == 1 else None,
-        exhibits=[Exhibit(label=f"First reply in {name}", text=shortened(calls[0].reply, _SHOWN)) for name, calls in firsts[:_MOST_SHOWN]],
+        exhibits=[
+            Exhibit(label=f"First reply in {name}", text=shortened(calls[0].reply, _SHOWN))
+            for name, calls in firsts[:_MOST_SHOWN]
+        ],
     )
 
 
