@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import median
 
 from coworld_author.analysis.pace import playing_time
@@ -85,7 +86,7 @@ class Timeline:
         for chain in (chain for each in chains.values() for chain in each):
             # A longer run of answered calls is a conversation.
             is_talk = sum(call.status == 200 for call in chain) > _MOST_RETRIES + 1
-            for before, call in zip(chain, chain[1:], strict=False):
+            for before, call in pairwise(chain):
                 if before.status != 200 or not is_talk:
                     found[id(call)] = before
         return found
@@ -165,6 +166,10 @@ class Timeline:
         """Whether a player acts once each call is over and never meanwhile, unlike one that plans in the background."""
         held = [call for call in self.calls if call.caller == slot and call.broke is None]
         acted = self.acted.get(slot, [])
-        meanwhile = sum(any_between(acted, call.at + call.seconds / 3, call.ended_at - call.seconds / 5) for call in held)
-        after = sum(any_between(acted, call.ended_at - call.seconds / 5, call.ended_at + _RETRY_SECONDS) for call in held)
+        meanwhile = sum(
+            any_between(acted, call.at + call.seconds / 3, call.ended_at - call.seconds / 5) for call in held
+        )
+        after = sum(
+            any_between(acted, call.ended_at - call.seconds / 5, call.ended_at + _RETRY_SECONDS) for call in held
+        )
         return after >= 2 and after > len(held) / 2 and meanwhile <= len(held) / 4

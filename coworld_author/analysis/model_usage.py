@@ -32,18 +32,23 @@ def buckets_of(timeline: Timeline, settings: ModelSettings) -> list[Bucket]:
     times: defaultdict[tuple[int | None, int | None, bool], list[float]] = defaultdict(list)
     for call in timeline.calls:
         times[_bucket(call)].append(timeline.clock(call.at))
-    refused = [_bucket(call) for call in timeline.attempts if call.broke == Rule.RATE_LIMIT]
-    record, seconds, buckets = timeline.episode.record, max(1.0, timeline.seconds), []
+    refused: defaultdict[tuple[int | None, int | None, bool], list[float]] = defaultdict(list)
+    for call in timeline.attempts:
+        if call.broke == Rule.RATE_LIMIT:
+            refused[_bucket(call)].append(timeline.clock(call.at))
+    record, seconds, buckets = timeline.episode.record, timeline.seconds, []
     began = timeline.clock(record.ended_at or 0) - timeline.seconds
     for key, moments in times.items():
         _, seat, is_system_one = key
         limit = settings.calls_per_minute * (len(record.seats) if seat is None else 1)
         limit *= SYSTEM_ONE_FACTOR if is_system_one else 1
-        rate = 60 * len(moments) / seconds
+        # A refusal takes no time, so from then on a caller goes faster than it means to.
+        until = min(refused[key], default=math.inf)
+        rate = 60 * sum(at <= until for at in moments) / max(1.0, min(seconds, until - began))
         dry_after = max(0.0, _first_refusal(sorted(moments), limit) - began)
         if dry_after == math.inf and rate > limit:
             dry_after = max(seconds, 60 * limit / (rate - limit))
-        buckets.append(Bucket(*key, limit, rate, dry_after, refused.count(key)))
+        buckets.append(Bucket(*key, limit, rate, dry_after, len(refused[key])))
     return sorted(buckets, key=lambda bucket: (bucket.dry_after, -bucket.per_minute / bucket.limit))
 
 

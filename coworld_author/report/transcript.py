@@ -16,11 +16,13 @@ from markupsafe import Markup, escape
 
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import EPISODES, Evidence
+from coworld_author.evidence.model_calls import MODEL_CALLS
 from coworld_author.evidence.terms import Ending
 from coworld_author.profile import saved_profile
 from coworld_author.report.record import Cause, CheckResult, Finding, Report, Status
 from coworld_author.report.standings import figure_text, standings_remarks
 from coworld_author.report.text import ids_by_reason, official_text, smoke_remark, strict_text
+from coworld_author.report.transcript_calls import is_about_the_model
 from coworld_author.report.transcript_map import MapView, map_view
 from coworld_author.report.transcript_parts import MOST_SEATS, Embedder, EpisodeView, gallery_of
 from coworld_author.report.untrusted import inert
@@ -30,6 +32,7 @@ LARGEST_BYTES = 5_000_000
 
 _FOLDER = resource_folder("templates") / "transcript"
 _CODE = re.compile(r"`([^`\n]+)`|(?<!\S)(--[a-z][a-z-]*)")
+_FAVOURED_SHARE = 5
 _ORDER = (Status.FAIL, Status.WARN, Status.UNCHECKED, Status.WAIVED, Status.PASS, Status.SKIP)
 
 
@@ -42,6 +45,8 @@ class _Room:
     listed_episodes: int
     opened_episodes: int
     log_bytes: int
+    call_bytes: int
+    """For the model calls of all the episodes together."""
     picture_bytes: int
     map_rows: int
 
@@ -54,6 +59,7 @@ _ROOMS = (
         listed_episodes=1000,
         opened_episodes=40,
         log_bytes=24_000,
+        call_bytes=1_000_000,
         picture_bytes=2_800_000,
         map_rows=400,
     ),
@@ -63,11 +69,19 @@ _ROOMS = (
         listed_episodes=300,
         opened_episodes=20,
         log_bytes=6000,
+        call_bytes=300_000,
         picture_bytes=1_500_000,
         map_rows=100,
     ),
     _Room(
-        text=200, per_check=1, listed_episodes=50, opened_episodes=2, log_bytes=1000, picture_bytes=300_000, map_rows=14
+        text=200,
+        per_check=1,
+        listed_episodes=50,
+        opened_episodes=2,
+        log_bytes=1000,
+        call_bytes=20_000,
+        picture_bytes=300_000,
+        map_rows=14,
     ),
 )
 
@@ -104,6 +118,7 @@ def load_template() -> Template:
     )
     environment.filters |= {"prose": _prose, "figure": figure_text, "json": partial(json.dumps, ensure_ascii=False)}
     environment.get_template("parts.html.j2")
+    environment.get_template("calls.html.j2")
     environment.get_template("map.html.j2")
     return environment.get_template("transcript.html.j2")
 
@@ -128,7 +143,7 @@ def _render(report: Report, evidence: Evidence, knowledge: MapView | None, room:
         episodes=[episode for episode in evidence.attempts if episode.name in listed],
         listed=listed,
         unlisted=len(evidence.attempts) - len(listed),
-        views={episode.name: EpisodeView(episode, room.log_bytes) for episode in ranked[: room.opened_episodes]},
+        views=_views(ranked[: room.opened_episodes], concerns, room),
         concerns=concerns,
         unplayed=[entry for entry in evidence.run.unplayed if entry.applies],
         gallery=gallery_of(evidence.episodes),
@@ -142,6 +157,17 @@ def _render(report: Report, evidence: Evidence, knowledge: MapView | None, room:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def _views(episodes: list[Episode], concerns: Counter[str | None], room: _Room) -> dict[str, EpisodeView]:
+    """Most of the room for calls goes to the episodes that have findings, or were played to try the model."""
+    shares = {
+        episode.name: _FAVOURED_SHARE if concerns[episode.name] or is_about_the_model(episode) else 1
+        for episode in episodes
+        if episode.size(MODEL_CALLS)
+    }
+    each = room.call_bytes // max(1, sum(shares.values()))
+    return {e.name: EpisodeView(e, room.log_bytes, each * shares.get(e.name, 0)) for e in episodes}
 
 
 @pass_context
@@ -160,11 +186,12 @@ def _prose(context: Context, text: str) -> Markup:
 
 
 def _dullness(episode: Episode) -> tuple[bool, ...]:
-    """Where there is room for only some, those that went wrong are shown, and then those with a whole timeline."""
+    """Where there is room for only some, those that went wrong come first, then the model's, then whole timelines."""
     record = episode.record
     return (
         record.superseded,
         record.ending in (Ending.FINISHED, Ending.OPENED),
+        not is_about_the_model(episode),
         record.ending == Ending.OPENED,
         not record.relayed,
     )

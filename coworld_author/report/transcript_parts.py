@@ -4,7 +4,7 @@ import base64
 import contextlib
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -12,16 +12,21 @@ from pathlib import Path
 from markupsafe import Markup
 
 from coworld_author.evidence import episode as names
-from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.episode import DamagedEvidenceError, Episode
 from coworld_author.evidence.episode_record import ProgramRecord, SeatRecord, Traffic
 from coworld_author.evidence.folder import EPISODES
+from coworld_author.evidence.model_calls import MODEL_CALLS, ModelCall, calls_of
 from coworld_author.evidence.terms import Role
+from coworld_author.manifest.text import counted
+from coworld_author.report.transcript_calls import conversations_of, tone_of
 
 MOST_SEATS = 64
 
 _MOST_FRAMES = 4000
 _TICK_STEPS = 200
-_FILES = (names.CONFIG, names.RESULTS, names.REPLAY, names.FAILURE, names.RECORD, names.GLOBAL_FRAMES)
+_THINNEST_BAR = 0.3
+_BAR_GAP = 0.5
+_FILES = (names.CONFIG, names.RESULTS, names.REPLAY, names.FAILURE, names.RECORD, names.GLOBAL_FRAMES, MODEL_CALLS)
 _TYPES = {".jpg": "jpeg", ".png": "png", ".webp": "webp"}
 _LARGEST_AS_IT_IS = 100_000
 _MOST_STRIPS = 12
@@ -51,6 +56,8 @@ class Lane:
     marks: list[tuple[str, float]] = field(default_factory=list)
     ticks: str = ""
     """An SVG path with a stroke for each action."""
+    calls: list[tuple[str, str]] = field(default_factory=list)
+    """For each way in which calls to the model ended, an SVG path with a bar for each."""
     story: list[str] = field(default_factory=list)
     """The same in words."""
 
@@ -65,12 +72,17 @@ class Log:
 
 
 class EpisodeView:
-    def __init__(self, episode: Episode, log_bytes: int) -> None:
+    def __init__(self, episode: Episode, log_bytes: int, call_bytes: int = 0) -> None:
         self._episode, self.record = episode, episode.record
+        self._calls: Sequence[ModelCall] = ()
+        with contextlib.suppress(DamagedEvidenceError):  # The checks that read them say so.
+            self._calls = calls_of(episode)
         self.timed = self.record.origin == "local" and self.record.seconds > 0
         seats = self.record.seats[:MOST_SEATS]
         self.lanes = [self._game_lane()] if self.timed else []
         self.lanes += [self._seat_lane(seat) for seat in seats]
+        slots = [seat.slot for seat in seats]
+        self.conversations, self.more_conversations = conversations_of(episode, self._calls, slots, call_bytes)
         self.axis = list(self._axis()) if self.timed else []
         self.files = [name for name in _FILES if episode.size(name) is not None]
         titles = {names.GAME_STDOUT: "Game output", names.GAME_STDERR: "Game errors"}
@@ -101,6 +113,7 @@ class EpisodeView:
             ended = record.game.exited_at if record.ended_at is None else record.ended_at
             lane.spans.append(("open", self._place(record.healthy_at), self._place(ended)))
             self._mark(lane, "connect", record.healthy_at, "healthy")
+        self._draw_calls(lane, [call for call in self._calls if call.caller is None])
         self._end(lane, record.game)
         return lane
 
@@ -116,9 +129,23 @@ class EpisodeView:
             self._begin(lane, seat.program)
         if seat.traffic:
             self._socket(lane, seat.slot, seat.traffic)
+        self._draw_calls(lane, [call for call in self._calls if call.seat == seat.slot])
         if seat.program:
             self._end(lane, seat.program)
         return lane
+
+    def _draw_calls(self, lane: Lane, calls: Sequence[ModelCall]) -> None:
+        """Bars that start in one step are drawn as the longest of them, so thousands of calls take little room."""
+        for tone in ("answered", "spoiled", "refused"):
+            ends: dict[float, float] = {}
+            for call in (call for call in calls if tone_of(call) == tone):
+                start = 100 * round(self._place(call.at) * _TICK_STEPS / 100) / _TICK_STEPS
+                width = self._place(call.ended_at) - self._place(call.at)
+                ends[start] = max(ends.get(start, 0), width - _BAR_GAP, _THINNEST_BAR)
+            if ends:
+                lane.calls.append((tone, "".join(f"M{at:g} 0h{w:.3g}v1H{at:g}" for at, w in ends.items())))
+        if calls:
+            lane.story.append(counted(len(calls), "model call"))
 
     def _mark(self, lane: Lane, kind: str, at: float, words: str) -> None:
         lane.marks.append((kind, self._place(at)))

@@ -9,8 +9,7 @@ from coworld_author.analysis.model_usage import Bucket, Range, Usage, buckets_of
 from coworld_author.analysis.pace import playing_time
 from coworld_author.checks.model.common import who
 from coworld_author.checks.model.league import League, projecting
-from coworld_author.checks.variants.unfinished import duration
-from coworld_author.evidence.model_calls import ModelCall, caller_name
+from coworld_author.evidence.model_calls import ModelCall, Rule, caller_name
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, warn
 from coworld_author.judge.played import Together, first_of
@@ -21,6 +20,10 @@ _PACED = Together(Kind.MODEL_PACE, Kind.LEAGUE, Kind.ORDINARY)
 # A rate that is carried on from a few calls is no surer than this.
 _RATE_MARGIN = 1.1
 _CALLS_SHOWN = 8
+
+
+def _duration(seconds: float) -> str:
+    return f"{round(seconds / 60, 1):g} min" if seconds >= 100 else f"{seconds:.0f} s"
 
 
 def _at_the_latency(league: League) -> str:
@@ -66,7 +69,7 @@ def _against_the_rate(league: League, bucket: Bucket) -> Outcome:
     if was_seen or (is_over and bucket.dry_after < league.seconds):
         refused = f" Our sidecar refused {counted(bucket.refused, 'call')}." if bucket.refused else ""
         return warn(
-            f"{said} Calls would be refused after about {duration(bucket.dry_after)}.{refused} {_basis(league)}",
+            f"{said} Calls would be refused after about {_duration(bucket.dry_after)}.{refused} {_basis(league)}",
             episode=league.episode.name,
             slot=bucket.caller,
         )
@@ -106,7 +109,8 @@ def _past_the_deadline(league: League) -> Iterator[Outcome]:
         if gives_up_then if caller is None else timeline.blocks_its_move(caller):
             yield warn(
                 f"{who(league.episode, caller)} waits for the model before a move, and {league.variant} allows "
-                f"{seconds:g} s for one ({printable(key)}). {_at_the_latency(league)}, the model never answers in time.",
+                f"{seconds:g} s for one ({printable(key)}). "
+                f"{_at_the_latency(league)}, the model never answers in time.",
                 f"Raise {printable(key)} well past the model's latency, or call the model in the background. If the "
                 "model is faster than this, set `[model] latency_seconds`.",
                 location=league.place,
@@ -123,9 +127,11 @@ def _against_the_clock(case: Case, league: League) -> Outcome:
         how = f"{counted(round(len(waits) * scale), 'wait')} of {sum(waits) / len(waits):.2g} s for the model"
     elif league.episode.record.ending == Ending.FINISHED and timeline.latency <= timeline.pace.held_seconds:
         how = "as played at that latency"
+    if refused := sum(call.broke in (Rule.RATE_LIMIT, Rule.SPEND_LIMIT) for call in timeline.calls):
+        how += f", and none for {counted(round(refused * scale), 'refused call')}"
     said = (
         f"{_at_the_latency(league)}, {league.variant} would take {'about' if league.scale else 'at least'} "
-        f"{duration(league.seconds)} ({how}); its limit is {duration(limit)}."
+        f"{_duration(league.seconds)} ({how}); its limit is {_duration(limit)}."
     )
     if league.seconds < limit:
         return Seen(f"{said} {_basis(league)}") if league.scale else league.too_little
@@ -183,8 +189,8 @@ def parallel(case: Case, league: League) -> Iterator[Outcome]:
         yield warn(
             f"The game calls the model for {len(rounds[0])} seats in turn, although it shows nothing in between and no "
             f"prompt holds anything that came of an earlier seat's reply. {_at_the_latency(league)}, calling side by "
-            f"side would save {'about' if league.scale else 'at least'} {duration(saved)} of the "
-            f"{duration(league.seconds)} of {league.variant}. {_basis(league)}",
+            f"side would save {'about' if league.scale else 'at least'} {_duration(saved)} of the "
+            f"{_duration(league.seconds)} of {league.variant}. {_basis(league)}",
             episode=league.episode.name,
             exhibits=[Exhibit(label="The first round", text="\n".join(map(_call_row, rounds[0][:_CALLS_SHOWN])))],
         )
@@ -226,9 +232,8 @@ def tokens(case: Case, league: League) -> Iterator[Outcome]:
         return
     costs = {account: Usage(made, league.scale or 1).cost(settings) for account, made in by_seat.items()}
     (caller, seat), spent = max(costs.items(), key=lambda item: (item[1].least > limit, item[1].most, item[1].least))
-    said = f"Seat {seat} would spend {_dollars(spent)} in {league.variant}, and its limit is ${limit:g}."
+    said = f"Seat {seat} would need {_dollars(spent)} in {league.variant}, and its limit is ${limit:g}."
     if spent.least > limit:
-
         yield warn(f"{said} {_basis(league)}", episode=league.episode.name, slot=caller)
     elif unpriced:
         yield Unchecked(f"The spend limit cannot be judged without a `[[model.price]]` for {unpriced}.")
@@ -256,4 +261,8 @@ def _dollars(cost: Range) -> str:
 
     if cost.most == math.inf:
         return f"at least {text(cost.least)}"
-    return f"about {text(cost.most)}" if text(cost.least) == text(cost.most) else f"{text(cost.least)} to {text(cost.most)}"
+    return (
+        f"about {text(cost.most)}"
+        if text(cost.least) == text(cost.most)
+        else f"{text(cost.least)} to {text(cost.most)}"
+    )
