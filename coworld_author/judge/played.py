@@ -166,9 +166,9 @@ def is_ordinary(episode: Episode) -> bool:
 
 
 def has_model_trouble(episode: Episode) -> bool:
-    """Whether the model was made to misbehave, and was called."""
+    """Whether the model was made to misbehave or to take its time, and was called."""
     record = episode.record
-    return bool(record.model_calls) and not {Kind.OUTAGE, Kind.MODEL_FAULT}.isdisjoint(record.kinds)
+    return bool(record.model_calls) and not {Kind.OUTAGE, Kind.MODEL_FAULT, Kind.MODEL_PACE}.isdisjoint(record.kinds)
 
 
 def has_wrong_moves(episode: Episode) -> bool:

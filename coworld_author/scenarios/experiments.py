@@ -4,6 +4,7 @@ from coworld_author.harness.experiment import Experiment
 from coworld_author.scenarios import (
     exploring,
     model_faults,
+    model_pace,
     other_replies,
     recording,
     scores,
@@ -15,5 +16,5 @@ from coworld_author.scenarios.maker import ScenarioMaker
 
 
 def all_experiments(maker: ScenarioMaker) -> list[Experiment]:
-    modules = (recording, seat_page, wrong_moves, scores, secrets, model_faults, other_replies, exploring)
+    modules = (recording, seat_page, wrong_moves, scores, secrets, model_faults, model_pace, other_replies, exploring)
     return [experiment for module in modules for experiment in module.experiments(maker)]
