@@ -133,7 +133,7 @@ def _told_and_done(episode: Episode, slot: int) -> Iterator[tuple[dict[str, Any]
 
 def _values(data: bytes) -> dict[str, Any]:
     """By their own key, at any depth."""
-    found, pending = {}, [parse(data)]
+    found, pending = dict[str, Any](), [parse(data)]
     while pending:
         if isinstance(value := pending.pop(), dict):
             found |= {key: inner for key, inner in value.items() if not isinstance(inner, dict)}

@@ -4,7 +4,9 @@ import random
 import pytest
 from jsonschema import Draft202012Validator, FormatChecker
 
+from coworld_author import validate
 from coworld_author.evidence.model_calls import Route, Source
+from tests.support.specimen import write_project
 from coworld_author.harness.sidecar.exchange import Request
 from coworld_author.harness.sidecar.formats import prompt_of
 from coworld_author.harness.sidecar.replies import made_up_reply, rated_reply
@@ -243,3 +245,9 @@ def test_the_first_sample_that_fits_answers():
 def test_a_bad_sample_is_explained(tmp_path, line, said):
     (tmp_path / SETTINGS_NAME).write_text(f"[[model.sample]]\n{line}\n")
     assert said in " ".join(problem.message for problem in load_settings(tmp_path).problems)
+
+
+def test_a_sample_for_no_player_is_pointed_out(tmp_path):
+    project = write_project(tmp_path, settings='[[model.sample]]\nplayer = "basline"\nreplies = ["a"]\n')
+    (finding,) = next(each for each in validate(project).checks if each.id == "manifest.settings").findings
+    assert "baseline" in finding.message

@@ -31,6 +31,7 @@ _GIVE_SAMPLES = (
     on=Together(Kind.OTHER_REPLIES),
     requires=["contract.starts"],
     capabilities={Capability.RELAY},
+    compares=True,
 )
 def replies(case: Case) -> Iterator[Outcome]:
     played, gaps = episodes_of(case, Kind.OTHER_REPLIES)
@@ -95,12 +96,11 @@ def _warning(trials: ReplyTrials, callers: Sequence[Caller], effect: Effect) -> 
     else:
         given, doubt = "replies that fit its request", "none of them was a legal move"
     same = "sent the same actions" if caller.player else "gave the same frames, replay and results"
-    slots = caller.slots(usual) or [caller.seat]
     return warn(
         f"{_named(callers)} {same} in {counted(len(firsts), 'episode')} that differed in {given}. It is playing its "
         f"script, unless {doubt}.",
         episode=effect.others[0].name,
-        slot=slots[0] if len(callers) == 1 else None,
+        slot=min(caller.slots(usual), default=caller.seat) if len(callers) == 1 else None,
         exhibits=[
             Exhibit(label=f"First reply in {name}", text=shortened(calls[0].reply, _SHOWN))
             for name, calls in firsts[:_MOST_SHOWN]
@@ -126,7 +126,7 @@ def _why_undecided(case: Case, trials: ReplyTrials, callers: Sequence[Caller], e
         return f"{who} always got the same sample. Add to its `replies` a second one that leads to another move."
     if Source.PLAIN in sources:
         unmatched = ", since no `[[model.sample]]` fitted its call" if case.settings.model.sample else ""
-        return f"{who} got plain text{unmatched}, which changed nothing and may be no reply that it can use. {_GIVE_SAMPLES}"
+        return f"{who} got plain text{unmatched}. That changed nothing, but it may need another form. {_GIVE_SAMPLES}"
     return (
         f"{who} got replies that fit its schema and changed nothing, but the schema does not list two legal moves. "
         f"{_GIVE_SAMPLES}"
