@@ -48,6 +48,7 @@ def _idle_settings(case: Case) -> Iterator[Outcome]:
     with suppress(BrokenFieldError):
         if case.source.readable:
             yield from _idle_hints(case, case.source.readable)
+            yield from _idle_samples(case, case.source.readable)
 
 
 def _idle_hints(case: Case, manifest: Manifest) -> Iterator[Outcome]:
@@ -61,6 +62,16 @@ def _idle_hints(case: Case, manifest: Manifest) -> Iterator[Outcome]:
                 f"`{hint}` is {quoted(key)}, but the game's config has no such key.{did_you_mean(closest(key, keys))}",
                 "Name a top-level key of game.config_schema.",
                 location=case.settings_source.locate("game", hint),
+            )
+
+
+def _idle_samples(case: Case, manifest: Manifest) -> Iterator[Outcome]:
+    for index, sample in enumerate(case.settings.model.sample):
+        if sample.player and sample.player not in (ids := [player.id for player in manifest.player]):
+            yield warn(
+                f"No player is called {quoted(sample.player)}.{did_you_mean(closest(sample.player, ids))}",
+                "Name the `id` of one of the manifest's players, or leave `player` out.",
+                location=case.settings_source.locate("model", "sample", index, "player"),
             )
 
 
