@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from coworld_author.analysis.causes import read_player_status, trace_remedy
-from coworld_author.analysis.logs import Crash, count_trouble, find_crashes, model_calls
+from coworld_author.analysis.logs import Crash, count_trouble, find_crashes
+from coworld_author.analysis.model_logs import model_calls
+from coworld_author.judge.model_fallbacks import Excuse, excuse_for
 from coworld_author.analysis.lost_turns import Trouble, logged_trouble, turns_played
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
@@ -143,20 +145,52 @@ def timeouts(case: Case, episode: Episode) -> Iterator[Outcome]:
         return
     yield from missing_hosted_logs(episode)
     for whose, slot, log in _logs(episode):
-        if trouble := worst_trouble(case, episode, log, slot):
+        own, excused = _trouble_lines(case, episode, log, slot)
+        for excuse, lines in excused.items():
+            if (trouble := _worst(case, episode, lines, slot)) and is_harmful(trouble):
+                yield _because_of_the_model(episode, whose, slot, trouble, excuse)
+        if trouble := _worst(case, episode, own, slot):
             yield _judge_trouble(episode, whose, slot, trouble)
             if slot is None and is_harmful(trouble):
                 return  # The players' logs would tell of the same turns.
         yield Seen() if log.strip() else Skip(_NOTHING_LOGGED)
 
 
+def _trouble_lines(
+    case: Case, episode: Episode, log: str, slot: int | None
+) -> tuple[list[str], dict[Excuse, list[str]]]:
+    """The lines that report lost turns: those that are a player's own doing, and those that a model explains."""
+    own, excused = list[str](), dict[Excuse, list[str]]()
+    lines = count_trouble(log, case.profile)[1]
+    if not lines or episode.record.origin == "hosted":
+        return lines, excused
+    explain = excuse_for(case, episode, slot)
+    for line in lines:
+        (excused.setdefault(excuse, []) if (excuse := explain(line)) else own).append(line)
+    return own, excused
+
+
+def _because_of_the_model(episode: Episode, whose: str, slot: int | None, trouble: Trouble, excuse: Excuse) -> Outcome:
+    if excuse in (Excuse.REFUSED, Excuse.UNREACHED):
+        return Seen(f"{whose} reports {trouble.kind}s that come from having no model: see {excuse.value}.")
+    if excuse == Excuse.REAL_REPLIES:
+        return warn(
+            f"{whose} reports repeated {trouble.kind}s, although a real model answered.",
+            "Read the replies in the transcript. Say in the prompt what a legal move is, or ask for a JSON schema.",
+            episode=episode.name,
+            slot=slot,
+            exhibits=[Exhibit(label="The first lines", text="\n".join(line[:300] for line in trouble.lines[:5]))],
+        )
+    return Seen("Falling back from a rehearsal's model, which may be absent or give no legal move, is not counted.")
+
+
 def worst_trouble(case: Case, episode: Episode, log: str, slot: int | None) -> Trouble | None:
-    """The most that a log reports of one seat's lost turns. `slot` is None for the game's log."""
+    """The most that a log reports of the turns that one seat lost by its own doing. `slot` is None for the game's."""
+    return _worst(case, episode, _trouble_lines(case, episode, log, slot)[0], slot)
+
+
+def _worst(case: Case, episode: Episode, lines: list[str], slot: int | None) -> Trouble | None:
     record = episode.record
-    _, lines = count_trouble(log, case.profile)
-    if record.origin != "hosted":
-        # No model answers in a rehearsal, so falling back from one is right.
-        lines = [line for line in lines if not case.profile.model_phrases.pattern.search(line)]
     if not lines:
         return None
     peers = [other for other in episodes_of(case, Kind.ORDINARY)[0] if other.record.variant == record.variant]

@@ -8,6 +8,7 @@ from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import OutsideCall
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.judge.model_use import is_a_models_address
 from coworld_author.judge.played import Together, why_nothing
 from coworld_author.manifest.settings import SETTINGS_NAME
 
@@ -36,7 +37,8 @@ def _left_open(case: Case) -> Skip | None:
     unless=_left_open,
 )
 def egress(case: Case) -> Iterator[Outcome]:
-    episodes = case.evidence.episodes if case.evidence else []
+    played = case.evidence.episodes if case.evidence else []
+    episodes = [episode for episode in played if Kind.RETIRED_VARIABLES not in episode.record.kinds]
     fatal = fatal_calls(episodes)
     told: set[tuple[str | None, str]] = set()
     for episode in sorted(
@@ -45,7 +47,7 @@ def egress(case: Case) -> Iterator[Outcome]:
         for call in fatal.get(episode) or refused_calls(episode):
             if (who_and_where := (caller(episode, call), call.host)) not in told:
                 told.add(who_and_where)
-                yield _fatal(episodes, episode, call) if episode in fatal else _survived(episode, call)
+                yield _fatal(episodes, episode, call) if episode in fatal else _survived(case, episode, call)
     yield _without_calls(case, episodes)
 
 
@@ -54,7 +56,9 @@ def _tried(episode: Episode, call: OutsideCall) -> str:
     return f"{'The game' if player is None else f'The player {player}'} tried to reach {call.host}"
 
 
-def _survived(episode: Episode, call: OutsideCall) -> Outcome:
+def _survived(case: Case, episode: Episode, call: OutsideCall) -> Outcome:
+    if is_a_models_address(case, caller(episode, call), call.host):
+        return Seen(f"{_tried(episode, call)}, and played on without it: see model.reached.")
     remedy = _FIX if call.slot is None else _FOR_PLAYERS
     return warn(f"{_tried(episode, call)}, which hosted may not allow.", remedy, episode=episode.name, slot=call.slot)
 

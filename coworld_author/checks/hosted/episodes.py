@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from coworld_author.analysis.causes import game_log, seat_log, who
-from coworld_author.analysis.logs import find_crashes, model_calls
+from coworld_author.analysis.logs import find_crashes
+from coworld_author.analysis.model_logs import model_calls
 from coworld_author.checks.hosted import common
 from coworld_author.checks.hosted.config_errors import CONFIG_ERROR, config_error
 from coworld_author.evidence import hosted_record

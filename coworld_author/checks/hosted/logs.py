@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from coworld_author.analysis.causes import SeatStatus, read_player_status, seat_log, who
-from coworld_author.analysis.logs import find_crashes, model_calls
+from coworld_author.analysis.logs import find_crashes
+from coworld_author.analysis.model_logs import model_calls, broken_rules_in, failed_provider_calls, logs_by_slot
 from coworld_author.checks.hosted import common
-from coworld_author.checks.hosted.refusals import refusals_in
+from coworld_author.checks.model.calls import REMEDIES
+from coworld_author.checks.model.reached import USE_THE_SIDECAR
 from coworld_author.checks.logs import missing_hosted_logs
 from coworld_author.checks.players import ENDED_BY_THE_GAME, MISSING_LOG_MARKER
 from coworld_author.evidence import episode as names
@@ -44,7 +46,9 @@ def model(case: Case, episode: Episode) -> Iterator[Outcome]:
         )
     elif calls.fallbacks:
         exhibit = Exhibit(label=f"{len(calls.fallbacks)} lines; the first", text="\n".join(calls.fallbacks[:_LINES]))
-        yield warn("A log reports playing a fallback in place of the model.", episode=episode.name, exhibits=[exhibit])
+        message = "A log reports playing a fallback in place of the model."
+        remedy = _remedy(case, "\n".join(logs_by_slot(episode).values()))
+        yield warn(message, remedy, episode=episode.name, exhibits=[exhibit])
     elif calls.answered:
         yield Seen("The model answered.")
     else:
@@ -52,17 +56,22 @@ def model(case: Case, episode: Episode) -> Iterator[Outcome]:
 
 
 def _refused(case: Case, episode: Episode) -> Iterator[Finding]:
-    """One finding for each caller. The sidecar in the game's log is the game's; a seat's is seen only by that seat."""
-    in_the_game = model_calls(episode, case.profile).refused or refusals_in(episode.game_log(), case.profile)
-    callers: dict[str, tuple[int | None, list[str]]] = {"the game's calls": (None, in_the_game)}
-    for seat in episode.record.seats:
-        if lines := refusals_in(episode.log(names.seat_log(seat.slot)), case.profile):
-            callers.setdefault(f"the calls of {seat.player}", (seat.slot, lines))
+    """One finding for each caller."""
+    callers: dict[str, tuple[int | None, list[str]]] = {}
+    for slot, lines in model_calls(episode, case.profile).refused.items():
+        whose = "the game's calls" if slot is None else f"the calls of {episode.record.seats[slot].player}"
+        callers.setdefault(whose, (slot, lines))
     for whose, (slot, lines) in callers.items():
-        if lines:
-            exhibit = Exhibit(label=f"{len(lines)} refused; the first", text="\n".join(lines[:_LINES]))
-            message = f"The model refused {whose} as malformed or not allowed."
-            yield warn(message, episode=episode.name, slot=slot, exhibits=[exhibit])
+        exhibit = Exhibit(label=f"{len(lines)} refused; the first", text="\n".join(lines[:_LINES]))
+        message = f"The model refused {whose} as malformed or not allowed."
+        remedy = _remedy(case, logs_by_slot(episode).get(slot, ""))
+        yield warn(message, remedy, episode=episode.name, slot=slot, exhibits=[exhibit])
+
+
+def _remedy(case: Case, log: str) -> str:
+    """Where a log names the cause, the remedy that a rehearsal would give comes first."""
+    remedies = [REMEDIES[rule] for rule in broken_rules_in(log, case.profile)]
+    return " ".join([*([USE_THE_SIDECAR] if failed_provider_calls(log) else remedies), common.MODEL_UNUSED])
 
 
 @_log_check(

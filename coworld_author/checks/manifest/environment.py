@@ -93,6 +93,8 @@ def reserved_env(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome
         set_by_runner = _SET_FOR.get(str(path[0]))
         if set_by_runner is None or credential_in_assignment(name, value):  # That is manifest.credentials' to tell.
             continue
+        if path[0] == "player" and name == "COWORLD_LLM_ENABLED":  # This is how a bundled player asks for a model.
+            continue
         if name in set_by_runner or name in SIDECAR_VARIABLES:
             who = "the runner overwrites it" if name in set_by_runner else "hosted model routing overrides it"
             yield warn(f"`{dotted(path)}` is reserved: {who}.", location=source.locate(*path, key=True))
