@@ -2,12 +2,8 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass
 
-from coworld_author.evidence import episode as names
-from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.hosted_record import SIDECAR_LOG
 from coworld_author.profile import GameProfile
 
 _LINES_KEPT = 14

@@ -152,7 +152,7 @@ class ModelUses:
 
     def obstacle(self, use: ModelUse) -> Obstacle | None:
         if use.called:
-            return Obstacle.NO_FLAG if use.called_without_flag else None
+            return Obstacle.NO_FLAG if use.called_without_flag and use.path else None
         if use.has_declared_provider:
             return None
         if use.provider_hosts:

@@ -1,4 +1,4 @@
-"""Sorts the calls that broke one of the sidecar's fixed rules into those that were made good and those that were lost."""
+"""Sorts the calls that broke one of the sidecar's fixed rules into the made good and the lost."""
 
 import re
 from collections.abc import Iterable, Sequence

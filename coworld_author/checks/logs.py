@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 
 from coworld_author.analysis.causes import read_player_status, trace_remedy
 from coworld_author.analysis.logs import Crash, count_trouble, find_crashes
-from coworld_author.analysis.model_logs import model_calls
-from coworld_author.judge.model_fallbacks import Excuse, excuse_for
 from coworld_author.analysis.lost_turns import Trouble, logged_trouble, turns_played
+from coworld_author.analysis.model_logs import model_calls
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.hosted_record import OWNED_SEATS, hosted_side
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, warn
+from coworld_author.judge.model_fallbacks import Excuse, excuse_for
 from coworld_author.judge.played import PLAYING, EveryEpisode, episodes_of, has_wrong_moves, is_ordinary, once_per_case
 from coworld_author.manifest.text import counted
 from coworld_author.report.record import Exhibit

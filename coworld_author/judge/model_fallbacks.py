@@ -61,5 +61,7 @@ def _excuse_of(case: Case, episode: Episode, slot: int | None) -> Excuse | None:
 def _game_plays_for_seats(case: Case) -> bool:
     if any(call.caller is None and call.seat is not None for each in rehearsed(case) for call in calls_of(each)):
         return True
-    seats = (seat for episode in episodes_of(case, Kind.ORDINARY, Kind.MODEL_OFFERED)[0] for seat in episode.record.seats)
+    seats = (
+        seat for episode in episodes_of(case, Kind.ORDINARY, Kind.MODEL_OFFERED)[0] for seat in episode.record.seats
+    )
     return not any(seat.traffic and seat.traffic.sent > MOST_GREETINGS for seat in seats)

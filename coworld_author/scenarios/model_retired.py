@@ -50,7 +50,9 @@ def experiments(maker: ScenarioMaker) -> Iterator[Experiment]:
         offered = so_far.finished(Kind.MODEL_OFFERED)
         if _NAME in so_far.scenarios or not offered or any(map(so_far.is_pending, (*CALLING, Kind.VARIANT))):
             return
-        suspects = ModelUses(maker.manifest, [*offered, *so_far.ended(Kind.LEAGUE), *so_far.ended(Kind.VARIANT)], so_far.profile).suspects()
+        suspects = ModelUses(
+            maker.manifest, [*offered, *so_far.ended(Kind.LEAGUE), *so_far.ended(Kind.VARIANT)], so_far.profile
+        ).suspects()
         slots = [place.slot for use in suspects for place in use.offered[:1] if place.episode is offered[0]]
         if slots and so_far.fits(offered[0]):
             purpose = "The retired variables of other providers are set"

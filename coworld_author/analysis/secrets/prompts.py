@@ -16,12 +16,13 @@ from coworld_author.analysis.secrets.declared import distinctive_words, is_secre
 from coworld_author.analysis.secrets.fields import TOKEN, stems
 from coworld_author.analysis.secrets.holdings import Held, Holding
 from coworld_author.analysis.secrets.story import Story
+from coworld_author.evidence.episode import Frame
 from coworld_author.evidence.model_calls import ModelCall, calls_of
 
 _SUSPECT_BITS = 4
 _STRAYS = 0.1
 _PROMPTS_A_SEAT = 6
-_FRAMES_READ = 8
+_TEXTS_READ = 16
 _MOST_WORDS = 2000
 _SHOWN = 100
 
@@ -69,8 +70,8 @@ class PromptSearch:
         self.prompts = {story: prompts_in_play(story) for story in held.stories}
         self._values = set(sorted({word for each in held.holdings for word in words_of(each.value)})[:_MOST_WORDS])
         self._readers = {story: ClauseReader(self._values, story.roster) for story in held.stories}
-        self._sent: dict[tuple[Story, int, float], list[Clause]] = {}
-        self._channels: dict[tuple[str, str, int, int | None], _Channel] = {}
+        self._heard: dict[tuple[Story, int, str], list[Clause]] = {}
+        self._channels: dict[tuple[str, str], _Channel] = {}
 
     def leak(self) -> PromptLeak | None:
         if slip := next(self._distinctive_slips(), None):
@@ -133,35 +134,38 @@ class PromptSearch:
                 yield from prompts[:: math.ceil(len(prompts) / _PROMPTS_A_SEAT)]
 
     def _read(self, prompt: Prompt) -> None:
-        kept, size = self._kept_from(prompt), prompt.story.roster.size
-        clauses = set(self._readers[prompt.story].clauses(prompt.call.prompt, prompt.seat)) if kept else set()
+        kept = self._kept_from(prompt)
+        clauses = dict.fromkeys(self._readers[prompt.story].clauses(prompt.call.prompt, prompt.seat) if kept else ())
         for holding in kept:
             words, is_excused = words_of(holding.value), self._is_excused(prompt, holding)
-            for clause in sorted((each for each in clauses if each.about in (None, holding.owner)), key=str):
-                # A clause that names nobody may speak of a fixed slot, or of the next seat round the table.
-                links = [("slot", holding.owner), ("neighbour", (holding.owner - prompt.seat) % size)]
+            for clause in (each for each in clauses if each.about in (None, holding.owner)):
                 for place, said in _readings(clause, len(words)):
                     is_right = sorted(said) == sorted(words)
-                    if is_right and (is_excused or self._was_sent(prompt, clause, words)):
+                    if is_right and (is_excused or self._was_heard(prompt, clause, words)):
                         continue
-                    for link in links if clause.about is None else [("named", 0)]:
-                        new = _Channel(clause.about is not None)
-                        channel = self._channels.setdefault((clause.kind, *link, place), new)
+                    for link in _links(clause, place, holding, prompt.seat):
+                        channel = self._channels.setdefault((clause.kind, link), _Channel(clause.about is not None))
                         if is_right:
                             channel.right.append(Slip(prompt, holding, clause.text))
                         else:
                             channel.wrong.add(holding)
 
-    def _was_sent(self, prompt: Prompt, clause: Clause, words: list[str]) -> bool:
-        """Whether the seat's own frames say the same, as a seer's do."""
-        story, seat, at = key = prompt.story, prompt.seat, prompt.call.at
-        if key not in self._sent:
-            before = [each for each in story.shown[seat] if each.at <= at]
-            frames = {*before[:_FRAMES_READ], *before[-_FRAMES_READ:], *story.around(seat, at)}
-            texts = (each.frame.data.decode(errors="replace") for each in frames)
-            self._sent[key] = [each for text in texts for each in self._readers[story].clauses(text, seat)]
-        alike = (each for each in self._sent[key] if each.about == clause.about)
-        return any(set(words) <= set(each.values) for each in alike if clause.about is not None or each == clause)
+    def _was_heard(self, prompt: Prompt, clause: Clause, words: list[str]) -> bool:
+        """Whether the seat's own frames say the same, as a seer's do; or a seat or its model has said it aloud."""
+        story, seat, at = prompt.story, prompt.seat, prompt.call.at
+        frames = [each.frame for each in story.shown[seat] if each.at <= at]
+        frames += [each.frame for each in story.around(seat, at)]
+        moves = [move for slot in story.slots for move in story.moves(slot, 0, at)]
+        replies = [call.reply for call in calls_of(story.episode) if call.ended_at < at]
+        for texts in (map(_text_of, frames), map(_text_of, moves), replies):
+            having = list(dict.fromkeys(text for text in texts if words[0] in text.casefold()))
+            for text in {*having[:_TEXTS_READ], *having[-_TEXTS_READ:]}:
+                if (key := (story, seat, text)) not in self._heard:
+                    self._heard[key] = self._readers[story].clauses(text, seat)
+                alike = (each for each in self._heard[key] if each.about == clause.about)
+                if any(set(words) <= set(each.values) for each in alike):
+                    return True
+        return False
 
     def _judged(self, kind: str, channel: _Channel) -> PromptLeak | None:
         viewers = defaultdict(set)
@@ -172,26 +176,35 @@ class PromptSearch:
         # A rule may let one seat look at another in the course of play.
         if not any(len(viewers[slip.holding]) > 1 or slip.prompt.is_first for slip in channel.right):
             return None
-        # What reads the same for every deal is part of the rules, as is a rival's role where there are only two.
-        is_fixed = len({(slip.holding.owner, slip.text) for slip in channel.right}) == 1
-        if self._is_derivable() or (is_fixed and len(self.held.deals) > 1 and not channel.names_its_owner):
+        # What reads the same in every deal is part of the rules.
+        if len({(slip.holding.owner, slip.text) for slip in channel.right}) == 1 or self._is_derivable():
             return None
-        bits = sum(map(self.held.surprise, viewers))
-        is_named = kind.startswith("$") and any(stems(kind) == stems(each) for each in self.held.patterns)
-        if not is_fixed and (bits >= SURE_BITS + math.log2(len(self._channels)) or (is_named and channel.names_its_owner and bits >= _SUSPECT_BITS)):
-            return PromptLeak(channel.right[0], is_sure=True)
-        is_suspect = channel.names_its_owner and not is_fixed and not channel.wrong and bits >= _SUSPECT_BITS
-        return PromptLeak(channel.right[0], is_sure=False) if is_suspect else None
+        bits, tried = sum(map(self.held.surprise, viewers)), sum(bool(each.right) for each in self._channels.values())
+        is_suspect = channel.names_its_owner and not channel.wrong and bits >= _SUSPECT_BITS
+        has_its_key = kind.startswith("$") and any(stems(kind) == stems(each) for each in self.held.patterns)
+        is_sure = bits >= SURE_BITS + math.log2(tried) or (is_suspect and has_its_key)
+        return PromptLeak(channel.right[0], is_sure) if is_sure or is_suspect else None
 
     def _is_derivable(self) -> bool:
+        """Where two seats always share out the same two roles, each knows the other's."""
         held = self.held
         deals = {frozenset(each.text for each in held.firsts(story)) for story in held.deals}
         return held.stories[0].roster.size == 2 and len(deals) == 1 and len(held.deals) > 1
 
 
-def _readings(clause: Clause, length: int) -> Iterator[tuple[int | None, tuple[str, ...]]]:
+def _text_of(frame: Frame) -> str:
+    return frame.data.decode(errors="replace")
+
+
+def _readings(clause: Clause, length: int) -> Iterator[tuple[int, tuple[str, ...]]]:
     """A clause with more values than a secret has may list one secret after another."""
-    if len(clause.values) <= length:
-        yield None, clause.values
-    else:
-        yield from ((start, clause.values[start : start + length]) for start in range(0, len(clause.values), length))
+    return enumerate(clause.values[start : start + length] for start in range(0, len(clause.values), length))
+
+
+def _links(clause: Clause, place: int, holding: Holding, viewer: int) -> list[str]:
+    """The ways in which the values at this place of a clause could be tied to that owner."""
+    if clause.about is not None:
+        return [f"{place}: named"]
+    seats_on = (holding.owner - viewer) % holding.story.roster.size
+    links = [f"{place}: slot {holding.owner}", f"{place}: {seats_on} seats on"]
+    return [*links, "in slot order"] if place == holding.owner else links

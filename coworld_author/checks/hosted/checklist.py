@@ -22,7 +22,11 @@ _ITEMS = (
         ("results", "artifacts.roles", "hosted.scores", "hosted.score-spread"),
     ),
     ("seats", "Every seat ran and acted", ("players", "hosted.seats")),
-    ("logs", "Logs hold no unexplained failure or secret", ("logs", "privacy", "model", "hosted.model", "hosted.secrets")),
+    (
+        "logs",
+        "Logs hold no unexplained failure or secret",
+        ("logs", "privacy", "model", "hosted.model", "hosted.secrets"),
+    ),
     ("replays", "Replays are whole, and the hosted viewer plays", ("replay", "hosted.viewer")),
     ("seeds", "Seeded runs reproduce, and unseeded runs vary", ("seed", "hosted.seeds")),
     ("replay-watched", "A person watched a replay through", ("hosted.replay-watched",)),

@@ -6,11 +6,11 @@ from functools import partial
 
 from coworld_author.analysis.causes import SeatStatus, read_player_status, seat_log, who
 from coworld_author.analysis.logs import find_crashes
-from coworld_author.analysis.model_logs import model_calls, broken_rules_in, failed_provider_calls, logs_by_slot
+from coworld_author.analysis.model_logs import broken_rules_in, failed_provider_calls, logs_by_slot, model_calls
 from coworld_author.checks.hosted import common
+from coworld_author.checks.logs import missing_hosted_logs
 from coworld_author.checks.model.calls import REMEDIES
 from coworld_author.checks.model.reached import USE_THE_SIDECAR
-from coworld_author.checks.logs import missing_hosted_logs
 from coworld_author.checks.players import ENDED_BY_THE_GAME, MISSING_LOG_MARKER
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode

@@ -59,9 +59,8 @@ def _tokens(episode: Episode) -> Iterator[Outcome]:
             continue
         lines = [line for line in call.prompt.splitlines() if "token" in line.casefold()]
         yield fail(
-            f"{who(episode, call.caller)} puts {'a seat' if call.caller is None else 'its seat'}'s token in a request "
-            "to the model.",
-            "Whoever has a token can take that seat. Leave the config's `tokens`, and the socket's URL, out of prompts.",
+            f"{who(episode, call.caller)} puts a seat's token in a request to the model.",
+            "Whoever has a token can take that seat. Keep the config's `tokens` and the socket's URL out of prompts.",
             episode=episode.name,
             slot=call.caller,
             exhibits=[Exhibit(label="From the prompt", text="\n".join(line[:400] for line in lines[:3]))],
@@ -74,7 +73,10 @@ def _stories(case: Case, episodes: list[Episode]) -> list[Story]:
     for episode in episodes:
         deals.setdefault(episode.name if episode.record.seed is None else str(episode.record.seed), episode)
     first, *others = list(deals.values())[:_MOST_DEALS]
-    return [story_of(first, case.profile, MAIN_OPENING), *(story_of(each, case.profile, LONG_OPENING) for each in others)]
+    return [
+        story_of(first, case.profile, MAIN_OPENING),
+        *(story_of(each, case.profile, LONG_OPENING) for each in others),
+    ]
 
 
 def _secret(secret: Secret, stories: list[Story]) -> Outcome:

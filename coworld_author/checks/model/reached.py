@@ -58,6 +58,8 @@ def reached(case: Case) -> Iterator[Outcome]:
             continue
         if obstacle := uses.obstacle(use):
             outcomes.append(_finding(case, use, obstacle))
+        elif use.called_without_flag:
+            outcomes.append(Seen(f"{_name(use)} calls the model, so it must be uploaded with --use-llm."))
         elif use.called:
             outcomes.append(Seen())
         elif use.has_declared_provider:
@@ -75,10 +77,14 @@ def _name(use: ModelUse) -> str:
 
 def _finding(case: Case, use: ModelUse, obstacle: Obstacle) -> Finding:
     name, place, variable = _name(use), next(iter(use.offered), None), None
-    remedy = USE_THE_SIDECAR if use.program is None or use.env.get(FLAG) == "true" else f"{USE_THE_SIDECAR} {_SET_THE_FLAG}"
+    remedy = (
+        USE_THE_SIDECAR if use.program is None or use.env.get(FLAG) == "true" else f"{USE_THE_SIDECAR} {_SET_THE_FLAG}"
+    )
     exhibits = [Exhibit(label=f"{counted(len(use.logged), 'line')} of its log", text="\n".join(use.logged[:_LINES]))]
     if obstacle == Obstacle.NO_FLAG:
-        has = f"has {FLAG}={quoted(use.env[FLAG])}, where only \"true\" counts" if FLAG in use.env else f"lacks {FLAG}=true"
+        has = (
+            f'has {FLAG}={quoted(use.env[FLAG])}, where only "true" counts' if FLAG in use.env else f"lacks {FLAG}=true"
+        )
         calls = "calls the model when it is offered one, but its" if use.called else "asks for a model, but its"
         message, remedy = f"{name} {calls} `env` {has}, {_SCRIPTED}.", _SET_THE_FLAG
         place, variable = use.called_without_flag, FLAG

@@ -1,10 +1,10 @@
 """What to say when no call to the model was seen."""
 
+from coworld_author.checks.model.common import NOTHING_CALLED
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Skip, Unchecked
 from coworld_author.judge.model_use import model_uses, rehearsed
 from coworld_author.judge.played import did_not_finish, episodes_of
-from coworld_author.checks.model.common import NOTHING_CALLED
 
 NONE_LOGGED = Skip("No log shows a call to a model.")
 
