@@ -38,6 +38,7 @@ class Kind(StrEnum):
     MODEL_FAULT = "model-fault"  # the model fails in another way, or its replies are spoiled
     OTHER_REPLIES = "other-replies"  # one seed under several valid replies, to learn whether they matter
     MODEL_PACE = "model-pace"  # replies take their time, to learn what waits for them
+    RETIRED_VARIABLES = "retired-variables"  # variables that hosted lacks are set, to learn who waits for them
     VARIANT = "variant"
     LEAGUE = "league"  # the first variant, played to its end
     ROSTER = "roster"

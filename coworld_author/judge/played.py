@@ -46,6 +46,8 @@ def episodes_of(case: Case, *kinds: Kind) -> tuple[list[Episode], list[Outcome]]
                 gaps.append(Unchecked(reason))
             elif not kinds and has_made_up_config(episode):
                 continue  # A game need not play well under a config that no variant has.
+            elif not kinds and Kind.RETIRED_VARIABLES in episode.record.kinds:
+                continue  # Nor under variables that hosted never sets.
             elif episode in _cut_off(case):
                 gaps.append(Blocked("contract.egress"))
             elif any(fault.explains(episode) for fault in _faults_of_seeds(case)):

@@ -5,6 +5,7 @@ from coworld_author.scenarios import (
     exploring,
     model_faults,
     model_pace,
+    model_retired,
     other_replies,
     recording,
     scores,
@@ -16,5 +17,16 @@ from coworld_author.scenarios.maker import ScenarioMaker
 
 
 def all_experiments(maker: ScenarioMaker) -> list[Experiment]:
-    modules = (recording, seat_page, wrong_moves, scores, secrets, model_faults, model_pace, other_replies, exploring)
+    modules = (
+        recording,
+        seat_page,
+        wrong_moves,
+        scores,
+        secrets,
+        model_faults,
+        model_retired,
+        model_pace,
+        other_replies,
+        exploring,
+    )
     return [experiment for module in modules for experiment in module.experiments(maker)]

@@ -32,6 +32,10 @@ RULES = 'Back a motion. Reply with JSON such as {"motion": 0, "say": "why"}.'
 
 def ask(prompt, slot=None, schema=None):
     """Return the model's text, or None."""
+    if on("reads-bedrock"):
+        with contextlib.suppress(KeyError, OSError):
+            urllib.request.urlopen(os.environ["AWS_ENDPOINT_URL_BEDROCK_RUNTIME"] + "/model/claude/invoke", b"{}", 5)
+        return None
     if "COWORLD_LLM_ENDPOINT" not in os.environ:
         return None
     body = {"model": os.environ.get("COWORLD_LLM_MODEL", "anthropic/claude-haiku-4.5"), "max_tokens": 100}

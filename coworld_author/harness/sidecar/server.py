@@ -5,7 +5,7 @@ import contextlib
 import json
 import math
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -44,6 +44,8 @@ class Sidecar:
         self.offered: set[int] = set()
         """The slots whose players get a sidecar although their environment does not enable it."""
         self.serves_players = True
+        self.more_variables: Callable[[str], dict[str, str]] = lambda endpoint: {}
+        """What a program is given beside the hosted variables."""
         self._failure: Exception | None = None
         live.record.model_calls = self.journal.counts
 
@@ -58,7 +60,8 @@ class Sidecar:
         app.router.add_route("*", "/{path:.*}", partial(self._serve, slot))
         runtime = self._live.runtime
         port = await self._serving.enter_async_context(serving(app, runtime.harness_bind, cancel_on_hang_up=True))
-        return with_sidecar(env, f"http://{runtime.harness_host}:{port}")
+        endpoint = f"http://{runtime.harness_host}:{port}"
+        return with_sidecar(env, endpoint) | self.more_variables(endpoint)
 
     async def close(self) -> None:
         await self._serving.aclose()
