@@ -6,12 +6,12 @@ from jsonschema import Draft202012Validator, FormatChecker
 
 from coworld_author import validate
 from coworld_author.evidence.model_calls import Route, Source
-from tests.support.specimen import write_project
 from coworld_author.harness.sidecar.exchange import Request
 from coworld_author.harness.sidecar.formats import prompt_of
 from coworld_author.harness.sidecar.replies import made_up_reply, rated_reply
 from coworld_author.manifest.model_settings import ModelSettings
 from coworld_author.manifest.settings import SETTINGS_NAME, load_settings
+from tests.support.specimen import write_project
 
 MOVE = {"type": "object", "required": ["go"], "properties": {"go": {"enum": ["left", "right", "back"]}}}
 LOOK = {"type": "object", "properties": {"far": {"type": "boolean"}}}

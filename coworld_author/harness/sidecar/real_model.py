@@ -8,11 +8,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from coworld_author.evidence.model_calls import Source
+from coworld_author.evidence.model_calls import Route, Source
 from coworld_author.evidence.terms import Kind
 from coworld_author.harness.sidecar.exchange import Reply, Request
 from coworld_author.harness.sidecar.formats import prompt_of
-from coworld_author.harness.sidecar.recording import Recorded, Recording, by_likeness, digest_of, kind_of
+from coworld_author.harness.sidecar.instances import fits
+from coworld_author.harness.sidecar.recording import Recorded, Recording, digest_of, kind_of, nearest
+from coworld_author.harness.sidecar.shapes import shape_of
 from coworld_author.report.record import ModelUse
 from coworld_author.runtimes.interface import MachineError
 
@@ -48,20 +50,20 @@ class RealModel:
         facts = {"endpoint": endpoint.address.base, "models": sorted(endpoint.names), "sent": endpoint.sent}
         return self._use.model_copy(update=facts)
 
-    async def answer(self, request: Request, made_up: Reply, live: "LiveEpisode", variant: int) -> Reply:
+    async def answer(self, request: Request, made_up: Reply, live: "LiveEpisode") -> Reply:
         """`made_up` is given when no real reply fits."""
         body = _redacted(request.body, live.watchlist.redact_text)
         request, kinds = replace(request, body=body, prompt=prompt_of(request.route, body)), live.record.kinds
-        is_sent_on = not variant and not _SENT_ON.isdisjoint(kinds) and _NEVER_SENT_ON.isdisjoint(kinds)
+        is_sent_on = not _SENT_ON.isdisjoint(kinds) and _NEVER_SENT_ON.isdisjoint(kinds)
         if self.endpoint and is_sent_on and (reply := await self._from_endpoint(request, live)):
             return reply
         digest = digest_of(request)
-        if not variant and (entry := self.recording.entries.get(digest)):
+        if entry := self.recording.entries.get(digest):
             self._use.exact += 1
             return entry.as_reply(is_exact=True)
         # The recording may grow meanwhile, and two episodes that ask the same must still be told the same.
-        if (key := (digest, kind_of(request), variant)) not in self._stand_ins:
-            found = await asyncio.to_thread(_stand_in, request, self.recording.alike(request), made_up, variant)
+        if (key := (digest, kind_of(request))) not in self._stand_ins:
+            found = await asyncio.to_thread(_stand_in, request, self.recording.alike(request), made_up)
             self._stand_ins.setdefault(key, found)
         if entry := self._stand_ins[key]:
             self._use.nearest += 1
@@ -102,6 +104,8 @@ class RealModel:
                 raise self.failure
             try:
                 reply = await self.endpoint.ask(request.route, request.body)
+                if reply:  # Some servers repeat what the caller has written of the reply.
+                    reply = replace(reply, text=reply.text.removeprefix(shape_of(request).prefill))
                 name = self.endpoint.name_for(request.route, request.body)
                 return self.recording.add(request, reply, name) if reply else None
             except MachineError as error:
@@ -125,27 +129,26 @@ async def _attend(call: _Call, live: "LiveEpisode") -> None:
     call.result()
 
 
-def _stand_in(request: Request, alike: list[Recorded], made_up: Reply, variant: int) -> Recorded | None:
-    """The reply to the nearest request; for a variant, the next ones that differ. None if `made_up` fits better."""
-    ranked = by_likeness(request, alike)
-    if made_up.source == Source.PLAIN:
-        different: dict[str, Recorded] = {}
-        for _, entry in ranked:
-            different.setdefault(entry.reply, entry)
-        return list(different.values())[variant] if variant < len(different) else None
-    if variant or not ranked:
+def _stand_in(request: Request, alike: list[Recorded], made_up: Reply) -> Recorded | None:
+    """The nearest request's entry. None if `made_up` fits better."""
+    if not alike:
         return None
-    likeness, nearest = ranked[0]
-    fits_the_schema = made_up.source == Source.SCHEMA and _is_whole(nearest, made_up)
-    return nearest if likeness >= _NEARLY_THE_SAME or fits_the_schema else None
+    likeness, entry = nearest(request, alike)
+    if likeness >= _NEARLY_THE_SAME or made_up.source == Source.PLAIN:
+        return entry
+    return entry if made_up.source == Source.SCHEMA and _fits_its_schema(entry, request) else None
 
 
-def _is_whole(entry: Recorded, made_up: Reply) -> bool:
+def _fits_its_schema(entry: Recorded, request: Request) -> bool:
+    shape = shape_of(request)
     try:
-        json.loads(entry.reply)
+        value = json.loads(shape.prefill + entry.reply)
     except (ValueError, RecursionError):
         return False
-    return not entry.is_cut_off and (entry.tool is None) == (made_up.tool is None)
+    if request.route == Route.SYSTEM_ONE:
+        return isinstance(value, dict) and value.keys() == request.body["questions"].keys()
+    schema = shape.tools.get(entry.tool) if entry.tool else None if shape.must_call else shape.schema
+    return schema is not None and fits(schema, value)
 
 
 def _redacted(value: Any, redact: Callable[[str], str], depth: int = 100) -> Any:

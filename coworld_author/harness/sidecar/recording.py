@@ -17,6 +17,7 @@ from coworld_author.evidence.credentials import mask_credentials
 from coworld_author.evidence.model_calls import Route, Source
 from coworld_author.evidence.output import write_atomically
 from coworld_author.harness.sidecar.exchange import Reply, Request
+from coworld_author.harness.sidecar.shapes import shape_of
 from coworld_author.manifest.text import dotted, printable
 from coworld_author.runtimes.interface import MachineError
 
@@ -67,7 +68,10 @@ def kind_of(request: Request) -> tuple[str, Route, str]:
     """Its caller, route and shape. Only a reply to a request of the same kind can stand in for its own."""
     game = "game" if request.seat is None else "game, for a seat"
     caller = game if request.caller is None else f"player {printable(request.player or '')}"
-    return caller, request.route, _digest({key: request.body[key] for key in _SHAPING if request.body.get(key)})
+    shape = {key: request.body[key] for key in _SHAPING if request.body.get(key)}
+    if prefill := shape_of(request).prefill:
+        shape["prefill"] = prefill
+    return caller, request.route, _digest(shape)
 
 
 def _digest(value: Mapping[str, Any]) -> str:
@@ -94,11 +98,11 @@ def _likeness(one: Features, other: Features) -> float:
     return sum(shares) / len(shares)
 
 
-def by_likeness(request: Request, entries: list[Recorded]) -> list[tuple[float, Recorded]]:
-    """From 1 down to 0, in an order that does not depend on that of the file's lines."""
+def nearest(request: Request, entries: list[Recorded]) -> tuple[float, Recorded]:
+    """The entry whose prompt is most like the request's, and how alike, up to 1. The lines' order decides nothing."""
     features = _features(_kept(request.prompt))
     scored = ((_likeness(features, entry.features), entry) for entry in entries)
-    return sorted(scored, key=lambda pair: (-pair[0], pair[1].request))
+    return min(scored, key=lambda pair: (-pair[0], pair[1].request))
 
 
 class Recording:

@@ -73,7 +73,7 @@ class Sidecar:
 
     async def _made_up(self, request: Request) -> Answer:
         reply, real = made_up_reply(request, self._settings, self.variant), self._live.context.real_model
-        return await real.answer(request, reply, self._live, self.variant) if real else reply
+        return await real.answer(request, reply, self._live) if real and not self.variant else reply
 
     async def _serve(self, caller: int | None, http: web.Request) -> web.Response:
         named = rules.seat_named(http.headers.getall(rules.SLOT_HEADER, []), len(self._live.seats))
