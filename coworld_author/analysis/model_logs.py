@@ -44,7 +44,7 @@ _CAUSES = {
 _A_KEY = r"(?:credentials?|api[ _-]?key|\w+_(?:KEY|TOKEN)(?:_URI)?|\w*ENDPOINT\w*)"
 _LACKS_A_KEY = re.compile(
     rf"(?i)\b(?:no|missing|without|unable to locate)\b.{{0,30}}\b{_A_KEY}\b"
-    rf"|\b{_A_KEY}\b.{{0,12}}\b(?:not set|unset|missing)"
+    rf"|\b{_A_KEY}\b.{{0,12}}\b(?:not set|unset|missing)|no_?credentials"
 )
 _FAILED = re.compile(r"(?i)fail|error|refused|unreachable|resolve|timed? ?out|denied")
 

@@ -53,8 +53,7 @@ class ModelUse:
     is_described_so: bool = False
     """What the manifest says of it names a language model."""
     was_seated: bool = False
-    offered: list[Place] = field(default_factory=list)
-    """Where it had a sidecar through a whole episode."""
+    had_sidecar: list[Place] = field(default_factory=list)
     called: Place | None = None
     called_without_flag: Place | None = None
     called_by_retired: Place | None = None
@@ -63,6 +62,11 @@ class ModelUse:
     has_declared_provider: bool = False
     logged: list[str] = field(default_factory=list)
     logged_at: Place | None = None
+
+    @property
+    def offered(self) -> list[Place]:
+        """Where it had a sidecar through a whole episode."""
+        return [place for place in self.had_sidecar if place.episode.record.ending == Ending.FINISHED]
 
     @property
     def unserved_variables(self) -> list[str]:
@@ -89,13 +93,16 @@ def program_of(episode: Episode, slot: int | None) -> Program:
 
 
 class ModelUses:
-    def __init__(self, manifest: Manifest, episodes: Sequence[Episode], profile: GameProfile) -> None:
-        self._profile, self._game_hosted = profile, manifest.game_hosted
+    def __init__(
+        self, manifest: Manifest, episodes: Sequence[Episode], profile: GameProfile, *, all_offered: bool = False
+    ) -> None:
+        """With `all_offered`, a player had a sidecar in every episode, whatever its environment."""
+        self._profile, self._game_hosted, self._all_offered = profile, manifest.game_hosted, all_offered
         self.by_program = {use.program: use for use in _declared(manifest)}
-        for episode in sorted(episodes, key=lambda each: (Kind.MODEL_OFFERED not in each.record.kinds, each.name)):
+        for episode in sorted(episodes, key=_rank):
             self._note(episode)
         for use in self:
-            for place in use.offered[:_LOGS_READ] if not use.called else ():
+            for place in use.had_sidecar[:_LOGS_READ] if not use.called else ():
                 self._read_logs(use, place)
 
     def __iter__(self) -> Iterator[ModelUse]:
@@ -108,7 +115,8 @@ class ModelUses:
     def _note(self, episode: Episode) -> None:
         record = episode.record
         is_a_trial = Kind.RETIRED_VARIABLES in record.kinds
-        is_whole = record.ending == Ending.FINISHED and all(seat.role == Role.BASELINE for seat in record.seats)
+        is_plain = record.model_calls is not None and all(seat.role == Role.BASELINE for seat in record.seats)
+        all_offered = self._all_offered or Kind.MODEL_OFFERED in record.kinds
         for seat in (None, *([] if self._game_hosted else record.seats)):
             slot = seat.slot if seat else None
             use, place = self._of(episode, slot), Place(episode, slot)
@@ -124,9 +132,8 @@ class ModelUses:
                 use.called = use.called or place
                 if seat and seat.model_enabled is False:
                     use.called_without_flag = use.called_without_flag or place
-            is_offered = seat is None or seat.model_enabled or Kind.MODEL_OFFERED in record.kinds
-            if is_whole and is_offered and record.model_calls is not None:
-                use.offered.append(place)
+            if is_plain and (seat is None or seat.model_enabled or (all_offered and seat.model_enabled is not None)):
+                use.had_sidecar.append(place)
 
     def _note_hosts(self, use: ModelUse, place: Place, tried: Sequence[OutsideCall]) -> None:
         for call in tried:
@@ -153,7 +160,8 @@ class ModelUses:
     def obstacle(self, use: ModelUse) -> Obstacle | None:
         if use.called:
             return Obstacle.NO_FLAG if use.called_without_flag and use.path else None
-        if use.has_declared_provider:
+        # One that was never given a sidecar may well prefer it.
+        if use.has_declared_provider or (use.was_seated and not use.had_sidecar):
             return None
         if use.provider_hosts:
             return Obstacle.PROVIDER_ADDRESS
@@ -178,6 +186,12 @@ class ModelUses:
 
     def unseated(self) -> list[ModelUse]:
         return [use for use in self if use.program is not None and not use.was_seated]
+
+
+def _rank(episode: Episode) -> tuple[bool, bool, str]:
+    """A fixture may switch the model off, which the league variant does not."""
+    kinds = episode.record.kinds
+    return Kind.MODEL_OFFERED not in kinds, Kind.LEAGUE not in kinds, episode.name
 
 
 def _declared(manifest: Manifest) -> Iterator[ModelUse]:

@@ -21,7 +21,8 @@ def rehearsed(case: Case) -> list[Episode]:
 
 @once_per_case
 def model_uses(case: Case) -> ModelUses:
-    return ModelUses(case.manifest, case.evidence.episodes if case.evidence else [], case.profile)
+    episodes = case.evidence.episodes if case.evidence else []
+    return ModelUses(case.manifest, episodes, case.profile, all_offered=case.command == "run")
 
 
 @once_per_case

@@ -76,8 +76,8 @@ def test_other_outside_calls_leave_no_program_scripted(tmp_path, call, calls, st
 @pytest.mark.parametrize(
     ("edit", "log", "says"),
     [
-        (game_env(), "ANTHROPIC_API_KEY_URI is not set", "logs that it plays without a model"),
-        (game_env(), "no LLM credentials; using scripted fallback", "logs that it plays without a model"),
+        (game_env(), "ANTHROPIC_API_KEY_URI is not set", "logs that it has no model"),
+        (game_env(), "no LLM credentials; using scripted fallback", "logs that it has no model"),
         (game_env(USE_BEDROCK="true"), "", "has USE_BEDROCK in its `env`"),
         (game_env(ANTHROPIC_API_KEY_URI="secret://coworld/specimen/key"), "", "has ANTHROPIC_API_KEY_URI"),
         (player_env(**{FLAG: "true"}), "", "never called the one that it was given"),
@@ -111,6 +111,19 @@ def test_a_call_in_the_league_variant_clears_a_fixture_that_switches_the_model_o
     run.played(logs={None: "llm is off; falling back"})
     run.played("league", [answered()])
     assert run.statuses("model.reached") == "pass"
+
+
+def test_the_log_of_a_league_variant_that_never_ends_says_why(tmp_path):
+    run = ModelRun(tmp_path)
+    run.played()
+    run.played("league", logs={None: "Retrying Bedrock after NoCredentialsError"}, ending="out-of-time")
+    assert only_finding(run).episode == "league-1"
+
+
+def test_a_player_that_was_never_given_a_sidecar_is_not_said_to_ignore_it(tmp_path):
+    run = ModelRun(tmp_path, player_env(**{FLAG: "true"}))
+    run.played(outside_calls=[OutsideCall(slot=0, host="openrouter.ai")], enabled=None)
+    assert (run.result("model.reached").findings, run.statuses("contract.egress")) == ([], "warn")
 
 
 def test_what_the_retired_variables_break_is_blamed_on_nobody(tmp_path):

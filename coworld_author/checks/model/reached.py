@@ -101,7 +101,7 @@ def _finding(case: Case, use: ModelUse, obstacle: Obstacle) -> Finding:
         place = use.called_by_retired
         exhibits += [_retired_call(place)] if place else []
     elif obstacle == Obstacle.LOGGED:
-        message = f"{name} logs that it plays without a model, and never called the sidecar that it was given."
+        message = f"{name} logs that it has no model, and never called the sidecar that it was given."
         place = use.logged_at
     elif obstacle == Obstacle.VARIABLES_IN_MANIFEST:
         variable = use.unserved_variables[0]
