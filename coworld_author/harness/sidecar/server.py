@@ -52,8 +52,10 @@ class Sidecar:
     async def environment(self, slot: int | None, env: Mapping[str, str]) -> dict[str, str]:
         """What hosted would make of a program's environment. `slot` is None for the game."""
         if slot is not None:
+            if not self.serves_players:
+                return dict(env)
             self._live.record.seats[slot].model_enabled = is_enabled = has_model_enabled(env)
-            if not self.serves_players or not (is_enabled or slot in self.offered):
+            if not (is_enabled or slot in self.offered):
                 return dict(env)
             env = {"COWORLD_LLM_MODEL": self._settings.name, **env}
         app = web.Application(client_max_size=_LARGEST_REQUEST)
