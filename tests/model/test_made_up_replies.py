@@ -226,7 +226,7 @@ def test_the_first_sample_that_fits_answers():
     samples = [
         {"when": "Vote", "replies": ["nay"]},
         {"player": "bold", "replies": ["charge"]},
-        {"when": "move", "replies": ["wait", {"go": "é"}, 3]},
+        {"when": "Your\N{NO-BREAK SPACE}move", "replies": ["wait", {"go": "é"}, 3]},
     ]
     assert [reply_to(variant=n, samples=samples).text for n in range(4)] == ["wait", '{"go": "é"}', "3", "wait"]
     assert reply_to(samples=samples, player="bold", **following(MOVE)).text == "charge"
@@ -240,6 +240,7 @@ def test_the_first_sample_that_fits_answers():
         ("replies = [{day = 2030-01-01}]", "which JSON lacks"),
         ('reply = ["a"]', "replies"),
         ('replies = "a"', "replies"),
+        ('replies = [{"say": "Hi"}]', "colon"),
     ],
 )
 def test_a_bad_sample_is_explained(tmp_path, line, said):

@@ -22,8 +22,7 @@ def rated_reply(request: Request, settings: ModelSettings, variant: int) -> tupl
     """The reply, and whether there is reason to think that the caller can use it."""
     shape = shape_of(request)
     for sample in settings.sample:
-        is_meant = sample.player in (None, request.player) and (sample.when or "") in request.prompt
-        if is_meant and (reply := _from_sample(request, shape, sample, variant)):
+        if sample.is_for(request.player, request.prompt) and (reply := _from_sample(request, shape, sample, variant)):
             return reply, True
     if request.route == Route.SYSTEM_ONE:
         return Reply(Source.SCHEMA, compact(answers_to(request.body["questions"], variant, {}))), True
