@@ -71,6 +71,11 @@ class Sample(Table):
         "or any other value as JSON."
     )
 
+    def is_for(self, player: str | None, prompt: str) -> bool:
+        """Any white space matches any other, since `when` is often pasted from a page that wrapped the prompt."""
+        spelt = r"\s+".join(map(re.escape, (self.when or "").split()))
+        return self.player in (None, player) and re.search(spelt, prompt) is not None
+
     @property
     def texts(self) -> list[str]:
         return [each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in self.replies]

@@ -91,6 +91,8 @@ def toml_cause(text: str, complaint: str, at: int) -> Cause:
         return trailing_comma("TOML", at)
     if rest.startswith("}") and text[:at].rstrip().endswith(","):
         return trailing_comma("TOML", len(text[:at].rstrip()) - 1)
+    if rest.startswith(":") and complaint.startswith("Expected '='"):
+        return Cause("This is not valid TOML: a colon follows a key.", "Write =, or put JSON in 'single quotes'.", at)
     if complaint.startswith(("Unescaped", "Invalid hex")):
         return _backslash(text.rfind("\\", 0, at))
     if complaint.startswith("Cannot"):
