@@ -3,9 +3,9 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from statistics import median
 
 from coworld_author.analysis.pace import playing_time
@@ -19,6 +19,8 @@ _RETRY_SECONDS = 0.5
 _MOST_RETRIES = 4
 _RECENT_CALLS = 64
 _START_UP_SECONDS = 0.5
+# A shorter rest may be this machine's load.
+_SHORTEST_BEAT = 0.3
 
 
 def any_between(times: Sequence[float], start: float, end: float) -> bool:
@@ -54,10 +56,8 @@ class Timeline:
         self.patience = self._patience()
         """For each caller that hangs up before a reply comes, after how long."""
         self.waves = self._waves()
-        self._ends, self._added = [-math.inf], [0.0]
-        for wave, following in zip(self.waves, [*(wave.start for wave in self.waves[1:]), math.inf], strict=False):
-            self._ends.append(wave.end)
-            self._added.append(self._added[-1] + self._added_by(wave, following))
+        self._ends = [-math.inf, *(wave.end for wave in self.waves)]
+        self._added = [0.0, *accumulate(self._delays())]
 
     def _times(self, stream: str, sender: Sender) -> list[float]:
         return [frame.at for frame in self.episode.frames(stream) if frame.sender == sender]
@@ -155,12 +155,18 @@ class Timeline:
                 waves.append(Wave(start, max(start, span.end), span.hosted_seconds))
         return waves
 
-    def _added_by(self, wave: Wave, following: float) -> float:
-        """A game that then idles until its next beat has that much time to spare."""
-        index = bisect_left(self.shown, wave.end)
-        idle = min(self.shown[index], following) - wave.end if index < len(self.shown) else 0.0
-        longer = wave.hosted_seconds - (wave.end - wave.start)
-        return max(0.0, longer - idle) if longer > 0 and idle > _START_UP_SECONDS else longer
+    def _delays(self) -> Iterator[float]:
+        """What each wave adds. A game that rests longer after a quick reply keeps a beat, with time to spare."""
+        rests = [following.start - wave.end for wave, following in pairwise(self.waves)]
+        held = 0.9 * min([self.pace.held_seconds, *self.patience.values()])
+        after_slow = (rest for wave, rest in zip(self.waves, rests, strict=False) if wave.end - wave.start >= held)
+        usual, behind = max(after_slow, default=math.inf), 0.0
+        for wave, rest in zip(self.waves, [*rests, 0.0], strict=False):
+            longer = wave.hosted_seconds - (wave.end - wave.start)
+            behind += longer
+            if rest - usual > _SHORTEST_BEAT:
+                longer, behind = longer - min(max(0.0, behind), rest - usual), 0.0
+            yield longer
 
     def blocks_its_move(self, slot: int) -> bool:
         """Whether a player acts once each call is over and never meanwhile, unlike one that plans in the background."""

@@ -93,6 +93,16 @@ def test_a_game_that_sends_frames_while_it_waits_needs_the_control_to_make_as_ma
     says(judged(paced, game_in_turn(250).saved(tmp_path, "league"))["time"], "warn", "25 min")
 
 
+@pytest.mark.parametrize(("rest", "length"), [(lambda spent: 3 - spent, "5 min"), (lambda spent: 3, "8.3 min")])
+def test_a_game_that_keeps_a_beat_is_no_longer_for_replies_that_fit_in_it(tmp_path, rest, length):
+    play = Play()
+    for turn in range(100):
+        play.call(seconds=(spent := 2 if turn < 3 else 0.1))
+        play.frame(turn=turn)
+        play.now += rest(spent)
+    says(judged(play.saved(tmp_path, waited_for=[None]))["time"], "pass", f"about {length}")
+
+
 def test_calls_that_follow_a_made_up_reply_are_not_counted(tmp_path):
     said = judged(game_in_turn(150, again=True).saved(tmp_path, waited_for=[None]))
     says(said["time"], "pass", "about 15 min", "less 450 calls that asked again")
