@@ -63,7 +63,7 @@ class RealModel:
             return entry.as_reply(is_exact=True)
         # The recording may grow meanwhile, and two episodes that ask the same must still be told the same.
         if (key := (digest, kind_of(request))) not in self._stand_ins:
-            found = await asyncio.to_thread(_stand_in, request, self.recording.alike(request), made_up)
+            found = await asyncio.to_thread(stand_in, request, self.recording.alike(request), made_up)
             self._stand_ins.setdefault(key, found)
         if entry := self._stand_ins[key]:
             self._use.nearest += 1
@@ -129,7 +129,7 @@ async def _attend(call: _Call, live: "LiveEpisode") -> None:
     call.result()
 
 
-def _stand_in(request: Request, alike: list[Recorded], made_up: Reply) -> Recorded | None:
+def stand_in(request: Request, alike: list[Recorded], made_up: Reply) -> Recorded | None:
     """The nearest request's entry. None if `made_up` fits better."""
     if not alike:
         return None
