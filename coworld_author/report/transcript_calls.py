@@ -103,6 +103,8 @@ class Conversation:
         self._width = max(_SHORTEST_TEXT, min(_LONGEST_TEXT, room // len(chosen) - _CALL_BYTES))
         frames = list(islice(episode.frames(GLOBAL_FRAMES if slot is None else seat_frames(slot)), _MOST_FRAMES))
         self.rows = list(self._rows(chosen, frames))
+        if len(frames) == _MOST_FRAMES:
+            self.rows.append(GapRow(f"Only the first {_MOST_FRAMES:,} frames were read"))
 
     def _rows(self, chosen: Sequence[int], frames: Sequence[Frame]) -> Iterator[Row]:
         """Of the frames between two calls that are shown, those next to either."""
