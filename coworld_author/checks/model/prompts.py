@@ -43,10 +43,10 @@ def prompts(case: Case) -> Iterator[Outcome]:
     for_seats = [episode for episode, calls in by_the_game.items() if any(call.seat is not None for call in calls)]
     if not any(by_the_game.values()):
         yield Seen(f"{_NO_TOKEN} Only players call, and they know only what they were sent.")
-    elif not case.profile.all_secrets:
-        yield Skip(f"{_NO_TOKEN} {SETTINGS_NAME} declares no secret to look for.", Cause.NOT_DECLARED)
     elif not for_seats:
         yield Skip(f"{_NO_TOKEN} No call of the game's names a seat in its slot header, so any may be a narrator's.")
+    elif not case.profile.all_secrets:
+        yield Skip(f"{_NO_TOKEN} {SETTINGS_NAME} declares no secret to look for.", Cause.NOT_DECLARED)
     else:
         stories = _stories(case, for_seats)
         yield from (_secret(secret, stories) for secret in case.profile.all_secrets)
