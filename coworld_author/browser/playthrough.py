@@ -47,6 +47,8 @@ class _Run:
     blind: bool = False
     fault: dict[str, Any] | None = None
     markup: Literal["text", "element"] | None = None
+    shows_model_text: bool = False
+    overflow: int = 0
 
     def __post_init__(self) -> None:
         self.laps = Laps()
@@ -75,6 +77,8 @@ class _Run:
         self.now, self.frames, self.company = seen["now"], seen["frames"], seen["company"]
         self.blind, self.fault = seen["blind"], seen["fault"]
         self.markup = self.markup if self.markup == "element" else seen["markup"] or self.markup
+        self.shows_model_text |= seen["showsModelText"]
+        self.overflow = max(self.overflow, seen["overflow"])
         for state in seen["states"]:
             self.laps.add(State(**state))
 
@@ -97,6 +101,7 @@ async def play_through(tab: Tab, allowance: Allowance, longest_rest: float) -> N
             await _read_the_end(tab, end, seen)
     seen.keeps_real_time |= run.company == "streaming"
     seen.has_company, seen.markup = run.company is not None, run.markup
+    seen.shows_model_text, seen.overflow = run.shows_model_text, run.overflow
     seen.states, seen.fault = run.laps.distinct, _fault_of(run, aside, visit)
     seen.seconds = round((end.last[-1].at if end and end.last else run.now) / 1000, 1)
     if end and not seen.fault:

@@ -107,6 +107,10 @@ async def watch_ending(watcher: Watcher, viewer: Viewer, until: float) -> Visits
     return {"ending": await _watch(watcher, viewer, enough=has_begun, until=until)}
 
 
+async def watch_model_text(watcher: Watcher, viewer: Viewer, name: VisitName, until: float) -> Visits:
+    return {name: await _watch(watcher, viewer, NARROW, has_begun, until)}
+
+
 async def watch_and_rule_out_gzip(watcher: Watcher, viewer: Viewer, until: float | None = None) -> Visits:
     visits = await watch_wide(watcher, viewer, until)
     visit = visits["replay"]

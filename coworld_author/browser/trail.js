@@ -3,6 +3,7 @@ function followTrail({ visibleText, largestSurface, after }) {
   const KEPT_TEXTS = 400, KEPT_LINES = 600, STATES_A_STRETCH = 150;
   const STRETCH_MS = 20000, WIDEST_GAP_MS = 200, DISPLAY_GAP_MS = 1000 / 60;
   const PICTURE_GAP_MS = 200, QUIET_MS = 10000, TELLING_TEXTS = 8, SLOW_READING_MS = 3, PASSED_OVER = 40;
+  const NARROW_PX = 360;
   // A long replay would never end if every frame of it were drawn.
   const narrowestGap = () => (clock.frames < 2500 ? DISPLAY_GAP_MS : clock.frames < 4000 ? 60 : WIDEST_GAP_MS);
 
@@ -13,6 +14,7 @@ function followTrail({ visibleText, largestSurface, after }) {
   let domChanged = true, canvasChanged = false, textAt = 0, pictureAt = -Infinity, textFrame = -2;
   let readingTook = 0, countBefore = 0, passedOver = 0;
   let fault = null, fast = false, blind = false, thumbnail = null, endStretch = null, seatsMarkup = null;
+  let showsModelText = false, overflow = 0;
 
   function hash(values, seed = 0) {
     const isText = typeof values === "string";
@@ -90,6 +92,8 @@ function followTrail({ visibleText, largestSurface, after }) {
       Object.assign(state, { text: hash(`${joined}${bars}`), sliders: bars });
       if (state.text !== last.text) {
         if (!seatsMarkup && /cwa-markup/i.test(joined)) seatsMarkup = "text";
+        showsModelText ||= /cwa-markup|cwa-long|\u{1F989}/iu.test(joined);
+        if (innerWidth <= NARROW_PX) overflow = Math.max(overflow, document.documentElement.scrollWidth - innerWidth);
         state.counters = [...joined.matchAll(/(\d+)\s*(?:\/|of)\s*(\d+)/g)].slice(0, 8).map((found) => [+found[1].slice(0, 9), +found[2].slice(0, 9)]);
         state.rushed = fast && clock.frames === textFrame + 1 && clock.frameGap > 1.5 * DISPLAY_GAP_MS;
         if (fast && clock.frames === textFrame + 1) clock.frameGap = Math.max(narrowestGap(), clock.frameGap / 2);
@@ -181,7 +185,7 @@ function followTrail({ visibleText, largestSurface, after }) {
       passedOver = PASSED_OVER;
       note();
       const { frames, company, gained } = clock;
-      return JSON.stringify({ states: states.splice(0), now: clock.now(), frames, company, gained, fault, blind, markup: seatsMarkup });
+      return JSON.stringify({ states: states.splice(0), now: clock.now(), frames, company, gained, fault, blind, markup: seatsMarkup, showsModelText, overflow });
     },
     words(keys) {
       const tidy = (line) => line.slice(0, 300).toWellFormed();

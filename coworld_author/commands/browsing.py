@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from coworld_author.analysis.model_trials import holds_model_text
 from coworld_author.analysis.ways_of_ending import has_replay, other_endings
 from coworld_author.browser import replays
 from coworld_author.browser.chromium import Chromium, NoBrowserError
@@ -34,11 +35,13 @@ _VISIT_NAMES: dict[Need, VisitName] = {
     Need.VIEWER_NARROW: "narrow",
     Need.VIEWER_LEAGUE: "ending",
     Need.VIEWER_ENDINGS: "ending",
+    Need.VIEWER_MODEL_TEXT: "model-text",
 }
 _MOST_ENDINGS = 4
 # A game that serves its own replays needs a container for each.
 _MOST_SERVED_ENDINGS = 2
 _PATIENCE = 4
+_MOST_WITH_MODEL_TEXT = 3
 
 
 class Browsing:
@@ -107,6 +110,12 @@ class Browsing:
                 for need, names in self._candidates.items():
                     if names[:1] == [episode.name] and episode.record.ending == Ending.FINISHED:
                         self._watch(need, episode)
+                if self._has_text_to_watch(episode):
+                    self._watch(Need.VIEWER_MODEL_TEXT, episode)
+
+    def _has_text_to_watch(self, episode: Episode) -> bool:
+        is_wanted = Need.VIEWER_MODEL_TEXT in self._needs and episode.record.ending == Ending.FINISHED
+        return is_wanted and holds_model_text(episode)
 
     async def finish(self) -> None:
         """Watch what is left, and write it all down. An episode that was played again is watched again."""
@@ -118,13 +127,26 @@ class Browsing:
             whole = [episode for need in _TO_THE_END if (episode := chosen.get(need))]
             others = other_endings(episodes, whole, await self._most_endings(chosen.get(Need.VIEWER)))
             watches += [(episode, self._watch(Need.VIEWER_ENDINGS, episode)) for episode in others]
+        with_text = list(filter(self._has_text_to_watch, episodes))[:_MOST_WITH_MODEL_TEXT]
+        watches += [(episode, self._watch(Need.VIEWER_MODEL_TEXT, episode)) for episode in with_text]
         if not all(watch.done() for _, watch in watches):
             self._session.events.say("Watching the replay in a browser")
         seen: dict[Episode, Visits] = {}
         for episode, watch in watches:
             seen.setdefault(episode, {}).update(await watch)
         for episode, visits in seen.items():
+            visits.update(await self._with_plain_text(episode, visits.get("model-text")))
             save_visits(episode.folder, self._browser.version, visits)
+
+    async def _with_plain_text(self, episode: Episode, visit: Visit | None) -> Visits:
+        """The control of a visit that the model's text may have spoiled."""
+        if visit is None or visit.trouble or (visit.playthrough and not visit.fault and not visit.spills):
+            return {}
+        for other in filter(has_replay, self._session.evidence.episodes):
+            is_sound = not {Kind.MODEL_OFFERED, Kind.LEAGUE, Kind.VARIANT}.isdisjoint(other.record.kinds)
+            if is_sound and other.record.variant == episode.record.variant:
+                return await self._visits(Need.VIEWER_MODEL_TEXT, other, "plain-text")
+        return {}
 
     async def _most_endings(self, smoke: Episode | None) -> int:
         """Fewer for a viewer that is costly to play through."""
@@ -146,7 +168,8 @@ class Browsing:
             self._watches[need, episode] = asyncio.create_task(self._visits(need, episode))
         return self._watches[need, episode]
 
-    async def _visits(self, need: Need, episode: Episode) -> Visits:
+    async def _visits(self, need: Need, episode: Episode, name: VisitName | None = None) -> Visits:
+        name = name or _VISIT_NAMES.get(need, "replay")
         watcher, viewer = self._watcher, self._context.manifest.game.replay_viewer
         built = self._session.preparation.built
         bundle = built.viewer_bundle if built else None
@@ -162,11 +185,12 @@ class Browsing:
             Need.VIEWER_LEAGUE: partial(replays.watch_ending, watcher, until=self._until),
             Need.VIEWER_ENDINGS: partial(replays.watch_ending, watcher, until=self._until),
             Need.VIEWER_NARROW: partial(replays.watch_narrow, watcher, names=names),
+            Need.VIEWER_MODEL_TEXT: partial(replays.watch_model_text, watcher, name=name, until=self._until),
         }
         if viewer and bundle:
             compress = viewer.replay_compression == "gzip"
             return await watches[need](StaticViewer(bundle.path, episode.folder / REPLAY, compress))
-        return await self._served(episode, _VISIT_NAMES.get(need, "replay"), watches[need])
+        return await self._served(episode, name, watches[need])
 
     async def _served(self, episode: Episode, name: VisitName, watch: Callable[[Viewer], Awaitable[Visits]]) -> Visits:
         try:

@@ -19,6 +19,7 @@ _SETTLE_SECONDS = 0.4
 _LAST_FRAME_SECONDS = 1.0
 _HALF_WRITTEN_SECONDS = 5.0
 _FRAMES_TO_SHOW_A_PACE = 8
+_CALLS_TO_SHOW_A_LOOP = 100
 
 
 class EndingWatch:
@@ -28,7 +29,8 @@ class EndingWatch:
         self.spectator: Spectator | None = None
         waits = live.context.profile.other_waits(live.scenario.config).values()
         self._extra_seconds = max(waits, default=0) if live.may_wait else 0
-        self._logged = 0
+        self._logged = self._calls_at_progress = 0
+        self._logged_at = 0.0
         self._crash_seen_at: float | None = None
 
     @property
@@ -124,11 +126,21 @@ class EndingWatch:
         live = self._live
         live.last_progress = max(live.last_progress, self._workspace.last_change)
         # A game may log that it waits for a broken seat or the model; any other may be working with nothing to send.
-        if not (live.has_broken_socket or (live.sidecar and live.sidecar.journal.has_unanswered)):
+        if not (live.has_broken_socket or self._waits_for_the_model()):
             logged = sum(log.size for log in live.logs)
             if logged > self._logged:
                 self._logged = logged
                 live.note_progress()
+                self._logged_at = live.last_progress
+
+    def _waits_for_the_model(self) -> bool:
+        """Whether a call has failed, or many were answered with only log lines to show for them."""
+        if (sidecar := self._live.sidecar) is None:
+            return False
+        calls = sum(sidecar.journal.counts.values())
+        if self._live.last_progress != self._logged_at:
+            self._logged_at, self._calls_at_progress = self._live.last_progress, calls
+        return sidecar.journal.has_unanswered or calls - self._calls_at_progress > _CALLS_TO_SHOW_A_LOOP
 
     def _cannot_finish_in_time(self) -> bool:
         """Give up early on a broken seat whose pace is already plain, rather than spend the whole budget on it."""
