@@ -33,7 +33,8 @@ def has_replay(episode: Episode) -> bool:
 
 
 def may_be_opened(episode: Episode) -> bool:
-    return has_replay(episode) and Kind.SEAT_PAGE not in episode.record.kinds and not has_made_up_config(episode)
+    has_its_own_check = not {Kind.SEAT_PAGE, Kind.OUTAGE, Kind.MODEL_FAULT}.isdisjoint(episode.record.kinds)
+    return has_replay(episode) and not has_its_own_check and not has_made_up_config(episode)
 
 
 @lru_cache(maxsize=256)
@@ -41,11 +42,17 @@ def holds_markup(episode: Episode) -> bool:
     """Whether a seat's markup reached the replay, however the game quotes it."""
     if not has_replay(episode) or all(seat.role != Role.WRONG_MOVES for seat in episode.record.seats):
         return False
+    return replay_holds(episode, [_MARKUP_ID])
+
+
+def replay_holds(episode: Episode, marks: Sequence[bytes]) -> bool:
+    """Whether any of these is in it, in either case."""
     tail, searched = b"", 0
     for chunk in unpacked_chunks(episode.folder / REPLAY):
-        if _MARKUP_ID in (tail + chunk).lower():
+        text = (tail + chunk).lower()
+        if any(mark in text for mark in marks):
             return True
-        tail, searched = (tail + chunk)[-len(_MARKUP_ID) :], searched + len(chunk)
+        tail, searched = text[-max(map(len, marks)) :], searched + len(chunk)
         if searched > _MOST_SEARCHED_BYTES:
             break
     return False

@@ -21,6 +21,8 @@ VisitName = Literal[
     "uncompressed",  # with plain bytes, when it broke on gzip
     "corrupt",  # with bytes that are no replay
     "ending",  # the viewer on another episode's replay, with its clock run fast from the first picture
+    "model-text",  # the same at the width of the hosted embed, on a replay that holds odd text from the model
+    "plain-text",  # its control, on the replay of an episode with sound replies
     "in-play",  # the player page, seated in a game
     "player",
     "global",
@@ -41,6 +43,7 @@ BROKEN_SEAT_KINDS = (Kind.DROPPED, Kind.BAD_FILE, Kind.SILENT, Kind.ABSENT, Kind
 
 # Loading and laying out change a picture too, so playback must show later than this.
 _OPENING_SECONDS = 1.5
+_SPARE_PIXELS = 8
 
 
 class Shot(Observation):
@@ -109,6 +112,9 @@ class Playthrough(Observation):
     """Short lines that showed before those, one of each wording."""
     markup: Literal["text", "element"] | None = None
     """What became of the markup that a seat wrote. None if it never showed."""
+    shows_model_text: bool = False
+    overflow: int = 0
+    """The most pixels by which the page was ever wider than a narrow frame."""
 
 
 class Visit(Observation):
@@ -191,6 +197,10 @@ class Visit(Observation):
         """An error later in the replay, which came at real speed too."""
         fault = self.playthrough.fault if self.playthrough else None
         return fault if fault and fault.control == "repeated" else None
+
+    @property
+    def spills(self) -> bool:
+        return self.playthrough is not None and self.playthrough.overflow > _SPARE_PIXELS
 
     @property
     def _played_on(self) -> bool:

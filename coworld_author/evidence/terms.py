@@ -100,6 +100,7 @@ class Need(StrEnum):
     VIEWER_BROKEN_SEAT = "viewer-broken-seat"
     VIEWER_LEAGUE = "viewer-league"
     VIEWER_ENDINGS = "viewer-endings"
+    VIEWER_MODEL_TEXT = "viewer-model-text"
     SEAT_PAGE = "seat-page"
     UPLOAD_SMOKE = "upload-smoke"
     UPLOAD_CERTIFICATION = "upload-certification"

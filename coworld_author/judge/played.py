@@ -6,6 +6,7 @@ from typing import Literal, TypeVar, cast
 
 from coworld_author.analysis.causes import never_joined
 from coworld_author.analysis.episode_diff import MOST_GREETINGS, action_times
+from coworld_author.analysis.model_harm import Choking, choking
 from coworld_author.analysis.network import fatal_calls
 from coworld_author.analysis.seed_faults import SeedFault, has_made_up_config, seed_faults
 from coworld_author.evidence.episode import Episode
@@ -35,8 +36,12 @@ def why_nothing(case: Case) -> Outcome:
     return Skip("None of the episodes that it needs was asked for.")
 
 
-def episodes_of(case: Case, *kinds: Kind) -> tuple[list[Episode], list[Outcome]]:
-    """The episodes of these kinds (of any kind, if none is named), and an outcome for each that is missing."""
+def episodes_of(case: Case, *kinds: Kind, model_trouble: bool = False) -> tuple[list[Episode], list[Outcome]]:
+    """The episodes of these kinds, and an outcome for each that is missing.
+
+    With no kind named they are of any kind, but those with a misbehaving model come only with `model_trouble`: their
+    own checks name the fault that did the harm.
+    """
     if case.evidence is None:
         return [], [why_nothing(case)]
     found, gaps = [], list[Outcome]()
@@ -48,8 +53,12 @@ def episodes_of(case: Case, *kinds: Kind) -> tuple[list[Episode], list[Outcome]]
                 continue  # A game need not play well under a config that no variant has.
             elif not kinds and Kind.RETIRED_VARIABLES in episode.record.kinds:
                 continue  # Nor under variables that hosted never sets.
+            elif not kinds and not model_trouble and has_model_trouble(episode):
+                continue
             elif episode in _cut_off(case):
                 gaps.append(Blocked("contract.egress"))
+            elif (choked := choking_on_replies(case)) and choked.explains(episode):
+                gaps.append(Blocked("model.faults"))
             elif any(fault.explains(episode) for fault in _faults_of_seeds(case)):
                 if kinds:  # A check that reads every episode has others to go by.
                     gaps.append(Blocked("variants.seeds"))
@@ -104,6 +113,13 @@ class EveryEpisode(Episodes):
         return episodes_of(case)
 
 
+class EveryLeak(Episodes):
+    """As `EveryEpisode`, with those in which the model misbehaved: the report of an error is where secrets slip out."""
+
+    def read(self, case: Case) -> tuple[list[Episode], list[Outcome]]:
+        return episodes_of(case, model_trouble=True)
+
+
 class Together(Episodes):
     """Episodes of these kinds are played, where a game has them. The function gets the case, and finds them itself."""
 
@@ -130,6 +146,14 @@ def once_per_case(compute: Callable[[Case], _T]) -> Callable[[Case], _T]:
 def _cut_off(case: Case) -> Collection[Episode]:
     """The episodes that may have failed only because the network was closed."""
     return fatal_calls(case.evidence.episodes if case.evidence else [])
+
+
+@once_per_case
+def choking_on_replies(case: Case) -> Choking | None:
+    """Only `certify` has the check that reports it."""
+    if case.evidence is None or case.command != "certify":
+        return None
+    return choking([episode for episode in case.evidence.episodes if episode not in _cut_off(case)])
 
 
 @once_per_case

@@ -39,6 +39,8 @@ _TITLES = {
     "player": "The player page",
     "in-play": "The player page, on its turn",
     "ending": "Another episode's replay",
+    "model-text": "With odd text from the model, in the hosted embed",
+    "plain-text": "The same with sound replies",
 }
 
 

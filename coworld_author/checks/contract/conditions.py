@@ -6,17 +6,29 @@ from functools import partial
 from coworld_author.analysis.causes import (
     crash_remedy,
     ending_exhibits,
-    ending_text,
     game_log,
+    player_remedy,
     seat_log,
     size_text,
     who,
 )
+from coworld_author.analysis.model_fines import is_not_to_blame
+from coworld_author.analysis.model_harm import blamed_slot, dead_seat, harm_of, is_inconclusive
+from coworld_author.analysis.model_trials import Trial
 from coworld_author.checks.contract.lifecycle import never_started
 from coworld_author.evidence.episode import REPLAY, RESULTS, Episode
+from coworld_author.evidence.model_faults import faults_record
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.judge.declaration import NO_RELAY, Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import Episodes, EveryEpisode, baselines_crash, did_not_finish, first_of, is_ordinary
+from coworld_author.judge.played import (
+    Episodes,
+    EveryEpisode,
+    baselines_crash,
+    did_not_finish,
+    episodes_of,
+    first_of,
+    is_ordinary,
+)
 from coworld_author.report.record import Exhibit
 
 _WRITING_SECONDS = 0.25
@@ -179,14 +191,27 @@ def model_outage(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield Skip("Nothing called the model.") if record.ending == Ending.FINISHED else did_not_finish(episode)
     else:
         callers = ", ".join(f"{'the game' if name == 'game' else name} ({count})" for name, count in calls.items())
-        if record.ending == Ending.FINISHED:
-            yield Seen(f"Calls to the model: {callers}.")
-        elif record.ending == Ending.OUT_OF_TIME or (record.ending == Ending.PLAYER_CRASHED and baselines_crash(case)):
-            yield did_not_finish(episode)
-        else:
-            yield fail(
-                f"When every call to the model got 429, {ending_text(episode)}. Calls: {callers}.",
-                f"{crash_remedy(episode)} {_FALL_BACK}".strip(),
-                episode=episode.name,
-                exhibits=ending_exhibits(episode),
-            )
+        yield _after_an_outage(case, episode, callers)
+
+
+def _after_an_outage(case: Case, episode: Episode, callers: str) -> Outcome:
+    ending, faults = episode.record.ending, faults_record(episode)
+    harm, slot, seat = harm_of(episode, case.manifest, case.profile), blamed_slot(episode), dead_seat(episode)
+    if is_inconclusive(episode):
+        return Seen(f"The game declared the episode inconclusive, as the platform allows. Calls: {callers}.")
+    if faults and slot is not None and is_not_to_blame(Trial(episode, faults, harm), slot):
+        return Blocked("model.blame")
+    if harm is None:
+        return Seen(f"Calls to the model: {callers}.") if ending == Ending.FINISHED else did_not_finish(episode)
+    sound = episodes_of(case, Kind.SMOKE, Kind.ORDINARY, Kind.MODEL_OFFERED)[0]
+    usual = (harm_of(each, case.manifest, case.profile) for each in sound)
+    if (seat and baselines_crash(case)) or any(other and other.cause == harm.cause for other in usual):
+        return Unchecked(f"With no outage too, {harm.clause}.")
+    finding = fail(
+        f"When every call to the model got 429, {harm.clause}. Calls: {callers}.",
+        f"{player_remedy(episode, seat) if seat else crash_remedy(episode)} {_FALL_BACK}".strip(),
+        episode=episode.name,
+        exhibits=[seat_log(episode, seat.slot)] if seat else ending_exhibits(episode),
+    )
+    # Hosted, such a player has no model until someone uploads it with --use-llm.
+    return finding.as_warning() if seat and seat.model_enabled is False else finding

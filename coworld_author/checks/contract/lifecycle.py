@@ -192,7 +192,8 @@ def memory(case: Case) -> Iterator[Outcome]:
     yield from gaps
     if episodes and case.evidence:
         for episode in case.evidence.attempts:
-            if not (played.has_wrong_moves(episode) or has_made_up_config(episode)):
+            has_its_own_check = played.has_wrong_moves(episode) or played.has_model_trouble(episode)
+            if not (has_its_own_check or has_made_up_config(episode)):
                 yield from _memory_outcomes(case, episode)
         if not any(episode.record.ending == Ending.FINISHED for episode in episodes):
             yield Unchecked("No episode finished.")

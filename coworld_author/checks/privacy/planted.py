@@ -10,7 +10,7 @@ from coworld_author.evidence.episode_record import Sighting, Surface
 from coworld_author.evidence.folder import ImageRecord
 from coworld_author.evidence.terms import Capability, Ending, Kind, Need
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import Episodes, EveryEpisode, Together, episodes_of, first_of
+from coworld_author.judge.played import Episodes, EveryEpisode, EveryLeak, Together, episodes_of, first_of
 from coworld_author.report.record import Exhibit, Finding, Location
 
 _PLACES: dict[Surface, str] = {
@@ -60,7 +60,7 @@ def _finding(episode: Episode, subject: str, sighting: Sighting, remedy: str = "
     why="A token opens its seat. Players can reach /global, and anyone who can see an episode can read its log.",
     fix="Take `tokens` out of the config before any of it is sent, logged or saved.",
     commands=("certify", "run"),
-    on=EveryEpisode(Kind.SMOKE, Kind.ORDINARY),
+    on=EveryLeak(Kind.SMOKE, Kind.ORDINARY),
 )
 def tokens(case: Case, episode: Episode) -> Iterator[Outcome]:
     for sighting in _sightings(episode, "token"):
@@ -81,7 +81,7 @@ def tokens(case: Case, episode: Episode) -> Iterator[Outcome]:
     why="The game log, the results and the replay are not private, and a signed URL is as good as its secret.",
     fix="Never print or send a secret, or the environment that holds it. Replace any that has been published.",
     commands=("certify", "run"),
-    on=EveryEpisode(Kind.SMOKE, Kind.ORDINARY),
+    on=EveryLeak(Kind.SMOKE, Kind.ORDINARY),
 )
 def secrets(case: Case, episode: Episode) -> Iterator[Outcome]:
     for sighting in _sightings(episode, "secret"):
