@@ -11,6 +11,7 @@ from coworld_author.analysis.network import fatal_calls
 from coworld_author.analysis.seed_faults import SeedFault, has_made_up_config, seed_faults
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import SeatRecord
+from coworld_author.evidence.model_faults import FAULTS_RECORD
 from coworld_author.evidence.terms import INTERRUPTED, Ending, Kind, Role
 from coworld_author.judge.declaration import Blocked, Case, Command, Judge, Outcome, Skip, Unchecked
 from coworld_author.report.record import Finding
@@ -53,7 +54,7 @@ def episodes_of(case: Case, *kinds: Kind, model_trouble: bool = False) -> tuple[
                 continue  # A game need not play well under a config that no variant has.
             elif not kinds and Kind.RETIRED_VARIABLES in episode.record.kinds:
                 continue  # Nor under variables that hosted never sets.
-            elif not kinds and not model_trouble and has_model_trouble(episode):
+            elif not kinds and not model_trouble and _has_its_own_checks(episode):
                 continue
             elif episode in _cut_off(case):
                 gaps.append(Blocked("contract.egress"))
@@ -195,6 +196,11 @@ def has_model_trouble(episode: Episode) -> bool:
     """Whether the model was made to misbehave or to take its time, and was called."""
     record = episode.record
     return bool(record.model_calls) and not {Kind.OUTAGE, Kind.MODEL_FAULT, Kind.MODEL_PACE}.isdisjoint(record.kinds)
+
+
+def _has_its_own_checks(episode: Episode) -> bool:
+    """The first release kept no record of the faults, and left an outage's files and logs to the other checks."""
+    return has_model_trouble(episode) and (FAULTS_RECORD in episode.damage or bool(episode.size(FAULTS_RECORD)))
 
 
 def has_wrong_moves(episode: Episode) -> bool:

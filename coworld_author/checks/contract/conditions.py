@@ -201,7 +201,7 @@ def _after_an_outage(case: Case, episode: Episode, callers: str) -> Outcome:
         return Seen(f"The game declared the episode inconclusive, as the platform allows. Calls: {callers}.")
     if faults and slot is not None and is_not_to_blame(Trial(episode, faults, harm), slot):
         return Blocked("model.blame")
-    if harm is None:
+    if harm is None or (faults is None and ending == Ending.FINISHED):
         return Seen(f"Calls to the model: {callers}.") if ending == Ending.FINISHED else did_not_finish(episode)
     sound = episodes_of(case, Kind.SMOKE, Kind.ORDINARY, Kind.MODEL_OFFERED)[0]
     usual = (harm_of(each, case.manifest, case.profile) for each in sound)
