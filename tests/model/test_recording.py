@@ -137,7 +137,7 @@ with connect(os.environ["COWORLD_PLAYER_WS_URL"], proxy=None) as line:
 
 def patient_asker(manifest):
     """It waits for ever, dies of any reply but a move, and logs its environment."""
-    debate(manifest)
+    enabled_debate(manifest)
     manifest["player"][0]["run"] = ["python", "-c", ASKER]
     manifest["certification"]["game_config"] |= {"turn_timeout_seconds": 60, "turns": 2}
 
@@ -170,10 +170,14 @@ def test_a_run_is_recorded_without_its_secrets_and_played_again(provider, tmp_pa
 
 
 @pytest.mark.slow
-def test_seats_share_a_slow_reply_and_have_not_stalled(provider, tmp_path):
+def test_seats_are_offered_the_model_and_wait_for_one_slow_reply(provider, tmp_path):
+    def without_the_flag(manifest):
+        patient_asker(manifest)
+        del manifest["player"][0]["env"]["COWORLD_LLM_ENABLED"]
+
     pauses = iter([7, 0])
     provider.routes[CHAT] = lambda body: (time.sleep(next(pauses)), provider.move(body))[1]
-    report = run_askers(tmp_path, model=provider.url, timeout_seconds=5)
+    report = run_askers(tmp_path, without_the_flag, model=provider.url, timeout_seconds=5)
     assert [episode.ending for episode in report.episodes] == ["finished"]
     assert (len(provider.posts), report.model_use.sent, report.model_use.shared) == (2, 2, 2)
 
@@ -190,11 +194,7 @@ def test_an_endpoint_that_fails_in_play_is_no_fault_of_the_game(provider, tmp_pa
 
 @pytest.mark.slow
 def test_players_keep_a_key_of_their_own(tmp_path):
-    def enabled(manifest):
-        patient_asker(manifest)
-        manifest["player"][0]["env"]["COWORLD_LLM_ENABLED"] = "true"
-
-    report = run_askers(tmp_path, enabled, secret_env={"ANTHROPIC_API_KEY": "the-players-own-key"})
+    report = run_askers(tmp_path, secret_env={"ANTHROPIC_API_KEY": "the-players-own-key"})
     log = (tmp_path / "out/episodes/episode-0001/logs/policy_agent_0.log").read_text()
     assert "<secret ANTHROPIC_API_KEY>" in log and "COWORLD_LLM_ENDPOINT" not in log
     assert (report.model_callers, report.model_use) == ([], None) and "Model calls" not in render(report)
