@@ -1,5 +1,7 @@
 """A real model's replies: which calls are sent on, what is recorded, and what is played again."""
 
+import subprocess
+import sys
 import time
 
 import pytest
@@ -216,3 +218,14 @@ def test_certify_sends_on_only_the_episodes_that_need_it(provider, tmp_path):
     assert calls["unseeded-1"] and all(call.source != Source.ENDPOINT for call in calls["unseeded-1"])
     assert report.model_use.sent == len(provider.posts) == len(calls["seeded-1"]) == 8
     assert report.model_use.shared == 8
+
+
+@pytest.mark.slow
+def test_the_pytest_plugin_passes_the_endpoint_on(provider, tmp_path):
+    project = write_project(tmp_path / "project", edit=patient_asker)
+    (project / "test_it.py").write_text("def test_it(coworld_episode):\n    coworld_episode()\n")
+    flags = ["--coworld-runtime=process", f"--coworld-model={provider.url}", "--coworld-model-name=small"]
+    command = [sys.executable, "-m", "pytest", f"--basetemp={tmp_path / 'temp'}", *flags]
+    done = subprocess.run(command, cwd=project, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    assert [body["model"] for body in provider.posts] == ["small", "small"]
