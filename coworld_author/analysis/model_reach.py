@@ -13,15 +13,13 @@ from coworld_author.evidence.model_calls import caller_name
 from coworld_author.evidence.terms import Ending, Kind, Role
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.model import Manifest
-from coworld_author.manifest.model_settings import SIDECAR_VARIABLES
+from coworld_author.manifest.model_settings import FLAG, SIDECAR_VARIABLES, is_switched_off
 from coworld_author.profile import GameProfile
 
-FLAG = "COWORLD_LLM_ENABLED"
 Program = str | None
 """A player's id, or None for the game."""
 
 _DENIAL = re.compile(r"(?i)\b(?:no|non|not|without|never)\b[^.;:]{0,30}|\w+-free\b")
-_SWITCHED_OFF = ("", "0", "false", "no", "off")
 _LOGS_READ = 3
 
 
@@ -70,12 +68,12 @@ class ModelUse:
 
     @property
     def unserved_variables(self) -> list[str]:
-        names = (name for name, value in self.env.items() if value.lower() not in _SWITCHED_OFF)
+        names = (name for name, value in self.env.items() if _is_set(value))
         return [name for name in names if UNSERVED_VARIABLE.fullmatch(name)]
 
     @property
     def asks_for_a_sidecar(self) -> bool:
-        return self.program is not None and self.env.get(FLAG, "").strip().lower() not in _SWITCHED_OFF
+        return self.program is not None and _is_set(self.env.get(FLAG, ""))
 
     @property
     def has_hint(self) -> bool:
@@ -86,6 +84,10 @@ class ModelUse:
         """The cloud's credentials count only beside another sign of a model."""
         providers = [host for host in self.hosts if PROVIDER.fullmatch(host)]
         return [*providers, *sorted(self.hosts.keys() - providers)] if providers or self.has_hint else []
+
+
+def _is_set(value: str) -> bool:
+    return bool(value.strip()) and not is_switched_off(value)
 
 
 def program_of(episode: Episode, slot: int | None) -> Program:

@@ -10,7 +10,7 @@ from coworld_author.errors import CannotJudgeError
 from coworld_author.harness.events import Events
 from coworld_author.harness.scenario import Behaviour
 from coworld_author.harness.sidecar.address import Address
-from coworld_author.manifest.model_settings import SIDECAR_VARIABLES
+from coworld_author.manifest.model_settings import FLAG, SIDECAR_VARIABLES
 from coworld_author.manifest.settings import SettingsSource
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.manifest.text import printable
@@ -48,14 +48,16 @@ def open_model(source: ManifestSource, settings: SettingsSource, address: Addres
     return RealModel(recording, endpoint)
 
 
+def _own_access(env: Mapping[str, str]) -> list[str]:
+    """The variables that give a player a key or an endpoint of its own."""
+    return [name for name in env if (name in SIDECAR_VARIABLES and name != FLAG) or _OWN_ACCESS.search(name)]
+
+
 def model_for_players(address: Address | None, secret_env: Mapping[str, str] | None, events: Events) -> Behaviour:
-    """Outside certification every player gets the sidecar, unless the players were given a model of their own."""
-    own = [
-        name
-        for name in secret_env or ()
-        if (name in SIDECAR_VARIABLES and name != "COWORLD_LLM_ENABLED") or _OWN_ACCESS.search(name)
-    ]
-    if address or not own:
+    """Outside certification every player gets the sidecar, unless it was given a model of its own."""
+    if address:
         return OfferModel()
+    if not (own := _own_access(secret_env or {})):
+        return OfferModel(unless=_own_access)
     events.say(f"The players keep their own {own[0]}, so they get no sidecar and their model calls are not counted")
     return WithholdModel()

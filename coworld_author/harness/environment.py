@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from coworld_author.errors import CannotJudgeError
 from coworld_author.evidence.recorders import Watched, Watchlist
 from coworld_author.manifest.model import Manifest
-from coworld_author.manifest.model_settings import SIDECAR_VARIABLES
+from coworld_author.manifest.model_settings import FLAG, SIDECAR_VARIABLES
 from coworld_author.manifest.runnables import Player, Runnable, cpu_cores, memory_bytes
 from coworld_author.runtimes.interface import LOOPBACK, Limits, Listener, StartError
 
@@ -69,14 +69,14 @@ def identity_env(manifest: Manifest, episode_id: str) -> dict[str, str]:
 
 
 def has_model_enabled(env: Mapping[str, str]) -> bool:
-    return env.get("COWORLD_LLM_ENABLED") == "true"
+    return env.get(FLAG) == "true"
 
 
 def with_sidecar(env: Mapping[str, str], endpoint: str) -> dict[str, str]:
     kept = {name: value for name, value in env.items() if name not in SIDECAR_VARIABLES}
     keys = dict.fromkeys(("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY"), "sidecar")
     routes = {"COWORLD_LLM_ENDPOINT": endpoint, "ANTHROPIC_BASE_URL": endpoint, "OPENAI_BASE_URL": f"{endpoint}/v1"}
-    return kept | routes | keys | {"COWORLD_LLM_ENABLED": "true"}
+    return kept | routes | keys | {FLAG: "true"}
 
 
 def extra_ports(env: Mapping[str, str], *, as_declared: bool) -> dict[int, int]:

@@ -11,14 +11,20 @@ from coworld_author.manifest.base import broken_rule
 from coworld_author.manifest.tables import Table, Text
 
 MODEL_SLUG = re.compile(r"[A-Za-z0-9][\w.-]*/[A-Za-z0-9][\w.:-]*", re.ASCII)
+FLAG = "COWORLD_LLM_ENABLED"
+SLOT_HEADER = "X-Coworld-Player-Slot"
 SIDECAR_VARIABLES = (
-    *("COWORLD_LLM_ENDPOINT", "COWORLD_LLM_ENABLED", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"),
+    *("COWORLD_LLM_ENDPOINT", FLAG, "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"),
     *("ANTHROPIC_AUTH_TOKEN", "OPENAI_BASE_URL", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "AWS_ACCESS_KEY_ID"),
     *("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
 )
 """Hosted drops the author's values of these from a program that has a sidecar."""
 SYSTEM_ONE_FACTOR = 4
 """System One allows this many times the calls of the chat routes."""
+
+
+def is_switched_off(value: str) -> bool:
+    return value.strip().lower() in ("0", "false", "no", "off")
 
 
 def _slug(text: str) -> str:

@@ -1,15 +1,17 @@
 """Learns who calls the model, and in which scenario, for the experiments on it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import Unplayed
 from coworld_author.evidence.terms import Capability, Ending, Kind
+from coworld_author.harness.environment import has_model_enabled
 from coworld_author.harness.experiment import SoFar
 from coworld_author.harness.live import LiveEpisode
 from coworld_author.harness.scenario import Behaviour, Scenario
+from coworld_author.manifest.model_settings import FLAG, is_switched_off
 from coworld_author.scenarios.maker import ScenarioMaker
 
 CALLING = (Kind.MODEL_OFFERED, Kind.LEAGUE)
@@ -18,13 +20,17 @@ CALLING = (Kind.MODEL_OFFERED, Kind.LEAGUE)
 
 @dataclass(frozen=True)
 class OfferModel:
-    """These players get a sidecar, as if they had been uploaded with `--use-llm`. By default, all do."""
+    """The players get a sidecar, as if they had been uploaded with `--use-llm`; but not one that switches it off."""
 
-    slots: Collection[int] | None = None
+    unless: Callable[[Mapping[str, str]], object] = lambda env: False
+    """Picks, by its environment, a player that gets one only if it asks."""
 
     def install(self, live: LiveEpisode) -> None:
         if live.sidecar:
-            live.sidecar.offered.update(range(len(live.seats)) if self.slots is None else self.slots)
+            live.sidecar.serves_player = self._serves
+
+    def _serves(self, env: Mapping[str, str]) -> bool:
+        return has_model_enabled(env) or not (is_switched_off(env.get(FLAG, "")) or self.unless(env))
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,7 @@ class WithholdModel:
 
     def install(self, live: LiveEpisode) -> None:
         if live.sidecar:
-            live.sidecar.serves_players = False
+            live.sidecar.serves_player = lambda env: False
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,14 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
+from coworld_author.commands.model_option import model_for_players
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.model_calls import MODEL_CALLS, Source, calls_of
 from coworld_author.evidence.terms import Capability, Kind
+from coworld_author.harness.events import Events
 from coworld_author.harness.live import LiveEpisode
 from coworld_author.harness.scenario import RunContext, Scenario, Seat
+from coworld_author.harness.sidecar.address import Address
 from coworld_author.harness.sidecar.exchange import Refusal, Reply
 from coworld_author.harness.sidecar.limits import THINKING_SECONDS, HostedClock
 from coworld_author.harness.sidecar.server import Sidecar
@@ -20,6 +23,7 @@ from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.model_settings import ModelSettings
 from coworld_author.manifest.settings import GameSettings
 from coworld_author.profile import resolve_profile
+from coworld_author.scenarios.model import OfferModel
 from tests.support.specimen import manifest
 
 LOOPBACK = SimpleNamespace(harness_bind="127.0.0.1", harness_host="127.0.0.1")
@@ -74,10 +78,30 @@ def test_only_an_enabled_or_offered_player_gets_one_and_loses_its_own_keys(tmp_p
             "LEVEL": "3",
             **ENABLED,
         }
-        live.sidecar.offered.add(0)
+        OfferModel().install(live)
         assert (await live.with_model(0, {"COWORLD_LLM_MODEL": "a/b"}))["COWORLD_LLM_MODEL"] == "a/b"
         assert [seat.model_enabled for seat in live.record.seats] == [False, True]
         assert "COWORLD_LLM_MODEL" not in await live.with_model(None, {})
+
+    visit(tmp_path, visitor)
+
+
+@pytest.mark.parametrize(
+    ("env", "address", "is_served"),
+    [
+        ({}, None, True),
+        ({"COWORLD_LLM_ENABLED": "false"}, None, False),
+        ({"COWORLD_LLM_ENABLED": "false"}, Address("http://127.0.0.1:1/v1"), False),
+        ({"OPENAI_BASE_URL": "mine"}, None, False),
+        ({"OPENAI_BASE_URL": "mine"}, Address("http://127.0.0.1:1/v1"), True),
+        ({"OPENAI_BASE_URL": "mine", **ENABLED}, None, True),
+    ],
+)
+def test_an_offer_passes_over_a_player_that_switches_it_off_or_has_its_own_model(tmp_path, env, address, is_served):
+    async def visitor(live, game):
+        model_for_players(address, None, Events(None)).install(live)
+        assert (await live.with_model(0, env) != env) == is_served
+        assert (live.record.seats[0].model_enabled is not None) == is_served
 
     visit(tmp_path, visitor)
 

@@ -14,16 +14,16 @@ from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, check, fail, warn
 from coworld_author.judge.model_use import model_refusals, model_uses, rehearsed
 from coworld_author.judge.played import Together, episodes_of
+from coworld_author.manifest.model_settings import SLOT_HEADER
 from coworld_author.manifest.settings import SETTINGS_NAME
 from coworld_author.manifest.text import counted, shortened
 from coworld_author.report.record import Exhibit
 
-_SLOT_HEADER = "X-Coworld-Player-Slot"
 _FAULTS = {
     Rule.STREAM: "asks for a streamed reply",
     Rule.MODEL_NAME: "names its model by something other than a provider/model slug",
     Rule.MODEL_NOT_ALLOWED: "asks for a model that the league does not allow",
-    Rule.SLOT_HEADER: f"sends an {_SLOT_HEADER} header that names no seat",
+    Rule.SLOT_HEADER: f"sends an {SLOT_HEADER} header that names no seat",
     Rule.BODY: "sends a malformed request",
     Rule.ROUTE: "calls a route that the sidecar lacks",
 }
@@ -99,8 +99,8 @@ def _attribution(episodes: list[Episode]) -> Outcome:
         addressed = {slots[0]: phrase for phrase, slots in sorted(named.items()) if len(slots) == 1}
         if len(addressed) > 1:
             return warn(
-                f"The game's prompts speak to one seat at a time, but no call has the {_SLOT_HEADER} header.",
-                f"Send `{_SLOT_HEADER}: N` with each call for seat N. Without it, no seat's limits apply, and one "
+                f"The game's prompts speak to one seat at a time, but no call has the {SLOT_HEADER} header.",
+                f"Send `{SLOT_HEADER}: N` with each call for seat N. Without it, no seat's limits apply, and one "
                 "player can use up the calls of all.",
                 episode=episode.name,
                 exhibits=[Exhibit(label="From the prompts", text="\n".join(list(addressed.values())[:5]))],

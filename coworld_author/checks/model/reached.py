@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from coworld_author.analysis.model_logs import failed_provider_calls, logs_by_slot, model_calls, signs_of_no_model
-from coworld_author.analysis.model_reach import FLAG, ModelUse, Obstacle, Place
+from coworld_author.analysis.model_reach import ModelUse, Obstacle, Place
 from coworld_author.analysis.providers import PROVIDER
 from coworld_author.checks.model.common import who
 from coworld_author.checks.model.unseen import NONE_LOGGED, why_no_calls
@@ -13,6 +13,7 @@ from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, check, warn
 from coworld_author.judge.model_use import model_uses
 from coworld_author.judge.played import Together, episodes_of, why_nothing
+from coworld_author.manifest.model_settings import FLAG
 from coworld_author.manifest.settings import SETTINGS_NAME
 from coworld_author.manifest.text import counted, quoted
 from coworld_author.report.record import Exhibit, Finding, Location

@@ -6,9 +6,7 @@ from typing import Any
 
 from coworld_author.evidence.model_calls import Route, Rule
 from coworld_author.harness.sidecar.exchange import Refusal
-from coworld_author.manifest.model_settings import MODEL_SLUG
-
-SLOT_HEADER = "X-Coworld-Player-Slot"
+from coworld_author.manifest.model_settings import MODEL_SLUG, SLOT_HEADER
 
 
 def seat_named(headers: Sequence[str], seats: int) -> int | Refusal | None:

@@ -19,6 +19,7 @@ from coworld_author.harness.sidecar.exchange import Answer, Model, Refusal, Repl
 from coworld_author.harness.sidecar.journal import Journal
 from coworld_author.harness.sidecar.limits import THINKING_SECONDS, HostedClock, Meter
 from coworld_author.harness.sidecar.replies import made_up_reply
+from coworld_author.manifest.model_settings import SLOT_HEADER
 
 if TYPE_CHECKING:
     from coworld_author.harness.live import LiveEpisode
@@ -41,9 +42,8 @@ class Sidecar:
         self.model: Model = self._made_up
         self.variant = 0
         """Which of the valid replies to make up."""
-        self.offered: set[int] = set()
-        """The slots whose players get a sidecar although their environment does not enable it."""
-        self.serves_players = True
+        self.serves_player: Callable[[Mapping[str, str]], bool] = has_model_enabled
+        """Whether a player with this environment gets a sidecar."""
         self.more_variables: Callable[[str], dict[str, str]] = lambda endpoint: {}
         """What a program is given beside the hosted variables."""
         self._failure: Exception | None = None
@@ -52,10 +52,11 @@ class Sidecar:
     async def environment(self, slot: int | None, env: Mapping[str, str]) -> dict[str, str]:
         """What hosted would make of a program's environment. `slot` is None for the game."""
         if slot is not None:
-            if not self.serves_players:
-                return dict(env)
-            self._live.record.seats[slot].model_enabled = is_enabled = has_model_enabled(env)
-            if not (is_enabled or slot in self.offered):
+            is_served, is_enabled = self.serves_player(env), has_model_enabled(env)
+            # Left unknown where an offer passed it over, so that no check takes it to have had a sidecar.
+            if is_served or self.serves_player is has_model_enabled:
+                self._live.record.seats[slot].model_enabled = is_enabled
+            if not is_served:
                 return dict(env)
             env = {"COWORLD_LLM_MODEL": self._settings.name, **env}
         app = web.Application(client_max_size=_LARGEST_REQUEST)
@@ -78,7 +79,7 @@ class Sidecar:
         return await real.answer(request, reply, self._live) if real and not self.variant else reply
 
     async def _serve(self, caller: int | None, http: web.Request) -> web.Response:
-        named = rules.seat_named(http.headers.getall(rules.SLOT_HEADER, []), len(self._live.seats))
+        named = rules.seat_named(http.headers.getall(SLOT_HEADER, []), len(self._live.seats))
         seat = named if caller is None else caller
         if http.method == "POST":
             return await self._call(caller, seat, http)
