@@ -165,7 +165,9 @@ class Relay:
                 else:
                     delivered = [message]
                 self._observe(delivered, sender, join)
-                writer.write(raw)
+                # Many messages may be left when the other side goes, and asyncio prints a line for each that is sent.
+                if isinstance(writer, GameLine) or not writer.is_closing():
+                    writer.write(raw)
                 forwarded = end
             if len(kept) > FRAME_BYTES or parser.lost:
                 writer.write(kept)

@@ -123,6 +123,17 @@ def test_a_game_is_judged_by_its_replay_too(run, replays, status):
     assert run.verdict()[0] == status
 
 
+@pytest.mark.parametrize(("seat", "status"), [(2, "pass"), (1, "unchecked")])
+def test_the_seats_that_were_tried_stand_for_those_that_only_a_larger_variant_has(run, seat, status):
+    for variant, replay in zip((0, 0, 1), "aab", strict=True):
+        run.played(variant, ["a", "x"], {0: "AB"[variant]}, by_game=True, replay={"moves": [replay] * 5})
+    league = run.episode("league", [], model_calls={"game": 1})
+    call = ModelCall(caller=None, seat=seat, at=1, ended_at=1, prompt="Move.", reply="A", source="sample", status=200)
+    (run.folder / league.name / MODEL_CALLS).write_text(f"{call.model_dump_json()}\n")
+    result = run.judged(CHECK)[CHECK]
+    assert result.status.value == status
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("switches", "status", "said", "episodes"),

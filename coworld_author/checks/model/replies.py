@@ -43,7 +43,10 @@ def replies(case: Case) -> Iterator[Outcome]:
     missing += [did_not_finish(episode) for episode in played if episode.record.ending != Ending.FINISHED]
     # The game runs the same code for each seat, so seats that fared alike share one outcome.
     alike: dict[object, list[Caller]] = {}
+    extra = _extra_seats(trials)
     for caller, effect in trials.effects.items():
+        if caller in extra:
+            continue
         key = (effect.verdict, _is_scripted(trials, caller, effect), bool(_answered(trials, caller)))
         alike.setdefault(caller if caller.seat is None else key, []).append(caller)
     seen = []
@@ -59,8 +62,23 @@ def replies(case: Case) -> Iterator[Outcome]:
             yield from missing
         else:
             yield Unchecked(_why_undecided(case, trials, callers, effect))
+    if seen and extra:
+        seen.append(f"{_named(extra)} was not tried, since the episode that was played again has fewer seats.")
     if seen:
         yield Seen(" ".join(seen))
+
+
+def _extra_seats(trials: ReplyTrials) -> list[Caller]:
+    """Those that only a larger variant has. The seats that were tried stand for them."""
+    size = max((len(each.record.seats) for each in trials.others), default=0)
+    seats = {caller.seat: caller for caller in trials.effects if caller.seat is not None}
+    if not any(seat < size and trials.effects[caller].verdict != Verdict.UNTRIED for seat, caller in seats.items()):
+        return []
+    return [
+        caller
+        for seat, caller in seats.items()
+        if seat >= size and trials.effects[caller].verdict == Verdict.UNTRIED and _answered(trials, caller)
+    ]
 
 
 def _named(callers: Sequence[Caller]) -> str:
