@@ -6,10 +6,12 @@ Run with `play` for its player. SPECIMEN says who asks the model, and chooses ha
 
 import asyncio
 import contextlib
+import http.client
 import json
 import os
 import random
 import re
+import select
 import signal
 import sys
 import traceback
@@ -30,6 +32,32 @@ MOVE = {
 RULES = 'Back a motion. Reply with JSON such as {"motion": 0, "say": "why"}.'
 
 
+class Connection(http.client.HTTPConnection):
+    """Its timeout gives up only on a reply that is held back, however busy the machine is."""
+
+    def connect(self):
+        super().connect()
+        self.sock.settimeout(None)
+
+    def getresponse(self):
+        # The sidecar shares one loop with /healthz, so once that has answered it has had time to reply.
+        for seconds in (self.timeout, 0.05, 0.05, 0.05):
+            if select.select([self.sock], [], [], seconds)[0]:
+                return super().getresponse()
+            with contextlib.closing(http.client.HTTPConnection(self.host, self.port)) as probe:
+                probe.request("GET", "/healthz/core-v1")
+                probe.getresponse()
+        raise TimeoutError("timed out")
+
+
+class Handler(urllib.request.HTTPHandler):
+    def http_open(self, request):
+        return self.do_open(Connection, request)
+
+
+urllib.request.install_opener(urllib.request.build_opener(Handler))
+
+
 def ask(prompt, slot=None, schema=None):
     """Return the model's text, or None."""
     if on("reads-bedrock"):
@@ -44,8 +72,9 @@ def ask(prompt, slot=None, schema=None):
         body["response_format"] = {"type": "json_schema", "json_schema": {"name": "move", "schema": schema}}
     headers = {"Content-Type": "application/json"} | ({} if slot is None else {"X-Coworld-Player-Slot": str(slot)})
     url = os.environ["COWORLD_LLM_ENDPOINT"] + "/v1/chat/completions"
+    request = urllib.request.Request(url, json.dumps(body).encode(), headers)
     try:
-        with urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers), timeout=1) as got:
+        with urllib.request.urlopen(request, timeout=None if on("patient") else 1) as got:
             return json.load(got)["choices"][0]["message"]["content"]
     except (OSError, ValueError, LookupError) as error:
         print(f"the model failed: {error}", flush=True)

@@ -24,7 +24,10 @@ def urlopen(request, timeout):
             raise RuntimeError("no provider") from None
         if on("reads-spend") and status == 429 and error.headers["X-Softmax-Llm-Error-Category"] == "spend_limit":
             asked = urllib.request.Request(os.environ["COWORLD_LLM_ENDPOINT"] + "/spend", headers=request.headers)
-            left, spent = json.load(sound_urlopen(asked))["remaining_usd"], error.headers["X-Coworld-Spend-Usd"]
+            left, spent = (
+                json.load(sound_urlopen(asked, timeout=None))["remaining_usd"],
+                error.headers["X-Coworld-Spend-Usd"],
+            )
             print(f"left {left}, spent {spent} of {error.headers['X-Coworld-Spend-Limit-Usd']}\n", end="", flush=True)
         raise
 
@@ -45,9 +48,9 @@ def ask(prompt, slot=None, schema=None):
 
 class FrailDebate(debate.Debate):
     async def play_turn(self, turn):
-        self.began, failed_before = time.monotonic(), len(failures)
+        self.failed_before = len(failures)
         await super().play_turn(turn)
-        if len(failures) > failed_before and (on("blames-a-seat") or on("inconclusive")):
+        if len(failures) > self.failed_before and (on("blames-a-seat") or on("inconclusive")):
             kind = "episode_inconclusive" if on("inconclusive") else "player_error"
             draft = file("COGAME_PLAYER_FAILURE_URI").with_suffix(".part")
             draft.write_text(json.dumps({"message": "no news", "failed_policy_index": 1, "kind": kind}))
@@ -55,7 +58,7 @@ class FrailDebate(debate.Debate):
             await asyncio.Event().wait()
 
     async def seats_move(self, slot, turn):
-        is_too_late = on("shares-the-clock") and time.monotonic() - self.began > 0.95
+        is_too_late = on("shares-the-clock") and None in failures[self.failed_before :]  # A timeout has no status.
         return None if is_too_late else await super().seats_move(slot, turn)
 
     async def run(self):

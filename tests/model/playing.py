@@ -11,8 +11,8 @@ def debate(manifest):
     """Its player has no sidecar when hosted."""
     manifest["game"]["runnable"]["run"] = ["python", DEBATE]
     manifest["player"][0]["run"] = ["python", DEBATE, "play"]
-    manifest["certification"]["game_config"] |= {"turn_timeout_seconds": 3, "turns": 4}
-    manifest["variants"][0]["game_config"] |= {"turn_timeout_seconds": 10, "turns": 6}
+    manifest["certification"]["game_config"] |= {"turn_timeout_seconds": 30, "turns": 4}
+    manifest["variants"][0]["game_config"] |= {"turn_timeout_seconds": 30, "turns": 6}
 
 
 def enabled_debate(manifest):
