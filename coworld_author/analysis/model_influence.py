@@ -4,9 +4,7 @@ from collections import Counter
 
 from coworld_author.analysis.episode_diff import EpisodeDiff
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.model_calls import Source, calls_of
-
-_REAL = (Source.ENDPOINT, Source.RECORDING)
+from coworld_author.evidence.model_calls import REAL_SOURCES, Source, calls_of
 
 
 def heard_otherwise(diff: EpisodeDiff) -> bool:
@@ -15,7 +13,7 @@ def heard_otherwise(diff: EpisodeDiff) -> bool:
     A reply that we make up follows from the request alone, so only a real model, a limit or a timeout is such a reason.
     """
     sides = [[call for call in calls_of(trace.episode) if call.caller is None] for trace in diff.traces]
-    if not any(call.source in _REAL or call.status in (None, 429) for calls in sides for call in calls):
+    if not any(call.source in REAL_SOURCES or call.status in (None, 429) for calls in sides for call in calls):
         return False
     one, other = (
         Counter((call.seat, call.status, call.reply * call.was_answered) for call in calls) for calls in sides

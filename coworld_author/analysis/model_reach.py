@@ -41,7 +41,7 @@ class Place:
 
 
 @dataclass
-class ModelUse:
+class ProgramUse:
     """What one program was seen to do about a model, in all episodes."""
 
     program: Program
@@ -107,12 +107,12 @@ class ModelUses:
             for place in use.had_sidecar[:_LOGS_READ] if not use.called else ():
                 self._read_logs(use, place)
 
-    def __iter__(self) -> Iterator[ModelUse]:
+    def __iter__(self) -> Iterator[ProgramUse]:
         return iter(self.by_program.values())
 
-    def _of(self, episode: Episode, slot: int | None) -> ModelUse:
+    def _of(self, episode: Episode, slot: int | None) -> ProgramUse:
         program = program_of(episode, slot)
-        return self.by_program.setdefault(program, ModelUse(program))
+        return self.by_program.setdefault(program, ProgramUse(program))
 
     def _note(self, episode: Episode) -> None:
         record = episode.record
@@ -137,7 +137,7 @@ class ModelUses:
             if is_plain and (seat is None or seat.model_enabled or (all_offered and seat.model_enabled is not None)):
                 use.had_sidecar.append(place)
 
-    def _note_hosts(self, use: ModelUse, place: Place, tried: Sequence[OutsideCall]) -> None:
+    def _note_hosts(self, use: ProgramUse, place: Place, tried: Sequence[OutsideCall]) -> None:
         for call in tried:
             is_a_provider = bool(PROVIDER.fullmatch(call.host))
             # A player's key comes with its upload, and a game's only from a secret.
@@ -147,19 +147,19 @@ class ModelUses:
             elif is_a_provider or CLOUD_CREDENTIALS.fullmatch(call.host):
                 use.hosts.setdefault(call.host, place)
 
-    def _read_logs(self, use: ModelUse, place: Place) -> None:
+    def _read_logs(self, use: ProgramUse, place: Place) -> None:
         logs = logs_by_slot(place.episode)
         # A game that runs its players writes their logs too.
         log = "\n".join(logs.values()) if self._game_hosted else logs.get(place.slot, "")
         if not use.logged and (lines := signs_of_no_model(log, self._profile)):
             use.logged, use.logged_at = lines, place
 
-    def _another_explains(self, use: ModelUse) -> bool:
+    def _another_explains(self, use: ProgramUse) -> bool:
         """A game's log and description may speak of its players' models, and a player's of the game's."""
         others = [other for other in self if (other.program is None) != (use.program is None)]
         return any(other.called or other.provider_hosts or (other.logged and use.program is None) for other in others)
 
-    def obstacle(self, use: ModelUse) -> Obstacle | None:
+    def obstacle(self, use: ProgramUse) -> Obstacle | None:
         if use.called:
             return Obstacle.NO_FLAG if use.called_without_flag and use.path else None
         # One that was never given a sidecar may well prefer it.
@@ -180,13 +180,13 @@ class ModelUses:
             return Obstacle.NEVER_CALLS if use.offered else None if use.env[FLAG] == "true" else Obstacle.NO_FLAG
         return None
 
-    def suspects(self) -> list[ModelUse]:
+    def suspects(self) -> list[ProgramUse]:
         """Those that show some sign of wanting a model, and were never seen to look for one."""
         silent = (use for use in self if use.offered and not (use.called or use.has_declared_provider))
         hinted = (use for use in silent if use.has_hint and not use.provider_hosts)
         return [use for use in hinted if self.obstacle(use) or not self._another_explains(use)]
 
-    def unseated(self) -> list[ModelUse]:
+    def unseated(self) -> list[ProgramUse]:
         return [use for use in self if use.program is not None and not use.was_seated]
 
 
@@ -196,14 +196,14 @@ def _rank(episode: Episode) -> tuple[bool, bool, str]:
     return Kind.MODEL_OFFERED not in kinds, Kind.LEAGUE not in kinds, episode.name
 
 
-def _declared(manifest: Manifest) -> Iterator[ModelUse]:
+def _declared(manifest: Manifest) -> Iterator[ProgramUse]:
     game, keys = manifest.game, " ".join(manifest.certification.game_config)
     is_described_so = _names_a_model(game.description, *manifest.tags or (), keys, *game.runnable.env)
-    yield ModelUse(None, ("game", "runnable"), game.runnable.env, is_described_so)
+    yield ProgramUse(None, ("game", "runnable"), game.runnable.env, is_described_so)
     for index, player in enumerate([] if manifest.game_hosted else manifest.player):
         names = (name for name in player.env if name != FLAG)
         is_described_so = _names_a_model(player.id, player.name, player.description, *player.run, *names)
-        yield ModelUse(player.id, ("player", index), player.env, is_described_so)
+        yield ProgramUse(player.id, ("player", index), player.env, is_described_so)
 
 
 def _names_a_model(*texts: str) -> bool:

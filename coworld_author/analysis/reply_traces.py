@@ -15,8 +15,6 @@ from coworld_author.evidence.markers import MARKER
 from coworld_author.evidence.model_calls import ModelCall, Source, calls_of
 from coworld_author.profile import GameProfile
 
-REAL = (Source.ENDPOINT, Source.RECORDING)
-
 # Too long to be said by chance, and spelt alike in any protocol.
 _PHRASE = re.compile(r"(?<![\\\w])[A-Za-z]+[,.]? [A-Za-z ,.]{14,32}[A-Za-z]")
 _MOST_PHRASES = 40

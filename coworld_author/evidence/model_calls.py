@@ -27,6 +27,9 @@ class Source(StrEnum):
     RECORDING = "recording"  # a real model, in an earlier call
 
 
+REAL_SOURCES = frozenset({Source.ENDPOINT, Source.RECORDING})
+
+
 class Rule(StrEnum):
     """A rule of the hosted sidecar that a call broke."""
 

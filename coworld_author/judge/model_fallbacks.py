@@ -7,7 +7,7 @@ from coworld_author.analysis.episode_diff import MOST_GREETINGS
 from coworld_author.analysis.model_reach import program_of
 from coworld_author.analysis.secrets.fields import Roster
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.model_calls import Source, calls_of
+from coworld_author.evidence.model_calls import REAL_SOURCES, calls_of
 from coworld_author.evidence.terms import Kind
 from coworld_author.judge.declaration import Case
 from coworld_author.judge.model_use import check_that_explains, model_uses, rehearsed
@@ -50,7 +50,7 @@ def _excuse_of(case: Case, episode: Episode, slot: int | None) -> Excuse | None:
     """None for a program that has nothing to do with a model."""
     program = program_of(episode, slot)
     if sources := {call.source for call in calls_of(episode) if call.caller == slot and call.status == 200}:
-        return Excuse.REAL_REPLIES if sources <= {Source.ENDPOINT, Source.RECORDING} else Excuse.MADE_UP_REPLIES
+        return Excuse.REAL_REPLIES if sources <= REAL_SOURCES else Excuse.MADE_UP_REPLIES
     if check := check_that_explains(case, program):
         return Excuse(check)
     use = model_uses(case).by_program.get(program)

@@ -160,6 +160,12 @@ def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width - 1]}…"
 
 
+def two_ends(text: str, width: int) -> str:
+    """For a text that starts with its rules and ends with its question, as a prompt does."""
+    half = width // 2
+    return text if len(text) <= width else f"{text[:half]}\n[...]\n{text[-half:]}"
+
+
 def quoted(value: object) -> str:
     """A value as the author would write it, short enough for a message."""
     text = json.dumps(value, ensure_ascii=False, default=str)[:_LONGEST_CREDENTIAL]

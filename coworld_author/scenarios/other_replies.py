@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from coworld_author.analysis.reply_effects import ReplyTrials, Verdict, reply_trials
-from coworld_author.analysis.reply_traces import REAL, Caller
+from coworld_author.analysis.reply_traces import Caller
 from coworld_author.evidence.episode_record import OtherReplies
 from coworld_author.evidence.folder import Unplayed
 from coworld_author.evidence.markers import MARKER
-from coworld_author.evidence.model_calls import Source, calls_of
+from coworld_author.evidence.model_calls import REAL_SOURCES, Source, calls_of
 from coworld_author.evidence.terms import Kind
 from coworld_author.harness.experiment import Experiment, SoFar
 from coworld_author.harness.live import LiveEpisode
@@ -98,7 +98,7 @@ def _next_steps(maker: ScenarioMaker, so_far: SoFar, calling: Calling) -> Iterat
     if any(effect.verdict == Verdict.NEEDS_CONTROL for effect in undecided.values()):
         yield again("usual-2", "The model's usual replies again, as a control")
     # After a real model's replies, the made-up ones that the other callers would get are a change too.
-    elif trials.usual and not any(call.source in REAL for call in calls_of(trials.usual)):
+    elif trials.usual and not any(call.source in REAL_SOURCES for call in calls_of(trials.usual)):
         for name, variant, callers in _narrower_trials(so_far, trials):
             yield again(name, f"Other valid replies, for {' and '.join(callers)} alone", variant, callers)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from coworld_author.analysis.model_logs import broken_rules_in, logs_by_slot, model_calls
 from coworld_author.analysis.model_refusals import Refusals
 from coworld_author.analysis.secrets.fields import Roster
-from coworld_author.checks.model.common import who
+from coworld_author.checks.model.common import program_name, who
 from coworld_author.checks.model.unseen import NONE_LOGGED, why_no_calls
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.model_calls import Route, Rule, calls_of
@@ -69,7 +69,7 @@ def calls(case: Case) -> Iterator[Outcome]:
 def _judged(case: Case, refusals: Refusals) -> Outcome:
     fault, rule = _FAULTS[refusals.rule], refusals.rule
     if not (harmful := refusals.harmful):
-        caller = "The game" if refusals.program is None else f"Player {refusals.program}"
+        caller = program_name(refusals.program)
         return Seen(f"{caller} {fault}, is refused, and then gets its answer another way.")
     (episode, call), model, remedy = harmful[0], case.settings.model, REMEDIES[rule]
     if rule == Rule.MODEL_NOT_ALLOWED:

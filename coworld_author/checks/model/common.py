@@ -1,5 +1,6 @@
 """What the checks of this family share."""
 
+from coworld_author.analysis.model_reach import Program, program_of
 from coworld_author.evidence.episode import Episode
 from coworld_author.judge.declaration import Skip
 
@@ -7,4 +8,8 @@ NOTHING_CALLED = Skip("Nothing called the model.")
 
 
 def who(episode: Episode, caller: int | None) -> str:
-    return "The game" if caller is None else f"Player {episode.record.seats[caller].player}"
+    return program_name(program_of(episode, caller))
+
+
+def program_name(program: Program) -> str:
+    return "The game" if program is None else f"Player {program}"

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from coworld_author.analysis.model_logs import failed_provider_calls, logs_by_slot, model_calls, signs_of_no_model
-from coworld_author.analysis.model_reach import ModelUse, Obstacle, Place
+from coworld_author.analysis.model_reach import Obstacle, Place, ProgramUse
 from coworld_author.analysis.providers import PROVIDER
-from coworld_author.checks.model.common import who
+from coworld_author.checks.model.common import program_name, who
 from coworld_author.checks.model.unseen import NONE_LOGGED, why_no_calls
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.model_calls import calls_of
@@ -57,27 +57,24 @@ def reached(case: Case) -> Iterator[Outcome]:
     for use in uses:
         if case.command == "run" and not use.was_seated:
             continue
+        name = program_name(use.program)
         if obstacle := uses.obstacle(use):
             outcomes.append(_finding(case, use, obstacle))
         elif use.called_without_flag:
-            outcomes.append(Seen(f"{_name(use)} calls the model, so it must be uploaded with --use-llm."))
+            outcomes.append(Seen(f"{name} calls the model, so it must be uploaded with --use-llm."))
         elif use.called:
             outcomes.append(Seen())
         elif use.has_declared_provider:
-            outcomes.append(Seen(f"{_name(use)} calls a declared provider, for which it needs a key of its own."))
+            outcomes.append(Seen(f"{name} calls a declared provider, for which it needs a key of its own."))
         elif use.has_hint and not use.was_seated:
             outcomes.append(
-                Unchecked(f"{_name(use)} seems to use a model, and never played; seat it in certification.players.")
+                Unchecked(f"{name} seems to use a model, and never played; seat it in certification.players.")
             )
     yield from outcomes or (each for each in why_no_calls(case) if not isinstance(each, Blocked))
 
 
-def _name(use: ModelUse) -> str:
-    return "The game" if use.program is None else f"Player {use.program}"
-
-
-def _finding(case: Case, use: ModelUse, obstacle: Obstacle) -> Finding:
-    name, place, variable = _name(use), next(iter(use.offered), None), None
+def _finding(case: Case, use: ProgramUse, obstacle: Obstacle) -> Finding:
+    name, place, variable = program_name(use.program), next(iter(use.offered), None), None
     remedy = (
         USE_THE_SIDECAR if use.program is None or use.env.get(FLAG) == "true" else f"{USE_THE_SIDECAR} {_SET_THE_FLAG}"
     )
@@ -115,7 +112,7 @@ def _finding(case: Case, use: ModelUse, obstacle: Obstacle) -> Finding:
     return warn(message, remedy, location=_location(case, use, variable), episode=episode, slot=slot, exhibits=exhibits)
 
 
-def _location(case: Case, use: ModelUse, variable: str | None) -> Location | None:
+def _location(case: Case, use: ProgramUse, variable: str | None) -> Location | None:
     if use.path is None or variable is None:
         return None
     location = case.source.locate(*use.path, "env", variable)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from coworld_author.analysis.reply_effects import Effect, ReplyTrials, Verdict, reply_trials
-from coworld_author.analysis.reply_traces import REAL, Caller
+from coworld_author.analysis.reply_traces import Caller
 from coworld_author.checks.model.common import NOTHING_CALLED
-from coworld_author.evidence.model_calls import ModelCall, Source
+from coworld_author.evidence.model_calls import REAL_SOURCES, ModelCall, Source
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, warn
 from coworld_author.judge.played import Together, did_not_finish, episodes_of
@@ -98,7 +98,7 @@ def _is_scripted(trials: ReplyTrials, caller: Caller, effect: Effect) -> bool:
     if effect.verdict != Verdict.NO_CHANGE or trials.usual is None:
         return False
     given = [each.record.other_replies for each in effect.others]
-    was_real = any(call.source in REAL for call in caller.answered(trials.usual))
+    was_real = any(call.source in REAL_SOURCES for call in caller.answered(trials.usual))
     return was_real or any(each and caller.name in each.usable for each in given)
 
 
@@ -107,7 +107,7 @@ def _warning(trials: ReplyTrials, callers: Sequence[Caller], effect: Effect) -> 
     assert usual
     firsts = [(each.name, caller.answered(each)) for each in (usual, *effect.others)]
     sources = {call.source for _, calls in firsts for call in calls}
-    if sources & {*REAL}:
+    if sources & REAL_SOURCES:
         given, doubt = "a real model's replies and made-up ones", "that model gave no legal move"
     elif Source.SAMPLE in sources:
         given, doubt = "your sample replies", "no sample is a legal move"

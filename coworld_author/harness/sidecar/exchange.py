@@ -54,3 +54,16 @@ Model = Callable[[Request], Awaitable[Answer]]
 
 def compact(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def object_in(text: str) -> dict[str, Any] | None:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def token_limit(body: Mapping[str, Any]) -> int | None:
+    most = body.get("max_tokens") or body.get("max_completion_tokens")
+    return most if type(most) is int and 0 < most < 2**31 else None

@@ -1,12 +1,11 @@
 """The three wire formats: the text of a request, and the bodies of replies and errors."""
 
-import json
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from coworld_author.evidence.model_calls import Route
-from coworld_author.harness.sidecar.exchange import Refusal, Reply, compact
+from coworld_author.harness.sidecar.exchange import Refusal, Reply, compact, object_in
 
 Json = dict[str, Any]
 
@@ -79,11 +78,7 @@ def _choice(reply: Reply, call_id: str) -> Json:
 
 def _object(text: str) -> Json:
     """These formats carry an object, so of a broken one nothing arrives."""
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        return {}
-    return value if isinstance(value, dict) else {}
+    return object_in(text) or {}
 
 
 def error_body(route: Route | None, refusal: Refusal, call_id: str) -> Json:

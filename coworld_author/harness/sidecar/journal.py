@@ -4,12 +4,12 @@ from pathlib import Path
 
 from coworld_author.evidence.model_calls import MODEL_CALLS, ModelCall, caller_name
 from coworld_author.evidence.recorders import CappedFile, Watchlist
+from coworld_author.manifest.text import two_ends
 
 _LONGEST_TEXT = 2**16
 # Past this much, a call keeps only the ends of its texts; past twice as much, it is only counted.
 _ROOMY_BYTES = 8 * 2**20
 _SHORT_TEXT = 200
-_GAP = "\n[...]\n"
 
 
 class Journal:
@@ -34,7 +34,8 @@ class Journal:
             return
         room = _LONGEST_TEXT if file.written < _ROOMY_BYTES else _SHORT_TEXT
         prompt, reply = self._redacted(call.prompt), self._redacted(call.reply)
-        call.prompt, call.reply, call.prompt_is_cut = _ends(prompt, room), _ends(reply, room), len(prompt) > room
+        call.prompt, call.reply = two_ends(prompt, room), two_ends(reply, room)
+        call.prompt_is_cut = len(prompt) > room
         call.path, call.model = (self._redacted(text)[:_SHORT_TEXT] for text in (call.path, call.model))
         file.write(call.model_dump_json(exclude_defaults=True).encode() + b"\n")
 
@@ -45,8 +46,3 @@ class Journal:
     def close(self) -> None:
         if self._file:
             self._file.close()
-
-
-def _ends(text: str, room: int) -> str:
-    """A prompt starts with its rules and ends with its question."""
-    return text if len(text) <= room else text[: room // 2] + _GAP + text[-room // 2 :]

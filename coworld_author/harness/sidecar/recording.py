@@ -18,11 +18,11 @@ from coworld_author.evidence.model_calls import Route, Source
 from coworld_author.evidence.output import write_atomically
 from coworld_author.harness.sidecar.exchange import Reply, Request
 from coworld_author.harness.sidecar.shapes import shape_of
-from coworld_author.manifest.text import dotted, printable
+from coworld_author.manifest.text import dotted, printable, two_ends
 from coworld_author.runtimes.interface import MachineError
 
 _LARGEST_FILE = 128 * 2**20
-_PROMPT_ENDS = 2000
+_PROMPT_KEPT = 4000
 _QUESTION = 200
 _MERGE_MARKER = re.compile(r"([<=>|])\1{6}( |$)")
 _UUID = re.compile(rb"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -80,8 +80,7 @@ def _digest(value: Mapping[str, Any]) -> str:
 
 
 def _kept(prompt: str) -> str:
-    text = mask_credentials(printable(prompt))
-    return text if len(text) <= 2 * _PROMPT_ENDS else f"{text[:_PROMPT_ENDS]}\n[...]\n{text[-_PROMPT_ENDS:]}"
+    return two_ends(mask_credentials(printable(prompt)), _PROMPT_KEPT)
 
 
 def _features(prompt: str) -> Features:

@@ -1,13 +1,10 @@
 """The replies that no real model wrote: the author's samples, or else ones made up to fit the request."""
 
-import json
-from typing import Any
-
 from coworld_author.evidence.markers import marker
 from coworld_author.evidence.model_calls import Route, Source
 from coworld_author.harness.sidecar import prefill
 from coworld_author.harness.sidecar.decisions import answers_to
-from coworld_author.harness.sidecar.exchange import Reply, Request, compact
+from coworld_author.harness.sidecar.exchange import Reply, Request, compact, object_in
 from coworld_author.harness.sidecar.instances import fits, made_for
 from coworld_author.harness.sidecar.shapes import Shape, shape_of
 from coworld_author.manifest.model_settings import ModelSettings, Sample
@@ -32,7 +29,7 @@ def rated_reply(request: Request, settings: ModelSettings, variant: int) -> tupl
 def _from_sample(request: Request, shape: Shape, sample: Sample, variant: int) -> Reply | None:
     """None if no model could answer this request so."""
     text = sample.texts[variant % len(sample.replies)]
-    value = _object_in(text)
+    value = object_in(text)
     if request.route == Route.SYSTEM_ONE:
         questions = request.body["questions"]
         if not value or not value.keys() & questions.keys():
@@ -68,11 +65,3 @@ def _made_up(shape: Shape, variant: int, sentence: str) -> tuple[Reply, bool]:
     if not shape.prefill and (shape.wants_json or shape.schema is not None):
         return Reply(Source.PLAIN, compact({"note": sentence})), False
     return Reply(Source.PLAIN, prefill.finished(shape.prefill, sentence)), False
-
-
-def _object_in(text: str) -> dict[str, Any] | None:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None

@@ -15,7 +15,7 @@ from coworld_author.evidence.model_calls import ModelCall, Route, Rule, Source
 from coworld_author.harness.environment import has_model_enabled, with_sidecar
 from coworld_author.harness.services import serving
 from coworld_author.harness.sidecar import formats, rules
-from coworld_author.harness.sidecar.exchange import Answer, Model, Refusal, Reply, Request
+from coworld_author.harness.sidecar.exchange import Answer, Model, Refusal, Reply, Request, token_limit
 from coworld_author.harness.sidecar.journal import Journal
 from coworld_author.harness.sidecar.limits import THINKING_SECONDS, HostedClock, Meter
 from coworld_author.harness.sidecar.replies import made_up_reply
@@ -130,8 +130,7 @@ class Sidecar:
             call.prompt = formats.prompt_of(route, body)
         except (ValueError, RecursionError, web.HTTPRequestEntityTooLarge, web.RequestPayloadError):
             return None
-        most = body.get("max_tokens") or body.get("max_completion_tokens")
-        call.model, call.max_tokens = str(body.get("model", "")), most if type(most) is int else None
+        call.model, call.max_tokens = str(body.get("model", "")), token_limit(body)
         # The model reads the tools and the schema too.
         described = [body[key] for key in ("tools", "response_format", "output_config") if body.get(key)]
         call.input_tokens = _tokens(call.prompt + "".join(map(str, described)))

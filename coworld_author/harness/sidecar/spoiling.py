@@ -7,7 +7,7 @@ from typing import Any
 
 from coworld_author.evidence.model_faults import LONG_TEXT_MARK, WIDE_CHARACTER, ModelFault
 from coworld_author.evidence.wrong_moves import MARKUP
-from coworld_author.harness.sidecar.exchange import Reply, Request, compact
+from coworld_author.harness.sidecar.exchange import Reply, Request, compact, token_limit
 from coworld_author.harness.sidecar.prefill import rest_of
 from coworld_author.harness.sidecar.shapes import shape_of
 
@@ -37,15 +37,11 @@ def spoiled(reply: Reply, fault: ModelFault, request: Request, earlier: int) -> 
             return replace(reply, text=f"```json\n{reply.text}\n```", tool=None)
     # A reply that goes on from the caller's own first words is whole only with them.
     prefill = "" if reply.tool else shape_of(request).prefill
-    text = _with_odd_text(prefill + reply.text, fault, _token_limit(request), earlier)
+    # A caller may rely on its limit to bound a reply.
+    tokens = min(token_limit(request.body) or _MOST_TOKENS, _MOST_TOKENS)
+    text = _with_odd_text(prefill + reply.text, fault, tokens, earlier)
     rest = rest_of(text, prefill)
     return replace(reply, text=text if rest is None else rest)
-
-
-def _token_limit(request: Request) -> int:
-    """A caller may rely on its limit to bound a reply."""
-    most = request.body.get("max_tokens") or request.body.get("max_completion_tokens")
-    return min(most, _MOST_TOKENS) if type(most) is int and most > 0 else _MOST_TOKENS
 
 
 def _odd_text(fault: ModelFault, tokens: int, earlier: int) -> str:
