@@ -3,7 +3,7 @@
 from enum import StrEnum
 from functools import lru_cache
 
-from pydantic import Field, ValidationError
+from pydantic import Field, FiniteFloat, ValidationError
 
 from coworld_author.evidence.episode import DamagedEvidenceError, Episode
 from coworld_author.evidence.episode_record import Observation
@@ -52,8 +52,8 @@ class ModelCall(Observation):
     """The seat that it was made for: the caller's own, or the one in the game's slot header."""
     path: str = ""
     model: str = ""
-    at: float = 0.0
-    ended_at: float = 0.0
+    at: FiniteFloat = 0.0
+    ended_at: FiniteFloat = 0.0
     request_bytes: int = 0
     max_tokens: int | None = None
     prompt: str = ""
@@ -102,4 +102,7 @@ def _read(episode: Episode, size: int) -> tuple[ModelCall, ...]:
         calls = [ModelCall.model_validate_json(line) for line in episode.head(MODEL_CALLS, size).splitlines()]
     except ValidationError:
         raise DamagedEvidenceError(f"episodes/{episode.name}/{MODEL_CALLS}", "cannot be read") from None
+    slots = {None, *range(len(episode.record.seats))}
+    if not all({call.caller, call.seat, *call.seat_tokens} <= slots for call in calls):
+        raise DamagedEvidenceError(f"episodes/{episode.name}/{MODEL_CALLS}", "names a seat that the episode lacks")
     return tuple(sorted(calls, key=lambda call: call.at))

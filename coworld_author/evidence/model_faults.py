@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.episode import DamagedEvidenceError, Episode
 from coworld_author.evidence.episode_record import Observation
 from coworld_author.evidence.model_calls import Route
 from coworld_author.evidence.wrong_moves import read_record
@@ -108,4 +108,7 @@ class FaultsRecord(Observation):
 
 @lru_cache(maxsize=256)
 def faults_record(episode: Episode) -> FaultsRecord | None:
-    return read_record(episode, FAULTS_RECORD, FaultsRecord)
+    record, slots = read_record(episode, FAULTS_RECORD, FaultsRecord), {None, *range(len(episode.record.seats))}
+    if record and not all({each.caller, each.seat} <= slots for each in record.served):
+        raise DamagedEvidenceError(f"episodes/{episode.name}/{FAULTS_RECORD}", "names a seat that the episode lacks")
+    return record

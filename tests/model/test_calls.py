@@ -2,7 +2,7 @@
 
 import pytest
 
-from coworld_author.evidence.model_calls import Rule
+from coworld_author.evidence.model_calls import MODEL_CALLS, Rule
 from tests.model.made_calls import ModelRun, answered, refused
 from tests.support.specimen import manifest
 
@@ -104,3 +104,12 @@ def test_a_game_that_calls_may_fall_back_in_the_episode_that_has_no_sidecar(run)
     run.played(calls=[answered(seat=0)])
     run.played("smoke", logs={None: "seat 0 falls back\n" * 12}, model_calls=None)
     assert run.statuses("logs.timeouts") == "pass"
+
+
+@pytest.mark.parametrize("damage", ['"caller": 7', '"seat": -1', '"seat_tokens": [2]', '"at": NaN'])
+def test_a_call_that_cannot_have_been_made_is_damaged_evidence(run, tmp_path, damage):
+    record = run.played()
+    (tmp_path / record.name / MODEL_CALLS).write_text(f'{{{damage}, "status": 400, "broke": "stream"}}\n')
+    result = run.result("model.calls")
+    assert result.status == "unchecked"
+    assert MODEL_CALLS in result.reason
