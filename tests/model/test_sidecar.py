@@ -290,3 +290,13 @@ def test_a_caller_that_hangs_up_is_recorded_with_no_status(tmp_path):
 
     (call,) = visit(tmp_path, visitor)
     assert call.status is None and call.prompt.endswith("Your move?")
+
+
+def test_a_request_that_is_nested_too_deeply_is_refused(tmp_path):
+    async def visitor(live, game):
+        asked = json.dumps(JUDGE | {"questions": {"push": {"type": "score", "criteria": "here"}}})
+        for depth in (100, *range(900, 1000, 3)):
+            await game.post(SYSTEM_ONE, content=asked.replace('"here"', "[" * depth + "]" * depth))
+
+    shallow, *deep = visit(tmp_path, visitor)
+    assert (shallow.status, {call.status for call in deep}) == (200, {400})

@@ -22,7 +22,7 @@ def seat_named(headers: Sequence[str], seats: int) -> int | Refusal | None:
 
 def refusal_of(route: Route, body: Mapping[str, Any] | None, allowed: Sequence[str]) -> Refusal | None:
     if body is None:
-        return _invalid(Rule.BODY, "The body is not a JSON object in UTF-8.")
+        return _invalid(Rule.BODY, "The body is not a JSON object in UTF-8, or is far too large or deep.")
     if body.get("stream") is True:
         return _invalid(Rule.STREAM, "`stream: true` is not supported.")
     model = body.get("model")

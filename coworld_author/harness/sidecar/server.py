@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from coworld_author.harness.live import LiveEpisode
 
 _LARGEST_REQUEST = 32 * 2**20
+_DEEPEST_REQUEST = 200
 _BYTES_A_TOKEN = 4
 _ROUTES = {route.value: route for route in Route}
 
@@ -125,7 +126,7 @@ class Sidecar:
             data = await http.read()
             call.request_bytes = len(data)
             call.seat_tokens = [slot for slot, token in enumerate(self._live.tokens) if token.encode() in data]
-            if not isinstance(body := json.loads(data), dict):
+            if not isinstance(body := json.loads(data), dict) or _is_too_deep(body):
                 return None
             call.prompt = formats.prompt_of(route, body)
         except (ValueError, RecursionError, web.HTTPRequestEntityTooLarge, web.RequestPayloadError):
@@ -157,6 +158,15 @@ class Sidecar:
         self.meters[call.caller].charge(call.seat, cost)
         body = formats.reply_body(route, reply, call.model, call_id, tokens, cost)
         return _json(body, 200, {"X-Softmax-Llm-Call-Id": call_id})
+
+
+def _is_too_deep(body: formats.Json) -> bool:
+    """Python can read JSON that is nested too deeply for it to write again."""
+    level: list[Any] = [body]
+    for _ in range(_DEEPEST_REQUEST):
+        parts = (part for each in level for part in (each.values() if isinstance(each, dict) else each))
+        level = [part for part in parts if isinstance(part, dict | list)]
+    return bool(level)
 
 
 def _tokens(text: str) -> int:
