@@ -128,6 +128,7 @@ def test_the_seats_that_were_tried_stand_for_those_that_only_a_larger_variant_ha
     for variant, replay in zip((0, 0, 1), "aab", strict=True):
         run.played(variant, ["a", "x"], {0: "AB"[variant]}, by_game=True, replay={"moves": [replay] * 5})
     league = run.episode("league", [], model_calls={"game": 1})
+    league.seats.append(league.seats[-1].model_copy(update={"slot": 2}))
     call = ModelCall(caller=None, seat=seat, at=1, ended_at=1, prompt="Move.", reply="A", source="sample", status=200)
     (run.folder / league.name / MODEL_CALLS).write_text(f"{call.model_dump_json()}\n")
     result = run.judged(CHECK)[CHECK]
