@@ -158,6 +158,7 @@ def test_a_reference_is_never_fetched(tmp_path):
         ({"bid": {"type": "integer", "minimum": 0, "maximum": 9}}, True),
         ({"go": {"enum": [1, 2]}, "target": {"type": "string"}}, False),
         ({"bid": {"type": "integer"}}, False),
+        ({"go": {"enum": [1, 2]}, "remark": {"type": "string"}}, True),
     ],
 )
 def test_only_a_schema_that_lists_the_moves_promises_a_usable_reply(properties, is_usable):

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.model.made_calls import ModelRun, answered
+from tests.model.made_calls import ModelRun, answered, refused
 from tests.rehearsing.scripts import sent, to
 
 ROLES = ["wolf", "seer", "villager", "doctor", "villager"]
@@ -109,3 +109,17 @@ def test_tokens_fail_and_secrets_are_not_passed_blind(tmp_path, call, game, stat
     run = ModelRun(tmp_path, game=game)
     run.played(calls=[call])
     assert run.statuses("model.prompts") == status
+
+
+def test_seats_counted_from_one_are_no_leak(tmp_path):
+    run, values = (
+        ModelRun(tmp_path, game={"secret": [{"path": "$.role", "until": "game-over"}]}),
+        codes(random.Random(4)),
+    )
+    script = [line for slot in SEATS for line in to(slot, role=values[slot])]
+    calls = [answered(f"Yours is {values[slot]}", seat=slot + 1, at=7) for slot in SEATS[:-1]]
+    run.played(calls=[*calls, refused("slot-header", f"Yours is {values[-1]}", at=7)], script=script, scores=[0] * 5)
+    results = run.judged("model.calls", "model.prompts", "model.replies")
+    assert [check_id for check_id, result in results.items() if result.findings] == ["model.calls"]
+    assert results["model.prompts"].reason == "Fix model.calls first."
+    assert "Fix model.calls first." in results["model.replies"].reason

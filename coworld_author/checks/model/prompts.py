@@ -9,10 +9,10 @@ from coworld_author.checks.model.common import who
 from coworld_author.checks.model.unseen import why_no_calls
 from coworld_author.checks.privacy.common import OTHER_DEALS, written
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.model_calls import calls_of
+from coworld_author.evidence.model_calls import Rule, calls_of
 from coworld_author.evidence.terms import Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.model_use import rehearsed
+from coworld_author.judge.model_use import model_refusals, rehearsed
 from coworld_author.judge.played import Together
 from coworld_author.manifest.settings import SETTINGS_NAME
 from coworld_author.profile import Secret
@@ -47,6 +47,8 @@ def prompts(case: Case) -> Iterator[Outcome]:
         yield Skip(f"{_NO_TOKEN} No call of the game's names a seat in its slot header, so any may be a narrator's.")
     elif not case.profile.all_secrets:
         yield Skip(f"{_NO_TOKEN} {SETTINGS_NAME} declares no secret to look for.", Cause.NOT_DECLARED)
+    elif any(each.program is None and each.rule == Rule.SLOT_HEADER and each.harmful for each in model_refusals(case)):
+        yield Blocked("model.calls")  # If it counts seats wrongly, each seat's own prompt looks like a rival's.
     else:
         stories = _stories(case, for_seats)
         yield from (_secret(secret, stories) for secret in case.profile.all_secrets)

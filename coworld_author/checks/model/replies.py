@@ -7,7 +7,8 @@ from coworld_author.analysis.reply_traces import Caller
 from coworld_author.checks.model.common import NOTHING_CALLED
 from coworld_author.evidence.model_calls import REAL_SOURCES, ModelCall, Source
 from coworld_author.evidence.terms import Capability, Ending, Kind
-from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, warn
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, warn
+from coworld_author.judge.model_use import check_that_explains
 from coworld_author.judge.played import Together, did_not_finish, episodes_of
 from coworld_author.manifest.settings import SETTINGS_NAME
 from coworld_author.manifest.text import counted, shortened
@@ -57,20 +58,22 @@ def replies(case: Case) -> Iterator[Outcome]:
         elif _is_scripted(trials, callers[0], effect):
             yield _warning(trials, callers, effect)
         elif not _answered(trials, callers[0]):
-            yield Unchecked(f"{who} got no reply, since each of its calls was refused or given up.")
+            no_reply = Unchecked(f"{who} got no reply, since each of its calls was refused or given up.")
+            yield Blocked(cause) if (cause := check_that_explains(case, callers[0].player)) else no_reply
         elif missing and effect.verdict not in (Verdict.NO_CHANGE, Verdict.NOISY):
             yield from missing
         else:
             yield Unchecked(_why_undecided(case, trials, callers, effect))
     if seen and extra:
-        seen.append(f"{_named(extra)} was not tried, since the episode that was played again has fewer seats.")
+        seen.append(f"{_named(extra)} was not tried, since only a larger variant has those seats.")
     if seen:
         yield Seen(" ".join(seen))
 
 
 def _extra_seats(trials: ReplyTrials) -> list[Caller]:
     """Those that only a larger variant has. The seats that were tried stand for them."""
-    size = max((len(each.record.seats) for each in trials.others), default=0)
+    tried = trials.others or [each for each in trials.episodes if Kind.MODEL_OFFERED in each.record.kinds]
+    size = max((len(each.record.seats) for each in tried), default=0)
     seats = {caller.seat: caller for caller in trials.effects if caller.seat is not None}
     if not any(seat < size and trials.effects[caller].verdict != Verdict.UNTRIED for seat, caller in seats.items()):
         return []
@@ -146,6 +149,6 @@ def _why_undecided(case: Case, trials: ReplyTrials, callers: Sequence[Caller], e
         unmatched = ", since no `[[model.sample]]` fitted its call" if case.settings.model.sample else ""
         return f"{who} got plain text{unmatched}. That changed nothing, but it may need another form. {_GIVE_SAMPLES}"
     return (
-        f"{who} got replies that fit its schema and changed nothing, but the schema does not list two legal moves. "
+        f"{who} got replies that fit its schema and changed nothing, but the schema does not list two whole moves. "
         f"{_GIVE_SAMPLES}"
     )

@@ -34,7 +34,8 @@ _TYPE_KEYWORDS = {
     "string": ("pattern", "format", "minLength", "maxLength"),
 }
 _PROSE = re.compile(
-    r"say|speech|message|chat|talk|comment|reason|rationale|thought|think|explanation|note|summary|justif|analysis|why",
+    r"say|speech|message|chat|talk|comment|reason|rationale|thought|think|explanation|note|summary|justif|analysis|why"
+    r"|remark|statement|speak|utterance|dialog|monolog|narrat|taunt|banter|quip|explain|reflection",
     re.IGNORECASE,
 )
 
