@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from coworld_author.analysis.lost_turns import count_refusals
 from coworld_author.analysis.model_trials import Trial, Trials
@@ -127,8 +128,11 @@ def _sat_out(episode: Episode, slot: int, since: float, profile: GameProfile, *,
     traffic = episode.record.seats[slot].traffic
     if traffic is None or traffic.capped:
         return False
-    calls = (call.at for call in calls_of(episode) if call.caller == slot and call.at > since)
-    until = min(next(calls, math.inf) if until_next_call else math.inf, episode.record.ended_at or 0)
-    if until - since < _MOST_OF_A_TURN * (turn_deadline(episode.config, profile) or _USUAL_DEADLINE_SECONDS):
+    calls = [call.at for call in calls_of(episode) if call.caller == slot and call.at > since]
+    until = min(calls[0] if calls and until_next_call else math.inf, episode.record.ended_at or 0)
+    turn = turn_deadline(episode.config, profile) or _USUAL_DEADLINE_SECONDS
+    # A client library's retries can fill one turn, after which a game may end without waiting for that seat.
+    rest = max(end - start for start, end in pairwise([since, *(at for at in calls if at < until), until]))
+    if rest < _MOST_OF_A_TURN * turn and until - since < 2 * turn:
         return False
     return not any(f.sender == "seat" and since <= f.at <= until for f in episode.frames(seat_frames(slot)))

@@ -66,6 +66,16 @@ def test_a_player_that_stops_moving_is_warned_of(tmp_path):
     assert (status, "Player baseline made no move" in words) == ("warn", True)
 
 
+@pytest.mark.parametrize(("times", "is_warned"), [((1.1,), True), ((1.1, 2, 3), False)])
+def test_a_player_that_was_still_retrying_has_not_stopped_moving(tmp_path, times, is_warned):
+    run = Run(tmp_path)
+    calling(run, tmp_path, "model-offered", times=(1.1,), caller=0, seat=0)
+    idle = [line for line in PLAY if line[:2] != (0, "seat")]
+    record = calling(run, tmp_path, "model-fault", idle, times=times, caller=0, seat=0, served={"fault": "500"})
+    record.ended_at = 4
+    assert ("made no move" in said(run, "model.faults")[1]) == is_warned
+
+
 def throw_out(folder, record):
     record.seats[1].traffic.closed_by, record.seats[1].traffic.closed_at = "game", 4.5
 
