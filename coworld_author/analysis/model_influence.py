@@ -3,6 +3,7 @@
 from collections import Counter
 
 from coworld_author.analysis.episode_diff import EpisodeDiff
+from coworld_author.analysis.model_logs import model_calls
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.model_calls import REAL_SOURCES, Source, calls_of
 
@@ -12,6 +13,8 @@ def heard_otherwise(diff: EpisodeDiff) -> bool:
 
     A reply that we make up follows from the request alone, so only a real model, a limit or a timeout is such a reason.
     """
+    if any(model_calls(trace.episode, diff.profile).answered for trace in diff.traces):
+        return True  # Hosted, where only the sidecar's log is seen.
     sides = [[call for call in calls_of(trace.episode) if call.caller is None] for trace in diff.traces]
     if not any(call.source in REAL_SOURCES or call.status in (None, 429) for calls in sides for call in calls):
         return False

@@ -2,6 +2,7 @@
 
 import pytest
 
+from coworld_author.evidence.hosted_record import SIDECAR_LOG
 from coworld_author.evidence.model_calls import MODEL_CALLS, ModelCall
 from tests.rehearsing.scripts import Run, to, to_all, turns
 from tests.scores.model import Certification, Game
@@ -44,3 +45,13 @@ def test_an_idle_seat_that_beats_made_up_moves_shows_nothing(tmp_path, source, s
     for results in tmp_path.rglob("results.json"):
         write_calls(results.parent, {"seat": 0, "source": source})
     assert run.judged()[1].status == status
+
+
+def test_a_hosted_game_that_a_model_answered_is_not_blamed_for_its_opening(tmp_path):
+    run = Run(tmp_path)
+    for start in (0, 50):
+        board = list(range(start, start + 20))
+        record = run.episode("seeded", to_all(board=board) + turns(board[:3]), seed=7, scores=(start, 1))
+        (tmp_path / record.name / "logs").mkdir()
+        (tmp_path / record.name / SIDECAR_LOG).write_text('POST https://model.test/v1/messages "HTTP/1.1 200 OK"')
+    assert run.statuses("seed.repeats") == "unchecked"

@@ -72,7 +72,8 @@ def _league(case: Case, episode: Episode) -> League | Outcome:
     if record.missed_the_window:
         return SLOW_PLAYERS
     if pace is None or record.ending not in (Ending.FINISHED, Ending.OPENED, Ending.OUT_OF_TIME):
-        return did_not_finish(episode)
+        ended_alike = any(each.record.ending == record.ending for each in episodes_of(case, Kind.MODEL_FAULT)[0])
+        return Blocked("model.faults") if pace and ended_alike else did_not_finish(episode)
     waits = case.profile.other_waits(episode.config)
     moves = [(key, waits[key]) for key in case.profile.turn_wait_keys.value if waits.get(key, 0) > 0]
     deadline = max(moves, key=lambda wait: wait[1], default=None)
