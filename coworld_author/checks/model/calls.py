@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from coworld_author.analysis.model_logs import broken_rules_in, logs_by_slot, model_calls
+from coworld_author.analysis.model_logs import ModelCalls, broken_rules_in, logs_by_slot
 from coworld_author.analysis.model_refusals import Refusals
 from coworld_author.analysis.secrets.fields import Roster
 from coworld_author.checks.model.common import program_name, who
-from coworld_author.checks.model.unseen import NONE_LOGGED, why_no_calls
+from coworld_author.checks.model.unseen import by_hosted_logs, why_no_calls
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.model_calls import Route, Rule, calls_of
-from coworld_author.evidence.terms import Ending, Kind
-from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, check, fail, warn
+from coworld_author.evidence.terms import Kind
+from coworld_author.judge.declaration import Case, Outcome, Seen, Unchecked, check, fail, warn
 from coworld_author.judge.model_use import model_refusals, model_uses, rehearsed
-from coworld_author.judge.played import Together, episodes_of
+from coworld_author.judge.played import Together
 from coworld_author.manifest.model_settings import SLOT_HEADER
 from coworld_author.manifest.settings import SETTINGS_NAME
 from coworld_author.manifest.text import counted, shortened
@@ -55,8 +55,7 @@ _CALLS_READ = 50
 )
 def calls(case: Case) -> Iterator[Outcome]:
     if case.command == "verify":
-        episodes = episodes_of(case)[0]
-        yield from [outcome for episode in episodes for outcome in _in_hosted_logs(case, episode)] or [NONE_LOGGED]
+        yield from by_hosted_logs(case, _in_hosted_logs)
         return
     episodes = [episode for episode in rehearsed(case) if calls_of(episode)]
     yield from (_judged(case, refusals) for refusals in model_refusals(case))
@@ -108,14 +107,8 @@ def _attribution(episodes: list[Episode]) -> Outcome:
     return Seen()
 
 
-def _in_hosted_logs(case: Case, episode: Episode) -> Iterator[Outcome]:
+def _in_hosted_logs(case: Case, episode: Episode, logged: ModelCalls) -> Iterator[Outcome]:
     """A log's wording only warns. `hosted.model` reports the refusals that come with a status."""
-    if episode.record.ending != Ending.FINISHED:
-        return
-    logged = model_calls(episode, case.profile)
-    if logged.refused or logged.fallbacks:
-        yield Blocked("hosted.model")
-        return
     for slot, log in logs_by_slot(episode).items():
         for rule, lines in broken_rules_in(log, case.profile).items():
             message = f"{who(episode, slot)} {_FAULTS[rule]}, which hosted always refuses."

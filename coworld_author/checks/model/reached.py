@@ -2,17 +2,22 @@
 
 from collections.abc import Iterator
 
-from coworld_author.analysis.model_logs import failed_provider_calls, logs_by_slot, model_calls, signs_of_no_model
+from coworld_author.analysis.model_logs import (
+    ModelCalls,
+    failed_provider_calls,
+    logs_by_slot,
+    signs_of_no_model,
+)
 from coworld_author.analysis.model_reach import Obstacle, Place, ProgramUse
 from coworld_author.analysis.providers import PROVIDER
 from coworld_author.checks.model.common import program_name, who
-from coworld_author.checks.model.unseen import NONE_LOGGED, why_no_calls
+from coworld_author.checks.model.unseen import by_hosted_logs, why_no_calls
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.model_calls import calls_of
-from coworld_author.evidence.terms import Ending, Kind
+from coworld_author.evidence.terms import Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, check, warn
 from coworld_author.judge.model_use import model_uses
-from coworld_author.judge.played import Together, episodes_of, why_nothing
+from coworld_author.judge.played import Together, why_nothing
 from coworld_author.manifest.model_settings import FLAG
 from coworld_author.manifest.settings import SETTINGS_NAME
 from coworld_author.manifest.text import counted, quoted
@@ -46,8 +51,7 @@ _LINES = 5
 )
 def reached(case: Case) -> Iterator[Outcome]:
     if case.command == "verify":
-        episodes = episodes_of(case)[0]
-        yield from [outcome for episode in episodes for outcome in _in_hosted_logs(case, episode)] or [NONE_LOGGED]
+        yield from by_hosted_logs(case, _in_hosted_logs)
         return
     if not (case.evidence and case.evidence.episodes):
         yield why_nothing(case)
@@ -126,14 +130,8 @@ def _retired_call(place: Place) -> Exhibit:
     return Exhibit(label="With them set, it called", text="\n".join(list(dict.fromkeys(paths + hosts))[:_LINES]))
 
 
-def _in_hosted_logs(case: Case, episode: Episode) -> Iterator[Outcome]:
+def _in_hosted_logs(case: Case, episode: Episode, logged: ModelCalls) -> Iterator[Outcome]:
     """`hosted.model` reports a logged fallback or refusal, and this what the logs say without either."""
-    if episode.record.ending != Ending.FINISHED:
-        return
-    logged = model_calls(episode, case.profile)
-    if logged.refused or logged.fallbacks:
-        yield Blocked("hosted.model")
-        return
     for slot, log in logs_by_slot(episode).items():
         if slot is None and (logged.answered or logged.throttled):
             continue

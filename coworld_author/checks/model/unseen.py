@@ -1,6 +1,10 @@
-"""What to say when no call to the model was seen."""
+"""What to say when no call to the model was seen by our own sidecar."""
 
+from collections.abc import Callable, Iterable
+
+from coworld_author.analysis.model_logs import ModelCalls, model_calls
 from coworld_author.checks.model.common import NOTHING_CALLED
+from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Skip, Unchecked
 from coworld_author.judge.model_use import model_uses, rehearsed
@@ -28,3 +32,14 @@ def why_no_calls(case: Case) -> list[Outcome]:
     if unseated := [str(use.program) for use in uses.unseated()]:
         return [Skip(f"Nothing that played called the model. The fixture never seats {', '.join(unseated)}.")]
     return [NOTHING_CALLED]
+
+
+def by_hosted_logs(case: Case, judge: Callable[[Case, Episode, ModelCalls], Iterable[Outcome]]) -> list[Outcome]:
+    """Judges each finished episode, unless `hosted.model` already reports a refusal or a fallback in it."""
+    outcomes: list[Outcome] = []
+    for episode in episodes_of(case)[0]:
+        if episode.record.ending == Ending.FINISHED:
+            logged = model_calls(episode, case.profile)
+            is_reported = logged.refused or logged.fallbacks
+            outcomes += [Blocked("hosted.model")] if is_reported else judge(case, episode, logged)
+    return outcomes or [NONE_LOGGED]
