@@ -191,7 +191,11 @@ async def repeat_fault(tab: Tab, seen: Playthrough, allowance: Allowance) -> boo
             await run.stretch(leaps_until, _DISPLAY_GAP_MS)
         await tab.glance()
     again = _fault_of(run, aside, tab.visit)
-    if again and (run.fault["leapt"] if run.fault else was_leaping):
+    if run.fault:
+        # An error that comes straight after the leap, before it is due, may be the leap's own doing.
+        is_early = leaps_until > 0 and run.fault["at"] < leaps_until + _RUN_UP_MS / 2
+        was_leaping = run.fault["leapt"] or (is_early and not _ENGINE_ERROR.match(fault.message))
+    if again and was_leaping:
         earliest = run.fault["since"] / 1000 if run.fault else again.at
         fault.at = max(0.0, round(min(fault.at, earliest) - _RUN_UP_MS / 1000, 1))
         return False

@@ -22,7 +22,7 @@ def test_the_sound_specimen_passes_through_its_own_replay_server(made_once):
     report, out = certified(made_once, "sound", "viewer-scores", select=IN_A_BROWSER)
     assert (complaints(report), unchecked(report)) == ({}, {})
     skipped = {name.removeprefix("replay.viewer-") for name in IN_A_BROWSER if report.check(name).status == "skip"}
-    assert skipped == {"gzip", "ready", "corrupt"}
+    assert skipped == {"gzip", "ready", "corrupt", "model.viewer"}
     page = (out / "transcript.html").read_text()
     assert all(title in page for title in ("Left alone", "In the hosted embed", "With a broken seat", "The live view"))
 

@@ -122,9 +122,9 @@ def _after_the_return(case: Case, episode: Episode, seat: SeatRecord, seen: Retu
     usual = ordinary.record.seats[seat.slot].traffic if ordinary else None
     others = [other.slot for other in episode.record.seats if other is not seat]
     feeds = [*map(seat_frames, others), GLOBAL_FRAMES]
-    went_on = max(
-        sum(frame.sender == "game" and frame.at > seen.left_at for frame in episode.frames(name)) for name in feeds
-    )
+    # A seat that was slow to come back is owed only what was played after that.
+    since = seen.left_at if seen.refusal else max(seen.left_at, seen.back_at or 0.0)
+    went_on = max(sum(frame.sender == "game" and frame.at > since for frame in episode.frames(name)) for name in feeds)
     had_more_to_come = usual and usual.received - seen.frames_before >= _FRAMES_MISSED <= went_on
     if seen.refusal and seen.refusal.startswith("got HTTP") and had_more_to_come:
         message = f"A seat that lost its connection could not come back: it {seen.refusal}."
