@@ -5,7 +5,14 @@ import pytest
 from coworld_author.evidence.episode_record import ProgramRecord
 from coworld_author.evidence.output import write_record
 from coworld_author.evidence.pestering import PESTERING_RECORD, Drip, Flood, PesteringRecord, Theft
-from coworld_author.evidence.wrong_moves import MOVES_RECORD, Change, MovesRecord, SentChange
+from coworld_author.evidence.wrong_moves import (
+    MOVES_RECORD,
+    RETURN_RECORD,
+    Change,
+    MovesRecord,
+    ReturnRecord,
+    SentChange,
+)
 from tests.rehearsing.scripts import Run, sent, turns
 
 MIB = 2**20
@@ -120,3 +127,13 @@ def test_a_penalty_that_the_team_shares_is_no_exploit(tmp_path, scores, status):
     with_a_wrong_move(run, "shrinking", 0, origin=origin, scores=scores)
     with_a_wrong_move(run, "shrinking", 0, origin=origin, control=True)
     assert run.statuses("seats.exploit") == status
+
+
+@pytest.mark.parametrize(("back_at", "status"), [(3, "warn"), (30, "skip")])
+def test_a_seat_that_came_back_is_owed_only_what_was_played_after_that(tmp_path, back_at, status):
+    run = Run(tmp_path)
+    run.episode("ordinary", turns(range(8)))
+    episode = run.episode("reconnect", turns([0]) + turns(range(1, 8), slots=[0]), roles={1: "reconnecting"})
+    record = ReturnRecord(tries=1, left_at=2, back_at=back_at, frames_before=1)
+    write_record(tmp_path / episode.name / RETURN_RECORD, record)
+    assert run.statuses("seats.reconnect") == status

@@ -5,7 +5,6 @@ import shlex
 
 import pytest
 
-from coworld_author import verify_evidence
 from coworld_author.scenarios.saved_cases import CASES
 from tests.support.cases import CASE_FIELDS, trips
 from tests.support.specimen import complaints, unchecked
@@ -108,10 +107,3 @@ def test_a_damaged_case_is_named(tmp_path, content, says):
     (folder / "old.json").write_text(content)
     reason = unchecked(judged(tmp_path, "", scenarios=["saved-old"]))["seats.wrong-moves"]
     assert f"{CASES}/old.json {says}" in reason
-
-
-def test_a_seat_that_was_back_only_after_the_last_turn_is_owed_no_frames(tmp_path):
-    assert complaints(judged(tmp_path, "forgets-returners", **RETURN)) == {"seats.reconnect": "warn"}
-    saved = tmp_path / "out/episodes/reconnecting-seat/reconnect.json"
-    saved.write_text(json.dumps(json.loads(saved.read_text()) | {"back_at": 3600}))
-    assert verify_evidence(tmp_path / "out").check("seats.reconnect").status == "skip"
