@@ -28,11 +28,20 @@ Then make it yours:
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path, readable=False))
 @click.option("--name", metavar="NAME", help="The game's name on the platform.  [default: from DIR]")
 @click.option(
+    "--kind",
+    type=click.Choice(list(choices.KINDS)),
+    help=f"Silent turns, hidden roles with chat and a model, or a clock.  [default: {choices.DEFAULT_KIND}]",
+)
+@click.option(
     "--player-runtime",
     type=click.Choice(choices.PLAYER_RUNTIMES),
     help=f"Whether players are images, or Python files that the game runs.  [default: {choices.DEFAULT_RUNTIME}]",
 )
-@click.option("--seats", metavar="MIN-MAX", help=f"A range of seats, or one count.  [default: {choices.DEFAULT_SEATS}]")
+@click.option(
+    "--seats",
+    metavar="MIN-MAX",
+    help=f"A range, or one count.  [default: {choices.DEFAULT_SEATS}; for talk, {choices.KINDS['talk'].usual_seats}]",
+)
 @click.option("--owner", metavar="OWNER", help="The maintainer's email or handle.  [default: git's user.email]")
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing, and take the defaults.")
 @click.option("--dry-run", is_flag=True, help="List the files and write none.")
@@ -59,12 +68,24 @@ def _ask_for_the_rest(folder: Path, given: dict[str, str]) -> dict[str, str]:
     answers = {}
     if "name" not in given:
         answers["name"] = _ask("Name", choices.name_after(folder), choices.checked_name)
+    if "kind" not in given:
+        for name, starter in choices.KINDS.items():
+            click.echo(f"  {name + ':':<16} {starter.about}", err=True)
+        seats = given.get("seats", choices.KINDS["talk"].usual_seats)
+        answers["kind"] = _ask(
+            "Kind", choices.DEFAULT_KIND, lambda kind: choices.checked_seats(seats, choices.checked_kind(kind))
+        )
+    kind = choices.checked_kind((given | answers)["kind"])
     if "player_runtime" not in given:
         click.echo("  platform-hosted: players are images, in any language, and people can take a seat", err=True)
         click.echo("  game-hosted:     players are Python files that the game runs", err=True)
         answers["player_runtime"] = _ask("Player runtime", choices.DEFAULT_RUNTIME, choices.checked_runtime)
     if "seats" not in given:
-        answers["seats"] = _ask("Seats, as a count or MIN-MAX", choices.DEFAULT_SEATS, choices.checked_seats)
+        answers["seats"] = _ask(
+            "Seats, as a count or MIN-MAX",
+            choices.KINDS[kind].usual_seats,
+            lambda seats: choices.checked_seats(seats, kind),
+        )
     if "owner" not in given:
         answers["owner"] = _ask("Owner, shown to players", choices.usual_owner(), choices.checked_owner)
     return answers

@@ -7,15 +7,17 @@ import subprocess
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from coworld_author.errors import UsageError
 
 PlayerRuntime = Literal["platform-hosted", "game-hosted"]
+Kind = Literal["turns", "talk", "realtime"]
 Seats = int | tuple[int, int] | str
 
 PLAYER_RUNTIMES: tuple[PlayerRuntime, ...] = get_args(PlayerRuntime)
 DEFAULT_RUNTIME: PlayerRuntime = "platform-hosted"
+DEFAULT_KIND: Kind = "turns"
 DEFAULT_SEATS = "2-4"
 
 # Not the platform's limit: past it, a slip of the finger is likelier than a game.
@@ -26,6 +28,21 @@ _NAME = re.compile(r"[a-z0-9]+([-_][a-z0-9]+)*")
 _SEATS = re.compile(r"\s*(\d{1,9})\s*(?:(?:[-\u2010-\u2015\u2212]|\.\.|to)\s*(\d{1,9})\s*)?")
 
 
+class Starter(NamedTuple):
+    """The game that a kind starts as."""
+
+    about: str
+    usual_seats: str
+    fewest: int
+
+
+KINDS: dict[Kind, Starter] = {
+    "turns": Starter("silent moves, a turn at a time", DEFAULT_SEATS, 1),
+    "talk": Starter("hidden roles, chat and a language model", "5-8", 3),
+    "realtime": Starter("a clock that waits for nobody, steered by keys", DEFAULT_SEATS, 1),
+}
+
+
 @dataclass(frozen=True)
 class Choices:
     name: str
@@ -33,6 +50,7 @@ class Choices:
     player_runtime: PlayerRuntime
     fewest: int
     most: int
+    kind: Kind = DEFAULT_KIND
 
 
 def checked_name(name: str) -> str:
@@ -62,7 +80,14 @@ def checked_runtime(player_runtime: str) -> PlayerRuntime:
     raise UsageError(f"{player_runtime!r} is not a player runtime.", f"Choose {' or '.join(PLAYER_RUNTIMES)}.")
 
 
-def checked_seats(seats: Seats) -> tuple[int, int]:
+def checked_kind(kind: str) -> Kind:
+    for known in KINDS:
+        if kind == known:
+            return known
+    raise UsageError(f"{kind!r} is not a kind of game.", f"Choose one of {', '.join(KINDS)}.")
+
+
+def checked_seats(seats: Seats, kind: Kind = DEFAULT_KIND) -> tuple[int, int]:
     text = "-".join(map(str, seats)) if isinstance(seats, tuple) else str(seats)
     match = _SEATS.fullmatch(text)
     if not match:
@@ -72,6 +97,11 @@ def checked_seats(seats: Seats) -> tuple[int, int]:
         raise UsageError(f"A game cannot have {text.strip()} seats.", f"Choose from 1 to {_MOST_SEATS}.")
     if fewest > most:
         raise UsageError(f"The seat range {text.strip()} runs backwards.", f"Write {most}-{fewest}.")
+    if fewest < KINDS[kind].fewest:
+        raise UsageError(
+            f"The {kind} game needs at least {KINDS[kind].fewest} seats, and {text.strip()} allows fewer.",
+            f"Choose a range such as {KINDS[kind].usual_seats}. The manifest can lower it once the rules are yours.",
+        )
     return fewest, most
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import resource
+import select
 import sys
 import types
 
@@ -56,6 +57,25 @@ def load(path: str) -> Policy:
     return policy
 
 
+class Lines:
+    """A pipe's lines. A buffered file cannot say whether one is already there."""
+
+    def __init__(self, pipe: int) -> None:
+        self._pipe = pipe
+        self._unread = bytearray()
+
+    def receive(self, wait: bool) -> bytes | None:
+        while (end := self._unread.find(b"\n")) < 0:
+            if not wait and not select.select([self._pipe], [], [], 0)[0]:
+                return None
+            if not (chunk := os.read(self._pipe, 64 * 1024)):
+                return None
+            self._unread += chunk
+        line = bytes(self._unread[:end])
+        del self._unread[: end + 1]
+        return line
+
+
 def main() -> None:
     os.chdir(sys.argv[1])
     limit(resource.RLIMIT_AS, int(os.environ.get("SEAT_MEMORY_MIB", "128")) * MIB)
@@ -67,7 +87,8 @@ def main() -> None:
     path = unpack("file")
     limit(resource.RLIMIT_FSIZE, 0)
     # The protocol moves off the standard streams, so that whatever the player prints goes to its log.
-    with open(os.dup(0), "rb") as frames, open(os.dup(1), "w") as answers, open(os.devnull) as nothing:
+    frames = Lines(os.dup(0))
+    with open(os.dup(1), "w") as answers, open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
 
@@ -76,7 +97,7 @@ def main() -> None:
 
         policy = load(path)
         send("loaded")
-        answer_turns(frames.readline, send, policy)
+        answer_turns(frames.receive, send, policy)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from pathlib import Path
 from plumbing.interface import View
 from plumbing.isolation import Account
 from plumbing.seats import Seats
-from plumbing.wire import MAX_MESSAGE_BYTES
+from plumbing.wire import MAX_MESSAGE_BYTES, MAX_UNREAD_BYTES
 
 PROJECT = Path(__file__).resolve().parent.parent
 MAX_LOG_BYTES = 1024 * 1024
@@ -94,7 +94,7 @@ class SeatProcess:
 
     def _send(self, frame: str) -> None:
         frames = self._process.stdin
-        if frames and not frames.is_closing():
+        if frames and not frames.is_closing() and frames.transport.get_write_buffer_size() < MAX_UNREAD_BYTES:
             frames.write(f"{frame}\n".encode())
 
     def _kill(self, reason: str) -> None:
