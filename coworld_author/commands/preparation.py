@@ -84,6 +84,7 @@ class Preparation:
         self.run.manifest_sha256 = hashlib.sha256(self.built.data).hexdigest()
         uses = _uses(self.built.manifest, seated, supplied_images)
         backend.examine_images(self.run, uses, needs, self.events.say)
+        backend.install(self.source, settings, self.events.say)
         self.runtime = backend.open(self.source, settings)
         return self.built.manifest, self.runtime
 

@@ -65,6 +65,11 @@ class ProcessSettings(Table):
     enabled: bool = Field(default=False, description="Whether the manifest's `run` commands may run on this machine.")
     workdir: Text = Field(default=".", description="The folder to run them in, relative to the project.")
     pythonpath: list[Text] = Field(default_factory=list, description="Folders of the project to import from.")
+    requirements: Text | None = Field(
+        default=None,
+        description="A requirements file, whose packages the processes can import. By default, requirements.txt in a "
+        "project that `new` wrote, and none in any other.",
+    )
 
 
 class SecretSettings(Table):

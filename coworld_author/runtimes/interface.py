@@ -148,6 +148,9 @@ class Backend:
         """Why it cannot play this project."""
         return None
 
+    def install(self, source: ManifestSource, settings: Settings, say: Callable[[str], None]) -> None:
+        """Before `open`, provide what the project's programs need and no image brings."""
+
     def open(self, source: ManifestSource, settings: Settings) -> Runtime:
         raise NotImplementedError
 

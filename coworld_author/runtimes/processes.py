@@ -11,7 +11,7 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -21,6 +21,7 @@ from coworld_author.manifest.source import ManifestSource
 from coworld_author.runtimes import interface
 from coworld_author.runtimes.leases import RUN_VARIABLE, Lease, end_process_tree, end_strays, remember_process
 from coworld_author.runtimes.registry import capabilities_of
+from coworld_author.runtimes.requirements import environment_for, requirements_of
 
 _PYTHON = re.compile(r"python(3(\.\d+)?)?")
 # A container sees none of the author's environment, and neither should these.
@@ -31,6 +32,7 @@ _PORTS = range(20_000, 32_000)
 
 class ProcessBackend(interface.Backend):
     fallback_note = "Ran as local processes instead, so no image was checked."
+    _programs: Path | None = None
 
     @staticmethod
     def refusal(source: ManifestSource, settings: Settings) -> str | None:
@@ -42,15 +44,23 @@ class ProcessBackend(interface.Backend):
             return f"the project has not opted in with `enabled = true` under [process] in {SETTINGS_NAME}"
         if not (project / process.workdir).is_dir():
             return f"its workdir, {process.workdir}, is not a folder"
+        if process.requirements and not os.path.isfile(project / process.requirements):
+            return f"its requirements, {process.requirements}, are not a file"
         players = [] if manifest.game_hosted else manifest.player
         if not manifest.game.runnable.run or not all(player.run for player in players):
             return "the game and each player need a `run` command"
         return "a `startup` gate needs a container of its own" if any(player.startup for player in players) else None
 
+    def install(self, source: ManifestSource, settings: Settings, say: Callable[[str], None]) -> None:
+        assert source.project
+        if file := requirements_of(source.project, settings.process):
+            self._programs = environment_for(file, say)
+
     def open(self, source: ManifestSource, settings: Settings) -> "ProcessRuntime":
         assert source.project
         project, process = source.project.resolve(), settings.process
-        return ProcessRuntime(project / process.workdir, [project / entry for entry in process.pythonpath])
+        pythonpath = [project / entry for entry in process.pythonpath]
+        return ProcessRuntime(project / process.workdir, pythonpath, self._programs)
 
 
 class ProcessRuntime:
@@ -58,8 +68,10 @@ class ProcessRuntime:
     capabilities = capabilities_of(name)
     harness_bind = harness_host = interface.LOOPBACK
 
-    def __init__(self, workdir: Path, pythonpath: Sequence[Path]) -> None:
+    def __init__(self, workdir: Path, pythonpath: Sequence[Path], programs: Path | None) -> None:
+        """`programs` is the `bin` folder of the project's own environment, if it has one."""
         self._workdir = workdir
+        self._python = str(programs / "python") if programs else sys.executable
         # A game is written for the platform's paths, and may not unescape a URI.
         self._lease = Lease(plain_path=True)
         self._env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
@@ -68,6 +80,8 @@ class ProcessRuntime:
             self._env["HOME"] = str(self._lease.new_folder())
         if pythonpath:
             self._env["PYTHONPATH"] = os.pathsep.join(map(self._listable, pythonpath))
+        if programs:
+            self._env["PATH"] = os.pathsep.join([self._listable(programs), self._env.get("PATH", os.defpath)])
         self._claims: dict[int, socket.socket] = {}
         self._processes: list[LocalProcess] = []
 
@@ -103,7 +117,7 @@ class ProcessRuntime:
     ) -> "LocalProcess":
         command = list(launch.command)
         if _PYTHON.fullmatch(PurePosixPath(command[0]).name):
-            command[0] = sys.executable
+            command[0] = self._python
         try:
             popen = subprocess.Popen(
                 command,
