@@ -15,9 +15,11 @@ if TYPE_CHECKING:
     from coworld_author.manifest.model import Manifest
     from coworld_author.report.formats import render
     from coworld_author.report.record import CheckResult, Finding, Report, Status
+    from coworld_author.scaffold.adopt import Adoption, init_project
     from coworld_author.scaffold.project import new_project
 
 __all__ = [
+    "Adoption",
     "CannotJudgeError",
     "CheckResult",
     "CoworldAuthorError",
@@ -29,6 +31,7 @@ __all__ = [
     "UsageError",
     "__version__",
     "certify",
+    "init_project",
     "load",
     "load_report",
     "new_project",
@@ -45,6 +48,7 @@ _HOMES = {
     "manifest.model": ("Manifest",),
     "report.formats": ("render",),
     "report.record": ("CheckResult", "Finding", "Report", "Status"),
+    "scaffold.adopt": ("Adoption", "init_project"),
     "scaffold.project": ("new_project",),
     "commands.certify": ("certify",),
     "commands.run": ("run",),

@@ -194,7 +194,7 @@ def resolve_profile(manifest: Manifest | None, settings: GameSettings) -> GamePr
         return Fact(guess, Source.GUESS)
 
     defaults, configs = schema_defaults(manifest), _configs(manifest)
-    keys = list(dict.fromkeys(key for config in (defaults, *configs) for key in config))
+    keys = config_keys(manifest)
     joining = [key for key in keys if re.search(_JOINING, key) and re.search(_WAITING, key)]
     joining = [key for key in joining if not re.search(_OUTBOUND, key)]
     window = fact("join_window_key", JOIN_WINDOW_KEY if JOIN_WINDOW_KEY in joining else next(iter(joining), None))
@@ -218,10 +218,15 @@ def resolve_profile(manifest: Manifest | None, settings: GameSettings) -> GamePr
         private_fields=fact("private_fields", []),
         secret=Fact([Secret(**vars(table)) for table in settings.secret], fact("secret", []).source),
         public_fields=fact("public_fields", []),
-        hides_information=fact("hides_information", bool(re.search(_HIDING, described))),
+        hides_information=fact("hides_information", bool(word_of_hiding(described))),
         message_type_keys=fact("message_type_keys", _MESSAGE_TYPE_KEYS),
         **words,
     )
+
+
+def word_of_hiding(text: str) -> str | None:
+    """The first word in a text which suggests that the game hides something."""
+    return re.sub(r"\W", " ", found[0]) if (found := re.search(_HIDING, text)) else None
 
 
 def saved_profile(facts: Mapping[str, Any]) -> GameProfile:
@@ -231,6 +236,11 @@ def saved_profile(facts: Mapping[str, Any]) -> GameProfile:
         return resolve_profile(None, GameSettings.model_validate(said))
     except (LookupError, TypeError, ValueError):
         return resolve_profile(None, GameSettings())
+
+
+def config_keys(manifest: Manifest | None) -> list[str]:
+    """The top-level keys of the config's schema, of the fixture and of the variants."""
+    return list(dict.fromkeys(key for config in (schema_defaults(manifest), *_configs(manifest)) for key in config))
 
 
 def _configs(manifest: Manifest | None) -> list[dict[str, Any]]:

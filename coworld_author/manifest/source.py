@@ -240,16 +240,23 @@ def _not_a_manifest(parsed: JsonDocument) -> Problem | None:
     return Problem(message, "Check the path; `coworld-author new` writes a manifest.", parsed.locate(()))
 
 
-def _manifest_in(folder: Path) -> Path:
+def manifests_in(folder: Path) -> list[Path]:
+    """One manifest for each game of a folder."""
     if found := _first_file(folder, (TEMPLATE_NAME, MANIFEST_NAME)):
-        return found
+        return [found]
     # A repository that ships several games names a manifest after each.
     named = sorted(path for path in folder.glob("coworld_manifest*.json") if "schema" not in path.name)
+    built = _first_file(folder / DIST, (MANIFEST_NAME,))
+    return named or ([built] if built else [])
+
+
+def _manifest_in(folder: Path) -> Path:
+    named = manifests_in(folder)
     if len(named) > 1:
         names = printable(", ".join(path.name for path in named))
         raise UsageError(f"{printable(str(folder))} holds several manifests: {names}.", "Give the path of one.")
-    if found := named[0] if named else _first_file(folder / DIST, (MANIFEST_NAME,)):
-        return found
+    if named:
+        return named[0]
     raise UsageError(
         f"{printable(str(folder))} holds no {TEMPLATE_NAME} or {MANIFEST_NAME}.",
         "Give the path of the project's folder or of its manifest; `coworld-author new` starts a project.",
