@@ -65,6 +65,8 @@ class Crash:
     """Whether the log ends with it."""
     place: str | None
     """The innermost line of the program's own code, as `file:line`."""
+    heading: str = ""
+    """The line before it, where a program says what it was doing."""
 
 
 def find_crashes(log: str, limit: int = 200) -> list[Crash]:
@@ -72,10 +74,12 @@ def find_crashes(log: str, limit: int = 200) -> list[Crash]:
         return []
     log = _COLOUR.sub("", log).replace("\r\n", "\n")
     crashes: list[Crash] = []
-    position = 0
+    position, heading = 0, None
     while len(crashes) < limit and (match := _START.search(log, position)):
         start = log.rfind("\n", 0, match.start()) + 1
         runtime = match.lastgroup or ""
+        if heading is None:  # A chain of exceptions has one, above its first trace.
+            heading = log[max(position, start - _LINE_READ) : start].rstrip().rpartition("\n")[2]
         lines = log[start : start + 40_000].split("\n")
         length, summary = _extent(runtime, lines)
         position = max(match.end(), start + len("\n".join(lines[:length])))
@@ -87,7 +91,9 @@ def find_crashes(log: str, limit: int = 200) -> list[Crash]:
             # With no heading, its frames stand above the line that was matched.
             trace = log[max(0, start - 2000) : start].splitlines()[-_LINES_KEPT:] + trace
         is_last_word = len(log.rstrip()) <= position
-        crashes.append(Crash(runtime, summary.strip()[:200], "\n".join(shown), is_last_word, _place(runtime, trace)))
+        place = _place(runtime, trace)
+        crashes.append(Crash(runtime, summary.strip()[:200], "\n".join(shown), is_last_word, place, heading))
+        heading = None
     return crashes
 
 

@@ -11,15 +11,23 @@ from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.hosted_record import OWNED_SEATS, hosted_side
 from coworld_author.evidence.terms import Ending, Kind
-from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, warn
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.model_fallbacks import Excuse, excuse_for
 from coworld_author.judge.played import PLAYING, EveryEpisode, episodes_of, has_wrong_moves, is_ordinary, once_per_case
-from coworld_author.manifest.text import counted
+from coworld_author.judge.rules_errors import (
+    RULES_AT_FAULT,
+    cause_of,
+    is_laid_on_the_rules,
+    met_a_rules_error,
+    rules_errors,
+)
+from coworld_author.manifest.text import counted, printable
 from coworld_author.report.record import Exhibit
 
 _REPEATED = 3
 _HARMFUL_SHARE = 0.1
 _MANY = 10
+_MOST_SHOWN = 3
 _LOST_CONNECTION = re.compile(r"ConnectionClosed|ConnectionReset|EOFError|TimeoutError|did not receive a valid HTTP")
 _IF_EXPECTED = "If it is expected, log one line instead of a trace."
 _NOTHING_LOGGED = "The game and its players logged nothing."
@@ -98,7 +106,9 @@ def _finished(case: Case) -> list[Episode]:
 @check(
     "logs.exceptions",
     "Logs hold no unhandled exception or panic",
-    why="A server that survives a crash in one handler can lose a seat or a viewer without failing the episode.",
+    why="A server that survives a crash in one handler can lose a seat or a viewer without failing the episode. "
+    "That warns. It fails when the rules raise an exception on the baselines' own moves: either the game logs "
+    "`error in the game's rules` on the line before the trace, or one slip in its code repeats while seats lose turns.",
     fix=f"Handle the case that the trace shows. {_IF_EXPECTED}",
     commands=(*PLAYING, "verify"),
     on=EveryEpisode(Kind.SMOKE),
@@ -111,13 +121,19 @@ def exceptions(case: Case, episode: Episode) -> Iterator[Outcome]:
         crashes = find_crashes(log)
         if slot is not None and crashes and crashes[-1].is_last_word and not _is_known_to_have_exited(episode, slot):
             continue
+        if slot is None:
+            yield from _errors_in_the_rules(case, episode, crashes)
+            crashes = [crash for crash in crashes if cause_of(crash) not in rules_errors(case)]
         kinds = _kinds_of(crash for crash in crashes if not _is_a_lost_handshake(crash))
         # A broken seat tries one handler in several ways, which is one fault.
-        shown = list(kinds.values())[: 3 if is_ordinary(episode) else 1]
+        shown = list(kinds.values())[: _MOST_SHOWN if is_ordinary(episode) else 1]
         if has_wrong_moves(episode):
             shown = [kinds[kind] for kind in _first_crash_on_a_wrong_move(case) if kind in kinds]
         label = whose + (f", which has {len(kinds)} kinds of crash" if len(kinds) > len(shown) else "")
         for crash in shown:
+            if slot is None and is_laid_on_the_rules(crash):
+                yield _error_on_an_odd_move(episode, crash, label)
+                continue
             yield warn(
                 f"{whose} has a {crash.runtime} crash: {crash.summary}",
                 f"{trace_remedy('game' if slot is None else 'player', crash)}. {_IF_EXPECTED}" if crash.place else "",
@@ -126,6 +142,31 @@ def exceptions(case: Case, episode: Episode) -> Iterator[Outcome]:
                 exhibits=[Exhibit(label=label, text=crash.text)],
             )
         yield Seen() if log.strip() else Skip(_NOTHING_LOGGED)
+
+
+def _errors_in_the_rules(case: Case, episode: Episode, crashes: list[Crash]) -> Iterator[Outcome]:
+    causes = set(map(cause_of, crashes)) if is_ordinary(episode) else set()
+    for cause, first in list(rules_errors(case).items())[:_MOST_SHOWN]:
+        if cause in causes:
+            yield fail(
+                f"The game's rules raised an exception on a baseline's move: {first.summary}",
+                f"{_mend_the_rules(first)} The game played on, but the move was lost.",
+                episode=episode.name,
+                exhibits=[Exhibit(label="The game's log", text=first.text)],
+            )
+
+
+def _error_on_an_odd_move(episode: Episode, crash: Crash, label: str) -> Outcome:
+    return warn(
+        f"The game's rules raised an exception on a seat's move, and the game played on: {crash.summary}",
+        f"{_mend_the_rules(crash)} If the move is illegal, refuse it, and tell the seat why.",
+        episode=episode.name,
+        exhibits=[Exhibit(label=label, text=crash.text)],
+    )
+
+
+def _mend_the_rules(crash: Crash) -> str:
+    return printable(f"Mend the rules at {crash.place}." if crash.place else "Mend the rules.")
 
 
 @check(
@@ -142,6 +183,9 @@ def timeouts(case: Case, episode: Episode) -> Iterator[Outcome]:
         return
     if episode.record.origin == "hosted" and model_calls(episode, case.profile).troubled:
         yield Blocked("hosted.model")  # Trouble with the model would explain timeouts and fallbacks.
+        return
+    if met_a_rules_error(case, episode):
+        yield RULES_AT_FAULT
         return
     yield from missing_hosted_logs(episode)
     for whose, slot, log in _logs(episode):

@@ -30,6 +30,7 @@ from coworld_author.judge.played import (
     is_smoke,
     once_per_case,
 )
+from coworld_author.judge.rules_errors import RULES_AT_FAULT, rules_errors
 from coworld_author.manifest.game_schemas import SchemaError, schema_errors
 from coworld_author.manifest.text import counted, dotted, printable
 from coworld_author.report.record import Exhibit
@@ -180,7 +181,9 @@ def meaningful(case: Case) -> Iterator[Outcome]:
     reading = read_effort(board, case.manifest.tags or ())
     # A seat that is given another's score may seem to win by idling.
     has_a_winner = reading.status == "warn" and not is_tied(reading.episodes[0])
-    if has_a_winner and _attribution(case).status in ("warn", "fail"):
+    if reading.status == "warn" and rules_errors(case):
+        yield RULES_AT_FAULT  # Moves that are lost earn nothing.
+    elif has_a_winner and _attribution(case).status in ("warn", "fail"):
         yield Blocked("results.slots")
     else:
         yield _outcome(reading)

@@ -29,6 +29,7 @@ from coworld_author.judge.played import (
     once_per_player,
     was_wrongly_refused,
 )
+from coworld_author.judge.rules_errors import RULES_AT_FAULT, met_a_rules_error
 from coworld_author.report.record import Exhibit
 
 # The last frames of a game cross on the wire, so one or two prove nothing.
@@ -118,6 +119,8 @@ def _whether_actions_counted(case: Case, episode: Episode, seat: SeatRecord) -> 
         )
     else:
         return Seen()
+    if met_a_rules_error(case, episode):
+        return RULES_AT_FAULT
     if was_advised(episode, seat.slot):
         return Unchecked(f"{message} The model's replies may explain that; give legal moves as `[[model.sample]]`.")
     remedy = "Compare what the player sends with what the game accepts, and mend the one that breaks the protocol."

@@ -31,6 +31,7 @@ from coworld_author.judge.played import (
     once_per_player,
     was_wrongly_refused,
 )
+from coworld_author.judge.rules_errors import met_a_rules_error
 
 # SIGKILL and SIGTERM, as a parent and as a shell report them: how a game may end its players.
 ENDED_BY_THE_GAME = (-9, -15, 137, 143)
@@ -142,6 +143,8 @@ def _sign_of_a_hang(case: Case, episode: Episode, seat: SeatRecord, statuses: di
         return "the game says that it timed out"
     if status.exit_code in (-9, 137) and any(other.exit_code == 0 for other in statuses.values()):
         return "had to be killed although others did"
+    if met_a_rules_error(case, episode):
+        return None  # That explains the lost turns.
     for log, slot in ((episode.log(names.seat_log(seat.slot)), seat.slot), (episode.game_log(), None)):
         trouble = worst_trouble(case, episode, log, slot)
         if trouble and is_harmful(trouble) and trouble.kind != "refusal":
