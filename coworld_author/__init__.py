@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from coworld_author.report.record import CheckResult, Finding, Report, Status
     from coworld_author.scaffold.adopt import Adoption, init_project
     from coworld_author.scaffold.project import new_project
+    from coworld_author.scaffold.upgrading import Upgrade, upgrade
 
 __all__ = [
     "Adoption",
@@ -28,6 +29,7 @@ __all__ = [
     "ManifestError",
     "Report",
     "Status",
+    "Upgrade",
     "UsageError",
     "__version__",
     "certify",
@@ -37,6 +39,7 @@ __all__ = [
     "new_project",
     "render",
     "run",
+    "upgrade",
     "validate",
     "verify",
     "verify_evidence",
@@ -50,6 +53,7 @@ _HOMES = {
     "report.record": ("CheckResult", "Finding", "Report", "Status"),
     "scaffold.adopt": ("Adoption", "init_project"),
     "scaffold.project": ("new_project",),
+    "scaffold.upgrading": ("Upgrade", "upgrade"),
     "commands.certify": ("certify",),
     "commands.run": ("run",),
     "commands.validate": ("load", "load_report", "validate"),

@@ -17,6 +17,7 @@ from coworld_author.evidence.cache import stand_in_home, writable_home
 _HOMES = {
     "new": "new",
     "init": "init",
+    "upgrade": "upgrade",
     **dict.fromkeys(("validate", "build"), "project"),
     **dict.fromkeys(("certify", "run", "play", "replay"), "playing"),
     "verify": "verify",

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from coworld_author.defaults import listed
 from coworld_author.errors import ManifestError, UsageError
-from coworld_author.judge.declaration import Case
+from coworld_author.judge.declaration import Case, PlumbingFacts
 from coworld_author.judge.engine import judge, unreported_cause, verdict_of
 from coworld_author.judge.registry import Selection
 from coworld_author.manifest.model import Manifest
@@ -28,7 +28,7 @@ def validate(
     sources = list({os.path.realpath(source.path) if source.path else id(source): source for source in given}.values())
     if not sources:
         raise UsageError("No manifest was given.")
-    cases = [Case("validate", source, load_settings(source.project)) for source in sources]
+    cases = [Case("validate", source, load_settings(source.project), plumbing=_plumbing(source)) for source in sources]
     results = judge(cases, selection)
     for result in results:
         # A template and its built manifest share their settings file.
@@ -40,6 +40,14 @@ def validate(
         checks=results,
         obstacle=next(filter(None, (unreported_cause(case, results) for case in cases)), None),
     )
+
+
+def _plumbing(source: ManifestSource) -> PlumbingFacts | None:
+    if source.project is None or not os.path.isdir(source.project / "plumbing"):
+        return None
+    from coworld_author.scaffold.freshness import plumbing_facts  # Only a generated project pays for it.
+
+    return plumbing_facts(source.project)
 
 
 def load(path: str | os.PathLike[str] = ".") -> Manifest:

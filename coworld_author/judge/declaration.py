@@ -9,6 +9,7 @@ from coworld_author.evidence.terms import Capability, Kind, Need
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.settings import Settings, SettingsSource
 from coworld_author.manifest.source import ManifestSource
+from coworld_author.manifest.text import Problem
 from coworld_author.profile import GameProfile, resolve_profile
 from coworld_author.report.record import Cause, Exhibit, Finding, Location
 
@@ -25,6 +26,8 @@ class Seen:
     """The evidence was there and the check holds for it."""
 
     note: str = ""
+    cause: Cause | None = None
+    """Set it to have the note shown as a hint."""
 
 
 @dataclass(frozen=True)
@@ -165,6 +168,17 @@ warn = partial(_finding, "warn")  # For a finding that a sound game can have.
 
 
 @dataclass(frozen=True)
+class PlumbingFacts:
+    """How a generated project stands to today's template."""
+
+    folder: str
+    files_behind: int = 0
+    is_newer: bool = False
+    problems: tuple[Problem, ...] = ()
+    """Conflicts that an upgrade left, or a damaged lock."""
+
+
+@dataclass(frozen=True)
 class Case:
     command: Command
     source: ManifestSource
@@ -177,6 +191,8 @@ class Case:
     """The outcomes of each check whose evidence a saved folder does not hold, by its id."""
     stale_waivers: tuple[int, ...] = ()
     """Those that matched nothing, by position; known once the other checks have run."""
+    plumbing: PlumbingFacts | None = None
+    """Only `validate` looks, and finds it only in a generated project."""
     computed: dict[object, object] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property

@@ -171,6 +171,7 @@ def _fold(check: Check, outcomes: list[Outcome | Waived]) -> CheckResult:
     unchecked.sort(key=lambda outcome: not isinstance(outcome, Spoiled))  # The first one gives the cause.
     skipped = [outcome for outcome in outcomes if isinstance(outcome, Skip)]
     seen = [outcome.note for outcome in outcomes if isinstance(outcome, Seen)]
+    hints = [outcome for outcome in outcomes if isinstance(outcome, Seen)]
     accepted = list(dict.fromkeys(waiver.reason for waiver in waivers))
     reasons: Sequence[Unchecked | Skip] = unchecked
     if findings:
@@ -192,7 +193,7 @@ def _fold(check: Check, outcomes: list[Outcome | Waived]) -> CheckResult:
         title=check.title,
         status=status,
         reason=_joined(accepted if status == Status.WAIVED else (outcome.reason for outcome in reasons)),
-        cause=next((outcome.cause for outcome in reasons if outcome.cause), None),
+        cause=next((outcome.cause for outcome in (*reasons, *hints) if outcome.cause), None),
         blocked_by=list(dict.fromkeys(outcome.blocked_by for outcome in unchecked if outcome.blocked_by)),
         findings=findings,
         waived=waived,

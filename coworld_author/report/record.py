@@ -23,7 +23,7 @@ class Status(StrEnum):
 
 
 class Cause(StrEnum):
-    """Why a check was not judged, where a program may need to know."""
+    """Why a check was not judged, or has a hint, where a program may need to know."""
 
     NOT_SELECTED = "not-selected"
     BLOCKED = "blocked"
@@ -32,6 +32,7 @@ class Cause(StrEnum):
     DAMAGED_EVIDENCE = "damaged-evidence"
     INTERNAL_ERROR = "internal-error"
     NOT_DECLARED = "not-declared"
+    OUT_OF_DATE = "out-of-date"
 
 
 class _Record(BaseModel):

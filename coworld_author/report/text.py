@@ -42,6 +42,11 @@ def render_text(report: Report) -> str:
             for check in report.checks
             if check.cause == Cause.NOT_DECLARED
         ),
+        *(
+            _group("hint", "\n".join(check.notes), [check.id])
+            for check in report.checks
+            if check.cause == Cause.OUT_OF_DATE
+        ),
         standings_lines(report),
         model_lines(report),
         checklist_lines(report),

@@ -10,6 +10,10 @@ from coworld_author.errors import CannotJudgeError, UsageError
 _NAMED_IN_A_REFUSAL = 5
 
 
+def is_executable(path: PurePosixPath) -> bool:
+    return path.suffix == ".sh"
+
+
 def require_room(folder: Path, paths: Iterable[PurePosixPath]) -> None:
     """Refuse unless every path is free. The folder may hold other things, such as a repository or a licence."""
     for place in (folder, *folder.parents):
@@ -42,7 +46,7 @@ def write_files(folder: Path, files: Mapping[PurePosixPath, str]) -> None:
                     if not parent.is_dir():
                         parent.mkdir()
                         undo.callback(_quietly, parent.rmdir)
-                mode = 0o777 if path.suffix == ".sh" else 0o666
+                mode = 0o777 if is_executable(path) else 0o666
                 with open(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
                     undo.callback(_quietly, target.unlink)
                     file.write(text.encode())

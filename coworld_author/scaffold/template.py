@@ -1,17 +1,18 @@
 """Renders the game template. `templates/game/README.md` has its conventions."""
 
-import hashlib
 import json
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
-import jinja2
-
-from coworld_author._version import __version__
 from coworld_author.resources import resource_folder
 from coworld_author.scaffold.choices import Choices
+from coworld_author.scaffold.lock import LOCK, Lock, hash_of
 
-LOCK = PurePosixPath(".coworld-author.lock")
+if TYPE_CHECKING:
+    import jinja2
+
 _AUTHORS = {
     "README.md",
     "coworld_manifest_template.json",
@@ -28,7 +29,9 @@ def is_authors(path: PurePosixPath) -> bool:
     return str(path) in _AUTHORS or path.parts[0] == "game"
 
 
-def environment() -> jinja2.Environment:
+def environment() -> "jinja2.Environment":
+    import jinja2  # `validate` reads the digest, and need not pay for this.
+
     # Nothing rendered here is HTML, and text that the author typed goes through `tojson`.
     made = jinja2.Environment(
         loader=jinja2.FileSystemLoader(resource_folder("templates") / "game" / "parts"),
@@ -41,10 +44,26 @@ def environment() -> jinja2.Environment:
     return made
 
 
+def title_of(name: str) -> str:
+    return " ".join(word.capitalize() for word in name.replace("_", "-").split("-"))
+
+
 def render_project(chosen: Choices) -> dict[PurePosixPath, str]:
-    sources = _sources("common") | _sources(chosen.player_runtime) | _sources(chosen.kind)
+    """Every file of a new project, with its lock."""
+    files = render_files(chosen)
+    return {LOCK: lock_for(chosen, files).text(), **files}
+
+
+def render_plumbing(chosen: Choices) -> dict[PurePosixPath, str]:
+    return render_files(chosen, lambda path: not is_authors(path))
+
+
+def render_files(
+    chosen: Choices, is_wanted: Callable[[PurePosixPath], bool] = lambda path: True
+) -> dict[PurePosixPath, str]:
+    sources = _layers(chosen)
     variables = asdict(chosen) | {
-        "title": " ".join(word.capitalize() for word in chosen.name.replace("_", "-").split("-")),
+        "title": title_of(chosen.name),
         "seats": chosen.most if chosen.fewest == chosen.most else f"{chosen.fewest} to {chosen.most}",
         "game_hosted": chosen.player_runtime == "game-hosted",
     }
@@ -59,23 +78,20 @@ def render_project(chosen: Choices) -> dict[PurePosixPath, str]:
         return _json_text(json.loads(text)) if source.name.endswith(".json.j2") else text
 
     jinja.filters["rendered"] = rendered
-    files = {path: rendered(path) for path in sorted(sources)}
-    # The digest tells apart templates that were changed between releases.
-    used = sorted([*sources.items(), *_sources("parts").items()])
-    template = json.dumps([(str(path), source.read_text(encoding="utf-8")) for path, source in used])
-    lock = {
-        "format": 1,
-        "template": {"version": __version__, "sha256": hashlib.sha256(template.encode()).hexdigest()},
-        "answers": {
-            "name": chosen.name,
-            "owner": chosen.owner,
-            "kind": chosen.kind,
-            "player_runtime": chosen.player_runtime,
-            "seats": f"{chosen.fewest}-{chosen.most}",
-        },
-        "files": {str(path): hashlib.sha256(text.encode()).hexdigest() for path, text in files.items()},
-    }
-    return {LOCK: _json_text(lock), **files}
+    return {path: rendered(path) for path in sorted(sources) if is_wanted(path)}
+
+
+def lock_for(chosen: Choices, files: Mapping[PurePosixPath, str]) -> Lock:
+    return Lock(chosen, {path: hash_of(text) for path, text in files.items()}, template_digest(chosen))
+
+
+def template_digest(chosen: Choices) -> str:
+    used = sorted([*_layers(chosen).items(), *_sources("parts").items()])
+    return hash_of(json.dumps([(str(path), source.read_text(encoding="utf-8")) for path, source in used]))
+
+
+def _layers(chosen: Choices) -> dict[PurePosixPath, Path]:
+    return _sources("common") | _sources(chosen.player_runtime) | _sources(chosen.kind)
 
 
 def _json_text(value: object) -> str:
