@@ -121,6 +121,10 @@ def test_the_image_has_the_package_and_builds_without_the_file(docker_engine, tm
         (tmp_path / "requirements.txt").write_text(requirement(tmp_path))
     else:
         (tmp_path / "requirements.txt").unlink()
+    # The later steps only copy the game, and each takes seconds.
+    first_steps, rest = (tmp_path / "Dockerfile").read_text().split("COPY plumbing plumbing")
+    assert "pip" not in rest
+    (tmp_path / "Dockerfile").write_text(first_steps)
     image = subprocess.check_output(["docker", "build", "-q", tmp_path], text=True).strip()
     try:
         command = ["docker", "run", "--rm", "--network", "none", image, "python", "-c", "import own_engine"]
