@@ -21,7 +21,7 @@ from coworld_author.evidence.cache import cache_folder
 from coworld_author.evidence.credentials import mask_credentials
 from coworld_author.manifest.settings import ProcessSettings
 from coworld_author.manifest.text import UnreadableError, decode, printable, read_bytes
-from coworld_author.scaffold.template import LOCK
+from coworld_author.scaffold.lock import LOCK
 
 _READY = "ready"
 """Written last, and touched on each use."""
@@ -148,7 +148,7 @@ def _run(command: list[str], file: Path, remedy: str) -> None:
     done = Commands(threading.Event()).run(command, cwd=file.parent, env={"NO_COLOR": "1"})
     if done.code:
         said = mask_credentials("\n".join(done.tail.splitlines()[-_SHOWN_LINES:]))
-        raise CannotJudgeError(f"What {printable(str(file))} names could not be installed:\n{said}", remedy)
+        raise CannotJudgeError(f"What {printable(str(file))} names could not be installed:\n{said}\n", remedy)
 
 
 def _remove_unused(environments: Path) -> None:

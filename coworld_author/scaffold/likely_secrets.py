@@ -126,5 +126,7 @@ def _named_in_schemas(document: Any, profile: GameProfile) -> Iterator[LikelySec
             entry = property_schema(schema, key)
             if not re.fullmatch(_KEY, key) or declared(entry, "type") in _NEVER_DEALT or is_open(f"$.{key}", profile):
                 continue
-            if key in profile.secret_keys or word_of_hiding(str(declared(entry, "description"))):
+            # A setting or a tally is often described by the secret that it is about.
+            may_be_told = name == "results_schema" and declared(entry, "items", "type") not in _NEVER_DEALT
+            if key in profile.secret_keys or (may_be_told and word_of_hiding(str(declared(entry, "description")))):
                 yield LikelySecret(f"$..{key}", f"{name} suggests it, though frames may spell the key otherwise")

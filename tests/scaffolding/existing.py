@@ -40,6 +40,9 @@ def existing_game(folder, change=lambda manifest: None, file=TEMPLATE):
     game["runnable"]["run"] = ["/bin/night-watch"]
     game["protocols"]["player"] = {"type": "text", "value": PROTOCOL}
     game["results_schema"]["properties"] |= {"roles": {"type": "array"}, "allegiance": {"type": "array"}}
+    for key, kind in (("lovers", "string"), ("points", "integer")):
+        told = {"type": "array", "items": {"type": kind}, "description": "From the secret pairs."}
+        game["results_schema"]["properties"][key] = told
     change(manifest)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / file).write_text(json.dumps(manifest))

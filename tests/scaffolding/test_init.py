@@ -18,7 +18,7 @@ from tests.scaffolding.existing import PROTOCOL, TEMPLATE, existing_game, reposi
 from tests.support.command_line import COMMAND
 
 WORKFLOW = ".github/workflows/coworld.yml"
-SECRETS = ["$.you.notes", "$.you.role", "$.seats[*].hand", "$..mission", "$..allegiance"]
+SECRETS = ["$.you.notes", "$.you.role", "$.seats[*].hand", "$..mission", "$..allegiance", "$..lovers"]
 
 
 def init(*arguments):
