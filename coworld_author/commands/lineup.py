@@ -66,6 +66,7 @@ class Lineup:
             )
         self._manifest, self._command, self.variant = manifest, list(command), variant
         self._runtime, self.profile = runtime, resolve_profile(manifest, settings.settings.game)
+        self.purpose = f"Variant {variant}" if variant else "The certification fixture"
         self.editor = ConfigEditor(manifest, self.profile)
         self.config, self.size = _config_of(manifest, variant)
         if outside := [slot for slot in people if not 0 <= slot < self.size]:
@@ -107,8 +108,7 @@ class Lineup:
         if os.path.isfile(name) or name.endswith(".json") or name.startswith((".", "/")):
             raise UsageError(
                 f"{printable(name)} is a path, but the players of a platform-hosted game are images.",
-                "Build it with `docker build --platform linux/amd64 --tag NAME`, and give NAME. "
-                "An episode request is not read: choose the config with --variant and --seed.",
+                "Build it with `docker build --platform linux/amd64 --tag NAME`, and give NAME.",
             )
         return replace(place, image=name)
 

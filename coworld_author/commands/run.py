@@ -10,6 +10,7 @@ from coworld_author.commands.interruption import run_to_the_end
 from coworld_author.commands.lineup import Lineup
 from coworld_author.commands.model_option import model_for_players, open_model
 from coworld_author.commands.preparation import require_playable
+from coworld_author.commands.request_lineup import RequestLineup
 from coworld_author.commands.session import Session, command_line, output_for, playing_flags
 from coworld_author.defaults import DEFAULT_TIMEOUT_SECONDS, listed, require_positive
 from coworld_author.errors import NotPlayableError, UsageError
@@ -20,8 +21,9 @@ from coworld_author.harness.scheduler import Batch
 from coworld_author.harness.sidecar.address import address_of
 from coworld_author.judge.declaration import Case
 from coworld_author.judge.registry import Selection
-from coworld_author.manifest.settings import load_settings
-from coworld_author.manifest.source import load_source
+from coworld_author.manifest.episode_request import request_among
+from coworld_author.manifest.settings import SettingsSource, load_settings
+from coworld_author.manifest.source import ManifestSource, load_source
 from coworld_author.report.record import Report
 from coworld_author.runtimes.registry import RuntimeChoice, require_known_runtime
 from coworld_author.scenarios.configs import Config
@@ -66,6 +68,7 @@ def run(
     """Play episodes of the fixture or of a variant, judge each, and sum up the scores by player and by seat.
 
     `players` are images or, for a game-hosted game, files or folders; a bundled player's id names that player.
+    It may instead be the path of one episode request, a file that gives the config and each seat's container.
     `command` is `--run`. `episodes` is 1, or with `rotate` one per seat. No engine, a full disk or an interruption is
     the report's `obstacle`; only wrong arguments and an unusable output folder raise. `model` and `model_name` are as
     for `certify`.
@@ -79,7 +82,7 @@ def run(
     settings, fault = load_settings(source.project), None
     try:
         require_playable(Case("run", source, settings))
-        lineup = Lineup(source, settings, named, runtime, command=command, variant=variant, secret_env=secret_env)
+        lineup = _lineup(source, settings, named, runtime, command, variant, secret_env)
         draws = _chosen(_draws(lineup, episodes or (lineup.size if rotate else 1), seed, rotate), listed(scenarios))
         real_model = open_model(source, settings, address)
     except NotPlayableError as error:
@@ -101,7 +104,8 @@ def run(
         if fault:
             raise fault
         seats = lineup.prepare(session.preparation)
-        context = session.context(timeout_seconds, secret_env)
+        seat_secrets = lineup.secrets if isinstance(lineup, RequestLineup) else None
+        context = session.context(timeout_seconds, secret_env, seat_secrets=seat_secrets)
         if rotate and not scenarios and len(draws) % lineup.size:
             session.events.say(
                 f"{len(draws)} episodes do not give each player every seat equally; use a multiple of {lineup.size}"
@@ -116,7 +120,27 @@ def run(
     return session.conclude(selection)
 
 
-def _draws(lineup: Lineup, count: int, seed: int | None, rotate: bool) -> list[_Draw]:
+def _lineup(
+    source: ManifestSource,
+    settings: SettingsSource,
+    players: Sequence[str],
+    runtime: RuntimeChoice,
+    command: Sequence[str],
+    variant: str | None,
+    secret_env: Mapping[str, str] | None,
+) -> Lineup | RequestLineup:
+    assert source.manifest
+    if (request := request_among(players, source.manifest)) is None:
+        return Lineup(source, settings, players, runtime, command=command, variant=variant, secret_env=secret_env)
+    if command or variant is not None:
+        raise UsageError(
+            "An episode request takes neither --variant nor --run: it gives the config and the commands itself.",
+            "Change its `game_config`, or a player's `run`.",
+        )
+    return RequestLineup(source, settings, request, runtime)
+
+
+def _draws(lineup: Lineup | RequestLineup, count: int, seed: int | None, rotate: bool) -> list[_Draw]:
     if count > MOST_EPISODES:
         raise UsageError(
             f"--episodes takes at most {MOST_EPISODES}.", "Play several batches, each with its own --seed."
@@ -142,14 +166,13 @@ def _chosen(draws: list[_Draw], names: Sequence[str]) -> list[_Draw]:
     return [draw for draw in draws if not names or draw.name in names]
 
 
-def _scenario(lineup: Lineup, draw: _Draw, seats: tuple[Seat, ...], offer: Behaviour) -> Scenario:
+def _scenario(lineup: Lineup | RequestLineup, draw: _Draw, seats: tuple[Seat, ...], offer: Behaviour) -> Scenario:
     seats = seats[-draw.shift :] + seats[: -draw.shift]
     seed = lineup.profile.seed_of(draw.config)
-    purpose = f"Variant {lineup.variant}" if lineup.variant else "The certification fixture"
     return Scenario(
         draw.name,
         (Kind.ORDINARY,),
-        purpose if seed is None else f"{purpose}, seed {seed}",
+        lineup.purpose if seed is None else f"{lineup.purpose}, seed {seed}",
         lineup.named(draw.config, seats, moved=draw.shift > 0),
         seats,
         behaviours=(offer,),

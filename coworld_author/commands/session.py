@@ -84,14 +84,21 @@ class Session:
         ready = self.preparation
         return Case(self._command, ready.source, ready.settings_source, ready.built, self.evidence)
 
-    def context(self, timeout: float, secret_env: Mapping[str, str] | None, *, starts_game: bool = True) -> RunContext:
+    def context(
+        self,
+        timeout: float,
+        secret_env: Mapping[str, str] | None,
+        *,
+        starts_game: bool = True,
+        seat_secrets: Mapping[str, str] | None = None,
+    ) -> RunContext:
         """Only once the project has been prepared."""
         built, runtime = self.preparation.built, self.preparation.runtime
         assert built and built.manifest and runtime
         self.run.timeout_seconds = timeout
         self._images.narrow_to(image.reference for image in self.run.images or ())
         uris = local_secret_uris(built.manifest) if starts_game else {}
-        self._secrets = secret_watchlist({**(secret_env or {}), **uris})
+        self._secrets = secret_watchlist({**(secret_env or {}), **(seat_secrets or {}), **uris})
         capabilities = set(runtime.capabilities)
         settings = self.preparation.settings_source.settings
         key = self._address.key if self._address else None
@@ -103,6 +110,7 @@ class Session:
             timeout,
             uris,
             {name: value for name, value in (secret_env or {}).items() if value.strip() != key or not key},
+            seat_secrets=seat_secrets or {},
             network=settings.network,
             model=settings.model,
             real_model=self._model,
@@ -208,9 +216,10 @@ class Session:
             raise CannotJudgeError(run.obstacle)
 
 
-def output_for(source: ManifestSource, folder: str | os.PathLike[str] | None) -> OutputFolder:
-    """Opening it clears the last run's evidence, so wrong arguments are refused first."""
-    return OutputFolder(Path(folder) if folder else None, source.manifest.game.name if source.manifest else "manifest")
+def output_for(source: ManifestSource, folder: str | os.PathLike[str] | None, *, resume: bool = False) -> OutputFolder:
+    """Without `resume`, opening it clears the last run's evidence, so wrong arguments are refused first."""
+    label = source.manifest.game.name if source.manifest else "manifest"
+    return OutputFolder(Path(folder) if folder else None, label, resume=resume)
 
 
 def command_line(*start: str, **options: object) -> list[str]:

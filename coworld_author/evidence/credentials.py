@@ -16,6 +16,14 @@ _SHAPES = {
 _PATTERNS = {kind: re.compile(rf"(?<![\w-])(?:{shape})") for kind, shape in _SHAPES.items()}
 _SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|SECRET(?:_ACCESS)?(?:_KEY)?|TOKEN|PASSWORD|PRIVATE_KEY)$", re.IGNORECASE)
 _OPAQUE_VALUE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-][\w+/=.-]{15,}")
+_PRIVATE_NAME = re.compile(
+    r"(?:KEY|TOKEN|AUTH|AUTHORIZATION|PASS|PWD|COOKIE|BEARER|DSN)(?:_|\d*$)"
+    r"|KEYS$|SECRET|PASSW|PASSPHRASE|CREDENTIAL|PRIVATE",
+    re.IGNORECASE,
+)
+# A model's name is opaque too, but in short pieces.
+_LONG_RUN = re.compile(r"[A-Za-z0-9]{12,}")
+_PRIVATE_URL = re.compile(r"://[^/\s]+@|://\S+[?&][\w-]*(?:key|token|sig|secret)[\w-]*=", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"example|placeholder|dummy|change-?me|your[-_]|xxxx", re.IGNORECASE)
 
 
@@ -31,6 +39,12 @@ def credential_in_assignment(name: str, value: str) -> bool:
     if credential_in_text(value):
         return True
     return bool(_SECRET_NAME.search(name) and _OPAQUE_VALUE.fullmatch(value) and not _PLACEHOLDER.search(value))
+
+
+def may_be_secret(name: str, value: str) -> bool:
+    """Wider than `credential_in_assignment`: this decides only what is masked, and accuses nobody."""
+    is_opaque = _OPAQUE_VALUE.fullmatch(value) and _LONG_RUN.search(value)
+    return bool(credential_in_text(value) or _PRIVATE_NAME.search(name) or is_opaque or _PRIVATE_URL.search(value))
 
 
 def mask_credentials(text: str) -> str:

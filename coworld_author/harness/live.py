@@ -53,7 +53,7 @@ class LiveEpisode(Supervisor):
         self.record = _blank_record(scenario, context)
         self.seats = [LiveSeat(record) for record in self.record.seats]
         self.tokens = [seat.token for seat in self.seats]
-        watchlist = secret_watchlist({**context.secret_env, **context.secret_uris}, self.tokens)
+        watchlist = secret_watchlist({**context.secret_env, **context.seat_secrets, **context.secret_uris}, self.tokens)
         super().__init__(context.runtime, folder, watchlist, context.profile)
         self.services: Services | None = None
         """The platform's services; None where programs are not given ours."""

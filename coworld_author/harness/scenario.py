@@ -97,6 +97,8 @@ class RunContext:
     """The length of any one wait, in seconds."""
     secret_uris: Mapping[str, str] = field(default_factory=dict, repr=False)
     secret_env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    seat_secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Values in the seats' own `env` that are masked like `secret_env`, by a label."""
     clock: Callable[[], float] = time.monotonic
     deadline: float = math.inf
     """When the time budget runs out, on that clock."""

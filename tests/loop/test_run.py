@@ -115,7 +115,7 @@ def uploaded(manifest):
         ("baseline --run python", {}, "none was given"),
         ("mine --run 'python -m bot'", {}, "--run python --run -m --run bot"),
         ("seat_file.py", {}, "are images"),
-        ("request.json", {}, "episode request is not read"),
+        ("request.json", {}, "request.json does not exist"),
         ("''", {}, "empty argument"),
         ("mine --runtime process", {}, "cannot start the image mine"),
         ("--variant leauge", {}, "Did you mean league?"),
