@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from coworld_author.commands.validate import load, load_report, validate
     from coworld_author.commands.verify import verify
     from coworld_author.commands.verify_saved import verify_evidence
+    from coworld_author.commands.watching.rounds import watch
     from coworld_author.errors import CannotJudgeError, CoworldAuthorError, ManifestError, UsageError
     from coworld_author.manifest.model import Manifest
     from coworld_author.report.formats import render
@@ -43,6 +44,7 @@ __all__ = [
     "validate",
     "verify",
     "verify_evidence",
+    "watch",
 ]
 
 # Imported on first use, so that `validate` and the pytest plugin do not pay for Docker or a browser.
@@ -59,6 +61,7 @@ _HOMES = {
     "commands.validate": ("load", "load_report", "validate"),
     "commands.verify": ("verify",),
     "commands.verify_saved": ("verify_evidence",),
+    "commands.watching.rounds": ("watch",),
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for valid.

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 @click.command("certify")
 @click.argument("path", default=".", type=ANY_PATH)
 @click.option("--quick", is_flag=True, help="Play only the official episode, and open no browser.")
+@click.option("--watch", is_flag=True, help="Judge again on each save, last failures first, until Ctrl-C.")
 @click.option("--online", is_flag=True, help="Also look up source_url and documentation links.")
 @click.option("--watch-to-end", is_flag=True, help="Give long replays the whole time budget, and open more of them.")
 @click.option("--jobs", "-j", type=int, help="Episodes to play side by side.  [default: by cores and memory]")
@@ -50,7 +51,9 @@ if TYPE_CHECKING:
 @playing_options
 @judging_options
 @output_options
-def certify_command(path: Path, format_name: Format, strict: bool, open_report: bool | None, **options: Any) -> None:
+def certify_command(
+    path: Path, watch: bool, format_name: Format, strict: bool, open_report: bool | None, **options: Any
+) -> None:
     """Play a game against its baselines, and judge it.
 
     PATH is a project folder, a template or a built manifest. A template is built first, under the output folder.
@@ -58,6 +61,10 @@ def certify_command(path: Path, format_name: Format, strict: bool, open_report: 
     from coworld_author.cli.progress import shown_progress
     from coworld_author.commands.certify import certify
 
+    if watch:
+        from coworld_author.cli.watching import keep_certifying
+
+        keep_certifying(path, format_name, open_report, strict=strict, **options)
     with shown_progress() as progress:
         report = certify(path, strict=strict, progress=progress, **options)
     finish(report, format_name, strict, open_report)
@@ -80,7 +87,8 @@ def run_command(path: Path, format_name: Format, strict: bool, open_report: bool
 
     PATH is a project folder, a template or a built manifest. Each PLAYER is an image, a file or folder for a
     game-hosted game, or the id of a bundled player. Give one per seat, one image for all, or none for the fixture's.
-    The seed goes up by one with each episode.
+    Or give one episode request file in their place, as for the official `run-episode`. The seed goes up by one with
+    each episode.
     """
     from coworld_author.cli.progress import shown_progress
     from coworld_author.commands.run import run

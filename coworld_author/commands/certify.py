@@ -18,7 +18,7 @@ from coworld_author.errors import UsageError
 from coworld_author.evidence.episode import RECORD, REPLAY
 from coworld_author.evidence.output import write_record
 from coworld_author.evidence.terms import Capability, Ending, Kind, Need
-from coworld_author.harness.events import Listener
+from coworld_author.harness.events import Listener, Prepared
 from coworld_author.harness.experiment import Experiment
 from coworld_author.harness.scenario import RunContext, core_count
 from coworld_author.harness.scheduler import Batch
@@ -115,6 +115,7 @@ def certify(
             context = session.context(
                 timeout_seconds, secret_env, starts_game=bool(chosen.scenarios or chosen.experiments)
             )
+            session.events.emit(Prepared(Capability.IMAGES in context.capabilities))
             context.deadline = context.clock() + (budget_seconds or max(DEFAULT_BUDGET_SECONDS, 2 * timeout_seconds))
             context.deadline += explore_seconds or 0
             threading.Thread(target=_load_what_comes_later, args=(quick,), daemon=True).start()

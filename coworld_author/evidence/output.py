@@ -27,8 +27,8 @@ PACKAGE = "package"
 CHECKLIST = "hosted-checklist.md"
 ORDERS = "hosted-requests"
 KEPT_RUNS = 20
+LEDGER = ".coworld-author-output"
 
-_LEDGER = ".coworld-author-output"
 _TOP_FILES = (REPORT, TRANSCRIPT, RUN_RECORD, MANIFEST_COPY, CHECKLIST)
 
 
@@ -52,14 +52,14 @@ def _delete_old_runs() -> None:
 def _cached_runs() -> list[Path]:
     """The newest comes first."""
     dated = []
-    for ledger in runs_folder().glob(f"*/{_LEDGER}"):
+    for ledger in runs_folder().glob(f"*/{LEDGER}"):
         with contextlib.suppress(OSError):  # Another run has just deleted it.
             dated.append((ledger.stat().st_mtime_ns, ledger.parent))
     return [folder for _, folder in sorted(dated, reverse=True)]
 
 
 def _delete_if_idle(folder: Path) -> bool:
-    with contextlib.suppress(OSError), (folder / _LEDGER).open() as held:
+    with contextlib.suppress(OSError), (folder / LEDGER).open() as held:
         fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
         shutil.rmtree(folder)
         return True
@@ -101,7 +101,7 @@ class OutputFolder:
     def __init__(self, path: Path | None, label: str, *, resume: bool = False) -> None:
         try:
             self.path = self._make(path, label)
-            self._ledger = (self.path / _LEDGER).open("a+", encoding="utf-8", errors="replace")
+            self._ledger = (self.path / LEDGER).open("a+", encoding="utf-8", errors="replace")
         except (FileExistsError, NotADirectoryError):
             raise UsageError(f"The output folder {path} is a file.", "Name a folder.") from None
         except OSError as error:
@@ -128,7 +128,7 @@ class OutputFolder:
             stem = re.sub(r"[^\w.-]+", "-", label)[:60]
             return Path(tempfile.mkdtemp(prefix=f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-", dir=runs_folder()))
         path.mkdir(parents=True, exist_ok=True)
-        if not (path / _LEDGER).exists():
+        if not (path / LEDGER).exists():
             for name in (*_TOP_FILES, EPISODES, PACKAGE, ORDERS):
                 if os.path.lexists(path / name):
                     raise UsageError(
@@ -196,15 +196,19 @@ class OutputFolder:
                 (source / file).replace(target / file)
         return target
 
+    def settle(self) -> None:
+        """List what we wrote. Whatever appears in an episode's folder after this is not ours."""
+        listed = [_Entry(episode=name, ours=self._ours_in(name)) for name in sorted(self._entries)]
+        self._ledger.truncate(0)
+        for entry in listed:
+            self._note(entry)
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         with contextlib.suppress(OSError), self._ledger:
-            listed = [_Entry(episode=name, ours=self._ours_in(name)) for name in sorted(self._entries)]
-            self._ledger.truncate(0)
-            for entry in listed:
-                self._note(entry)
+            self.settle()
 
 
 def _contents(folder: Path) -> set[str]:

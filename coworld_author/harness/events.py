@@ -35,7 +35,21 @@ class Ended:
     episode: "Episode"
 
 
-Event = Said | Planned | Began | Ended
+@dataclass(frozen=True)
+class Prepared:
+    """The build is over, and play is next."""
+
+    in_containers: bool
+
+
+@dataclass(frozen=True)
+class Busy:
+    """One of the runs of a watch begins, or is over."""
+
+    is_busy: bool
+
+
+Event = Said | Planned | Began | Ended | Prepared | Busy
 Listener = Callable[[Event], None]
 
 

@@ -5,7 +5,7 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from urllib.parse import quote
@@ -29,6 +29,7 @@ from coworld_author.report.untrusted import inert
 from coworld_author.resources import resource_folder
 
 LARGEST_BYTES = 5_000_000
+STATUS_SCRIPT = "transcript-status.js"
 
 _FOLDER = resource_folder("templates") / "transcript"
 _CODE = re.compile(r"`([^`\n]+)`|(?<!\S)(--[a-z][a-z-]*)")
@@ -96,10 +97,20 @@ class _Entry:
     """How many findings of its check follow it only in report.json."""
 
 
-def render_transcript(report: Report, evidence: Evidence) -> str:
+@dataclass(frozen=True)
+class Following:
+    """Makes an open page follow a watch, which keeps `STATUS_SCRIPT` beside it."""
+
+    edition: str
+    """The page loads itself again when the status names another."""
+    news: Sequence[str]
+    """What has changed since the verdict before."""
+
+
+def render_transcript(report: Report, evidence: Evidence, following: Following | None = None) -> str:
     knowledge = map_view(evidence, saved_profile(evidence.run.profile or {}))
     for room in _ROOMS:
-        page = _render(report, evidence, knowledge, room)
+        page = _render(report, evidence, knowledge, room, following)
         if len(page.encode(errors="replace")) < LARGEST_BYTES:
             break
     return page
@@ -123,8 +134,12 @@ def load_template() -> Template:
     return environment.get_template("transcript.html.j2")
 
 
-def _render(report: Report, evidence: Evidence, knowledge: MapView | None, room: _Room) -> str:
+def _render(
+    report: Report, evidence: Evidence, knowledge: MapView | None, room: _Room, following: Following | None
+) -> str:
     style, script = (Markup((_FOLDER / f"transcript.{kind}").read_text(encoding="utf-8")) for kind in ("css", "js"))
+    if following:
+        script += Markup((_FOLDER / "following.js").read_text(encoding="utf-8"))
     entries = _entries(report, room)
     concerns = Counter(name for entry in entries for name in (entry.finding.episode, *entry.finding.also_in))
     ranked = sorted(evidence.attempts, key=lambda episode: (not concerns[episode.name], *_dullness(episode)))
@@ -153,6 +168,8 @@ def _render(report: Report, evidence: Evidence, knowledge: MapView | None, room:
         knowledge=knowledge,
         room=room,
         most_seats=MOST_SEATS,
+        following=following,
+        status_script=STATUS_SCRIPT,
         style=style,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -1,0 +1,1 @@
+"""`certify --watch`. `rounds.py` is the loop, and the place to start reading."""
