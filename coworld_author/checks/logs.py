@@ -17,6 +17,7 @@ from coworld_author.judge.played import PLAYING, EveryEpisode, episodes_of, has_
 from coworld_author.judge.rules_errors import (
     RULES_AT_FAULT,
     cause_of,
+    has_only_the_baselines_moves,
     is_laid_on_the_rules,
     met_a_rules_error,
     rules_errors,
@@ -145,7 +146,7 @@ def exceptions(case: Case, episode: Episode) -> Iterator[Outcome]:
 
 
 def _errors_in_the_rules(case: Case, episode: Episode, crashes: list[Crash]) -> Iterator[Outcome]:
-    causes = set(map(cause_of, crashes)) if is_ordinary(episode) else set()
+    causes = set(map(cause_of, crashes)) if has_only_the_baselines_moves(episode) else set()
     for cause, first in list(rules_errors(case).items())[:_MOST_SHOWN]:
         if cause in causes:
             yield fail(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from coworld_author.analysis.logs import Crash, count_trouble, find_crashes
 from coworld_author.analysis.lost_turns import count_refusals, played_as_if_idle
+from coworld_author.analysis.model_influence import was_advised
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case
@@ -22,6 +23,7 @@ _SLIP = re.compile(
     r"|runtime error: |out of bounds|NullPointerException|OutOfBoundsException"
 )
 _REPEATED = 3
+_A_SEAT_ONLY_DOES_LESS = {Kind.SILENT, Kind.ABSENT, Kind.DROPPED, Kind.LATE}
 
 
 def is_laid_on_the_rules(crash: Crash) -> bool:
@@ -39,17 +41,21 @@ def rules_errors(case: Case) -> dict[str, Crash]:
     """The first trace of each exception that the baselines' own moves met, by its cause."""
     found: dict[str, Crash] = {}
     for episode in episodes_of(case)[0]:
-        record = episode.record
-        # Hosted seats are anyone's players, and a crash that ends the game is reported with its exit.
-        if (
-            is_ordinary(episode)
-            and record.origin != "hosted"
-            and record.ending == Ending.FINISHED
-            and not record.game.crashed
-        ):
+        if has_only_the_baselines_moves(episode):
             for crash in _errors_in(case, episode):
                 found.setdefault(cause_of(crash), crash)
     return found
+
+
+def has_only_the_baselines_moves(episode: Episode) -> bool:
+    """Whether the game finished, with no move that we, a model or a stranger's player made up."""
+    record = episode.record
+    # A crash that ends the game is reported with its exit.
+    if record.origin == "hosted" or record.ending != Ending.FINISHED or record.game.crashed:
+        return False
+    if any(seat.scripted or was_advised(episode, seat.slot) for seat in record.seats):
+        return False
+    return is_ordinary(episode) or not _A_SEAT_ONLY_DOES_LESS.isdisjoint(record.kinds)
 
 
 def met_a_rules_error(case: Case, episode: Episode) -> bool:
@@ -63,7 +69,8 @@ def _errors_in(case: Case, episode: Episode) -> Iterator[Crash]:
     slips = [crash for crash in crashes if crash.place and _SLIP.search(crash.summary)]
     counts = Counter(map(cause_of, slips))
     repeated = [crash for crash in slips if counts[cause_of(crash)] >= _REPEATED]
-    if repeated and not _may_log_traces_of_others(case) and _seats_lost_turns(case, episode):
+    # Beside a broken seat, a sound game loses turns too.
+    if repeated and is_ordinary(episode) and not _may_log_traces_of_others(case) and _seats_lost_turns(case, episode):
         yield from repeated
 
 

@@ -30,10 +30,11 @@ def plumbing_facts(folder: Path) -> PlumbingFacts | None:
     for path in recorded:
         if line := first_marker(read_text(folder / path) or ""):
             place = Location(file=printable(str(folder / path)), line=line)
-            problems.append(Problem("The file holds a conflict marker.", "Keep what is right, and delete it.", place))
+            remedy = "Keep what is right from each side, and delete the markers."
+            problems.append(Problem("The file holds a conflict that is not settled.", remedy, place))
         if os.path.lexists(folder / aside(path)):
             place = Location(file=printable(str(folder / aside(path))))
-            problems.append(Problem(f"An upgrade left this for {path}.", "Take what you need, and delete it.", place))
+            problems.append(Problem(f"An upgrade left this for {path}.", "Take what you need, then delete it.", place))
     behind = 0
     # Rendering is the slow part, and a project of today's template needs none.
     if origin.template != template_digest(origin.chosen):

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
@@ -88,8 +89,9 @@ def _fit(template: Mapping[PurePosixPath, str], found: Mapping[PurePosixPath, st
     return sum(len(ours & theirs) / len(ours | theirs) - _LEAST_LIKENESS for ours, theirs in pairs)
 
 
-def _lines(text: str) -> set[str]:
-    return set(map(str.strip, text.split("\n")))
+@lru_cache(maxsize=256)  # Most texts are shared by many templates.
+def _lines(text: str) -> frozenset[str]:
+    return frozenset(map(str.strip, text.split("\n")))
 
 
 def _first_valid(check: Callable[[str], _T], *candidates: object) -> _T:

@@ -71,12 +71,15 @@ def _upgrade(folder: Path, dry_run: bool) -> Upgrade:
         writes[LOCK] = lock
     _require_real_folders(folder, [*writes, *removals])
     by_hand = tuple(left_to_the_author(folder, steps, template))
+    changes = [FileChange(str(step.path), step.action, step.reason) for step in steps]
+    if has_no_lock := not os.path.lexists(folder / LOCK):
+        changes.insert(0, FileChange(str(LOCK), "add", "commit it: the next upgrade starts from it"))
     if not dry_run:
-        if not os.path.lexists(folder / LOCK):
+        if has_no_lock:
             # A project that is half upgraded could not be known by its files.
             _apply(folder, {LOCK: origin.text()}, [])
         _apply(folder, writes, removals)
-    return Upgrade(tuple(FileChange(str(step.path), step.action, step.reason) for step in steps), by_hand)
+    return Upgrade(tuple(changes), by_hand)
 
 
 def _next_lock(origin: Lock, template: Mapping[PurePosixPath, str], steps: Sequence[Step]) -> Lock:

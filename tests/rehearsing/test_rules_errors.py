@@ -58,6 +58,11 @@ def test_a_game_in_another_language_is_judged_alike(tmp_path):
     assert played(tmp_path, ("ordinary", REFUSED, NIM * 5)).statuses(*BLAMING) == "fail unchecked unchecked"
 
 
+@pytest.mark.parametrize(("log", "status"), [(DECLARED + trace(), "fail"), (trace() * 5 + FALLBACKS, "warn")])
+def test_beside_a_silent_seat_only_the_games_own_word_fails_it(tmp_path, log, status):
+    assert played(tmp_path, ("smoke", [], ""), ("silent", REFUSED, log)).statuses("logs.exceptions") == status
+
+
 @pytest.mark.parametrize("kind", ["malformed", "wrong-moves"])
 def test_an_error_that_only_our_moves_provoke_warns(tmp_path, kind):
     run = played(tmp_path, ("smoke", [], ""), (kind, REFUSED, DECLARED + trace()))

@@ -44,7 +44,9 @@ def test_untouched_files_are_replaced_added_and_removed(project, has_lock):
     if not has_lock:
         (project / LOCK).unlink()
     (project / NOTES).chmod(0o600)
-    assert actions(upgrade(project)) == {PART: "replace", NOTES: "replace", RETIRED: "remove", ADDED: "add"}
+    done = actions(upgrade(project))
+    assert done.pop(LOCK, None) == (None if has_lock else "add")
+    assert done == {PART: "replace", NOTES: "replace", RETIRED: "remove", ADDED: "add"}
     assert (project / PART).read_text() == NEW and not (project / "old").exists()
     assert os.access(project / ADDED, os.X_OK) and (project / NOTES).stat().st_mode & 0o777 == 0o600
 
