@@ -4,12 +4,15 @@ import asyncio
 import contextlib
 import os
 import signal
+import socket
 import sys
 from asyncio.subprocess import PIPE, Process
 from pathlib import Path
 
 from plumbing.interface import View
 from plumbing.isolation import Account
+from plumbing.model_calls import CHANNEL, ENDPOINT
+from plumbing.model_relay import relay
 from plumbing.seats import Seats
 from plumbing.wire import MAX_MESSAGE_BYTES, MAX_UNREAD_BYTES
 
@@ -22,20 +25,27 @@ ENVIRONMENT = {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "OMP_NUM_THREADS": "1",
 
 
 class SeatProcess:
-    def __init__(self, seats: Seats, slot: int, process: Process) -> None:
+    def __init__(self, seats: Seats, slot: int, process: Process, channel: socket.socket | None) -> None:
         self._seats = seats
         self._slot = slot
         self._process = process
         self._output = bytearray()
         self._killed_for: str | None = None
         self._watching = asyncio.gather(self._pass_answers(), self._keep_output(), process.wait())
+        self._relaying = asyncio.create_task(relay(channel, slot)) if channel else None
 
     @classmethod
     async def start(cls, seats: Seats, slot: int, folder: Path, account: Account | None) -> "SeatProcess":
+        environment = ENVIRONMENT | {name: os.environ[name] for name in INHERITED if name in os.environ}
+        # Each seat asks for model calls on a socket of its own, so the game knows whom to charge.
+        ours, theirs = socket.socketpair() if os.environ.get(ENDPOINT) else (None, None)
+        if theirs:
+            environment[CHANNEL] = str(theirs.fileno())
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-Bsu", "-m", "plumbing.player", folder),
             cwd=PROJECT,
-            env=ENVIRONMENT | {name: os.environ[name] for name in INHERITED if name in os.environ},
+            env=environment,
+            pass_fds=[theirs.fileno()] if theirs else [],
             stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,
@@ -44,9 +54,13 @@ class SeatProcess:
             group=account.group if account else None,
             extra_groups=[] if account else None,
         )
-        return cls(seats, slot, process)
+        if theirs:
+            theirs.close()
+        return cls(seats, slot, process, ours)
 
     async def stop(self, *, finished: bool) -> None:
+        if self._relaying:
+            self._relaying.cancel()
         await asyncio.wait([self._watching], timeout=EXIT_SECONDS if finished else 0)
         self._kill("it was still running when the episode ended")
         await asyncio.wait([self._watching], timeout=EXIT_SECONDS)
