@@ -78,7 +78,8 @@ def render_files(
         return _json_text(json.loads(text)) if source.name.endswith(".json.j2") else text
 
     jinja.filters["rendered"] = rendered
-    return {path: rendered(path) for path in sorted(sources) if is_wanted(path)}
+    # A template that renders to nothing is a file that this project has no use for.
+    return {path: text for path in sorted(sources) if is_wanted(path) and (text := rendered(path))}
 
 
 def lock_for(chosen: Choices, files: Mapping[PurePosixPath, str]) -> Lock:
