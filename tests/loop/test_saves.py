@@ -73,7 +73,7 @@ def test_a_build_context_outside_the_project_is_watched(project):
 FILE = Path("/game/file")
 
 
-def restarts(moments, kind="edited", *, contained=None, vital=()):
+def restarts(moments, kind="edited", *, contained=None, vital=(), file=FILE):
     """Whether a change at each of these moments, one in each round, starts the round again."""
     saves, answers = Saves(lambda path: None), []
     for number, moment in enumerate(moments):
@@ -81,8 +81,8 @@ def restarts(moments, kind="edited", *, contained=None, vital=()):
         if contained:
             times.contained = began + contained
         saves.note_run(times)
-        answers.append(bool(moment and saves.among([Change(FILE, kind, began + moment)], vital)))
-        saves.end_round(whole=not answers[-1])
+        answers.append(bool(moment and saves.among([Change(file, kind, began + moment)], vital)))
+        saves.end_round(played=not answers[-1])
     return answers
 
 
@@ -94,6 +94,22 @@ def test_a_file_that_every_run_rewrites_stops_restarting_it():
 def test_an_author_who_keeps_saving_is_always_heard():
     assert restarts([2, 20, 7, 45, 3, 12]) == [True] * 6
     assert restarts([9] * 5, contained=4) == restarts([9] * 5, vital={FILE}) == [True] * 5
+
+
+def test_source_code_gets_the_benefit_of_the_doubt_but_cannot_loop():
+    for kind in ("edited", "added"):
+        assert restarts([2] * 8, kind, file=Path("/game/rules.py")) == [True] * 6 + [False] * 2
+
+
+def test_an_editor_that_saves_by_itself_is_judged_after_its_last_save():
+    saves, began = Saves(lambda path: None), 0.0
+    for at in range(1, 60, 2):
+        if began < at:
+            saves.note_run(RunTimes(began, ended=at + 0.1))
+        assert saves.among([Change(FILE, "edited", at)], ()) == [FILE]
+        if began < at:
+            saves.end_round(played=False)
+        began = at + 0.1 + saves.quiet_seconds
 
 
 def test_a_file_taken_for_output_is_the_authors_again():

@@ -25,7 +25,6 @@ from coworld_author.manifest.source import load_source
 from coworld_author.manifest.text import printable
 from coworld_author.report.record import Report
 
-_QUIET_SECONDS = 0.3
 _OUT_OF_DATE = "This verdict is from before the last save."
 
 
@@ -84,7 +83,7 @@ class _Watcher:
     def rounds(self) -> Generator[Report, None, None]:
         while not self._stop.is_set():
             outcome, news = self._round(), list[str]()
-            self._saves.end_round(whole=isinstance(outcome, Report))
+            self._saves.end_round(played=isinstance(outcome, Report) and bool(outcome.episodes))
             if isinstance(outcome, Report):
                 try:
                     with uninterrupted():
@@ -150,7 +149,7 @@ class _Watcher:
     def _wait_for_a_save(self) -> None:
         """And for the quiet after it, so that a burst of saves is judged once."""
         last_save = time.monotonic()
-        while not self._saved or time.monotonic() - last_save < _QUIET_SECONDS:
+        while not self._saved or time.monotonic() - last_save < self._saves.quiet_seconds:
             if self._stop.is_set():
                 return
             if self._look_for_saves():

@@ -2,7 +2,8 @@
 
 The system does not say who wrote a file. But the project's own programs can write to it only during the build, and
 during play if they run as local processes. Any other change is the author's. Within those times, a file is taken for
-output if it is new, or if it changes at about the same moment in three rounds in a row.
+output if it is new, or if it changes at about the same moment in several rounds in a row. An editor that saves by
+itself is as regular as that, so those rounds are put off: its saves then fall between runs, and a program's cannot.
 """
 
 import math
@@ -13,8 +14,13 @@ from pathlib import Path
 from coworld_author.commands.watching.files import Change
 
 _ROUNDS_IN_A_ROW = 3
+_ROUNDS_FOR_A_SOURCE = 7
+# Not those of a viewer, which is what a build usually writes.
+_CODE = {".py", ".nim", ".rs", ".go", ".ts", ".c", ".cc", ".cpp", ".h", ".java", ".kt", ".cs", ".rb", ".lua", ".zig"}
 _SAME_MOMENT_SECONDS = 1.0
 _SAME_MOMENT_SHARE = 0.2
+_QUIET_SECONDS = 0.3
+_LONGEST_DELAY_SECONDS = 5.0
 _RUNS_REMEMBERED = 4
 
 
@@ -33,18 +39,25 @@ class Saves:
         """`tell` is called with a file that is taken for output, once for each folder and suffix."""
         self._tell, self._told = tell, set[tuple[Path, str]]()
         self._runs: list[RunTimes] = []
-        self._outputs, self._written = set[Path](), set[Path]()
+        self._authors, self._outputs, self._written = set[Path](), set[Path](), set[Path]()
         self._moments: dict[Path, list[float]] = {}
+        """For each file, how far into a run it first changed, in each of the last rounds."""
 
     def note_run(self, times: RunTimes) -> None:
         self._runs = [*self._runs[-_RUNS_REMEMBERED:], times]
 
-    def end_round(self, *, whole: bool) -> None:
-        """What a whole round did not write is no longer taken for output."""
+    def end_round(self, *, played: bool) -> None:
+        """What a round did not write, though it played to its end, is no longer taken for output."""
         self._moments = {path: moments for path, moments in self._moments.items() if path in self._written}
-        if whole:
+        if played:
             self._outputs &= self._written
         self._written = set()
+
+    @property
+    def quiet_seconds(self) -> float:
+        """How long nothing must be saved before the next round begins."""
+        rhythms = [each[-1] for path, each in self._moments.items() if path not in self._outputs and _alike(each, 2)]
+        return min(max(rhythms) + _SAME_MOMENT_SECONDS, _LONGEST_DELAY_SECONDS) if rhythms else _QUIET_SECONDS
 
     def among(self, changes: Sequence[Change], vital: Collection[Path]) -> list[Path]:
         """The files whose change calls for a new round."""
@@ -56,27 +69,36 @@ class Saves:
         if run and change.kind == "touched":
             self._written.add(path)
             return False
-        if run is None or change.at > run.contained or is_vital:
-            if change.kind == "deleted" and path in self._outputs:
-                return False
-            self._outputs.discard(path)
-            return True
-        if path not in self._written:
-            self._written.add(path)
-            self._moments.setdefault(path, []).append(change.at - run.began)
-        if path in self._outputs:
+        if run and change.at <= run.contained and not is_vital:
+            return not self._is_output(change, change.at - run.began)
+        if change.kind == "deleted" and path in self._outputs:
             return False
-        if change.kind != "added" and not _is_regular(self._moments.get(path, [])):
+        self._authors.add(path)
+        self._outputs.discard(path)
+        self._moments.pop(path, None)
+        return True
+
+    def _is_output(self, change: Change, moment: float) -> bool:
+        path = change.path
+        is_source = path in self._authors or path.suffix in _CODE
+        # A program may give its files new names each time, so new files are counted by their suffix.
+        counted = Path(f"*{path.suffix}") if change.kind == "added" and path not in self._outputs else path
+        if counted not in self._written:
+            self._moments.setdefault(counted, []).append(moment)
+        self._written |= {path, counted}
+        if path in self._outputs:
             return True
-        self._outputs.add(path)
+        rounds = _ROUNDS_FOR_A_SOURCE if is_source else 1 if change.kind == "added" else _ROUNDS_IN_A_ROW
+        if counted not in self._outputs and not _alike(self._moments.get(counted, []), rounds):
+            return False
+        self._outputs |= {path, counted}
         if (family := (path.parent, path.suffix)) not in self._told:
             self._told.add(family)
             self._tell(path)
-        return False
+        return True
 
 
-def _is_regular(moments: list[float]) -> bool:
-    last = moments[-_ROUNDS_IN_A_ROW:]
-    if len(last) < _ROUNDS_IN_A_ROW:
-        return False
-    return max(last) - min(last) <= _SAME_MOMENT_SECONDS + _SAME_MOMENT_SHARE * max(last)
+def _alike(moments: list[float], count: int) -> bool:
+    """Whether there are that many, and the last of them are about the same."""
+    last = moments[-min(count, _ROUNDS_IN_A_ROW) :]
+    return len(moments) >= count and max(last) - min(last) <= _SAME_MOMENT_SECONDS + _SAME_MOMENT_SHARE * max(last)

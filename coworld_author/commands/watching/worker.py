@@ -19,7 +19,7 @@ from typing import Any
 from coworld_author.commands.certify import certify
 from coworld_author.commands.interruption import interruptible
 from coworld_author.commands.watching.saves import RunTimes
-from coworld_author.errors import CannotJudgeError, CoworldAuthorError
+from coworld_author.errors import CannotJudgeError, CoworldAuthorError, UsageError
 from coworld_author.evidence.episode import Episode
 from coworld_author.harness.events import Began, Ended, Event, Prepared
 from coworld_author.judge.registry import all_checks
@@ -118,7 +118,12 @@ def serve() -> None:
         try:
             send(certify(**arguments, progress=send))
         except CoworldAuthorError as error:
-            send(error)
+            # Not every subclass can be made again from its pickle.
+            send(
+                (UsageError if error.exit_code == UsageError.exit_code else CannotJudgeError)(
+                    error.message, error.remedy
+                )
+            )
 
 
 def _stop_when_stdin_ends() -> None:
