@@ -14,6 +14,8 @@ MIB = 1024 * 1024
 MAX_UNPACKED_BYTES = 256 * MIB
 MAX_UNPACKED_FILES = 4096
 ENTRY_POINT = "main.py"
+PIPE_BYTES = 64 * 1024
+REFILL_SECONDS = 0.02
 
 
 def limit(kind: int, value: int, grace: int = 0) -> None:
@@ -63,14 +65,17 @@ class Lines:
     def __init__(self, pipe: int) -> None:
         self._pipe = pipe
         self._unread = bytearray()
+        self._was_full = False
 
     def receive(self, wait: bool) -> bytes | None:
         while (end := self._unread.find(b"\n")) < 0:
-            if not wait and not select.select([self._pipe], [], [], 0)[0]:
+            # Newer frames may be waiting behind a full pipe, and the game needs a moment to pass them on.
+            if not wait and not select.select([self._pipe], [], [], REFILL_SECONDS if self._was_full else 0)[0]:
                 return None
-            if not (chunk := os.read(self._pipe, 64 * 1024)):
+            if not (chunk := os.read(self._pipe, PIPE_BYTES)):
                 return None
             self._unread += chunk
+            self._was_full = not chunk.endswith(b"\n") or len(chunk) > PIPE_BYTES // 2
         line = bytes(self._unread[:end])
         del self._unread[: end + 1]
         return line

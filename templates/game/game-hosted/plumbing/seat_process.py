@@ -93,6 +93,8 @@ class SeatProcess:
                 self._seats.attach(self._slot, self._send)
             while line := await answers.readline():
                 self._seats.receive(self._slot, line)
+                # Reading never pauses while answers are waiting, so a flood would hold up the clock.
+                await asyncio.sleep(0)
         except ValueError:
             self._kill(f"it sent an answer of more than {MAX_MESSAGE_BYTES} bytes")
         self._seats.give_up(self._slot)

@@ -1,11 +1,23 @@
 """This game's own rules. `test_contract.py` tests what must hold for any game."""
 
+import random
 import unittest
 
 from game.rules import LANTERN, POND, Firefly, Game
 from plumbing.interface import IllegalAction
 
 STILL = [0, 0]
+# Shortens the hundreds of random games of the other tests.
+QUICK_CONFIG = {"ticks": 40}
+
+
+def random_action(game: Game, seat: int, chance: random.Random) -> object:
+    return [chance.randint(-1, 1), chance.randint(-1, 1)]
+
+
+def change_secrets(game: Game, seat: int | None, chance: random.Random) -> None:
+    """Change all that this seat (or with None, the public) must not know. Here that is only the sparks to come."""
+    game.random.seed(chance.random())
 
 
 def pond(*flies: Firefly) -> Game:
