@@ -12,16 +12,22 @@ from coworld_author.errors import UsageError
 from coworld_author.scaffold import choices
 
 _NEXT = """\
-Wrote a complete game to {folder}. Certify it as it is:
+Wrote a complete game to {folder}: {about}.
+Certify it as it is:
 
   coworld-author certify {folder}
 
+{look}
+
+  coworld-author {command} {folder}
+
 Then make it yours:
 
-  game/rules.py      the rules
-  game/baseline.py   the scripted player
-  game/draw.js       the picture on every page
-  README.md          lists the rest"""
+  game/rules.py         the rules
+  game/baseline.py      the bundled players
+  game/draw.js          the picture on every page
+  tests/test_rules.py   its tests, which `python -m unittest` runs
+  README.md             lists the rest, and AGENTS.md briefs a coding agent"""
 
 
 @click.command("new")
@@ -61,7 +67,18 @@ def new_command(folder: Path, yes: bool, dry_run: bool, **options: Any) -> None:
     if dry_run:
         click.echo("\n".join(map(click.format_filename, files)))
     else:
-        click.echo(_NEXT.format(folder=shlex.quote(click.format_filename(folder))))
+        click.echo(_next_steps(folder, given))
+
+
+def _next_steps(folder: Path, given: dict[str, str]) -> str:
+    starter = choices.KINDS[choices.checked_kind(given.get("kind", choices.DEFAULT_KIND))]
+    has_seats_for_people = given.get("player_runtime") != "game-hosted"
+    return _NEXT.format(
+        folder=shlex.quote(click.format_filename(folder)),
+        about=starter.about,
+        look="Take a seat in your browser:" if has_seats_for_people else "Play an episode, and keep its replay:",
+        command="play" if has_seats_for_people else "run",
+    )
 
 
 def _ask_for_the_rest(folder: Path, given: dict[str, str]) -> dict[str, str]:

@@ -15,6 +15,8 @@ class _NotGiven(str):
 
 
 _USUAL_SEATS = _NotGiven(choices.DEFAULT_SEATS)
+# A fresh repository often has these already, and the game works without ours.
+_OPTIONAL = ("AGENTS.md", ".gitattributes")
 
 
 def new_project(
@@ -31,7 +33,7 @@ def new_project(
 
     `name` defaults to the folder's, and `owner` to git's email address or the login name. `seats` is a count, a pair
     or text such as "2-8"; each `kind` has its own default. Raises `UsageError`, having written nothing, for a bad
-    choice or a file that is in the way.
+    choice or a file that is in the way. An `AGENTS.md` or `.gitattributes` that is there already is kept.
     """
     folder = Path(folder)
     if name is None and (name := choices.name_after(folder)) is None:
@@ -47,6 +49,7 @@ def new_project(
         kind,
     )
     files = render_project(chosen)
+    files = {path: text for path, text in files.items() if not (str(path) in _OPTIONAL and (folder / path).is_file())}
     require_room(folder, files)
     if not dry_run:
         write_files(folder, files)

@@ -160,7 +160,7 @@ const Game = (() => {
       fill(ctx, "#fff8ea", jib);
       fill(ctx, "#5a3719", hull);
       stroke(ctx, colors[seat], 5, "M-36 16H36");
-      label(ctx, seat + 1, 10, -11, 30, INK);
+      label(ctx, seat, 10, -11, 30, INK);
       const { cargo } = (progress < SAILING ? previous : view).boats[seat];
       if (!cargo) return;
       stroke(ctx, INK, 6, oval(30, 30, 18));

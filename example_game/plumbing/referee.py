@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from plumbing.interface import IllegalAction, Rules, Tally, View
-from plumbing.wire import log
+from plumbing.wire import encode, log
 
 MAX_SOURCES = 8
-# The text of any other exception may quote what a seat wrote, and the log is public.
+# Python's own text for these names only the code. Any other may quote what a seat wrote, and the log is public.
 SAFE_TO_QUOTE = (AttributeError, NameError, IndexError, ZeroDivisionError, ImportError, RecursionError)
 
 
@@ -34,7 +34,7 @@ class Referee:
     def judge(self, slot: int, action: object, source: str | None = None) -> Move:
         """Raises `IllegalAction`, and nothing else: a bug in `validate` must not cost everyone the episode."""
         try:
-            return Move(self.rules.validate(slot, action), source)
+            return Move(_recordable(self.rules.validate(slot, action)), source)
         except IllegalAction:
             raise
         except Exception as error:
@@ -76,6 +76,22 @@ class Referee:
         place = (frames[-1].filename, frames[-1].lineno)
         if place not in self._logged:
             self._logged.add(place)
-            last_line = f"{type(error).__name__}: {error}" if isinstance(error, SAFE_TO_QUOTE) else type(error).__name__
+            last_line = _summary(error, frames[-1].line or "")
             log("error in the game's rules: validate raised an exception")
             log(f"Traceback (most recent call last):\n{''.join(frames.format())}{last_line}")
+
+
+def _recordable(action: object) -> object:
+    """Python reads NaN and 1e999 as numbers, which few rules expect and no replay can hold."""
+    try:
+        encode(action)
+    except (ValueError, RecursionError):
+        raise IllegalAction("the action must be plain JSON, with finite numbers") from None
+    return action
+
+
+def _summary(error: Exception, code: str) -> str:
+    # `getattr(self, action)` and `raise IndexError(action)` put a seat's words into even the safe ones.
+    if type(error) in SAFE_TO_QUOTE and "raise" not in code and (getattr(error, "name", None) or "") in code:
+        return f"{type(error).__name__}: {error}"
+    return type(error).__name__

@@ -30,13 +30,16 @@ class Turns:
         """The moves that come in time from the seats that were just asked."""
         seats = self._seats
         self._moves, self._tries = {}, Counter()
-        deadline = time.monotonic() + self._seconds()
+        began = time.monotonic()
+        deadline = began + self._seconds()
         # Serve the sockets even when there is nobody to wait for.
         await asyncio.sleep(0)
         while (until := min(deadline, self._patience())) > time.monotonic():
             await seats.wait_for_change(until)
         for slot in seats.awaited:
-            seats[slot].missed_in_a_row += 1
+            # A seat that was away all turn held nobody up, and is waited for when it comes.
+            if seats[slot].send or seats[slot].away_after > began:
+                seats[slot].missed_in_a_row += 1
         seats.awaited = set()
         return self._moves
 
@@ -46,9 +49,9 @@ class Turns:
 
     def _receive(self, slot: int, answer: Answer) -> None:
         seats = self._seats
+        # Even an answer that is late or illegal shows that the seat is worth waiting for.
+        seats[slot].missed_in_a_row = 0
         if answer.turn != seats.turn or slot not in seats.awaited:
-            # Even an answer that comes too late shows that the seat is worth waiting for.
-            seats[slot].missed_in_a_row = 0
             return
         self._tries[slot] += 1
         try:
@@ -58,7 +61,6 @@ class Turns:
             seats.complain(slot, str(error), retry=again)
             if again:
                 return
-        seats[slot].missed_in_a_row = 0
         seats.awaited.remove(slot)
 
     def _patience(self) -> float:

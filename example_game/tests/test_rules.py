@@ -1,12 +1,28 @@
-"""The rules and the baselines, with no sockets."""
+"""The rules and the baselines, with no sockets, and the hooks that `contract.py` describes."""
 
 import json
+import random
 import unittest
 from collections.abc import Sequence
 
 from game.baseline import ferry, navigator
-from game.rules import HARBOUR, HOLD, ISLANDS, LAGOON, Bed, Cell, Game, sailing_times
+from game.rules import BED_SIZES, HARBOUR, HOLD, ISLANDS, LAGOON, MOVES, Bed, Cell, Game, sailing_times
 from plumbing.interface import IllegalAction, Policy
+
+QUICK_CONFIG = {"turns": 12}
+
+
+def random_action(game: Game, seat: int, chance: random.Random) -> object:
+    return chance.choice(list(MOVES))
+
+
+def change_secrets(game: Game, seat: int | None, chance: random.Random) -> None:
+    """Change the beds that `seat` does not know, who else knows each, and the future."""
+    for bed in game.beds.values():
+        if seat not in bed.known_to:
+            bed.pearls = chance.choice(BED_SIZES)
+        bed.known_to ^= {other for other in range(len(game.boats)) if other != seat and chance.random() < 0.5}
+    game.random.seed(chance.random())
 
 
 def play(policies: Sequence[Policy], seed: int, turns: int = 40) -> Game:

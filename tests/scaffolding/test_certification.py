@@ -2,7 +2,7 @@
 
 import pytest
 
-from coworld_author.scaffold.choices import PLAYER_RUNTIMES
+from coworld_author.scaffold.choices import KINDS, PLAYER_RUNTIMES
 from coworld_author.scaffold.project import new_project
 from tests.scaffolding.projects import own_tests
 from tests.support.command_line import run
@@ -10,11 +10,11 @@ from tests.support.oracle import official_certify, oracle_python
 
 
 @pytest.mark.parametrize("player_runtime", PLAYER_RUNTIMES)
-@pytest.mark.parametrize("seats", ["1", "2", "2-8"])
-def test_untouched_output_is_certified(tmp_path, docker_engine, player_runtime, seats):
+@pytest.mark.parametrize("kind", KINDS)
+def test_untouched_output_is_certified(tmp_path, docker_engine, player_runtime, kind):
     oracle_python()
-    project = tmp_path / f"{player_runtime}-{seats}"
-    new_project(project, player_runtime=player_runtime, seats=seats)
+    project = tmp_path / f"{kind}-{player_runtime}"
+    new_project(project, player_runtime=player_runtime, kind=kind)
     tested = own_tests(project)
     assert tested.returncode == 0, tested.stderr
     built = run("build", project, "--version", "1.0.0")

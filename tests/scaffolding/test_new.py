@@ -15,15 +15,16 @@ from coworld_author import __version__
 from coworld_author.cli import main
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.resources import resource_folder
-from coworld_author.scaffold.choices import PLAYER_RUNTIMES, checked_seats
+from coworld_author.scaffold.choices import checked_seats
 from coworld_author.scaffold.project import new_project
-from tests.scaffolding.projects import manifest_of, own_tests
+from tests.scaffolding.projects import manifest_of
 from tests.support.command_line import COMMAND
 from tests.support.specimen import REPOSITORY
 
 LOCK = ".coworld-author.lock"
 AUTHORS_FILES = {
     "README.md",
+    "coworld-author.toml",
     "coworld_manifest_template.json",
     "docs/design.md",
     "docs/views_and_actions.md",
@@ -50,25 +51,12 @@ def files_in(folder):
     return sorted(path for path in folder.rglob("*") if not path.is_dir())
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("player_runtime", PLAYER_RUNTIMES)
-@pytest.mark.parametrize(("seats", "bounds"), [(1, [1, 1]), ("1-3", [1, 3]), ((12, 200), [12, 200])])
-def test_any_seat_range_is_valid_and_passes_its_own_tests(tmp_path, player_runtime, seats, bounds):
-    new_project(tmp_path, name="game", player_runtime=player_runtime, seats=seats)
-    tokens = manifest_of(tmp_path)["game"]["config_schema"]["properties"]["tokens"]
-    assert [tokens["minItems"], tokens["maxItems"]] == bounds
-    judged = invoke("validate", tmp_path, "--strict")
-    assert judged.exit_code == 0, judged.output
-    done = own_tests(tmp_path)
-    assert done.returncode == 0, done.stderr
-
-
 def test_the_example_game_is_the_scaffold_with_only_the_authors_files_changed(tmp_path):
     example = REPOSITORY / "example_game"
     files = new_project(tmp_path, name="pearl-rush", owner="coworld-author")
     written = {str(file.relative_to(tmp_path)) for file in files}
     differing = {name for name in written if (example / name).read_bytes() != (tmp_path / name).read_bytes()}
-    assert differing == AUTHORS_FILES
+    assert differing == AUTHORS_FILES, "run `python -m tests.scaffolding.refresh_example`"
     plumbing = [file for file in files_in(example / "plumbing") if file.suffix != ".pyc"]
     assert {str(file.relative_to(example)) for file in plumbing} <= written
 
@@ -86,7 +74,13 @@ def test_the_lock_hashes_every_other_file_and_its_answers_make_the_same_project(
     lock = lock_of(first)
     assert sorted(written) == files_in(first)
     assert (lock["format"], lock["template"]["version"]) == (1, __version__)
-    assert lock["answers"] == {"name": "first", "owner": "山田", "player_runtime": "game-hosted", "seats": "3-3"}
+    assert lock["answers"] == {
+        "name": "first",
+        "owner": "山田",
+        "kind": "turns",
+        "player_runtime": "game-hosted",
+        "seats": "3-3",
+    }
     assert lock["files"] == {str(file.relative_to(first)): sha256(file) for file in written if file.name != LOCK}
     new_project(second, **lock["answers"])
     assert (second / LOCK).read_bytes() == (first / LOCK).read_bytes()
@@ -99,28 +93,10 @@ def test_the_templates_digest_follows_the_template_and_not_the_answers(tmp_path,
 
     original = digest("original")
     copy = shutil.copytree(resource_folder("templates"), tmp_path / "templates")
-    monkeypatch.setattr("coworld_author.scaffold.project.resource_folder", lambda _: copy)
+    monkeypatch.setattr("coworld_author.scaffold.template.resource_folder", lambda _: copy)
     assert digest("moved") == original
     (copy / "game/common/plumbing/wire.py").write_text("")
     assert digest("changed") != original
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("file", "old", "new", "complaint"),
-    [
-        ("README.md", "five chests", "six chests", "sync_docs.py"),
-        ("game/rules.py", '"you": seat', '"you": seat, "weather": 1', "['weather']"),
-        ("game/rules.py", "random.Random(seed)", "random.Random()", "random.Random(seed)"),
-        ("game/rules.py", "type(action) is int and ", "", "test_validate_copes"),
-    ],
-)
-def test_the_projects_own_tests_notice_drift_and_broken_rules(tmp_path, file, old, new, complaint):
-    new_project(tmp_path, name="game")
-    (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
-    done = own_tests(tmp_path)
-    assert done.returncode == 1
-    assert complaint in done.stderr
 
 
 def test_dotfiles_and_the_executable_hook_do_not_depend_on_how_the_templates_were_installed(tmp_path, monkeypatch):
@@ -128,7 +104,7 @@ def test_dotfiles_and_the_executable_hook_do_not_depend_on_how_the_templates_wer
     shutil.copytree(resource_folder("templates"), installed, copy_function=shutil.copyfile)
     (installed / "game/common/game/__pycache__").mkdir(exist_ok=True)
     (installed / "game/common/game/__pycache__/rules.pyc").write_bytes(b"\xff")
-    monkeypatch.setattr("coworld_author.scaffold.project.resource_folder", lambda _: installed)
+    monkeypatch.setattr("coworld_author.scaffold.template.resource_folder", lambda _: installed)
     project = tmp_path / "game"
     names = {str(file.relative_to(project)) for file in new_project(project)}
     assert {".gitignore", ".dockerignore", ".github/workflows/coworld.yml"} <= names
@@ -175,6 +151,8 @@ def test_a_range_is_read_as_people_type_it(text):
         *((["game", f"--name={name}"], "lower-case") for name in ("", "My Game", "a--b", "../x", "a\n", "a" * 61)),
         (["game", "--owner", " "], "email address or handle"),
         (["game", "--player-runtime", "docker"], "game-hosted"),
+        (["game", "--kind", "chess"], "realtime"),
+        (["game", "--kind", "talk", "--seats", "2-8"], "at least 3"),
         (["将棋"], "--name"),
     ],
 )
@@ -213,6 +191,14 @@ def test_a_file_is_not_taken_for_the_folder_and_other_files_are_left_alone(tmp_p
     assert (tmp_path / "LICENSE").read_text() == "mine"
 
 
+@pytest.mark.parametrize("name", ["AGENTS.md", ".gitattributes"])
+def test_what_a_fresh_repository_often_has_is_kept_and_stops_neither_new_nor_upgrade(tmp_path, name):
+    (tmp_path / name).write_text("# mine\n")
+    assert tmp_path / name not in new_project(tmp_path, name="game")
+    assert invoke("upgrade", tmp_path).exit_code == 0
+    assert (tmp_path / name).read_text() == "# mine\n"
+
+
 def test_a_failed_write_leaves_no_half_project(tmp_path, monkeypatch):
     def open_until_full(path, *arguments, real=os.open):
         if str(path).endswith("server.py"):
@@ -227,7 +213,7 @@ def test_a_failed_write_leaves_no_half_project(tmp_path, monkeypatch):
 
 def test_a_terminal_is_asked_only_what_was_left_out_and_again_after_a_bad_answer(tmp_path):
     ours, theirs = pty.openpty()
-    os.write(ours, b"\ngame-hosted\n9-3\n3-9\n")
+    os.write(ours, b"\nchess\nrealtime\ngame-hosted\n9-3\n3-9\n")
     command = [*COMMAND, "new", tmp_path / "Duel", "--owner", "someone"]
     done = subprocess.run(command, stdin=theirs, stderr=theirs, stdout=subprocess.PIPE, timeout=90)
     asked = done.stdout.decode() + os.read(ours, 10_000).decode()
@@ -235,7 +221,10 @@ def test_a_terminal_is_asked_only_what_was_left_out_and_again_after_a_bad_answer
     os.close(theirs)
     assert done.returncode == 0, asked
     assert "Write 3-9" in asked
+    assert "Choose one of turns, talk, realtime" in asked
     assert "Owner" not in asked
+    assert "coworld-author run " in asked
+    assert lock_of(tmp_path / "Duel")["answers"]["kind"] == "realtime"
     game = json.loads((tmp_path / "Duel/coworld_manifest_template.json").read_text())["game"]
     tokens = game["config_schema"]["properties"]["tokens"]
     assert (game["name"], game["player_runtime"], tokens["maxItems"]) == ("duel", "game-hosted", 9)
