@@ -55,12 +55,13 @@ class EpisodeRequest(Part):
     def secrets(self) -> dict[str, str]:
         """The values in the seats' `env` that no output may show. What the manifest holds is public already."""
         public = {value for _, role in self.manifest.roles() for value in role.env.values()}
-        return {
-            f"{name} of seat {slot}": value
-            for slot, player in enumerate(self.players)
-            for name, value in player.env.items()
-            if value not in public and may_be_secret(name, value)
-        }
+        labels: dict[str, str] = {}
+        for slot, player in enumerate(self.players):
+            for name, value in player.env.items():
+                if value not in public and may_be_secret(name, value):
+                    # One that several seats share is one secret, and so one finding if it leaks.
+                    labels.setdefault(value, f"{name} of seat {slot}" if name in labels.values() else name)
+        return {label: value for value, label in labels.items()}
 
 
 def request_among(players: Sequence[str], manifest: Manifest) -> Path | None:
