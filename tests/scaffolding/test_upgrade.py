@@ -2,14 +2,16 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
-from coworld_author import CannotJudgeError, UsageError, new_project, upgrade, validate
+from coworld_author import CannotJudgeError, UsageError, new_project, resources, upgrade, validate
 from coworld_author.cli import main
-from tests.scaffolding.upgrades import LOCK, actions, contents, edit, own_template
+from coworld_author.scaffold.bases import Bases, todays_plumbing
+from tests.scaffolding.upgrades import LOCK, actions, contents, edit
 
 PART, NOTES, RETIRED, ADDED = "plumbing/part.py", "notes.txt", "old/retired.txt", "extra/added.sh"
 OLD = "".join(f"line {number}\n" for number in range(1, 10))
@@ -17,15 +19,29 @@ NEW = OLD.replace("line 2", "theirs 2")
 SCRIPT = "#!/bin/sh\ntrue\n"
 
 
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    """A project whose template has since changed two files, retired one and added one."""
-    template = own_template(tmp_path, monkeypatch, dict.fromkeys((PART, NOTES, RETIRED, "requirements.txt"), OLD))
-    new_project(tmp_path / "game", owner="ada")
+@pytest.fixture(scope="module")
+def prepared(tmp_path_factory):
+    """A project, beside a copy of its template that has since changed two files, retired one and added one."""
+    folder = tmp_path_factory.mktemp("prepared")
+    template = shutil.copytree(resources.resource_folder("templates"), folder / "templates") / "game/common"
+    for name in (PART, NOTES, RETIRED):
+        (template / name).parent.mkdir(exist_ok=True)
+        (template / name).write_text(OLD)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(resources, "_PACKAGE", folder / "package")
+        Bases().add(list(todays_plumbing()))
+        new_project(folder / "game", owner="ada")
     (template / "extra").mkdir()
     for name, text in {PART: NEW, NOTES: NEW, ADDED: SCRIPT}.items():
         (template / name).write_text(text)
     (template / RETIRED).unlink()
+    return folder
+
+
+@pytest.fixture
+def project(prepared, tmp_path, monkeypatch):
+    shutil.copytree(prepared, tmp_path, dirs_exist_ok=True)
+    monkeypatch.setattr(resources, "_PACKAGE", tmp_path / "package")
     return tmp_path / "game"
 
 

@@ -1,11 +1,9 @@
-"""Projects of earlier templates, and a next template to upgrade today's to."""
+"""Projects of earlier templates, and what the tests of `upgrade` share."""
 
 import shutil
 import tarfile
 from pathlib import PurePosixPath
 
-from coworld_author import resources
-from coworld_author.scaffold.bases import Bases, todays_plumbing
 from coworld_author.scaffold.template import is_authors
 from tests.support.specimen import REPOSITORY
 
@@ -38,14 +36,3 @@ def edit(file, old, new):
 
 def actions(done):
     return {change.path: change.action for change in done.changes}
-
-
-def own_template(folder, monkeypatch, files):
-    """Ship a copy of the template that has these files too, and return the layer that a test may go on to change."""
-    common = shutil.copytree(resources.resource_folder("templates"), folder / "templates") / "game/common"
-    monkeypatch.setattr(resources, "_PACKAGE", folder / "package")
-    for name, text in files.items():
-        (common / name).parent.mkdir(exist_ok=True)
-        (common / name).write_text(text)
-    Bases().add(list(todays_plumbing()))
-    return common
