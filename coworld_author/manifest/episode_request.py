@@ -81,7 +81,10 @@ def load_request(path: Path, source: ManifestSource) -> EpisodeRequest:
     if not os.path.exists(path):
         raise UsageError(f"The episode request {name} does not exist.", "Check the path.")
     try:
-        document = JsonDocument(decode(read_bytes(path, name), name))
+        text = decode(read_bytes(path, name), name)
+        if not text.text.strip():
+            raise text.unreadable("The file is empty.", "Write a `manifest`, a `game_config` and `players` in it.", 0)
+        document = JsonDocument(text)
     except UnreadableError as error:
         hint = "" if path.suffix == ".json" else " The players of this game are images; a file is an episode request."
         raise UsageError(str(error.problem), error.problem.remedy + hint) from None

@@ -129,11 +129,13 @@ def test_a_refusal_names_the_file_the_place_and_the_cause(tmp_path, built, path,
         ("request.json request.json", "no other player"),
         ("request.json --runtime process", "cannot start `players[0]`"),
         ("game/coworld_manifest_template.json", "not an episode request"),
+        ("empty.json", "Write a `manifest`, a `game_config` and `players`"),
     ],
 )
 def test_what_does_not_go_with_a_request(tmp_path, monkeypatch, arguments, says):
     monkeypatch.chdir(tmp_path)
     write_project(tmp_path / "game")
+    (tmp_path / "empty.json").touch()
     written(tmp_path / "request.json", edited(("players", 0, "image"), "someone-else:1"))
     done = CliRunner().invoke(main, ["run", "game", *arguments.split()], catch_exceptions=False)
     assert (done.exit_code, says in done.stderr) == (2, True), done.stderr
