@@ -31,6 +31,7 @@ from coworld_author.manifest.text import (
 )
 
 _IN_ENV = re.compile(r"/players/\d+/env(/.*)?")
+_WHAT_IT_HOLDS = "Write a `manifest`, a `game_config` and `players` in it, as one JSON object."
 _SEATS_REFUSED = {
     "human": ("is a person's seat, which only the platform fills from a request", "Use `coworld-author play`."),
     "player-file": ("is a file, but the players of a platform-hosted game are images", "Give it an `image`."),
@@ -81,13 +82,12 @@ def load_request(path: Path, source: ManifestSource) -> EpisodeRequest:
     if not os.path.exists(path):
         raise UsageError(f"The episode request {name} does not exist.", "Check the path.")
     try:
-        text = decode(read_bytes(path, name), name)
-        if not text.text.strip():
-            raise text.unreadable("The file is empty.", "Write a `manifest`, a `game_config` and `players` in it.", 0)
-        document = JsonDocument(text)
+        document = JsonDocument(decode(read_bytes(path, name), name))
     except UnreadableError as error:
+        # For a file with no JSON in it, the reader's advice is about manifests.
+        remedy = _WHAT_IT_HOLDS if "a manifest" in error.problem.remedy else error.problem.remedy
         hint = "" if path.suffix == ".json" else " The players of this game are images; a file is an episode request."
-        raise UsageError(str(error.problem), error.problem.remedy + hint) from None
+        raise UsageError(str(error.problem), remedy + hint) from None
     _refuse(list(_not_for_here(document)))
     try:
         request = EpisodeRequest.model_validate(document.value)
