@@ -127,6 +127,7 @@ class GameProfile:
     wait_defaults: Fact[dict[str, float]]
     turn_wait_keys: Fact[list[str]]
     seat_count_keys: Fact[list[str]]
+    lockstep: Fact[dict[str, Any]]
     private_fields: Fact[list[str]]
     secret: Fact[list[Secret]]
     public_fields: Fact[list[str]]
@@ -215,6 +216,7 @@ def resolve_profile(manifest: Manifest | None, settings: GameSettings) -> GamePr
         wait_defaults=Fact({key: value for key, value in numbers_in(defaults) if key in waits.value}, Source.MANIFEST),
         turn_wait_keys=fact("turn_wait_keys", turn_waits),
         seat_count_keys=fact("seat_count_keys", [key for key in keys if re.fullmatch(_SEAT_COUNT, key)]),
+        lockstep=fact("lockstep", {}),
         private_fields=fact("private_fields", []),
         secret=Fact([Secret(**vars(table)) for table in settings.secret], fact("secret", []).source),
         public_fields=fact("public_fields", []),

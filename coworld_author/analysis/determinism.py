@@ -4,13 +4,21 @@ import math
 from collections.abc import Sequence
 from itertools import combinations
 
-from coworld_author.analysis.episode_diff import Divergence, EpisodeDiff, Trace
-from coworld_author.analysis.seeding import SeededPair
+from coworld_author.analysis.episode_diff import Divergence, EpisodeDiff, Trace, carried_ids
+from coworld_author.analysis.seeding import SeededPair, finished_named
 from coworld_author.evidence.episode import Episode, seat_frames
 from coworld_author.profile import GameProfile
 
 # A much longer silence in one episode than in the other may be a deadline that passed there.
 _LIKE_SILENCE_SECONDS = 0.25
+LOCKSTEP_PAIR = ("lockstep-1", "lockstep-2")
+
+
+def lockstep_pair(episodes: Sequence[Episode], profile: GameProfile) -> SeededPair | None:
+    """One seed twice with the clock taken away, so that each action lands on the tick that it answers."""
+    if not (played := finished_named(episodes, LOCKSTEP_PAIR)):
+        return None
+    return SeededPair(EpisodeDiff(played[0], played[1], profile, carried_ids(episodes)), None, in_lockstep=True)
 
 
 def every_pair(episodes: Sequence[Episode], profile: GameProfile) -> list[EpisodeDiff]:

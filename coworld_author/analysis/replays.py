@@ -73,16 +73,25 @@ def _start_of(node: Any, profile: GameProfile, depth: int = 0) -> Any:
     return list(firsts.values())
 
 
-def recorded_actions_agree(diff: EpisodeDiff) -> bool:
-    """Whether the first turn that differs in the replays records the same actions in both."""
+def recorded_actions_agree(diff: EpisodeDiff, *, may_hold: bool = False) -> bool:
+    """Whether the first turn that differs in the replays records the same actions in both.
+
+    With `may_hold`, a turn that records none keeps those of an earlier turn, as in a replay of changes.
+    """
     path = diff.replay.difference.path if diff.replay else None
     one, other = (parse(trace.file(REPLAY)) for trace in diff.traces)
     for key in path or ():
+        turns = one
         try:
             one, other = one[key], other[key]
         except (LookupError, TypeError):
             return False
         if isinstance(key, int):
-            actions = [name for name in one if name in diff.profile.action_keys] if isinstance(one, dict) else []
-            return bool(actions) and isinstance(other, dict) and all(one[name] == other.get(name) for name in actions)
+            actions = _actions_in(one, diff.profile)
+            held = may_hold and any(_actions_in(turn, diff.profile) for turn in turns[:key])
+            return bool(actions or held) and actions == _actions_in(other, diff.profile)
     return False
+
+
+def _actions_in(turn: object, profile: GameProfile) -> dict[str, Any]:
+    return {name: turn[name] for name in turn if name in profile.action_keys} if isinstance(turn, dict) else {}

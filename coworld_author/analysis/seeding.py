@@ -55,6 +55,8 @@ class SeededPair:
 
     same: EpisodeDiff
     other: EpisodeDiff | None
+    in_lockstep: bool = False
+    """Both were played with the config which, the settings say, makes the game wait for actions."""
 
     @property
     def first(self) -> Episode:
@@ -70,7 +72,9 @@ class SeededPair:
 
     @property
     def waits_for_actions(self) -> bool | None:
-        """As seen when an action was held back."""
+        """As declared, or as seen when an action was held back."""
+        if self.in_lockstep:
+            return True
         return self.yardstick.record.waits_for_actions if self.yardstick else None
 
     @property

@@ -33,6 +33,7 @@ class Kind(StrEnum):
     SEED_TRIAL = "seed-trial"  # the first variant under several seeds, when the fixture shows nothing of a seed
     CONTROL = "control"  # the ordinary episode again, with scripted seats and nothing changed
     SAME_ACTIONS = "same-actions"  # the same again several times, with care, when the control went another way
+    LOCKSTEP = "lockstep"  # the seeded episode of a game on the clock, with the config that makes it wait for actions
     MODEL_OFFERED = "model-offered"  # every player has a sidecar, to learn who calls the model
     OUTAGE = "outage"  # every call to the model is throttled
     MODEL_FAULT = "model-fault"  # the model fails in another way, or its replies are spoiled

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, JsonValue, ValidationError, model_validator
 
 from coworld_author.manifest.base import JsonPath, broken_rule
 from coworld_author.manifest.model_settings import ModelSettings
@@ -106,6 +106,9 @@ class GameSettings(Table):
     seed_key: Text = Field(default="seed", description="The config key that seeds an episode.")
     join_window_key: Text | None = Field(
         default=None, description="The config key for how long the game waits for players to connect."
+    )
+    lockstep: dict[str, JsonValue] = Field(
+        default={}, description="Config fields that make a game on the clock wait for every seat's action on each tick."
     )
     private_fields: list[_Path] = Field(
         default_factory=list, description='JSON paths, such as "$.hand", of values that only their own seat may see.'

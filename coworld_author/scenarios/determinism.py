@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 
-from coworld_author.analysis.determinism import control_explains, joined_on_one_tick
+from coworld_author.analysis.determinism import LOCKSTEP_PAIR, control_explains, joined_on_one_tick, lockstep_pair
 from coworld_author.analysis.episode_diff import MOST_GREETINGS, EpisodeDiff, carried_ids
 from coworld_author.analysis.script import Script
 from coworld_author.analysis.seeding import SEEDED_PAIR, SeededPair, finished_named
 from coworld_author.analysis.topics import is_greeting
 from coworld_author.evidence.terms import Kind
 from coworld_author.harness.experiment import Retry, SoFar
+from coworld_author.harness.scenario import Scenario
+from coworld_author.manifest.game_schemas import config_errors
 from coworld_author.profile import GameProfile
 from coworld_author.scenarios.recording import longest_for, recorded_script, with_script
 from coworld_author.scenarios.scripted import Scripted
@@ -29,9 +31,29 @@ def with_the_same_actions(so_far: SoFar) -> Retry | None:
     first, profile, ids = episodes[0], so_far.profile, carried_ids(so_far.episodes)
     others = [EpisodeDiff(first, other, profile, ids) for other in finished_named(so_far.episodes, SEEDED_PAIR[2:])]
     pair = SeededPair(EpisodeDiff(first, episodes[1], profile, ids), next(iter(others), None))
-    if not pair.same.has_frames or not pair.same.parted or (script := recorded_script(first, profile)) is None:
+    if not pair.same.parted:
         return None
     if any(control_explains(pair, EpisodeDiff(first, each, profile)) for each in so_far.finished(Kind.CONTROL)):
+        return None
+    usual = so_far.scenarios[first.name]
+    return _in_lockstep(so_far, usual) or _with_scripts(so_far, lockstep_pair(so_far.episodes, profile) or pair)
+
+
+def _in_lockstep(so_far: SoFar, usual: Scenario) -> Retry | None:
+    if not so_far.profile.lockstep.value or so_far.has_planned(Kind.LOCKSTEP):
+        return None
+    config = {**usual.config, **so_far.profile.lockstep.value}
+    if so_far.manifest and config_errors(so_far.manifest, config, len(usual.seats)):
+        return None
+    purpose = f"{usual.name} again, with the game waiting for each action"
+    again = replace(usual, kinds=(Kind.LOCKSTEP,), purpose=purpose, config=config)
+    runs = tuple(replace(again, name=name) for name in LOCKSTEP_PAIR)
+    return Retry(runs, "Two episodes of one seed differed; playing two more in lockstep", side_by_side=True)
+
+
+def _with_scripts(so_far: SoFar, pair: SeededPair) -> Retry | None:
+    first, profile = pair.first, so_far.profile
+    if not pair.same.has_frames or not pair.same.parted or (script := recorded_script(first, profile)) is None:
         return None
     if pair.ticks and not any(joined_on_one_tick(pair.same)):
         return None

@@ -9,7 +9,7 @@ from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, warn
 from coworld_author.judge.registry import require_known
 from coworld_author.judge.waivers import WAIVERS
 from coworld_author.manifest.base import BrokenFieldError
-from coworld_author.manifest.game_schemas import resolved
+from coworld_author.manifest.game_schemas import config_errors, resolved
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.settings import SETTINGS_NAME
 from coworld_author.manifest.spelling import closest, did_you_mean
@@ -63,6 +63,19 @@ def _idle_hints(case: Case, manifest: Manifest) -> Iterator[Outcome]:
                 "Name a top-level key of game.config_schema.",
                 location=case.settings_source.locate("game", hint),
             )
+    fixture, seats = manifest.certification.game_config, len(manifest.certification.players)
+    for key, value in hints.lockstep.items():
+        if key not in keys:
+            fault = f"the game's config has no such key.{did_you_mean(closest(key, keys))}"
+        elif config_errors(manifest, {**fixture, key: value}, seats) and not config_errors(manifest, fixture, seats):
+            fault = "game.config_schema refuses that value."
+        else:
+            continue
+        yield warn(
+            f"`lockstep` sets {quoted(key)}, but {fault}",
+            "Give top-level keys of game.config_schema, with values that it allows.",
+            location=case.settings_source.locate("game", "lockstep"),
+        )
 
 
 def _idle_samples(case: Case, manifest: Manifest) -> Iterator[Outcome]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from coworld_author.analysis.determinism import (
     control_explains,
     every_pair,
+    lockstep_pair,
     parting_of_idle_runs,
     same_actions_came_first,
 )
@@ -34,6 +35,7 @@ from coworld_author.report.record import Finding
 _DIFFERENT_WAYS = "With the same seed and the same actions, two episodes went different ways."
 _NO_SCRIPT = "The baselines acted otherwise, and there was no room to repeat their actions; shorten the fixture."
 _ON_THE_CLOCK = "The game does not wait for actions, so they can land on different ticks."
+_ASK_FOR_LOCKSTEP = "If a config makes it wait, give that as `[game] lockstep` in the settings."
 
 
 @seed_check(
@@ -50,22 +52,27 @@ def trajectory(case: Case) -> Iterator[Outcome]:
     diffs = every_pair(sorted(repeats, key=lambda episode: episode.name), case.profile)
     controls = finished_named(episodes, ["control"])
     yield from gaps
+    in_lockstep = lockstep_pair(episodes, case.profile)
     for pair in pairs:
-        yield _outcome(pair, [EpisodeDiff(pair.first, control, case.profile) for control in controls], diffs)
+        if not (pair.same.has_frames or pair.same.has_files):
+            yield NO_REPLAYS
+        elif isinstance(opening_outcome(pair), Finding):
+            yield Blocked("seed.repeats")
+        elif in_lockstep:
+            yield _outcome(in_lockstep, [], diffs)
+        else:
+            yield _outcome(pair, [EpisodeDiff(pair.first, control, case.profile) for control in controls], diffs)
 
 
 def _outcome(pair: SeededPair, controls: list[EpisodeDiff], repeats: list[EpisodeDiff]) -> Outcome:
     same = pair.same
-    if not (same.has_frames or same.has_files):
-        return NO_REPLAYS
-    if isinstance(opening_outcome(pair), Finding):
-        return Blocked("seed.repeats")
     if (divergence := same.play) is None:
-        return seen(same, "Two runs of one seed were the same from start to finish.")
+        runs = "In lockstep, two runs" if pair.in_lockstep else "Two runs"
+        return seen(same, f"{runs} of one seed were the same from start to finish.")
     if not same.parted:
         return seen(same, f"Actions and scores were the same twice, though {place_text(divergence)} differed.")
     if not same.has_frames:
-        if recorded_actions_agree(same):
+        if recorded_actions_agree(same, may_hold=pair.in_lockstep):
             return _finding(same, divergence, is_certain=False)
         return _undecided(same, "The players may have acted differently; seat players that always act alike.")
     for control in controls:
@@ -120,11 +127,12 @@ def _on_the_clock(pair: SeededPair, idle_runs: list[EpisodeDiff]) -> Outcome:
         message = "With the same seed and seats that did nothing, three episodes went three ways from one frame on."
         diff = idle_runs[0]
         return warn(message, episode=diff.traces[1].episode.name, exhibits=[divergence_exhibit(diff, parting)])
+    reasons = [_ON_THE_CLOCK]
+    if not pair.same.profile.lockstep.value:
+        reasons.append(_ASK_FOR_LOCKSTEP)
     if any(diff.has_frames and diff.frames is None for diff in idle_runs):
-        return _undecided(
-            pair.same, f"{_ON_THE_CLOCK} With seats that did nothing, one seed gave the same frames twice."
-        )
-    return _undecided(pair.same, _ON_THE_CLOCK)
+        reasons.append("With seats that did nothing, one seed gave the same frames twice.")
+    return _undecided(pair.same, " ".join(reasons))
 
 
 def _finding(diff: EpisodeDiff, divergence: Divergence, *, is_certain: bool) -> Outcome:
