@@ -94,8 +94,25 @@ def _scores_without_the_model(trials: Trials) -> list[float] | None:
     # A reply that fits no schema is no move either, so the control has fallen back already.
     are_no_moves = all(call.source == Source.PLAIN for call in calls_of(control.episode))
     witnesses = {ModelFault.EMPTY, *(ODD_TEXTS if are_no_moves else ())}
-    scores = [trial.episode.scores for trial in trials.faulty if not witnesses.isdisjoint(trial.record.faults)]
+    scores = [
+        trial.episode.scores
+        for trial in trials.faulty
+        if not witnesses.isdisjoint(trial.record.faults) and not _asked_again(trial.episode, control.episode)
+    ]
     return control.episode.scores if control.episode.scores in scores else None
+
+
+def _asked_again(episode: Episode, control: Episode) -> bool:
+    """Whether an empty reply may have been made good by a retry, so that the model's move was played after all."""
+    calls = calls_of(episode)
+    has_more_calls = len(calls) > len(calls_of(control))
+    for index, call in enumerate(calls):
+        later = next((each for each in calls[index + 1 :] if each.seat == call.seat), None)
+        if call.fault == ModelFault.EMPTY and later and later.fault != ModelFault.EMPTY:
+            says_why = later.prompt != call.prompt and later.prompt.startswith(call.prompt)
+            if says_why or has_more_calls:
+                return True
+    return False
 
 
 def _lost_points(trial: Trial, slot: int, fair: Sequence[float]) -> str | None:

@@ -49,6 +49,8 @@ def prompts(case: Case) -> Iterator[Outcome]:
         yield Skip(f"{_NO_TOKEN} {SETTINGS_NAME} declares no secret to look for.", Cause.NOT_DECLARED)
     elif any(each.program is None and each.rule == Rule.SLOT_HEADER and each.harmful for each in model_refusals(case)):
         yield Blocked("model.calls")  # If it counts seats wrongly, each seat's own prompt looks like a rival's.
+    elif case.game_hosted:
+        yield Skip(f"{_NO_TOKEN} What the game tells the files that it runs cannot be seen, so no secret is known.")
     else:
         stories = _stories(case, for_seats)
         yield from (_secret(secret, stories) for secret in case.profile.all_secrets)

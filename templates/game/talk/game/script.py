@@ -33,6 +33,8 @@ LINES = {
     "admit": (
         "This is awkward, since I have the same, but I saw the {thing}.",
         "I saw the {thing}. Yes, like mine. Would a thief tell you that?",
+        "Somebody has copied my costume, for I clearly saw the {thing}.",
+        "I may regret saying so, dressed as I am: it was the {thing}.",
     ),
     "accuse": (
         "Add it up: {evidence}. That is #{suspect}.",
@@ -44,6 +46,8 @@ LINES = {
         "I trust #{other} on this. With {evidence}, it has to be #{suspect}.",
         "I was slow to see it. But {evidence} can only mean #{suspect}.",
         "My vote goes to #{suspect} too, for {evidence}.",
+        "You have gone very quiet, #{suspect}. Is it because of {evidence}?",
+        "Enough talk! Turn out your pockets, #{suspect}.",
     ),
     "retort": (
         "Me? I never left the dance floor. Ask #{suspect} about {evidence}.",
@@ -112,7 +116,8 @@ def speak(view: View) -> str:
         others = [seat for (seat, _), said in heard.reports.items() if said == thing and seat != you]
         mood = "admit" if thing in view["costumes"][you] else "agree" if others else "report"
         return phrase(view, mood, thing=thing, other=others[-1] if others else None)
-    evidence = " and ".join(f"the {thing}" for thing in costume if thing in heard.reports.values())
+    clues = [f"the {thing}" for thing in costume if thing in heard.reports.values()]
+    evidence = " and ".join(clues).replace(" and ", ", ", max(0, len(clues) - 2))
     allies = [seat for seat, target in heard.accused.items() if target == suspect]
     mood = "guess" if not evidence else "retort" if you in heard.accused.values() else "join" if allies else "accuse"
     return phrase(view, mood, suspect=suspect, evidence=evidence, other=allies[0] if allies else None)
