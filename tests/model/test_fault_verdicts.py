@@ -5,7 +5,7 @@ import json
 import pytest
 
 from coworld_author.evidence.model_calls import MODEL_CALLS, ModelCall, Route
-from coworld_author.evidence.model_faults import FAULTS_RECORD, FaultsRecord, Served
+from coworld_author.evidence.model_faults import FAULTS_RECORD, FaultsRecord, ModelFault, Served
 from tests.rehearsing.scripts import Run, to, turns
 
 PLAY = turns([11, 12, 13, 14])
@@ -117,4 +117,24 @@ def test_a_seat_may_be_failed_for_its_budget_or_its_reply_but_not_for_the_transp
     run = Run(tmp_path)
     record = calling(run, tmp_path, "model-fault", seat=1, served={"fault": fault}, ending="declared-failure")
     (tmp_path / record.name / "player_failure.json").write_text('{"message": "no move", "failed_policy_index": 1}')
+    assert said(run, "model.blame")[0] == status
+
+
+@pytest.mark.parametrize(("second_prompt", "status"), [("Turn 2.", "warn"), ("Turn 1. That was empty.", "pass")])
+def test_an_empty_reply_that_was_asked_again_does_not_show_that_replies_change_no_score(
+    tmp_path, second_prompt, status
+):
+    run = Run(tmp_path)
+
+    def played(kinds, scores, fault=None):
+        record = calling(run, tmp_path, kinds, seat=0, served=fault and {"fault": fault}, scores=scores)
+        first = ModelCall(seat=0, path=Route.CHAT, status=200, source="sample", prompt="Turn 1.", fault=fault)
+        second = first.model_copy(update={"prompt": second_prompt, "fault": None, "at": 1})
+        (tmp_path / record.name / MODEL_CALLS).write_text(f"{first.model_dump_json()}\n{second.model_dump_json()}")
+        return tmp_path / record.name
+
+    played("model-offered", [1, 0])
+    (played("model-fault", [1, 0]) / FAULTS_RECORD).write_text(FaultsRecord().model_dump_json())
+    played("model-fault", [1, 0], ModelFault.EMPTY)
+    played("model-fault", [0, 1], ModelFault.UNAVAILABLE)
     assert said(run, "model.blame")[0] == status

@@ -7,6 +7,7 @@ import pytest
 
 from tests.model.made_calls import ModelRun, answered, refused
 from tests.rehearsing.scripts import sent, to
+from tests.support.specimen import manifest
 
 ROLES = ["wolf", "seer", "villager", "doctor", "villager"]
 SEATS = range(len(ROLES))
@@ -123,3 +124,10 @@ def test_seats_counted_from_one_are_no_leak(tmp_path):
     assert [check_id for check_id, result in results.items() if result.findings] == ["model.calls"]
     assert results["model.prompts"].reason == "Fix model.calls first."
     assert "Fix model.calls first." in results["model.replies"].reason
+
+
+def test_a_game_that_hosts_its_players_is_not_left_unchecked_for_frames_that_it_cannot_send(tmp_path):
+    hosted = manifest(hosted=True, image="specimen")
+    run = ModelRun(tmp_path, lambda document: document.update(hosted), game={"private_fields": ["$.role"]})
+    run.played(calls=[answered(seat=0)], script=[])
+    assert run.statuses("model.prompts") == "skip"
