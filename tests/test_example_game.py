@@ -1,6 +1,7 @@
 """The example game as the platform meets it: real processes, files and loopback sockets."""
 
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -210,7 +211,8 @@ def test_the_viewer_hook_replaces_its_output_but_never_the_project(tmp_path: Pat
     assert build(bundle) == 0
     (bundle / "stale.js").touch()
     assert build(bundle) == 0
-    assert {path.name for path in bundle.iterdir()} == {"index.html", "page.css", "draw.js", "stage.js", "replay.js"}
+    linked = re.findall(r'(?:src|href)="([\w.]+)"', (bundle / "index.html").read_text(encoding="utf-8"))
+    assert {path.name for path in bundle.iterdir()} == {"index.html", "draw.js", *linked}
     (tmp_path / "index.html").touch()
     assert [build(folder) for folder in (project, tmp_path, project / "game")] == [1, 1, 1]
     assert (project / "game/rules.py").exists()

@@ -2,6 +2,8 @@
 
 import json
 import socket
+import subprocess
+import sys
 
 import pytest
 from playwright.sync_api import expect
@@ -215,3 +217,24 @@ def test_a_person_tries_a_refused_move_again_in_a_seat_numbered_as_in_the_views(
         page.keyboard.press(key)
     assert table.finish()["fallbacks"] == [0]
     assert table.replay()["frames"][1]["actions"] == [1]
+
+
+def test_a_policy_that_fell_behind_answers_only_the_newest_turn(made_once):
+    script = """
+import json
+from plumbing.policy import answer_turns
+
+def frame(turn):
+    return json.dumps({"type": "turn", "turn": turn, "act": True, "seconds": 1, "view": {"n": turn}})
+
+waiting = [frame(0)]
+
+def slow(view):
+    waiting.extend([] if view["n"] else [frame(1), frame(2), frame(3)])
+    return view["n"]
+
+answer_turns(lambda wait: waiting.pop(0) if waiting else None, print, slow)
+"""
+    project = made_once("probe-project", probe_project)
+    done = subprocess.run([sys.executable, "-c", script], cwd=project, capture_output=True, text=True, check=True)
+    assert [json.loads(line) for line in done.stdout.splitlines()] == [{"turn": n, "action": n} for n in (0, 3)]

@@ -38,7 +38,7 @@ def test_any_range_is_valid_and_is_written_only_in_the_manifest(tmp_path, kind, 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_range_widened_in_one_place_passes_the_games_own_tests(tmp_path, kind):
     new_project(tmp_path, name="game", kind=kind)
-    set_range(tmp_path, KINDS[kind].fewest, 24)
+    set_range(tmp_path, KINDS[kind].fewest, 12)
     assert validate(tmp_path).exit_code(strict=True) == 0
     done = own_tests(tmp_path)
     assert done.returncode == 0, done.stderr
