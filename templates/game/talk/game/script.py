@@ -1,7 +1,7 @@
 """The scripted player. It listens to plain words, so a person or a model can sway it.
 
-A sentence with a seat's number accuses that seat, or defends it if it has a word such as "trust" or "not". Any other
-sentence that names a part of a costume reports a glimpse.
+A sentence with a seat's number accuses that seat, and any other that names a part of a costume reports a glimpse.
+One with a word such as "not" or "trust" does neither.
 """
 
 import random
