@@ -52,7 +52,7 @@ def _lines(done: "Upgrade", folder: str, dry_run: bool) -> Iterator[str]:
     if dry_run:
         yield "Nothing was written." + (f" An upgrade would leave conflicts in {files}." if done.conflicts else "")
     elif done.conflicts:
-        yield f"Conflicts remain in {files}. Keep what is right from each side, and delete the markers. Then run:"
+        yield f"Conflicts remain in {files}. Settle each as its line above says, and then run:"
         yield f"\n  coworld-author upgrade {folder}"
     else:
         yield "The plumbing is up to date. Run the project's tests, and certify it:"

@@ -15,7 +15,7 @@ from click import unstyle
 from coworld_author._version import __version__
 from coworld_author.manifest.source import DIST, MANIFEST_NAME, TEMPLATE_NAME
 from coworld_author.report.publishing import publishable
-from coworld_author.report.record import CheckResult, Finding, Location, Report, Status
+from coworld_author.report.record import Cause, CheckResult, Finding, Location, Report, Status
 from coworld_author.report.text import (
     counts_text,
     failures_first,
@@ -160,6 +160,8 @@ def annotations(report: Report, *, strict: bool) -> str:
     for reason, ids in ids_by_reason(report, Status.UNCHECKED).items():
         if reason != report.obstacle:
             lines.append(_command("error" if strict else "notice", f"{reason}\n{', '.join(ids)}", title="Unchecked"))
+    stale = (result for result in report.checks if result.cause == Cause.OUT_OF_DATE)
+    lines += [_command("notice", "\n".join(result.notes), title=result.id) for result in stale]
     return "".join(lines)
 
 

@@ -8,7 +8,7 @@ import gzip
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import lru_cache
 from itertools import product
 from pathlib import Path, PurePosixPath
 
@@ -32,32 +32,22 @@ class Plumbing:
     files: Mapping[PurePosixPath, str]
 
     def named(self, name: str) -> dict[PurePosixPath, str]:
-        return {
-            path: text.replace(STAND_IN.name, name).replace(title_of(STAND_IN.name), title_of(name))
-            for path, text in self.files.items()
-        }
+        titles = title_of(STAND_IN.name), title_of(name)
+        return {path: text.replace(STAND_IN.name, name).replace(*titles) for path, text in self.files.items()}
 
 
 class Bases:
     def __init__(self) -> None:
         self._folder = resource_folder("templates") / "bases"
 
-    @cached_property
-    def shipped(self) -> list[Plumbing]:
+    @property
+    def shipped(self) -> tuple[Plumbing, ...]:
         """Oldest first."""
-        texts: dict[str, str] = {}
-        found = []
-        for file in self._snapshots():
-            snapshot = json.loads(gzip.decompress(file.read_bytes()))
-            texts |= snapshot["texts"]
-            for project in snapshot["projects"]:
-                files = {PurePosixPath(path): texts[saved] for path, saved in project["files"].items()}
-                found.append(Plumbing(snapshot["version"], project["kind"], project["player_runtime"], files))
-        return found
+        return _read(self._snapshots())
 
     def by_hash(self, name: str) -> dict[str, str]:
-        """Every text that a game of this name was ever given."""
-        texts = {text for plumbing in self.shipped for text in plumbing.named(name).values()}
+        """Every text that a game of this name was ever given, oldest first."""
+        texts = dict.fromkeys(text for plumbing in self.shipped for text in plumbing.named(name).values())
         return {hash_of(text): text for text in texts}
 
     def add(self, projects: list[Plumbing]) -> Path | None:
@@ -84,8 +74,21 @@ class Bases:
         file.write_bytes(gzip.compress(text.encode(), mtime=0))
         return file
 
-    def _snapshots(self) -> list[Path]:
-        return sorted(self._folder.glob("*.json.gz"))
+    def _snapshots(self) -> tuple[Path, ...]:
+        return tuple(sorted(self._folder.glob("*.json.gz")))
+
+
+@lru_cache(maxsize=2)  # A snapshot never changes.
+def _read(snapshots: tuple[Path, ...]) -> tuple[Plumbing, ...]:
+    texts: dict[str, str] = {}
+    found = []
+    for file in snapshots:
+        snapshot = json.loads(gzip.decompress(file.read_bytes()))
+        texts |= snapshot["texts"]
+        for project in snapshot["projects"]:
+            files = {PurePosixPath(path): texts[saved] for path, saved in project["files"].items()}
+            found.append(Plumbing(snapshot["version"], project["kind"], project["player_runtime"], files))
+    return tuple(found)
 
 
 def todays_plumbing() -> Iterator[Plumbing]:

@@ -78,27 +78,25 @@ class Planner:
             return Step(path, "conflict", f"a marker remains at line {line}", waits=True)
         if is_current:
             return None
-        if ours is None or os.path.islink(file):
-            what = "a link" if os.path.islink(file) else "not a readable file of text"
-            reason = f"it is {what}, so the new text goes to {aside(path)}"
+        if recorded is None or ours is None or os.path.islink(file):
+            what = "a link" if os.path.islink(file) else "not a readable file of text" if ours is None else "your own"
+            reason = f"it is {what}, so the new text goes to {aside(path)}: take what you need, and delete that"
             return Step(path, "conflict", reason, theirs, is_aside=True)
         if hash_of(ours) == recorded:
             return Step(path, "replace", text=theirs)
         return self._merged(path, ours, theirs, recorded)
 
-    def _merged(self, path: PurePosixPath, ours: str, theirs: str, recorded: str | None) -> Step:
-        base = self._bases.get(recorded) if recorded else None
+    def _merged(self, path: PurePosixPath, ours: str, theirs: str, recorded: str) -> Step:
+        base = self._bases.get(recorded)
         # Git would take an empty file for one that agrees with the empty base.
         text = merged(path, ours if base or ours else "\n", base or "", theirs)
         if not (line := first_marker(text)):
             return Step(path, "merge", "your edits are kept", text)
         if base is not None:
             cause = "you and the template changed the same lines"
-        elif recorded:
-            cause = "the text that you edited is not known, so every difference is marked"
         else:
-            cause = "the template now has a file where you have your own"
-        return Step(path, "conflict", f"{cause}; see line {line}", text)
+            cause = "the text that you edited is not known, so every difference is marked"
+        return Step(path, "conflict", f"{cause}: keep what is right at line {line}, and delete the markers", text)
 
     def _retired(self, path: PurePosixPath) -> Step | None:
         file = self._folder / path

@@ -22,7 +22,7 @@ from coworld_author.manifest.source import ManifestSource
 from coworld_author.profile import GameProfile, config_keys, resolve_profile, word_of_hiding
 from coworld_author.resources import resource_folder
 from coworld_author.scaffold.likely_secrets import likely_secrets, protocol_page
-from coworld_author.scaffold.template import environment
+from coworld_author.scaffold.template import compiled, environment
 
 _MOST_KEYS = 50
 _MOST_SEEDS = 4
@@ -58,10 +58,9 @@ def first_settings(source: ManifestSource, project: Path, root: Path) -> FirstSe
         "callers": _model_callers(source, profile),
         "process": _process_settings(source.document, project, folders),
     }
-    jinja = environment()
-    jinja.filters["toml"] = _toml
+    environment().filters["toml"] = _toml
     template = (resource_folder("templates") / "init/coworld-author.toml.j2").read_text(encoding="utf-8")
-    return FirstSettings(jinja.from_string(template).render(facts), list(_summary(facts)))
+    return FirstSettings(compiled(template).render(facts), list(_summary(facts)))
 
 
 def _profiled_parts(document: Any) -> Manifest:

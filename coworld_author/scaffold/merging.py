@@ -20,7 +20,7 @@ def first_marker(text: str) -> int | None:
 
 
 def aside(path: PurePosixPath) -> PurePosixPath:
-    """Where the template's text goes when the file cannot hold markers. The conflict lasts until it is deleted."""
+    """Where the template's text goes when the file may not hold markers. The conflict lasts until it is deleted."""
     return path.with_name(f"{path.name}.new-template")
 
 

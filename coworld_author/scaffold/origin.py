@@ -1,10 +1,12 @@
 """Finds which template a project came from: by its lock, or else by its files."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, reduce
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
@@ -12,14 +14,18 @@ from coworld_author.errors import UsageError
 from coworld_author.manifest.seats import declared
 from coworld_author.manifest.source import TEMPLATE_NAME
 from coworld_author.scaffold import choices
+from coworld_author.scaffold.bases import Bases, Plumbing
 from coworld_author.scaffold.choices import Choices
 from coworld_author.scaffold.lock import Lock, hash_of, read_lock
+from coworld_author.scaffold.template import is_authors
 
 _T = TypeVar("_T")
 
 PLUMBING = "plumbing"
 # The share of lines that a file must have in common with the template's. A formatter leaves far more.
 _LEAST_LIKENESS = 0.3
+# One old file may have been kept on purpose.
+_SIGNS_OF_AN_UNDOING = 2
 _IMAGE = re.compile(r"image: *coworld-([\w-]+):latest")
 
 
@@ -48,12 +54,36 @@ def read_manifest(folder: Path) -> Any:
 
 def origin_of(folder: Path) -> Lock | None:
     """The project's lock, or the one that it would have had. None for a game that we did not generate."""
-    return read_lock(folder) or (_recognised(folder) if os.path.isdir(folder / PLUMBING) else None)
+    if lock := read_lock(folder):
+        return _before_an_undone_upgrade(folder, lock) or lock
+    return _recognised(folder) if os.path.isdir(folder / PLUMBING) else None
+
+
+def _before_an_undone_upgrade(folder: Path, lock: Lock) -> Lock | None:
+    """`git restore .` brings the old files back and leaves a new lock, by which they would all be edits."""
+    found = {path: hash_of(text) for path in lock.files if not is_authors(path) and (text := read_text(folder / path))}
+    changed = {path for path in found if found[path] != lock.files[path]}
+    suspects = [path for path in changed if path.parts[0] == PLUMBING]
+    if len(suspects) < _SIGNS_OF_AN_UNDOING:
+        return None
+    bases, name = Bases(), lock.chosen.name
+    order = {saved: index for index, saved in enumerate(bases.by_hash(name))}
+    older = [path for path in suspects if order.get(found[path], math.inf) < order.get(lock.files[path], math.inf)]
+    if len(older) < _SIGNS_OF_AN_UNDOING:
+        return None
+    earlier = [
+        {path: hash_of(text) for path, text in plumbing.named(name).items()}
+        for plumbing in bases.shipped
+        if plumbing.player_runtime == lock.chosen.player_runtime
+    ]
+    best = max(earlier, key=lambda files: sum(files.get(path) == found[path] for path in changed))
+    if any(best.get(path) != found[path] for path in older):
+        return None
+    restored = changed | {path for path in best if path not in lock.files and os.path.lexists(folder / path)}
+    return replace(lock, files={**lock.files, **{path: best[path] for path in restored & best.keys()}}, template="")
 
 
 def _recognised(folder: Path) -> Lock | None:
-    from coworld_author.scaffold.bases import Bases
-
     bases, manifest = Bases(), read_manifest(folder)
     # The Compose file first: it has the name that the files were written with, even if the game has another now.
     image = _IMAGE.search(read_text(folder / "compose.yaml") or "")
@@ -61,8 +91,7 @@ def _recognised(folder: Path) -> Lock | None:
     name = _first_valid(choices.checked_name, *names, "game")
     paths = {path for plumbing in bases.shipped for path in plumbing.files}
     found = {path: read_text(folder / path) or "" for path in paths}
-    # Of equals, the oldest. Too new a base would take a later template's change for one that the author undid.
-    best = max(bases.shipped, key=lambda plumbing: _fit(plumbing.files, found))
+    best = reduce(lambda older, newer: _likelier(older, newer, found), bases.shipped)
     files = best.named(name)
     if _fit({path: text for path, text in files.items() if path.parts[0] == PLUMBING}, found) <= 0:
         return None
@@ -81,6 +110,17 @@ def _recognised(folder: Path) -> Lock | None:
     known = bases.by_hash(name)
     files |= {path: found[path] for path in files if found[path] and hash_of(found[path]) in known}
     return Lock(chosen, {path: hash_of(text) for path, text in files.items()}, "", best.version)
+
+
+def _likelier(older: Plumbing, newer: Plumbing, found: Mapping[PurePosixPath, str]) -> Plumbing:
+    """The files that both have decide first, since an upgrade that was undone may leave the others behind."""
+    shared = sorted(older.files.keys() & newer.files.keys())
+
+    def fit(plumbing: Plumbing) -> tuple[float, float]:
+        return _fit({path: plumbing.files[path] for path in shared}, found), _fit(plumbing.files, found)
+
+    # Of equals, the older. Too new a base would take a later template's change for one that the author undid.
+    return max(older, newer, key=fit)
 
 
 def _fit(template: Mapping[PurePosixPath, str], found: Mapping[PurePosixPath, str]) -> float:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -30,17 +31,32 @@ def is_authors(path: PurePosixPath) -> bool:
 
 
 def environment() -> "jinja2.Environment":
+    return _environment(resource_folder("templates") / "game" / "parts")
+
+
+def compiled(text: str) -> "jinja2.Template":
+    return _compiled(environment(), text)
+
+
+@lru_cache(maxsize=64)  # Compiling is nearly all the cost of rendering.
+def _compiled(jinja: "jinja2.Environment", text: str) -> "jinja2.Template":
+    return jinja.from_string(text)
+
+
+@lru_cache(maxsize=2)
+def _environment(parts: Path) -> "jinja2.Environment":
     import jinja2  # `validate` reads the digest, and need not pay for this.
 
     # Nothing rendered here is HTML, and text that the author typed goes through `tojson`.
     made = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(resource_folder("templates") / "game" / "parts"),
+        loader=jinja2.FileSystemLoader(parts),
         undefined=jinja2.StrictUndefined,
         keep_trailing_newline=True,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     made.policies["json.dumps_kwargs"] = {"sort_keys": False}
+    made.filters["rendered"] = jinja2.pass_context(lambda context, path: context["rendered"](path))
     return made
 
 
@@ -67,17 +83,15 @@ def render_files(
         "seats": chosen.most if chosen.fewest == chosen.most else f"{chosen.fewest} to {chosen.most}",
         "game_hosted": chosen.player_runtime == "game-hosted",
     }
-    jinja = environment()
 
     def rendered(path: str | PurePosixPath) -> str:
         source = sources[PurePosixPath(path)]
         text = source.read_text(encoding="utf-8")
         if source.suffix != ".j2":
             return text
-        text = jinja.from_string(text).render(variables)
+        text = compiled(text).render(variables, rendered=rendered)
         return _json_text(json.loads(text)) if source.name.endswith(".json.j2") else text
 
-    jinja.filters["rendered"] = rendered
     # A template that renders to nothing is a file that this project has no use for.
     return {path: text for path in sorted(sources) if is_wanted(path) and (text := rendered(path))}
 

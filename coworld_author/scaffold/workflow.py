@@ -13,7 +13,7 @@ from coworld_author.manifest.source import ManifestSource
 from coworld_author.resources import resource_folder
 from coworld_author.scaffold import repository
 from coworld_author.scaffold.choices import name_after
-from coworld_author.scaffold.template import environment
+from coworld_author.scaffold.template import compiled
 
 _FOLDER = PurePosixPath(".github/workflows")
 _TEMPLATE = "game/common/dot-github/workflows/coworld.yml.j2"
@@ -38,7 +38,7 @@ class Workflow:
 
     def text(self) -> str:
         template = (resource_folder("templates") / _TEMPLATE).read_text(encoding="utf-8")
-        return environment().from_string(template).render(adopted=self)
+        return compiled(template).render(adopted=self)
 
 
 def can_name(manifest: Path, root: Path) -> bool:

@@ -96,7 +96,7 @@ def test_a_broken_project_is_reported_and_a_hook_that_writes_into_it_causes_no_l
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_no_program_outlives_a_watch_that_is_ended_during_play(tmp_path, number):
     project = write_project(tmp_path / "game", "player-crashes")
     with start("certify", project, "--watch", "--quick", "--runtime", "process") as process:

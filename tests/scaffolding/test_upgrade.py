@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from coworld_author import CannotJudgeError, UsageError, new_project, resources, upgrade, validate
 from coworld_author.cli import main
 from coworld_author.scaffold.bases import Bases, todays_plumbing
+from coworld_author.scaffold.lock import hash_of
 from tests.scaffolding.upgrades import LOCK, actions, contents, edit
 
 PART, NOTES, RETIRED, ADDED = "plumbing/part.py", "notes.txt", "old/retired.txt", "extra/added.sh"
@@ -24,6 +25,9 @@ def prepared(tmp_path_factory):
     """A project, beside a copy of its template that has since changed two files, retired one and added one."""
     folder = tmp_path_factory.mktemp("prepared")
     template = shutil.copytree(resources.resource_folder("templates"), folder / "templates") / "game/common"
+    # The tests of released projects use the whole template. These need little of it, and each copies its project.
+    for name in ("plumbing/web", "tests", "dot-github"):
+        shutil.rmtree(template / name)
     for name in (PART, NOTES, RETIRED):
         (template / name).parent.mkdir(exist_ok=True)
         (template / name).write_text(OLD)
@@ -40,9 +44,8 @@ def prepared(tmp_path_factory):
 
 @pytest.fixture
 def project(prepared, tmp_path, monkeypatch):
-    shutil.copytree(prepared, tmp_path, dirs_exist_ok=True)
-    monkeypatch.setattr(resources, "_PACKAGE", tmp_path / "package")
-    return tmp_path / "game"
+    monkeypatch.setattr(resources, "_PACKAGE", prepared / "package")
+    return shutil.copytree(prepared / "game", tmp_path / "game")
 
 
 def invoke(*arguments):
@@ -106,11 +109,18 @@ def test_a_file_that_was_in_conflict_before_is_upgraded_once_it_is_settled(proje
 def test_with_no_known_base_both_sides_are_kept(project):
     change_lock(project, lambda lock: lock["files"].update({PART: "0" * 64}))
     edit(project / PART, "line 8", "mine 8")
-    (project / "extra").mkdir()
-    (project / ADDED).write_text("my own script\n")
-    assert upgrade(project).conflicts == (ADDED, PART)
+    assert upgrade(project).conflicts == (PART,)
     assert {"line 2", "theirs 2", "line 8", "mine 8"} <= set((project / PART).read_text().splitlines())
-    assert "my own script\n=======\n" + SCRIPT in (project / ADDED).read_text()
+
+
+def test_the_authors_own_file_is_not_touched_where_the_template_now_has_one(project):
+    (project / "extra").mkdir()
+    (project / ADDED).write_bytes(b"mine\r\n")
+    assert upgrade(project).conflicts == upgrade(project).conflicts == (ADDED,)
+    beside = project / f"{ADDED}.new-template"
+    assert beside.read_text() == SCRIPT
+    beside.unlink()
+    assert upgrade(project).changes == () and (project / ADDED).read_bytes() == b"mine\r\n"
 
 
 def test_a_deleted_file_stays_deleted_unless_the_plumbing_needs_it(project):
@@ -122,7 +132,8 @@ def test_a_deleted_file_stays_deleted_unless_the_plumbing_needs_it(project):
 
 def test_a_changed_protocol_page_is_left_for_the_author_to_copy_into_the_manifest(project):
     assert upgrade(project).by_hand == ()
-    edit(project.parent / "templates/game/common/docs/global_protocol.md", "\n", "\nNews.\n")
+    (project / "docs/global_protocol.md").write_text(OLD)
+    change_lock(project, lambda lock: lock["files"].update({"docs/global_protocol.md": hash_of(OLD)}))
     (advice,) = upgrade(project).by_hand
     assert "python tools/sync_docs.py" in advice
 

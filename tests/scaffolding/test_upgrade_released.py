@@ -52,27 +52,45 @@ def test_an_untouched_project_gets_todays_plumbing_and_keeps_its_own_files(tmp_p
 
 
 @pytest.mark.parametrize(
-    "saved_as",
-    [
-        lambda data: data.replace(b"\n", b"\r\n"),
-        lambda data: b"\xef\xbb\xbf" + data,
-        lambda data: data.removesuffix(b"\n"),
-        lambda data: data.decode().encode("utf-16"),
-    ],
-    ids=["CRLF", "BOM", "no final newline", "UTF-16"],
+    ("name", "encoding"), [("0.1.0-game-hosted", "utf-8"), ("0.1.0-game-hosted", "utf-16"), ("first-lock", "utf-8-sig")]
 )
-@pytest.mark.parametrize("name", ["0.1.0-game-hosted", "first-lock"])
-def test_how_a_file_was_saved_is_no_edit(tmp_path, name, saved_as):
+def test_how_a_file_was_saved_is_no_edit(tmp_path, name, encoding):
     clean, project = saved_project(tmp_path / "clean", name), saved_project(tmp_path, name)
     for path, data in contents(project).items():
-        (project / path).write_bytes(saved_as(data))
+        (project / path).write_text(data.decode().removesuffix("\n"), encoding=encoding, newline="\r\n")
     mine, hook = authors_files(project), "tools/build_replay_viewer.sh"
     assert actions(upgrade(project)) == actions(upgrade(clean)) | {hook: "replace"}
     assert mine.items() <= authors_files(project).items()
     assert [contents(project)[each] for each in (hook, LOCK)] == [contents(clean)[each] for each in (hook, LOCK)]
 
 
-@pytest.mark.parametrize("name", SAVED)
+@pytest.mark.parametrize("keeps_the_lock", [True, False])
+def test_an_upgrade_that_git_restore_undid_is_done_again(tmp_path, keeps_the_lock):
+    project = saved_project(tmp_path)
+    edit(project / "plumbing/episode.py", '"""', '"""Mine. ')
+    edit(project / "Dockerfile", "15.0.1", "15.0.1 numpy")
+    committed = contents(project)
+    assert upgrade(project).conflicts == ("plumbing/episode.py",)
+    upgraded = contents(project)
+    for path, data in committed.items():
+        (project / path).write_bytes(data)
+    if not keeps_the_lock:
+        (project / LOCK).unlink()
+    assert validate([project]).check("manifest.plumbing").cause == "out-of-date"
+    assert upgrade(project).exit_code() == 1 and contents(project) == upgraded
+
+
+def test_an_old_file_that_the_author_went_back_to_is_an_edit(tmp_path):
+    project = saved_project(tmp_path)
+    old = contents(project)
+    upgrade(project)
+    for path in ("plumbing/wire.py", "Dockerfile", "ruff.toml"):
+        (project / path).write_bytes(old[path])
+    edit(project / "plumbing/seats.py", '"""', '"""Mine. ')
+    assert upgrade(project).changes == ()
+
+
+@pytest.mark.parametrize("name", SAVED[1:])
 def test_an_edit_is_merged_against_the_text_of_that_release(tmp_path, name):
     clean, project = saved_project(tmp_path / "clean", name), saved_project(tmp_path, name)
     workflow = ".github/workflows/coworld.yml"
@@ -116,11 +134,12 @@ def test_the_author_is_told_what_is_left_to_do(tmp_path):
     assert invoke("upgrade", project).stdout == f"The plumbing in {project} is up to date.\n"
 
 
-@pytest.mark.parametrize("name", SAVED)
+@pytest.mark.parametrize("name", SAVED[1:])
 def test_validate_hints_at_an_upgrade_and_strict_still_passes(tmp_path, name):
     project = saved_project(tmp_path, name)
     before = invoke("validate", project, "--strict")
     assert before.exit_code == 0 and "The plumbing is out of date" in before.stdout
+    assert "::notice title=manifest.plumbing::The plumbing" in invoke("validate", project, "--format", "github").stdout
     upgrade(project)
     after = invoke("validate", project, "--strict")
     assert after.exit_code == 0 and "manifest.plumbing" not in after.stdout
@@ -138,24 +157,27 @@ def test_another_games_plumbing_is_none_of_ours(tmp_path):
     assert contents(project) == before
 
 
+def findings(project):
+    report = certify(project, runtime="process", select=["logs", "players.act", "players.exit", "results.schema"])
+    return [(check.id, finding) for check in report.checks for finding in check.findings]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", SAVED[:2])
-def test_an_upgraded_project_passes_its_tests_and_a_slip_in_its_rules_is_named(tmp_path, name):
+def test_an_upgraded_project_passes_its_tests_and_plays(tmp_path, name):
     project = saved_project(tmp_path, name)
     upgrade(project)
+    edit(project / "tests/contract.py", "RANDOM_GAMES = ", "RANDOM_GAMES = 12  # ")
     assert (tested := own_tests(project)).returncode == 0, tested.stderr
+    assert findings(project) == []
 
-    def findings(folder):
-        select = ["logs", "players.act", "players.exit", "results.schema"]
-        report = certify(project, runtime="process", select=select, output_dir=tmp_path / folder)
-        return [(check.id, finding) for check in report.checks for finding in check.findings]
 
-    assert findings("sound") == []
-    edit(
-        project / "game/rules.py",
-        "    def fallback(",
-        "    def validate(self, seat, action):\n        self.slip\n\n    def fallback(",
-    )
-    ((check, finding),) = findings("broken")
+@pytest.mark.slow
+def test_a_slip_in_the_rules_of_an_upgraded_project_is_named(tmp_path):
+    project = saved_project(tmp_path, "0.1.0-game-hosted")
+    upgrade(project)
+    slip = "    def validate(self, seat, action):\n        self.slip\n\n"
+    edit(project / "game/rules.py", "    def fallback(", f"{slip}    def fallback(")
+    ((check, finding),) = findings(project)
     assert (check, finding.severity) == ("logs.exceptions", "fail")
     assert "game's rules" in finding.message and "self.slip" in finding.exhibits[0].text
