@@ -32,8 +32,8 @@ class Replay:
         about = {"names": config.names, "seed": config.seed, "config": config.rules}
         if not self._ticks_per_second:
             return {"format": WHOLE_FRAMES, **about, "frames": self._entries}
-        about |= {"ticks_per_second": self._ticks_per_second, "scores": self.latest["scores"]}
-        return {"format": CHANGES, **about, "opening": self._entries[0], "changes": self._entries[1:]}
+        play = {"opening": self._entries[0], "changes": self._entries[1:], "scores": self.latest["scores"]}
+        return {"format": CHANGES, **about, "ticks_per_second": self._ticks_per_second, **play}
 
 
 def frames_of(replay: View) -> Iterator[View]:
