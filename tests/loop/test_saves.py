@@ -88,11 +88,13 @@ def restarts(moments, kind="edited", *, contained=None, vital=(), file=FILE):
 
 def test_a_file_that_every_run_rewrites_stops_restarting_it():
     assert restarts([2, 2.3, 2.1, 9, 2]) == [True, True, False, False, False]
-    assert restarts([2, 9, 30], "added") == restarts([2, 9, 30], "touched") == [False] * 3
+    assert restarts([2, 9, 30], "added") == [True, False, False]
+    assert restarts([2, 9, 30], "touched") == [False] * 3
 
 
 def test_an_author_who_keeps_saving_is_always_heard():
     assert restarts([2, 20, 7, 45, 3, 12]) == [True] * 6
+    assert restarts([2, None, 2], "added") == [True, False, True], "a new file that is no code, now and then"
     assert restarts([9] * 5, contained=4) == restarts([9] * 5, vital={FILE}) == [True] * 5
 
 

@@ -2,8 +2,9 @@
 
 The system does not say who wrote a file. But the project's own programs can write to it only during the build, and
 during play if they run as local processes. Any other change is the author's. Within those times, a file is taken for
-output if it is new, or if it changes at about the same moment in several rounds in a row. An editor that saves by
-itself is as regular as that, so those rounds are put off: its saves then fall between runs, and a program's cannot.
+output if new ones like it come in two rounds in a row, or if it changes at about the same moment in several. An editor
+that saves by itself is as regular as that, so those rounds are put off: its saves then fall between runs, and a
+program's cannot.
 """
 
 import math
@@ -83,13 +84,17 @@ class Saves:
         is_source = path in self._authors or path.suffix in _CODE
         # A program may give its files new names each time, so new files are counted by their suffix.
         counted = Path(f"*{path.suffix}") if change.kind == "added" and path not in self._outputs else path
-        if counted not in self._written:
-            self._moments.setdefault(counted, []).append(moment)
+        for each in {path, counted} - self._written:
+            self._moments.setdefault(each, []).append(moment)
         self._written |= {path, counted}
         if path in self._outputs:
             return True
-        rounds = _ROUNDS_FOR_A_SOURCE if is_source else 1 if change.kind == "added" else _ROUNDS_IN_A_ROW
-        if counted not in self._outputs and not _alike(self._moments.get(counted, []), rounds):
+        moments = self._moments.get(counted, [])
+        if change.kind == "added" and not is_source:
+            is_regular = len(moments) > 1
+        else:
+            is_regular = _alike(moments, _ROUNDS_FOR_A_SOURCE if is_source else _ROUNDS_IN_A_ROW)
+        if not is_regular and counted not in self._outputs:
             return False
         self._outputs |= {path, counted}
         if (family := (path.parent, path.suffix)) not in self._told:
