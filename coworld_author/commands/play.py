@@ -73,6 +73,7 @@ def play(
             "A game-hosted game has no seat that a person could take: it runs its players' files itself.",
             "Play an episode with `coworld-author run`, then watch it with `coworld-author replay`.",
         )
+    variant = variant or settings.settings.play.variant
     lineup = Lineup(source, settings, players, runtime, command=command, variant=variant, people=seats)
     config = lineup.config if seed is None else lineup.seeded(seed)
     if seats and not keep_timeouts:

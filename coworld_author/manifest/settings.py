@@ -149,6 +149,12 @@ class BrowserSettings(Table):
     executable: Text | None = Field(default=None, description="Chrome or Chromium, if it is not found unaided.")
 
 
+class PlaySettings(Table):
+    """How `play` seats a person."""
+
+    variant: Text | None = Field(default=None, description="The variant to play in place of the fixture.")
+
+
 class NetworkSettings(Table):
     """What programs may reach outside the official episode."""
 
@@ -173,6 +179,7 @@ class Settings(Table):
     process: ProcessSettings = Field(default_factory=ProcessSettings, description="The runtime without Docker.")
     game: GameSettings = Field(default_factory=GameSettings, description="Hints about the game.")
     browser: BrowserSettings = Field(default_factory=BrowserSettings, description="The browser for page checks.")
+    play: PlaySettings = Field(default_factory=PlaySettings, description="The game that a person plays.")
     network: NetworkSettings = Field(default_factory=NetworkSettings, description="The way out of an episode.")
     model: ModelSettings = Field(default_factory=ModelSettings, description="The language model.")
     waivers: list[Waiver] = Field(default_factory=list, alias="waiver", description="Findings that are accepted.")

@@ -63,6 +63,12 @@ def _idle_hints(case: Case, manifest: Manifest) -> Iterator[Outcome]:
                 "Name a top-level key of game.config_schema.",
                 location=case.settings_source.locate("game", hint),
             )
+    if (variant := case.settings.play.variant) and variant not in (ids := [each.id for each in manifest.variants]):
+        yield warn(
+            f"No variant is called {quoted(variant)}.{did_you_mean(closest(variant, ids))}",
+            "Name the `id` of one of the manifest's variants.",
+            location=case.settings_source.locate("play", "variant"),
+        )
     fixture, seats = manifest.certification.game_config, len(manifest.certification.players)
     for key, value in hints.lockstep.items():
         if key not in keys:
