@@ -18,6 +18,7 @@ class Steering {
     this.onChange = onChange;
     this.keys = new Set();
     this.drag = null;
+    document.body.classList.add("steered");
     this.listenToKeys();
     this.listenToPointer(stage.canvas);
     // A key that is let go in another window is never heard of here.
@@ -41,8 +42,7 @@ class Steering {
   }
 
   listenToPointer(canvas) {
-    // Otherwise a drag would scroll the page, and a long press would open a menu.
-    Object.assign(canvas.style, { touchAction: "none", userSelect: "none" });
+    // A long press would open a menu.
     canvas.addEventListener("contextmenu", (event) => event.preventDefault());
     canvas.addEventListener("pointerdown", (event) => {
       canvas.setPointerCapture(event.pointerId);
