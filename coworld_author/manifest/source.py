@@ -233,6 +233,9 @@ def _not_a_manifest(parsed: JsonDocument) -> Problem | None:
     top = parsed.value
     if not isinstance(top, dict) or top.keys() & {"game", "player", "variants", "certification"}:
         return None
+    if top.keys() >= {"game_config", "players"}:
+        remedy = "Give the game first, and then the request: `coworld-author run GAME REQUEST`."
+        return Problem("This is an episode request, and not a game's manifest.", remedy, parsed.locate(()))
     if isinstance(top.get("manifest"), dict):
         message = "This is the platform's record of a Coworld, with the manifest inside it."
         return Problem(message, "Give only that part: `jq .manifest`.", parsed.locate(("manifest",), key=True))

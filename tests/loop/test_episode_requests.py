@@ -141,6 +141,12 @@ def test_what_does_not_go_with_a_request(tmp_path, monkeypatch, arguments, says)
     assert (done.exit_code, says in done.stderr) == (2, True), done.stderr
 
 
+def test_a_request_in_the_games_place_is_named(tmp_path):
+    report = run(written(tmp_path / "request.json", request()), output_dir=tmp_path / "out")
+    (finding,) = report.check("manifest.shape").findings
+    assert "is an episode request" in finding.message and "run GAME REQUEST" in finding.remedy
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_request_saved_on_windows_reads_the_same(tmp_path, built, encoding):
     clean, other = written(tmp_path / "clean.json", request()), tmp_path / "no-suffix"
