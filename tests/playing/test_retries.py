@@ -57,7 +57,7 @@ def scenario_of(episode, behaviours=()):
 
 
 def retry_after(
-    *attempts, of=None, time_left=300, relay_reached=True, capabilities=frozenset(Capability), behaviours=()
+    *attempts, of=None, time_left=300, relay_reached=True, capabilities=frozenset(Capability), behaviours=(), **hints
 ):
     """With `of`, only those episodes may be played again."""
     so_far = SoFar(
@@ -65,7 +65,7 @@ def retry_after(
         scenarios={each.name: scenario_of(each, behaviours) for each in of or attempts if not each.record.superseded},
         capabilities=capabilities,
         time_left=time_left,
-        profile=resolve_profile(None, GameSettings()),
+        profile=resolve_profile(None, GameSettings(**hints)),
         relay_reached=relay_reached,
     )
     return next_retry(so_far)
@@ -202,6 +202,15 @@ def test_a_seed_that_parts_ways_is_played_three_times_with_one_script(pair, play
     assert [line.data for line in scripted.script.lines] == [b'{"move": 1}']
     assert retry_after(*parted, played("same-actions-1", kinds=[Kind.SAME_ACTIONS])) is None
     assert retry_after(*parted, time_left=SECONDS) is None
+
+
+def test_a_game_that_can_wait_is_played_in_lockstep_before_any_script(pair, played):
+    parted, lockstep = pair(score=1), {"wait": True}
+    retry = retry_after(*parted, lockstep=lockstep)
+    assert [(each.name, each.config) for each in retry.scenarios] == [(f"lockstep-{n}", lockstep) for n in (1, 2)]
+    alike = [played(name, kinds=[Kind.LOCKSTEP]) for name in names(retry)]
+    assert retry_after(*parted, *alike, lockstep=lockstep) is None
+    assert retry_after(*pair(), lockstep=lockstep) is None
 
 
 @pytest.mark.parametrize(

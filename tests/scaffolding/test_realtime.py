@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 from websockets.exceptions import ConnectionClosed
 
-from coworld_author import new_project, run
+from coworld_author import certify, new_project, run, validate
 from tests.scaffolding.upgrades import edit
 from tests.support.table import PATIENCE, answer, receive, tables
 
@@ -165,3 +165,22 @@ def test_keys_and_a_drag_steer_until_they_are_let_go(start, browser_page):
         until_played(watcher, 0, action)
     assert page.evaluate("[document.documentElement.scrollHeight > innerHeight, scrollY]") == [True, 0]
     expect(page.locator(".turn")).to_contain_text("0:")
+
+
+@pytest.mark.parametrize("player_runtime", ["platform-hosted", "game-hosted"])
+def test_lockstep_exposes_chance_that_only_play_sets_off(tmp_path, player_runtime):
+    project = tmp_path / "game"
+    new_project(project, kind="realtime", player_runtime=player_runtime, seats=1)
+    edit(project / "game/rules.py", "fly.load += 1\n", "fly.load += 1\n                self.random.seed()\n")
+    report = certify(project, runtime="process", select=["seed.trajectory"], output_dir=tmp_path / "out")
+    (check,) = (check for check in report.checks if check.id == "seed.trajectory")
+    assert [finding.episode[:-2] for finding in check.findings] in (["lockstep"], ["same-actions"])
+
+
+def test_settings_that_name_nothing_in_the_manifest_are_warned_of(tmp_path):
+    new_project(tmp_path / "game", kind="realtime")
+    edit(tmp_path / "game/coworld-author.toml", "{ lockstep = true }", "{ lockstep = 1, lock_step = true }")
+    edit(tmp_path / "game/coworld-author.toml", '"standard"', '"standrad"')
+    (check,) = (check for check in validate(tmp_path / "game").checks if check.id == "manifest.settings")
+    said = " ".join(finding.message for finding in check.findings)
+    assert all(words in said for words in ("No variant is called", "refuses that value", "has no such key"))
