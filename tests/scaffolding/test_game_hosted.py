@@ -1,7 +1,9 @@
 """A generated game-hosted game, given players that misbehave."""
 
 import json
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -120,6 +122,16 @@ def test_a_player_that_hangs_is_played_for_and_stopped(tmp_path, source, wait):
     episode = play(tmp_path, [source], "process", **{wait: 0.2})
     assert fallbacks(episode) == [TURNS]
     assert "still running when the episode ended" in seat_log(episode, 0)
+
+
+def test_folders_nested_too_deep_to_remove_do_not_cost_the_results(tmp_path):
+    nests = "import os\nprint(os.getcwd())\nfor _ in range(1200):\n    os.mkdir('a')\n    os.chdir('a')\n"
+    episode = play(tmp_path, [nests + SOUND], "process")
+    scratch = Path(seat_log(episode, 0).splitlines()[0]).parent
+    assert scratch.name.startswith("seats-")
+    subprocess.run(["rm", "-rf", scratch], check=True)
+    assert fallbacks(episode) == [0]
+    assert "Traceback" not in game_log(episode)
 
 
 def test_in_a_container_a_seat_reaches_only_its_own_files(tmp_path, docker_engine):

@@ -1,6 +1,7 @@
 """How seats are reached when the game hosts the players: each seat's file runs in a process of its own."""
 
 import asyncio
+import contextlib
 import json
 import os
 import sys
@@ -51,10 +52,16 @@ class Backend:
     async def close(self, *, finished: bool) -> None:
         """End the players and write their logs. `finished` is false when the episode was cut short."""
         await asyncio.gather(*(process.stop(finished=finished) for process in self._processes.values()))
-        self._scratch.cleanup()
+        # Not awaited: a seat may have made any number of empty files, and the results must not wait for those.
+        asyncio.get_running_loop().run_in_executor(None, self._remove_scratch)
         for entry in self._roster["seats"]:
             if process := self._processes.get(entry["slot"]):
                 artifacts.write(entry["log_uri"], process.log())
         if uri := self._roster.get("player_status_uri"):
             players = [process.status() for process in self._processes.values()]
             artifacts.write(uri, encode({"schema_version": "1", "players": players}).encode())
+
+    def _remove_scratch(self) -> None:
+        # A seat can nest folders deeper than Python can follow.
+        with contextlib.suppress(RecursionError):
+            self._scratch.cleanup()

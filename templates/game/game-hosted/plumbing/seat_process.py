@@ -13,8 +13,9 @@ from plumbing.interface import View
 from plumbing.isolation import Account
 from plumbing.model_calls import CHANNEL, ENDPOINT
 from plumbing.model_relay import relay
+from plumbing.outbox import Outbox
 from plumbing.seats import Seats
-from plumbing.wire import MAX_MESSAGE_BYTES, MAX_UNREAD_BYTES
+from plumbing.wire import MAX_MESSAGE_BYTES
 
 PROJECT = Path(__file__).resolve().parent.parent
 MAX_LOG_BYTES = 1024 * 1024
@@ -85,12 +86,13 @@ class SeatProcess:
         return f"exited with status {code}"
 
     async def _pass_answers(self) -> None:
-        answers = self._process.stdout
-        assert answers is not None
+        frames, answers = self._process.stdin, self._process.stdout
+        assert frames is not None and answers is not None
+        outbox = Outbox(frames.transport, lambda frame: frames.write(f"{frame}\n".encode()))
         try:
             # The first line says that the player has loaded.
             if await answers.readline():
-                self._seats.attach(self._slot, self._send)
+                self._seats.attach(self._slot, outbox.send)
             while line := await answers.readline():
                 self._seats.receive(self._slot, line)
                 # Reading never pauses while answers are waiting, so a flood would hold up the clock.
@@ -107,11 +109,6 @@ class SeatProcess:
         while chunk := await self._process.stderr.read(64 * 1024):
             if len(self._output) <= MAX_LOG_BYTES:
                 self._output += chunk
-
-    def _send(self, frame: str) -> None:
-        frames = self._process.stdin
-        if frames and not frames.is_closing() and frames.transport.get_write_buffer_size() < MAX_UNREAD_BYTES:
-            frames.write(f"{frame}\n".encode())
 
     def _kill(self, reason: str) -> None:
         if self._process.returncode is None:
