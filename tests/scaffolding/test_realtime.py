@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from websockets.exceptions import ConnectionClosed
 
 from coworld_author import certify, new_project, run, validate
+from tests.scaffolding.projects import manifest_of
 from tests.scaffolding.upgrades import edit
 from tests.support.table import PATIENCE, answer, receive, tables
 
@@ -171,7 +172,10 @@ def test_keys_and_a_drag_steer_until_they_are_let_go(start, browser_page):
 def test_lockstep_exposes_chance_that_only_play_sets_off(tmp_path, player_runtime):
     project = tmp_path / "game"
     new_project(project, kind="realtime", player_runtime=player_runtime, seats=1)
-    edit(project / "game/rules.py", "fly.load += 1\n", "fly.load += 1\n                self.random.seed()\n")
+    edit(project / "game/rules.py", "PUSH - WEIGHT * fly.load", "PUSH + random.SystemRandom().randrange(99)")
+    manifest = manifest_of(project)
+    manifest["certification"]["game_config"] |= {"ticks": 12, "countdown_seconds": 0}
+    (project / "coworld_manifest_template.json").write_text(json.dumps(manifest))
     report = certify(project, runtime="process", select=["seed.trajectory"], output_dir=tmp_path / "out")
     (check,) = (check for check in report.checks if check.id == "seed.trajectory")
     assert [finding.episode[:-2] for finding in check.findings] in (["lockstep"], ["same-actions"])

@@ -36,6 +36,7 @@ _DIFFERENT_WAYS = "With the same seed and the same actions, two episodes went di
 _NO_SCRIPT = "The baselines acted otherwise, and there was no room to repeat their actions; shorten the fixture."
 _ON_THE_CLOCK = "The game does not wait for actions, so they can land on different ticks."
 _ASK_FOR_LOCKSTEP = "If a config makes it wait, give that as `[game] lockstep` in the settings."
+_LOCKSTEP_FAILED = "`[game] lockstep` did not settle it; `validate` says whether its keys and values fit the config."
 
 
 @seed_check(
@@ -54,12 +55,14 @@ def trajectory(case: Case) -> Iterator[Outcome]:
     yield from gaps
     in_lockstep = lockstep_pair(episodes, case.profile)
     for pair in pairs:
-        if not (pair.same.has_frames or pair.same.has_files):
+        # One variant is played again in lockstep, and it speaks for no other.
+        judged = in_lockstep if in_lockstep and in_lockstep.first.record.variant == pair.first.record.variant else pair
+        if not all(each.same.has_frames or each.same.has_files for each in (pair, judged)):
             yield NO_REPLAYS
         elif isinstance(opening_outcome(pair), Finding):
             yield Blocked("seed.repeats")
-        elif in_lockstep:
-            yield _outcome(in_lockstep, [], diffs)
+        elif judged.in_lockstep:
+            yield _outcome(judged, [], diffs)
         else:
             yield _outcome(pair, [EpisodeDiff(pair.first, control, case.profile) for control in controls], diffs)
 
@@ -127,9 +130,7 @@ def _on_the_clock(pair: SeededPair, idle_runs: list[EpisodeDiff]) -> Outcome:
         message = "With the same seed and seats that did nothing, three episodes went three ways from one frame on."
         diff = idle_runs[0]
         return warn(message, episode=diff.traces[1].episode.name, exhibits=[divergence_exhibit(diff, parting)])
-    reasons = [_ON_THE_CLOCK]
-    if not pair.same.profile.lockstep.value:
-        reasons.append(_ASK_FOR_LOCKSTEP)
+    reasons = [_ON_THE_CLOCK, _LOCKSTEP_FAILED if pair.same.profile.lockstep.value else _ASK_FOR_LOCKSTEP]
     if any(diff.has_frames and diff.frames is None for diff in idle_runs):
         reasons.append("With seats that did nothing, one seed gave the same frames twice.")
     return _undecided(pair.same, " ".join(reasons))
