@@ -83,17 +83,24 @@ playing_options = _together(
     ),
     click.option("--model-name", metavar="NAME", help="The endpoint's own name for the model.  [default: the slug]"),
 )
-lineup_options = _together(
-    click.argument("players", nargs=-1, metavar="[PLAYER]..."),
-    click.option(
-        "--run", "command", multiple=True, metavar="ARG", help="The supplied images' command, one flag per argument."
-    ),
-    click.option("--variant", metavar="ID", help="The variant to play.  [default: the certification fixture]"),
-    click.option("--seed", type=int, help="The game's seed.  [default: the config's]"),
-)
 open_browser_option = click.option(
     "--open-browser/--no-open-browser", default=None, help="Open the page.  [default: on a desktop terminal]"
 )
+
+
+def lineup_options(usual_variant: str = "the certification fixture") -> Callable[[_F], _F]:
+    return _together(
+        click.argument("players", nargs=-1, metavar="[PLAYER]..."),
+        click.option(
+            "--run",
+            "command",
+            multiple=True,
+            metavar="ARG",
+            help="The supplied images' command, one flag per argument.",
+        ),
+        click.option("--variant", metavar="ID", help=f"The variant to play.  [default: {usual_variant}]"),
+        click.option("--seed", type=int, help="The game's seed.  [default: the config's]"),
+    )
 
 
 def _secret_env(given: tuple[str, ...]) -> dict[str, str]:

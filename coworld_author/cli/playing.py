@@ -72,7 +72,7 @@ def certify_command(
 
 @click.command("run")
 @click.argument("path", default=".", type=ANY_PATH)
-@lineup_options
+@lineup_options()
 @click.option("--episodes", "-n", type=int, help="How many to play.  [default: 1, or with --rotate one per seat]")
 @click.option("--rotate", is_flag=True, help="Move every player on by one seat after each episode.")
 @click.option("--jobs", "-j", type=int, help="Episodes to play side by side.  [default: one per core]")
@@ -100,7 +100,7 @@ def run_command(path: Path, format_name: Format, strict: bool, open_report: bool
 
 @click.command("play")
 @click.argument("path", default=".", type=ANY_PATH)
-@lineup_options
+@lineup_options("the settings' [play] variant, or else the fixture")
 @click.option(
     "--seat", "seats", type=int, multiple=True, metavar="N", help="A seat for a person. Repeatable.  [default: 0]"
 )
