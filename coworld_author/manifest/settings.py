@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, JsonValue, ValidationError, model_validator
+from pydantic import AfterValidator, Field, JsonValue, ValidationError, WithJsonSchema, model_validator
 
 from coworld_author.manifest.base import JsonPath, broken_rule
 from coworld_author.manifest.model_settings import ModelSettings
@@ -107,7 +107,7 @@ class GameSettings(Table):
     join_window_key: Text | None = Field(
         default=None, description="The config key for how long the game waits for players to connect."
     )
-    lockstep: dict[str, JsonValue] = Field(
+    lockstep: Annotated[dict[str, JsonValue], WithJsonSchema({"type": "object"})] = Field(
         default={}, description="Config fields that make a game on the clock wait for every seat's action on each tick."
     )
     private_fields: list[_Path] = Field(

@@ -56,7 +56,7 @@ def first_settings(source: ManifestSource, project: Path, root: Path) -> FirstSe
         "secrets": likely_secrets(source.document, page, profile),
         "has_page": bool(page),
         "callers": _model_callers(source, profile),
-        "process": _process_settings(source.document, project, folders),
+        "process_table": _process_settings(source.document, project, folders),
     }
     environment().filters["toml"] = _toml
     template = (resource_folder("templates") / "init/coworld-author.toml.j2").read_text(encoding="utf-8")

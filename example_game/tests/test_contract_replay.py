@@ -1,5 +1,6 @@
 """A replay holds the whole game, and its seed and actions give it again byte for byte."""
 
+from game.rules import Game
 from plumbing.replay import frames_of
 from plumbing.wire import encode
 from tests.contract import FIRST_SEED, Offline, Table, as_sent, first_difference, noting, random_moves, random_setups
@@ -17,7 +18,9 @@ class Replays(Offline):
 
     def record_and_repeat(self, table: Table) -> None:
         episode = offline_episode(table.config)
-        table.game = game = episode.referee.rules
+        game = episode.referee.rules
+        assert isinstance(game, Game)
+        table.game = game
         views = [as_sent(game.replay_view())]
         while movers := game.to_move():
             episode.step({seat: move for seat in movers if (move := random_moves(table, seat))})

@@ -39,9 +39,9 @@ class Run:
         self.record = RunRecord(command="certify", runtime="docker")
         self._evidence = Evidence(folder, self.record)
 
-    def episode(self, kinds, script=(), *, scores=(3, 4), replay=None, roles=(), **observed):
+    def episode(self, kinds, script=(), *, scores=(3, 4), replay=None, roles=(), name=None, **observed):
         """The script's messages pass one a second, from second 1."""
-        name = f"{kinds.split()[0]}-{len(self._evidence.attempts)}"
+        name = name or f"{kinds.split()[0]}-{len(self._evidence.attempts)}"
         folder, seats = self._evidence.folder / name, []
         for slot in range(len(scores)):
             recorder = FrameRecorder(folder / seat_frames(slot), Watchlist(), "seat", slot)
