@@ -124,6 +124,11 @@ def test_a_player_that_hangs_is_played_for_and_stopped(tmp_path, source, wait):
     assert "still running when the episode ended" in seat_log(episode, 0)
 
 
+def test_a_player_that_answered_to_the_end_is_given_time_to_exit(tmp_path):
+    episode = play(tmp_path, ["import atexit, time\natexit.register(time.sleep, 2.5)\n" + SOUND], "process")
+    assert json.loads((episode / "player_status.json").read_text())["players"][0]["exit_code"] == 0
+
+
 def test_folders_nested_too_deep_to_remove_do_not_cost_the_results(tmp_path):
     nests = "import os\nprint(os.getcwd())\nfor _ in range(1200):\n    os.mkdir('a')\n    os.chdir('a')\n"
     episode = play(tmp_path, [nests + SOUND], "process")

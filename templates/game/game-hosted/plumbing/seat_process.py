@@ -20,6 +20,8 @@ from plumbing.wire import MAX_MESSAGE_BYTES
 PROJECT = Path(__file__).resolve().parent.parent
 MAX_LOG_BYTES = 1024 * 1024
 EXIT_SECONDS = 2.0
+# For a seat that was answering to the end: on a busy machine, even a sound one can take seconds to exit.
+PATIENT_EXIT_SECONDS = 10.0
 INHERITED = ("PATH", "LD_LIBRARY_PATH", "SEAT_MEMORY_MIB", "SEAT_CPU_SECONDS")
 # Sets iterate alike in every run, and numerical libraries start no threads, which a seat may not have.
 ENVIRONMENT = {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -62,7 +64,9 @@ class SeatProcess:
     async def stop(self, *, finished: bool) -> None:
         if self._relaying:
             self._relaying.cancel()
-        await asyncio.wait([self._watching], timeout=EXIT_SECONDS if finished else 0)
+        seat = self._seats[self._slot]
+        grace = EXIT_SECONDS if seat.expected or seat.missed_in_a_row else PATIENT_EXIT_SECONDS
+        await asyncio.wait([self._watching], timeout=grace if finished else 0)
         self._kill("it was still running when the episode ended")
         await asyncio.wait([self._watching], timeout=EXIT_SECONDS)
 
