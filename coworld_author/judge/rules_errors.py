@@ -17,9 +17,10 @@ RULES_AT_FAULT = Blocked("logs.exceptions")
 
 # Any game may write this on the line before a trace. A generated one does.
 _DECLARATION = "error in the game's rules"
-# What a language raises at a slip in the code. A game's own way to refuse a move is none of these.
+# What a language raises at a slip in the code. KeyError and IndexError are left out, because looking a move up and
+# catching one is a usual way to refuse it.
 _SLIP = re.compile(
-    r"\b(?:Attribute|Name|UnboundLocal|Type|Key|Index|ZeroDivision|Recursion|Reference)Error\b|Defect\]"
+    r"\b(?:Attribute|Name|UnboundLocal|Type|ZeroDivision|Recursion|Reference)Error\b|Defect\]"
     r"|runtime error: |out of bounds|NullPointerException|OutOfBoundsException"
 )
 _REPEATED = 3

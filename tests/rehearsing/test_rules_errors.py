@@ -84,9 +84,15 @@ def test_a_trace_that_a_sound_game_may_log_only_warns(tmp_path, script, log):
     assert played(tmp_path, ("ordinary", script, log)).statuses("logs.exceptions") == "warn"
 
 
+@pytest.mark.parametrize("summary", ["KeyError: 'north'", "IndexError: list index out of range"])
+def test_a_game_may_refuse_a_random_baselines_moves_by_a_lookup_that_fails(tmp_path, summary):
+    log = f"refused a move\n{trace(summary)}" * 5
+    assert played(tmp_path, ("ordinary", REFUSED, log)).statuses("logs.exceptions") == "warn"
+
+
 def test_a_game_that_falls_back_from_a_model_may_log_why(tmp_path):
     def ask_for_a_model(document):
         document["player"][0]["env"] = {"COWORLD_LLM_ENABLED": "true"}
 
-    log = trace("KeyError: 'content'") * 5 + FALLBACKS
+    log = trace("TypeError: 'NoneType' object is not subscriptable") * 5 + FALLBACKS
     assert played(tmp_path, ("ordinary", REFUSED, log), edit=ask_for_a_model).statuses("logs.exceptions") == "warn"
