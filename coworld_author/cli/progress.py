@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from coworld_author.harness.events import Began, Ended, Event, Listener, Planned, Said
+from coworld_author.manifest.text import some_of
 from coworld_author.report.untrusted import one_line
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ class LiveProgress(PlainProgress):
                 self._playing.append(scenario.name)
             case Ended(episode) if episode.name in self._playing:
                 self._playing.remove(episode.name)
-        shown = ", ".join(self._playing[:3]) + (f" and {len(self._playing) - 3} more" if self._playing[3:] else "")
+        shown = some_of(self._playing, 3)
         description = f"Playing {shown}" if shown else "Working"
         self._bar.update(self._task, description=description, completed=self.done, total=self.total or None)
 

@@ -172,6 +172,10 @@ def quoted(value: object) -> str:
     return shortened(printable(mask_credentials(text)), 80)
 
 
+def some_of(names: list[str], most: int = 6) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
 def counted(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 

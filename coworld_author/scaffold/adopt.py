@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from coworld_author.manifest.settings import SETTINGS_NAME
 from coworld_author.manifest.source import DIST, MANIFEST_NAME, ManifestSource
 from coworld_author.scaffold import repository
-from coworld_author.scaffold.files import write_files
+from coworld_author.scaffold.files import false_folders, write_files
 from coworld_author.scaffold.first_settings import first_settings
 from coworld_author.scaffold.locating import find_game
 from coworld_author.scaffold.workflow import can_name, workflow_for
@@ -78,8 +78,6 @@ def _places(source: ManifestSource) -> tuple[Path, Path]:
 def _obstacle(file: Path, root: Path) -> str | None:
     if os.path.lexists(file):
         return "it is there already"
-    for folder in file.relative_to(root).parents[:-1]:
-        # A link would lead the file out of the repository.
-        if os.path.islink(root / folder) or os.path.isfile(root / folder):
-            return f"{folder} is a file or a link, and not a folder"
+    if folders := false_folders(root, PurePosixPath(file.relative_to(root))):
+        return f"{folders[0]} is a file or a link, and not a folder"
     return None

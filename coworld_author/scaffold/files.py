@@ -6,12 +6,22 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
 from coworld_author.errors import CannotJudgeError, UsageError
+from coworld_author.manifest.text import some_of
 
 _NAMED_IN_A_REFUSAL = 5
 
 
 def is_executable(path: PurePosixPath) -> bool:
     return path.suffix == ".sh"
+
+
+def false_folders(top: Path, path: PurePosixPath) -> list[PurePosixPath]:
+    """The folders of a path that are something else. A link is one, since it would lead the file out of `top`."""
+    return [
+        parent
+        for parent in path.parents[:-1]
+        if os.path.islink(top / parent) or (os.path.exists(top / parent) and not os.path.isdir(top / parent))
+    ]
 
 
 def require_room(folder: Path, paths: Iterable[PurePosixPath]) -> None:
@@ -23,15 +33,10 @@ def require_room(folder: Path, paths: Iterable[PurePosixPath]) -> None:
     for path in paths:
         if os.path.lexists(folder / path):
             taken.add(str(path))
-        for parent in path.parents[:-1]:
-            # A linked folder would lead the files out of the project.
-            if os.path.islink(folder / parent) or os.path.isfile(folder / parent):
-                taken.add(str(parent))
+        taken.update(map(str, false_folders(folder, path)))
     if taken:
-        names = sorted(taken)
-        more = f" and {len(names) - _NAMED_IN_A_REFUSAL} more" if len(names) > _NAMED_IN_A_REFUSAL else ""
         raise UsageError(
-            f"{folder} already has {', '.join(names[:_NAMED_IN_A_REFUSAL])}{more}. Nothing was written.",
+            f"{folder} already has {some_of(sorted(taken), _NAMED_IN_A_REFUSAL)}. Nothing was written.",
             "Name a new folder, or move what is in the way.",
         )
 

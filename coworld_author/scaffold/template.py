@@ -80,7 +80,6 @@ def render_files(
     sources = _layers(chosen)
     variables = asdict(chosen) | {
         "title": title_of(chosen.name),
-        "seats": chosen.most if chosen.fewest == chosen.most else f"{chosen.fewest} to {chosen.most}",
         "game_hosted": chosen.player_runtime == "game-hosted",
     }
 

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.scaffold.advice import left_to_the_author
 from coworld_author.scaffold.changes import FileChange, Planner, Step
-from coworld_author.scaffold.files import is_executable
+from coworld_author.scaffold.files import false_folders, is_executable
 from coworld_author.scaffold.lock import LOCK, Lock
 from coworld_author.scaffold.merging import aside
 from coworld_author.scaffold.origin import origin_of, read_text
@@ -103,17 +103,16 @@ def _alone_in(folder: Path) -> Iterator[None]:
 
 
 def _require_real_folders(folder: Path, paths: Sequence[PurePosixPath]) -> None:
-    for parent in sorted({parent for path in paths for parent in path.parents[:-1]}):
-        place = folder / parent
-        if os.path.islink(place):
-            raise UsageError(
-                f"{place} is a link, and the files behind it may be another project's. Nothing was changed.",
-                "Put a copy of the folder in the link's place, and run `upgrade` again.",
-            )
-        if os.path.lexists(place) and not os.path.isdir(place):
-            raise UsageError(
-                f"{place} is not a folder. Nothing was changed.", "Move it aside, and run `upgrade` again."
-            )
+    blocked = [parent for path in paths for parent in false_folders(folder, path)]
+    if not blocked:
+        return
+    place = folder / min(blocked)
+    if os.path.islink(place):
+        raise UsageError(
+            f"{place} is a link, and the files behind it may be another project's. Nothing was changed.",
+            "Put a copy of the folder in the link's place, and run `upgrade` again.",
+        )
+    raise UsageError(f"{place} is not a folder. Nothing was changed.", "Move it aside, and run `upgrade` again.")
 
 
 def _apply(folder: Path, writes: Mapping[PurePosixPath, str], removals: Sequence[PurePosixPath]) -> None:

@@ -5,9 +5,8 @@ from typing import Any
 
 from coworld_author.judge.declaration import DECLARED, Command
 from coworld_author.judge.registry import Selection
+from coworld_author.manifest.text import some_of
 from coworld_author.report.record import CheckResult, Report, Status
-
-_NAMED = 6
 
 
 class History:
@@ -84,7 +83,3 @@ def _verb(result: CheckResult) -> str:
 
 def _lines(groups: Mapping[str, list[str]]) -> list[str]:
     return [f"{heading}: {some_of(items)}" for heading, items in sorted(groups.items())]
-
-
-def some_of(names: list[str]) -> str:
-    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if names[_NAMED:] else "")

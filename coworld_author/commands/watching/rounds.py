@@ -14,7 +14,7 @@ from coworld_author.commands.interruption import uninterrupted
 from coworld_author.commands.reporting import disk_trouble
 from coworld_author.commands.session import output_for
 from coworld_author.commands.watching.files import Files, scope_of
-from coworld_author.commands.watching.history import History, some_of
+from coworld_author.commands.watching.history import History
 from coworld_author.commands.watching.publishing import Publisher
 from coworld_author.commands.watching.saves import Saves
 from coworld_author.commands.watching.worker import Outcome, Worker
@@ -22,7 +22,7 @@ from coworld_author.errors import CannotJudgeError, CoworldAuthorError, UsageErr
 from coworld_author.harness.events import Busy, Events, Listener
 from coworld_author.judge.registry import Selection
 from coworld_author.manifest.source import load_source
-from coworld_author.manifest.text import printable
+from coworld_author.manifest.text import printable, some_of
 from coworld_author.report.record import Report
 
 _OUT_OF_DATE = "This verdict is from before the last save."
