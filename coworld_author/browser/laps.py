@@ -112,7 +112,8 @@ class Laps:
             last = self._texts[:lap][-_LAST_PICTURES:]
             # That may have been a later lap.
             firsts = [next(first for first in self._texts if first.text == state.text) for state in last]
-            return End("looped", firsts, not self._texts[lap].rushed or self._has_run_out(self._texts[lap - 1]))
+            is_exact = not self._texts[lap].rushed or self._has_run_out(self._texts[lap - 1])
+            return End("looped", firsts, is_exact and not self._goes_on(lap))
         if self._has_stopped(now, frames):
             return End("stopped", self._texts[-_LAST_PICTURES:], self._is_full or not self._is_partway)
         return None
@@ -140,13 +141,20 @@ class Laps:
 
     def _is_lap(self, start: int) -> bool:
         later = {state.text for state in self._texts[start:]} - {state.text for state in self._texts[:start]}
-        return not later and self._rank[self._texts[start].text] < self._rank[self._texts[start - 1].text]
+        has_fallen = self._rank[self._texts[start].text] < self._rank[self._texts[start - 1].text]
+        return not later and has_fallen and not self._goes_on(start)
+
+    def _goes_on(self, start: int) -> bool:
+        """A gauge rose and none fell. A later lap may draw frames that the first passed over, so order is no guide."""
+        before, after = self._texts[start - 1].gauges, self._texts[start].gauges
+        steps = [before[gauge] - after[gauge] for gauge in before.keys() & after.keys() if self._rises[gauge] >= 2]
+        return any(steps) and min(steps) >= 0
 
     def _opening_recurs(self, start: int) -> bool:
         opening = min(_OPENING_TEXTS, len(self._rank) // 2 + 1)
         ranks = [self._rank[state.text] for state in self._texts[start - 1 : start + _TEXTS_TO_RECUR]]
         before, again = ranks[0], ranks[1:]
-        if len(again) < _TEXTS_TO_RECUR or again[0] >= min(opening, before):
+        if len(again) < _TEXTS_TO_RECUR or again[0] >= min(opening, before) or self._goes_on(start):
             return False
         return all(one < other <= before for one, other in pairwise(again))
 
@@ -176,7 +184,7 @@ class Laps:
         if len(self._rank) >= _TEXTS_TO_RECUR and now - self.text_changed_at > 2 * self._longest_pause + _STILL_MS / 2:
             return None  # Only an idle animation goes round.
         ranks = [self._rank[state.text] for state in self._texts]
-        falls = {start: ranks[start - 1] - ranks[start] for start in range(1, len(ranks))}
+        falls = {start: ranks[start - 1] - ranks[start] for start in range(1, len(ranks)) if not self._goes_on(start)}
         # The deepest fall is the one from the end to the opening.
         return max(falls, key=falls.__getitem__, default=0)
 

@@ -4,6 +4,9 @@ function followTrail({ visibleText, largestSurface, after }) {
   const STRETCH_MS = 20000, WIDEST_GAP_MS = 200, DISPLAY_GAP_MS = 1000 / 60;
   const PICTURE_GAP_MS = 200, QUIET_MS = 10000, TELLING_TEXTS = 8, SLOW_READING_MS = 3, PASSED_OVER = 40;
   const NARROW_PX = 360;
+  // "3 / 20", "3 of 20", or a time such as "1:05 / 2:30", which counts in seconds.
+  const COUNTER = /(\d+(?::\d\d){0,2})\s*(?:\/|of)\s*(\d+(?::\d\d){0,2})/g;
+  const countOf = (text) => text.split(":").reduce((sum, part) => 60 * sum + Number(part.slice(0, 9)), 0);
   // A long replay would never end if every frame of it were drawn.
   const narrowestGap = () => (clock.frames < 2500 ? DISPLAY_GAP_MS : clock.frames < 4000 ? 60 : WIDEST_GAP_MS);
 
@@ -94,7 +97,7 @@ function followTrail({ visibleText, largestSurface, after }) {
         if (!seatsMarkup && /cwa-markup/i.test(joined)) seatsMarkup = "text";
         showsModelText ||= /cwa-markup|cwa-long|\u{1F989}/iu.test(joined);
         if (innerWidth <= NARROW_PX) overflow = Math.max(overflow, document.documentElement.scrollWidth - innerWidth);
-        state.counters = [...joined.matchAll(/(\d+)\s*(?:\/|of)\s*(\d+)/g)].slice(0, 8).map((found) => [+found[1].slice(0, 9), +found[2].slice(0, 9)]);
+        state.counters = [...joined.matchAll(COUNTER)].slice(0, 8).map((found) => [countOf(found[1]), countOf(found[2])]);
         state.rushed = fast && clock.frames === textFrame + 1 && clock.frameGap > 1.5 * DISPLAY_GAP_MS;
         if (fast && clock.frames === textFrame + 1) clock.frameGap = Math.max(narrowestGap(), clock.frameGap / 2);
         [textAt, textFrame] = [at, clock.frames];

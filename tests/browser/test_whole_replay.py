@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+import random
 
 import pytest
 
@@ -135,3 +136,20 @@ def test_the_end_is_that_of_the_first_lap():
 )
 def test_only_a_real_end_is_taken_for_one(states, expected):
     assert ending_of(states) == expected
+
+
+def test_a_viewer_that_draws_other_ticks_in_each_lap_ends_on_its_last_tick():
+    """On a busy machine frames fall unevenly, so a later lap shows pictures that the first passed over."""
+    last_tick, ended = 100, 0
+    for seed in range(400):
+        chance, laps, position, end = random.Random(seed), Laps(), 0, None
+        for frame in range(600):
+            position = (position + chance.randint(1, 10)) % (last_tick + 60)
+            tick = min(position, last_tick)
+            laps.add(State(at=100 * frame, text=tick, sliders=[[tick, 0, last_tick]]))
+            if chance.random() < 0.02 and (end := laps.end(100 * frame, frame)):
+                break
+        if end and end.is_exact:
+            ended += 1
+            assert end.last[-1].text == last_tick, seed
+    assert ended > 380
