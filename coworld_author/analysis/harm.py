@@ -72,7 +72,9 @@ def was_seen_through(episode: Episode) -> bool:
     """Whether its ending is the game's doing, and not ours or a player's."""
     record = episode.record
     endings = (Ending.FINISHED, Ending.DECLARED_FAILURE, Ending.GAME_EXITED, Ending.STALLED, Ending.OVERRAN)
-    is_fair = record.healthy_at is not None and not record.missed_the_window and not never_joined(episode)
+    # A game that calls the model as it starts may be dead of the answer before our first probe.
+    was_up = record.healthy_at is not None or (record.ending == Ending.GAME_EXITED and bool(record.model_calls))
+    is_fair = was_up and not record.missed_the_window and not never_joined(episode)
     return record.ending in endings and is_fair and not left_its_script(episode)
 
 

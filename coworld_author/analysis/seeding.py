@@ -43,6 +43,8 @@ class SeedEffect:
         found = [self.measure.between(diff) - self.noise for diff in diffs]
         # In bytes, a game's own seed can pass for a small part of the board. In a ticking game, so can a tick.
         exact = [] if ticks else [part for part in self.changed if len(part) > 1 and not self.noise[part]]
+        # Players with chance of their own may happen to open alike in the seeded pair.
+        exact = [part for part in exact if not any(str(key) in diffs[0].profile.action_keys for key in part[1:])]
         share = max(sum(amounts[part] for part in self.changed) for amounts in found) / self.changed.total()
         if share >= _AS_DIFFERENT or any(amounts[part] for amounts in found for part in exact):
             return False
