@@ -76,11 +76,7 @@ def browser_path():
 def browser_page(browser_path):
     """A page in the machine's real browser."""
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=browser_path) as browser:
-        page = browser.new_page()
-        # Chromium drops its requests whenever another test's container comes or goes. Playwright's own client does not.
-        page.route("http://127.0.0.1:*/**", lambda route: route.fulfill(response=route.fetch()))
-        yield page
-        page.unroute_all(behavior="ignoreErrors")
+        yield browser.new_page()
 
 
 @pytest.fixture(scope="session")

@@ -48,6 +48,15 @@ def test_a_call_that_is_never_given_up_matters_only_if_play_waits_for_it(tmp_pat
     assert said(run, "model.faults")[0] == status
 
 
+def test_a_game_that_dies_of_an_answer_before_it_is_first_probed_is_judged(tmp_path):
+    run = Run(tmp_path)
+    control = calling(run, tmp_path, "model-fault")
+    (tmp_path / control.name / FAULTS_RECORD).write_text(FaultsRecord(planned=[]).model_dump_json())
+    died = {"ending": "game-exited", "healthy_at": None, "seated_at": None}
+    calling(run, tmp_path, "model-fault", [], served={"fault": "500"}, **died)
+    assert said(run, "model.faults")[0] == "fail"
+
+
 def test_a_fault_that_no_call_met_is_not_passed(tmp_path):
     run = Run(tmp_path)
     record = calling(run, tmp_path, "model-fault", served={"fault": "500"})

@@ -99,6 +99,15 @@ def test_a_seed_that_the_game_draws_and_records_is_not_the_board(run):
     assert run.statuses("seed.varies") == "warn"
 
 
+def test_players_that_happen_to_open_alike_do_not_hide_a_board_that_never_changes(run):
+    plan = [("seeded", SEED), ("seeded", SEED), ("reseeded", OTHER_SEED), ("unseeded", None), ("unseeded", None)]
+    for (kind, seed), hand, opening in zip(plan, (1, 1, 2, 3, 3), (5, 5, 6, 7, 8), strict=True):
+        board = {"board": [hand * 10 + n for n in range(9)]}
+        replay = {**board, "actions": [opening]}
+        run.episode(kind, to_all(**board) + turns([1, 2]), seed=seed, replay=replay, waits_for_actions=True)
+    assert run.statuses("seed.varies") == "warn"
+
+
 def test_a_number_that_may_be_a_clock_decides_nothing(run):
     for wall, scores in ((41, (3, 4)), (56, (5, 6))):
         run.episode("seeded", to_all(wall=wall) + turns([1]), seed=SEED, scores=scores)
