@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from coworld_author._version import __version__
 
 if TYPE_CHECKING:
+    from coworld_author.commands.balancing.command import balance
     from coworld_author.commands.certify import certify
     from coworld_author.commands.run import run
     from coworld_author.commands.validate import load, load_report, validate
@@ -33,6 +34,7 @@ __all__ = [
     "Upgrade",
     "UsageError",
     "__version__",
+    "balance",
     "certify",
     "init_project",
     "load",
@@ -56,6 +58,7 @@ _HOMES = {
     "scaffold.adopt": ("Adoption", "init_project"),
     "scaffold.project": ("new_project",),
     "scaffold.upgrading": ("Upgrade", "upgrade"),
+    "commands.balancing.command": ("balance",),
     "commands.certify": ("certify",),
     "commands.run": ("run",),
     "commands.validate": ("load", "load_report", "validate"),

@@ -20,6 +20,7 @@ _HOMES = {
     "upgrade": "upgrade",
     **dict.fromkeys(("validate", "build"), "project"),
     **dict.fromkeys(("certify", "run", "play", "replay"), "playing"),
+    "balance": "balance",
     "verify": "verify",
     "explain": "project",
     **dict.fromkeys(("doctor", "clean"), "machine"),

@@ -88,7 +88,9 @@ open_browser_option = click.option(
 )
 
 
-def lineup_options(usual_variant: str = "the certification fixture") -> Callable[[_F], _F]:
+def lineup_options(
+    usual_variant: str = "the certification fixture", seed_help: str = "The game's seed.  [default: the config's]"
+) -> Callable[[_F], _F]:
     return _together(
         click.argument("players", nargs=-1, metavar="[PLAYER]..."),
         click.option(
@@ -99,7 +101,7 @@ def lineup_options(usual_variant: str = "the certification fixture") -> Callable
             help="The supplied images' command, one flag per argument.",
         ),
         click.option("--variant", metavar="ID", help=f"The variant to play.  [default: {usual_variant}]"),
-        click.option("--seed", type=int, help="The game's seed.  [default: the config's]"),
+        click.option("--seed", type=int, help=seed_help),
     )
 
 

@@ -2,12 +2,13 @@
 
 import contextlib
 import sys
+import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
 
-from coworld_author.harness.events import Began, Ended, Event, Listener, Planned, Said
+from coworld_author.harness.events import Began, Ended, Event, Listener, Planned, Said, Studied
 from coworld_author.manifest.text import some_of
 from coworld_author.report.untrusted import one_line
 
@@ -17,11 +18,13 @@ if TYPE_CHECKING:
     from coworld_author.evidence.episode import Episode
 
 _SCORES_SHOWN = 8
+_STUDY_LINE_SECONDS = 10
 
 
 class PlainProgress:
     def __init__(self) -> None:
         self.total = self.done = 0
+        self._study_told_at = time.monotonic()
 
     def say(self, line: str) -> None:
         with contextlib.suppress(OSError):  # A closed terminal must not stop the clearing up.
@@ -35,6 +38,13 @@ class PlainProgress:
                 self.total += count
             case Ended(episode):
                 self._ended(episode)
+            case Studied():
+                self._studied(event)
+
+    def _studied(self, event: Studied) -> None:
+        if event.open_matches and time.monotonic() - self._study_told_at > _STUDY_LINE_SECONDS:
+            self._study_told_at = time.monotonic()
+            self.say(_study_line(event))
 
     def _ended(self, episode: "Episode") -> None:
         self.done += 1
@@ -45,6 +55,12 @@ class PlainProgress:
             outcome = f"scores {shown}{', …' if scores[_SCORES_SHOWN:] else ''}"
         total = max(self.total, self.done)
         self.say(f"[{self.done:{len(str(total))}}/{total}] {record.name:<22} {record.seconds:5.1f} s  {outcome}")
+
+
+def _study_line(event: Studied) -> str:
+    return (
+        f"{event.played:,} of about {event.expected:,} episodes; still playing {some_of(list(event.open_matches), 3)}"
+    )
 
 
 class LiveProgress(PlainProgress):
@@ -58,6 +74,9 @@ class LiveProgress(PlainProgress):
             self._bar.console.out(one_line(line), highlight=False)
 
     def __call__(self, event: Event) -> None:
+        if isinstance(event, Studied):
+            self._bar.update(self._task, description=_study_line(event), completed=event.played, total=event.expected)
+            return
         super().__call__(event)
         match event:
             case Began(scenario):

@@ -41,6 +41,10 @@ class _Entry:
     file: Path | None = None
     is_person: bool = False
 
+    @property
+    def name(self) -> str:
+        return PERSON if self.is_person else self.image or printable(str(self.file or self.bundled))
+
 
 class Lineup:
     """Made from the manifest as written, so that wrong arguments are refused before anything is built."""
@@ -56,7 +60,9 @@ class Lineup:
         variant: str | None = None,
         secret_env: Mapping[str, str] | None = None,
         people: Collection[int] = (),
+        one_of_each: bool = False,
     ) -> None:
+        """With `one_of_each` it is no table, but every bundled player and then every supplied one."""
         manifest = source.manifest
         assert manifest
         if manifest.game_hosted and (command or secret_env):
@@ -73,7 +79,10 @@ class Lineup:
             raise UsageError(f"There is no seat {outside[0]}.", f"This game has seats 0 to {self.size - 1}.")
         fixture = islice(cycle(manifest.certification.players), self.size)
         self._entries = [_Entry(seat.player_id, is_person=slot in people) for slot, seat in enumerate(fixture)]
-        for slot, name in self._by_slot(list(players)):
+        if one_of_each:
+            supplied = [self._entry(name, self._entries[0]) for name in players]
+            self._entries = list(dict.fromkeys([*(_Entry(player.id) for player in manifest.player), *supplied]))
+        for slot, name in () if one_of_each else self._by_slot(list(players)):
             if not self._entries[slot].is_person:
                 self._entries[slot] = self._entry(name, self._entries[slot])
         self._is_the_fixtures = not (players or people)
@@ -132,6 +141,10 @@ class Lineup:
                 )
 
     @property
+    def names(self) -> list[str]:
+        return [entry.name for entry in self._entries]
+
+    @property
     def _images(self) -> list[str]:
         return list(dict.fromkeys(entry.image for entry in self._entries if entry.image))
 
@@ -156,10 +169,10 @@ class Lineup:
         for entry in dict.fromkeys(self._entries):
             player = bundled[entry.bundled]
             if entry.is_person:
-                seats[entry] = Seat(player.model_copy(update={"id": PERSON}))
+                seats[entry] = Seat(player.model_copy(update={"id": entry.name}))
             elif entry.image:
                 command = self._command or _command_of(entry.image, player, preparation)
-                seats[entry] = Seat(player.model_copy(update={"id": entry.image, "image": entry.image, "run": command}))
+                seats[entry] = Seat(player.model_copy(update={"id": entry.name, "image": entry.image, "run": command}))
             elif entry.file:
                 # Packed once, so that editing a player during a long batch does not change it halfway.
                 packed = runtime.shared_folder("/player").host / "file"
@@ -167,7 +180,7 @@ class Lineup:
                     packed.write_bytes(pack_player(entry.file))
                 else:
                     shutil.copyfile(entry.file, packed)
-                seats[entry] = Seat(player.model_copy(update={"id": printable(str(entry.file))}), packed)
+                seats[entry] = Seat(player.model_copy(update={"id": entry.name}), packed)
             else:
                 seats[entry] = bundled_seat(player, preparation.built.folder)
         return tuple(seats[entry] for entry in self._entries)

@@ -4,6 +4,7 @@ import platform
 import shlex
 
 from coworld_author._version import __version__
+from coworld_author.analysis.balance.study import study_of
 from coworld_author.checks.hosted.checklist import add_symptoms, checklist_of
 from coworld_author.evidence.episode import RESULTS, Episode
 from coworld_author.evidence.folder import RUN_RECORD, Collected, Evidence, RunRecord
@@ -14,6 +15,7 @@ from coworld_author.judge.engine import judge, official_steps, unreported_cause,
 from coworld_author.judge.registry import Selection
 from coworld_author.manifest.saved import SavedProject
 from coworld_author.manifest.text import printable
+from coworld_author.report.balance import summary_of_study
 from coworld_author.report.checklist import release_note
 from coworld_author.report.model_use import model_callers, use_sentences
 from coworld_author.report.record import CheckResult, EpisodeSummary, Report
@@ -42,6 +44,7 @@ def report_on(case: Case, selection: Selection) -> Report:
         by_seat=seat_standings(episodes) if case.command == "run" else [],
         model_callers=model_callers(case.evidence.episodes) if case.command == "run" else [],
         model_use=run.model_use,
+        balance=summary_of_study(study) if (study := study_of(case.evidence)) else None,
         checklist=checklist_of(case, results) if run.hosted else [],
         obstacle=obstacle,
         provenance=_provenance(case, run),

@@ -62,7 +62,7 @@ class Session:
         self._images = ImageHold()
         self._secrets = Watchlist()
         # First, so that the browser is never given a replay that shows a secret.
-        self.events.listeners.insert(0, self._mask_when_ended)
+        self.events.listeners.insert(0, self.mask_when_ended)
         self.run = RunRecord(
             command=command,
             invocation=[printable(part) for part in invocation],
@@ -120,14 +120,17 @@ class Session:
         try:
             await Scheduler(context, self.output, self.evidence, self.events, jobs, next_retry).play(batch)
         finally:
-            if self._model:
-                await self._model.settle()
-                self.run.model_use = self._model.use
-        # The episode that made the call may have ended before the endpoint failed.
-        if self._model and (error := self._model.failure):
-            self.run.obstacle = self.run.obstacle or printable(f"{error.message} {error.remedy}")
+            await self.settle_model()
 
-    def _mask_when_ended(self, event: Event) -> None:
+    async def settle_model(self) -> None:
+        if self._model:
+            await self._model.settle()
+            self.run.model_use = self._model.use
+            # The episode that made the call may have ended before the endpoint failed.
+            if error := self._model.failure:
+                self.run.obstacle = self.run.obstacle or printable(f"{error.message} {error.remedy}")
+
+    def mask_when_ended(self, event: Event) -> None:
         if isinstance(event, Ended) and self._secrets.kinds:
             mask_files(event.episode, self._secrets)
 

@@ -20,6 +20,7 @@ from coworld_author.evidence.episode import DamagedEvidenceError, Episode
 from coworld_author.evidence.folder import MANIFEST_COPY, Evidence
 from coworld_author.evidence.hosted_record import Attestable, Attestation, HostedRecord
 from coworld_author.evidence.output import ORDERS, REPORT, OutputFolder
+from coworld_author.evidence.study import STUDY_RECORD, STUDY_ROWS
 from coworld_author.evidence.terms import Capability, Kind, Need
 from coworld_author.hosted.release import hosted_source
 from coworld_author.hosted.unjudged import nothing_to_judge
@@ -48,7 +49,7 @@ def verify_evidence(
     strict: bool = False,
     output_dir: str | os.PathLike[str] | None = None,
 ) -> Report:
-    """Judge again the output folder of `verify`, `certify` or `run`.
+    """Judge again the output folder of `verify`, `certify`, `run` or `balance`.
 
     With no `select`, the run's own selection applies again, less `ignore`.
     Nothing is written unless `attest` or `output_dir` is given. Another `output_dir` gets a copy of the evidence.
@@ -190,7 +191,7 @@ def _copied(evidence: Evidence, output: OutputFolder) -> Evidence:
             copy.attempts.append(Episode(folder))
         if (evidence.folder / ORDERS).is_dir():
             shutil.copytree(evidence.folder / ORDERS, output.path / ORDERS, dirs_exist_ok=True)
-        for name in (MANIFEST_COPY, REPORT):
+        for name in (MANIFEST_COPY, REPORT, STUDY_RECORD, STUDY_ROWS):
             if (evidence.folder / name).is_file():
                 shutil.copyfile(evidence.folder / name, output.path / name)
     except OSError as error:

@@ -15,6 +15,7 @@ from coworld_author.evidence.episode import RECORD, DamagedEvidenceError, Episod
 from coworld_author.evidence.episode_record import Observation, Probe
 from coworld_author.evidence.hosted_record import HOSTED_EPISODE, HostedRecord, row_of
 from coworld_author.evidence.integrity import damage_by_digests, damage_by_record, file_digests, record_digest
+from coworld_author.evidence.study import STUDY_ROWS, StudyRecord
 from coworld_author.evidence.terms import Capability, Kind, Need
 from coworld_author.report.record import ModelUse
 
@@ -118,6 +119,7 @@ class RunRecord(Observation):
     episodes: list[str] = Field(default_factory=list)
     unplayed: list[Unplayed] = Field(default_factory=list)
     hosted: HostedRecord | None = None
+    study: StudyRecord | None = None
     model_use: ModelUse | None = None
     strict: bool = Field(default=False, exclude=True)
     """Whether the report is for `--strict`. It is not saved: whoever judges the folder again chooses anew."""
@@ -155,7 +157,7 @@ class Evidence:
             evidence.attempts.append(episode)
         for name, problem in damage.items():
             # A hosted episode's files are read to tell the story of the whole release.
-            if run.hosted or Path(name).name in (MANIFEST_COPY, RECORD):
+            if run.hosted or Path(name).name in (MANIFEST_COPY, RECORD, STUDY_ROWS):
                 raise DamagedEvidenceError(name, problem)
         return evidence
 
@@ -171,6 +173,7 @@ class Evidence:
         if error := self.damage_error():
             raise error
         paths = [path for episode in self.attempts for path in episode.folder.rglob("*")]
+        paths += [self.folder / STUDY_ROWS] if self.run.study else []
         self.run.files = file_digests(self.folder, [self.folder / MANIFEST_COPY, *paths])
         self.run.digest = record_digest(json.loads(self.run.model_dump_json()))
 

@@ -23,7 +23,10 @@ from coworld_author.evidence.unpacking import unpacked_chunks
 _JSON_STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"')
 _GZIP = b"\x1f\x8b"
 # Fields that name our own things, or hold the author's files. Masking one would cut a link.
-_LEFT_ALONE = {"id", "name", "episode", "also_in", "blocked_by", "file", "output_dir", "project", "settings", "profile"}
+_LEFT_ALONE = {
+    *("id", "name", "episode", "also_in", "blocked_by", "file", "output_dir"),
+    *("project", "settings", "profile", "study"),
+}
 
 
 def mask_files(episode: Episode, secrets: Watchlist) -> None:

@@ -20,6 +20,7 @@ from coworld_author.evidence import episode
 from coworld_author.evidence.cache import cache_folder
 from coworld_author.evidence.folder import EPISODES, MANIFEST_COPY, RUN_RECORD
 from coworld_author.evidence.hosted_record import ERROR_INFO, HOSTED_EPISODE, PLATFORM_LOG, SIDECAR_LOG
+from coworld_author.evidence.study import STUDY_RECORD, STUDY_ROWS
 
 REPORT = "report.json"
 TRANSCRIPT = "transcript.html"
@@ -29,7 +30,7 @@ ORDERS = "hosted-requests"
 KEPT_RUNS = 20
 LEDGER = ".coworld-author-output"
 
-_TOP_FILES = (REPORT, TRANSCRIPT, RUN_RECORD, MANIFEST_COPY, CHECKLIST)
+_TOP_FILES = (REPORT, TRANSCRIPT, RUN_RECORD, MANIFEST_COPY, CHECKLIST, STUDY_RECORD, STUDY_ROWS)
 
 
 def runs_folder() -> Path:
@@ -157,8 +158,8 @@ class OutputFolder:
             return []
         return sorted(present - set(entry.theirs) if entry.ours is None else present & set(entry.ours))
 
-    def clear(self) -> None:
-        for name in _TOP_FILES:
+    def clear(self, but: Collection[str] = ()) -> None:
+        for name in set(_TOP_FILES).difference(but):
             (self.path / name).unlink(missing_ok=True)
         self.keep_episodes(())
 

@@ -47,6 +47,7 @@ class Kind(StrEnum):
     EXPLORED = "explored"  # a seed and a config that --explore made up
     SEAT_PAGE = "seat-page"  # a browser opens the player page in play
     PLAY = "play"  # people took seats
+    STUDY = "study"  # one of the few episodes of `balance` whose evidence is kept
 
 
 class Role(StrEnum):
@@ -57,6 +58,7 @@ class Role(StrEnum):
     SILENT = "silent"
     MALFORMED = "malformed"
     DROPPED = "dropped"
+    MISSING = "missing-moves"
     SLOW = "slow"
     LATE = "late"
     WRONG_MOVES = "wrong-moves"
@@ -108,6 +110,8 @@ class Need(StrEnum):
     LEAGUE = "league"
     PACKAGE = "package"
     VIEWER_LINK = "viewer-link"
+    STUDY_TABLES = "study-tables"
+    STUDY_DUELS = "study-duels"
 
 
 class Capability(StrEnum):

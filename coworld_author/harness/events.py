@@ -1,6 +1,6 @@
 """What a run tells its listeners: the command line's progress, and the browser."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -49,7 +49,16 @@ class Busy:
     is_busy: bool
 
 
-Event = Said | Planned | Began | Ended | Prepared | Busy
+@dataclass(frozen=True)
+class Studied:
+    """How far a study has come."""
+
+    played: int
+    expected: int
+    open_matches: Sequence[str]
+
+
+Event = Said | Planned | Began | Ended | Prepared | Busy | Studied
 Listener = Callable[[Event], None]
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from coworld_author.evidence.folder import Evidence
     from coworld_author.judge.played import Episodes
 
-Command = Literal["validate", "quick", "certify", "run", "verify"]
+Command = Literal["validate", "quick", "certify", "run", "balance", "verify"]
 """Where a check runs; `quick` is `certify --quick`."""
 
 
@@ -123,7 +123,10 @@ class Check:
     def __call__(self, judge: Judge) -> Judge:
         if self.id in DECLARED:
             raise ValueError(f"{self.id} is declared twice")
-        DECLARED[self.id] = replace(self, judge=judge)
+        # What keeps a game from being played is also why its study could not begin.
+        stops_a_study = self.stops and not self.on and "run" in self.commands
+        commands: tuple[Command, ...] = (*self.commands, "balance") if stops_a_study else self.commands
+        DECLARED[self.id] = replace(self, judge=judge, commands=commands)
         return judge
 
     @property

@@ -155,6 +155,16 @@ class PlaySettings(Table):
     variant: Text | None = Field(default=None, description="The variant to play in place of the fixture.")
 
 
+class BalanceSettings(Table):
+    """How `balance` plays its episodes."""
+
+    headless: list[Text] | None = Field(
+        default=None,
+        description="The command of the game's headless mode, in its image. By default, that of a generated project. "
+        "An empty list turns it off.",
+    )
+
+
 class NetworkSettings(Table):
     """What programs may reach outside the official episode."""
 
@@ -180,6 +190,7 @@ class Settings(Table):
     game: GameSettings = Field(default_factory=GameSettings, description="Hints about the game.")
     browser: BrowserSettings = Field(default_factory=BrowserSettings, description="The browser for page checks.")
     play: PlaySettings = Field(default_factory=PlaySettings, description="The game that a person plays.")
+    balance: BalanceSettings = Field(default_factory=BalanceSettings, description="Studies of the game's balance.")
     network: NetworkSettings = Field(default_factory=NetworkSettings, description="The way out of an episode.")
     model: ModelSettings = Field(default_factory=ModelSettings, description="The language model.")
     waivers: list[Waiver] = Field(default_factory=list, alias="waiver", description="Findings that are accepted.")

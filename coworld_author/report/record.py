@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from coworld_author.report.balance_record import BalanceSummary
+
 Verdict = Literal["pass", "partial", "fail"]
 # A game's JSON can hold half of a surrogate pair, which UTF-8 cannot.
 _Quoting = Annotated[str, AfterValidator(lambda text: text.encode(errors="backslashreplace").decode())]
@@ -281,6 +283,8 @@ class Report(_Record):
     """Model calls by player; empty unless the command is `run` and there were calls."""
     model_use: ModelUse | None = None
     """Null unless `--model` was given or a recording was played from."""
+    balance: BalanceSummary | None = None
+    """The figures of a study; null unless the command is `balance`."""
     checklist: list[ChecklistItem] = Field(default_factory=list)
     """The hosted checklist; empty unless the command is `verify`."""
     obstacle: str | None = None

@@ -9,13 +9,16 @@ from pathlib import Path
 
 from click import style
 
+from coworld_author.analysis.balance.rates import EVEN, Rate
 from coworld_author.evidence.terms import Ending
+from coworld_author.manifest.text import counted
 from coworld_author.report.record import EpisodeSummary, Report, Standing
 from coworld_author.report.untrusted import one_line
 
 _Scores = dict[str, list[float]]
 """One episode's scores by name; a player may hold several seats."""
 
+_RISK_EACH_WAY = 0.025
 _HEADINGS = ("episodes", "mean", "± error", "deviation", "lowest", "highest")
 
 
@@ -128,5 +131,20 @@ def standings_remarks(report: Report) -> Iterator[str]:
         lead = _standing("", [[gap] for gap in gaps])
         figures = " ± ".join(figure_text(figure, _scale(report)) for figure in (lead.mean, lead.standard_error))
         yield one_line(f"{first} minus {second}, episode by episode: {figures}.")
+    yield one_line(_who_won(first, second, gaps))
     if len({tuple(episode.players) for episode in scored}) == 1:
         yield "Nobody changed seats, so a good seat looks like a good player; --rotate tells them apart."
+
+
+def _who_won(first: str, second: str, gaps: Sequence[float]) -> str:
+    wins = Rate()
+    for gap in gaps:
+        wins.add(gap > 0, gap != 0)
+    if not wins.weight:
+        return f"{first} and {second} tied in every episode."
+    winner, loser, won = (first, second, wins.won) if wins.share >= EVEN else (second, first, wins.weight - wins.won)
+    tally = f"scored more in {won:.0f} of the {counted(int(wins.weight), 'episode')} that they did not tie"
+    if not (more := wins.until_beyond(0, _RISK_EACH_WAY)):
+        return f"{winner} beat {loser}: it {tally}, which luck does less than 1 time in 20."
+    ahead = "" if more == math.inf else f" At this rate, about {more:,.0f} more would tell."
+    return f"Too close to call: {winner} {tally}.{ahead}"

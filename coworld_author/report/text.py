@@ -48,11 +48,19 @@ def render_text(report: Report) -> str:
             if check.cause == Cause.OUT_OF_DATE
         ),
         standings_lines(report),
+        _study_lines(report),
         model_lines(report),
         checklist_lines(report),
         _summary(report),
     ]
     return "\n\n".join(filter(None, map("\n".join, blocks))) + "\n"
+
+
+def _study_lines(report: Report) -> Iterator[str]:
+    if report.balance:
+        from coworld_author.report.balance import balance_lines
+
+        yield from balance_lines(report)
 
 
 def failures_first(report: Report) -> Iterator[tuple[CheckResult, Finding]]:

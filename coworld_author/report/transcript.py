@@ -17,12 +17,15 @@ from markupsafe import Markup, escape
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import EPISODES, Evidence
 from coworld_author.evidence.model_calls import MODEL_CALLS
+from coworld_author.evidence.study import STUDY_ROWS
 from coworld_author.evidence.terms import Ending
 from coworld_author.profile import saved_profile
+from coworld_author.report.balance import answers, method_text
 from coworld_author.report.record import Cause, CheckResult, Finding, Report, Status
 from coworld_author.report.standings import figure_text, standings_remarks
 from coworld_author.report.text import ids_by_reason, official_text, smoke_remark, strict_text
 from coworld_author.report.transcript_calls import is_about_the_model
+from coworld_author.report.transcript_charts import Charts
 from coworld_author.report.transcript_map import MapView, map_view
 from coworld_author.report.transcript_parts import MOST_SEATS, Embedder, EpisodeView, gallery_of
 from coworld_author.report.untrusted import inert
@@ -140,6 +143,8 @@ def _render(
     style, script = (Markup((_FOLDER / f"transcript.{kind}").read_text(encoding="utf-8")) for kind in ("css", "js"))
     if following:
         script += Markup((_FOLDER / "following.js").read_text(encoding="utf-8"))
+    if study := _study_view(report):
+        style += Markup((_FOLDER / "balance.css").read_text(encoding="utf-8"))
     entries = _entries(report, room)
     concerns = Counter(name for entry in entries for name in (entry.finding.episode, *entry.finding.also_in))
     ranked = sorted(evidence.attempts, key=lambda episode: (not concerns[episode.name], *_dullness(episode)))
@@ -166,6 +171,7 @@ def _render(
         link=lambda episode, file="": quote(f"{EPISODES}/{episode.folder.name}/{file}", errors="replace"),
         profile=evidence.run.profile or {},
         knowledge=knowledge,
+        study=study,
         room=room,
         most_seats=MOST_SEATS,
         following=following,
@@ -174,6 +180,13 @@ def _render(
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def _study_view(report: Report) -> dict[str, object] | None:
+    if not (report.balance and report.balance.episodes):
+        return None
+    method, charts = method_text(report.balance), Charts(report.balance)
+    return {"answers": list(answers(report)), "method": method, "charts": charts, "rows": STUDY_ROWS}
 
 
 def _views(episodes: list[Episode], concerns: Counter[str | None], room: _Room) -> dict[str, EpisodeView]:

@@ -8,7 +8,7 @@ import shutil
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
@@ -21,7 +21,7 @@ from coworld_author.evidence.folder import Pointer, RunRecord
 from coworld_author.evidence.terms import Need
 from coworld_author.manifest.settings import Settings
 from coworld_author.manifest.source import ManifestSource
-from coworld_author.runtimes import engine, images, interface
+from coworld_author.runtimes import engine, images, interface, moving
 from coworld_author.runtimes.dialling import watch_dialling
 from coworld_author.runtimes.engine import ENGINE_ERRORS, explain
 from coworld_author.runtimes.forwarding import Forwarder
@@ -54,6 +54,15 @@ class DockerBackend(interface.Backend):
         except ENGINE_ERRORS:
             return None
         return [*(config.get("Entrypoint") or ()), *(config.get("Cmd") or ())]
+
+    def local_image(self, image_id: str) -> str | None:
+        return moving.local_image(self._api, image_id)
+
+    def export_image(self, image_id: str) -> Iterator[bytes]:
+        return moving.export_image(self._api, image_id)
+
+    def import_image(self, image_id: str, archive: Path) -> None:
+        moving.import_image(self._api, image_id, archive)
 
     def sweep(self) -> Counter[str]:
         return engine.remove_abandoned(self._api)

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import shutil
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Protocol
@@ -162,6 +162,17 @@ class Backend:
     def default_command(self, image: str) -> list[str] | None:
         """What an image starts when it is given no command; None when it is not here."""
         return None
+
+    def local_image(self, image_id: str) -> str | None:
+        """The name under which another machine's image can be started here; None when it is not here."""
+        return None
+
+    def export_image(self, image_id: str) -> Iterator[bytes]:
+        """In parts, for another machine's `import_image`."""
+        raise NotImplementedError
+
+    def import_image(self, image_id: str, archive: Path) -> None:
+        raise NotImplementedError
 
     def sweep(self) -> Counter[str]:
         """Remove what killed runs left outside their scratch folders, and count it."""

@@ -136,7 +136,7 @@ class ProcessRuntime:
         remember_process(self._lease, popen.pid)
         claim = self._claims.pop(launch.listener.port, None) if launch.listener else None
         process = LocalProcess(popen, launch, claim, stdout, stderr)
-        self._processes.append(process)
+        self._processes = [*(each for each in self._processes if not each.exit.done()), process]
         return process
 
     def close(self) -> None:

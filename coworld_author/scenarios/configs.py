@@ -1,11 +1,11 @@
 """Edits a game's config for a scenario, never beyond what its schema allows."""
 
-import hashlib
 import math
 from collections.abc import Callable, Iterable, Sequence
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from typing import Any
 
+from coworld_author.evidence.study import Seeds
 from coworld_author.manifest.game_schemas import config_errors, property_schema, resolved
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.seats import declares_names, with_names
@@ -41,8 +41,13 @@ class ConfigEditor:
 
     def with_own_seed(self, config: Config, seats: int, label: str) -> Config:
         """A seed that follows from the label alone, spread as evenly as the platform's. Unchanged if none fits."""
-        drawn = int.from_bytes(hashlib.sha256(label.encode()).digest()[:8])
-        schema = self._schema_at([self._profile.seed_key.value])
+        seeds = self.seeds(config, seats)
+        return (seeds and self.with_seed(config, seats, [seeds.drawn(label)])) or config
+
+    def seeds(self, config: Config, seats: int) -> Seeds | None:
+        """The widest range of seeds of which both ends fit."""
+        key = self._profile.seed_key.value
+        schema = self._schema_at([key])
         least, most = (
             schema.get(bound) if type(schema.get(bound)) is int else None for bound in ("minimum", "maximum")
         )
@@ -50,8 +55,13 @@ class ConfigEditor:
         low = max(1, least or 1)
         high = max(low, min(_LARGEST_SEED, most or _LARGEST_SEED))
         listed = [value for value in schema.get("enum", ()) if type(value) is int]
-        fitted = listed[drawn % len(listed)] if listed else low + drawn % (high - low + 1)
-        return self.with_seed(config, seats, [fitted, *(1 + drawn % span for span in (999_999, 9_999, 99))]) or config
+        ranges = [(low, high - low + 1), *((1, count) for count in (999_999, 9_999, 99))]
+        for as_text, (lowest, count) in product((False, True), ranges) if self._profile.has_seed.value else ():
+            seeds = Seeds(key=key, lowest=lowest, count=count, listed=listed, as_text=as_text)
+            ends = listed[:1] or (lowest, lowest + count - 1)
+            if all(self.fits({**config, **seeds.field(seed)}, seats) for seed in ends):
+                return seeds
+        return None
 
     def with_window(self, config: Config, seats: int, seconds: float) -> Config:
         """Set the join window as near to `seconds` as the schema allows; unchanged when there is no key for it."""

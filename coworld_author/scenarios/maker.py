@@ -26,12 +26,19 @@ _RECOGNISABLE_SEED = 100_000
 _ROOMY_WINDOW_SECONDS = 60.0
 _SPEED_UP = 30
 # Time enough for a baseline's move on a busy machine.
-_SHORTEST_WAIT_SECONDS = 2.0
+SHORTEST_WAIT_SECONDS = 2.0
 
 
 def shortened(seconds: float, least: float) -> float:
     """A wait that an episode can afford to sit out. Waits keep their order, which games may insist on."""
     return min(seconds, max(least, seconds / _SPEED_UP))
+
+
+def with_room_to_join(editor: ConfigEditor, profile: GameProfile, config: Config, size: int) -> Config:
+    window = profile.join_seconds(config)
+    if window is not None and window < _ROOMY_WINDOW_SECONDS:
+        return editor.with_window(config, size, _ROOMY_WINDOW_SECONDS)
+    return config
 
 
 def bundled_seat(player: Player, package: Path) -> Seat:
@@ -73,11 +80,7 @@ class ScenarioMaker:
         return other is not None and self.profile.seed_of(self.fixture) in SEEDS
 
     def prepared(self, config: Config, size: int) -> Config:
-        config = self.editor.with_seed(config, size, SEEDS) or config
-        window = self.profile.join_seconds(config)
-        if window is not None and window < _ROOMY_WINDOW_SECONDS:
-            return self.editor.with_window(config, size, _ROOMY_WINDOW_SECONDS)
-        return config
+        return with_room_to_join(self.editor, self.profile, self.editor.with_seed(config, size, SEEDS) or config, size)
 
     def scenario(
         self,
@@ -96,7 +99,7 @@ class ScenarioMaker:
 
     def hurried(self, name: str, kinds: Sequence[Kind], purpose: str, behaviour: Behaviour, config: Config) -> Scenario:
         """For an episode in which the game will wait out its deadlines."""
-        short = self.editor.with_shorter_waits(config, self.size, lambda wait: shortened(wait, _SHORTEST_WAIT_SECONDS))
+        short = self.editor.with_shorter_waits(config, self.size, lambda wait: shortened(wait, SHORTEST_WAIT_SECONDS))
         return self.scenario(
             name, kinds, purpose, behaviour, config=short, unshortened=None if short == config else config
         )

@@ -39,6 +39,10 @@ _OTHER_ACTIONS = Trial(
 _PLAYS_FOR_SEATS = "The game plays for its seats, so an idle seat may do as well as a baseline."
 
 
+def has_cooperative_tag(tags: Sequence[str]) -> bool:
+    return any(map(_COOPERATIVE.search, tags))
+
+
 def read_effort(board: Scoreboard, tags: Sequence[str]) -> Reading:
     # A seat that is there and does nothing is a way to play. A game may rightly void an episode that one never joins.
     broken = [each for each in of_kind(board.peers, *BROKEN_KINDS, Kind.IDLE) if len(idle_slots(each)) == 1]
@@ -51,7 +55,7 @@ def read_effort(board: Scoreboard, tags: Sequence[str]) -> Reading:
         return Reading("seen", "The scores differ between seeds. No episode with an idle seat has scores.")
     if not (idle and board.ordinary):
         return Reading("seen", "The scores differ between episodes.")
-    is_cooperative = any(map(_COOPERATIVE.search, tags))
+    is_cooperative = has_cooperative_tag(tags)
     if found := _changes_nothing(board, idle):
         return _in_earnest(board, found)
     if board.size > 1 and not is_cooperative:

@@ -144,7 +144,7 @@ class Files:
 
     def _look(self) -> list[Change]:
         since, self._looked_at = self._looked_at, time.time()
-        files, folders = self._survey()
+        files, folders = _survey(self.scope)
         if folders != self._folders:
             self._folders = folders
             self.close()
@@ -164,28 +164,33 @@ class Files:
                 )
         return changes
 
-    def _survey(self) -> tuple[set[Path], set[Path]]:
-        files, folders = set(self.scope.vital), set[Path]()
-        # Outer folders first, so that an inner one keeps their rules unless they hide it.
-        for root in sorted(self.scope.folders):
-            pending: list[tuple[Path, _Ignores]] = [(root, [(root, _NEVER_SOURCES), *_ignores_above(root)])]
-            for folder, ignores in pending:
-                real = Path(os.path.realpath(folder))
-                entries = [] if real in folders else _entries(folder)
-                if folder != root and (real in self.scope.ours or any(each.name in _MARKERS for each in entries)):
+
+def files_in(scope: Scope) -> set[Path]:
+    return _survey(scope)[0]
+
+
+def _survey(scope: Scope) -> tuple[set[Path], set[Path]]:
+    files, folders = set(scope.vital), set[Path]()
+    # Outer folders first, so that an inner one keeps their rules unless they hide it.
+    for root in sorted(scope.folders):
+        pending: list[tuple[Path, _Ignores]] = [(root, [(root, _NEVER_SOURCES), *_ignores_above(root)])]
+        for folder, ignores in pending:
+            real = Path(os.path.realpath(folder))
+            entries = [] if real in folders else _entries(folder)
+            if folder != root and (real in scope.ours or any(each.name in _MARKERS for each in entries)):
+                continue
+            folders.add(real)
+            ignores = [*ignores, *_ignores_in(folder)]
+            for entry in entries:
+                path, is_folder = folder / entry.name, os.path.isdir(entry)
+                if path in scope.ours or _is_ignored(path, is_folder, ignores):
                     continue
-                folders.add(real)
-                ignores = [*ignores, *_ignores_in(folder)]
-                for entry in entries:
-                    path, is_folder = folder / entry.name, os.path.isdir(entry)
-                    if path in self.scope.ours or _is_ignored(path, is_folder, ignores):
-                        continue
-                    if is_folder:
-                        pending.append((path, ignores))
-                    else:
-                        files.add(path)
-        elsewhere = [*self.scope.vital, *(Path(os.path.realpath(file)) for file in files if os.path.islink(file))]
-        return files, {folder for folder in folders.union(file.parent for file in elsewhere) if os.path.isdir(folder)}
+                if is_folder:
+                    pending.append((path, ignores))
+                else:
+                    files.add(path)
+    elsewhere = [*scope.vital, *(Path(os.path.realpath(file)) for file in files if os.path.islink(file))]
+    return files, {folder for folder in folders.union(file.parent for file in elsewhere) if os.path.isdir(folder)}
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
