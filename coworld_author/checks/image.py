@@ -13,6 +13,11 @@ from coworld_author.report.record import Exhibit, Location
 _image_check = partial(check, needs={Need.BUILD}, capabilities={Capability.IMAGES})
 
 
+def _no_concern_of_a_study(case: Case) -> Skip | None:
+    is_spared = case.command == "balance" and case.lacks(Capability.IMAGES)
+    return Skip("The study used no image.") if is_spared else None
+
+
 def in_each_image(
     judge: Callable[[ImageRecord, Location | None], Iterable[Outcome]], *, missing_too: bool = False
 ) -> Judge:
@@ -49,7 +54,7 @@ def builds(case: Case) -> Iterator[Outcome]:
     elif not run.build.ok:
         yield fail(run.build.message, run.build.remedy, exhibits=[Exhibit(label="Build log", text=run.build.log)])
     else:
-        yield case.lacks(Capability.IMAGES) or Seen()
+        yield _no_concern_of_a_study(case) or case.lacks(Capability.IMAGES) or Seen()
 
 
 def _reachable(image: ImageRecord, location: Location | None) -> Iterator[Outcome]:
@@ -66,6 +71,7 @@ _image_check(
     why="Certification and upload need the image of every role, whether or not the fixture starts it.",
     fix="Build the project again, or correct the image's name.",
     commands=PLAYING,
+    unless=_no_concern_of_a_study,
     step="images-reachable",
     stops="play",
 )(in_each_image(_reachable, missing_too=True))

@@ -16,6 +16,7 @@ STUDY_ROWS = "balance-episodes.jsonl"
 MOST_ROTATIONS = 4
 
 _LONGEST_ROLE = 60
+_LARGEST_SCORE = 1e150  # Its square is still a number.
 
 
 class Handicap(StrEnum):
@@ -122,6 +123,8 @@ class StudyRecord(Observation):
     with_model: bool = False
     headless: list[str] = Field(default_factory=list)
     """The command of the headless mode."""
+    borrows_headless: bool = False
+    """Whether the game was generated before it had one, and is lent today's."""
     comparisons: list[Comparison] = Field(default_factory=list)
 
     def seed_of(self, match: Match, index: int) -> int | None:
@@ -148,6 +151,8 @@ def row_of(record: StudyRecord, match: Match, index: int, results: object, probl
     scores, roles = fields.get("scores"), fields.get("roles")
     if not (isinstance(scores, list) and len(scores) == match.seats and all(map(is_score, scores))):
         scores, problem = None, problem or "the results lack a finite score for each seat"
+    elif max(map(abs, scores)) > _LARGEST_SCORE:
+        scores, problem = None, "a score is past 1e150, which is too large to compare"
     labels = [_role(entry) for entry in roles] if isinstance(roles, list) and len(roles) == match.seats else [""]
     return Row(
         episode=match.episode_name(index),

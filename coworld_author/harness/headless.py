@@ -24,21 +24,30 @@ class Answer:
     could_not_start: bool = False
 
 
-async def play_headless(context: RunContext, command: Sequence[str], request: Mapping[str, Any]) -> list[Answer]:
-    """An answer for each of the request's episodes. One that ends the program does not cost the others."""
+async def play_headless(
+    context: RunContext, command: Sequence[str], request: Mapping[str, Any], files: Mapping[str, bytes]
+) -> list[Answer]:
+    """An answer for each of the request's episodes. One that ends the program does not cost the others.
+
+    `files` are put beside the request.
+    """
     answers: list[Answer] = []
     while rest := request["episodes"][len(answers) :]:
-        answers += await _play(context, command, {**request, "episodes": rest})
+        answers += await _play(context, command, {**request, "episodes": rest}, files)
     return answers
 
 
-async def _play(context: RunContext, command: Sequence[str], request: Mapping[str, Any]) -> list[Answer]:
+async def _play(
+    context: RunContext, command: Sequence[str], request: Mapping[str, Any], files: Mapping[str, bytes]
+) -> list[Answer]:
     runnable, wanted, log = context.manifest.game.runnable, len(request["episodes"]), bytearray()
     folder = context.runtime.shared_folder("/coworld-headless")
-    (folder.host / _REQUEST).write_text(json.dumps(request), encoding="ascii")
-    (folder.host / _RESULTS).touch()
-    for name in (_REQUEST, _RESULTS):
-        (folder.host / name).chmod(0o666)
+    for name, data in {**files, _REQUEST: json.dumps(request).encode(), _RESULTS: b""}.items():
+        (path := folder.host / name).parent.mkdir(exist_ok=True)
+        path.write_bytes(data)
+        # The program may run as any user.
+        path.parent.chmod(0o777)
+        path.chmod(0o666)
 
     def keep_the_end(chunk: bytes) -> None:
         log[:] = (log + chunk)[-_LOG_BYTES:]

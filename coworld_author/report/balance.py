@@ -59,7 +59,7 @@ def summary_of_study(study: Study) -> BalanceSummary:
         ],
         ratings=[
             PlayerRating(name=name, rating=rating.shown, mu=rating.mu, sigma=rating.sigma, history=rating.history)
-            for name, rating in ({} if study.is_cooperative else ratings_of(study)).items()
+            for name, rating in ({} if study.is_cooperative or record.seats == 1 else ratings_of(study)).items()
         ],
         oddest=[
             OddEpisode(name=row.episode, why=odd.why, seed=row.seed, players=row.players, scores=row.scores)

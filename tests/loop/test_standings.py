@@ -37,6 +37,7 @@ def test_rotation_tells_a_good_seat_from_a_good_player():
         "seat 1         2   1.00     1.00       1.41    0.00     2.00",
         "",
         "b minus a, episode by episode: 2.00 ± 10.00.",
+        "Too close to call: b scored more in 1 of the 2 episodes that they did not tie.",
     ]
 
 
@@ -66,3 +67,15 @@ def test_any_finite_score_can_be_shown(score):
 
 def test_a_players_name_cannot_write_to_the_terminal():
     assert "\x1b" not in shown(batch((["\x1b]0;x\x07", "b"], [1, 2]), (["b", "\x1b]0;x\x07"], [1, 2])))
+
+
+@pytest.mark.parametrize(
+    ("wins", "losses", "words"),
+    [
+        (12, 1, "a beat b: it scored more in 12 of the 13 episodes that they did not tie"),
+        (3, 1, "Too close to call: a scored more in 3 of the 4 episodes that they did not tie. At this rate, about"),
+        (0, 0, "a and b tied in every episode."),
+    ],
+)
+def test_it_says_in_words_whether_one_player_beat_the_other(wins, losses, words):
+    assert words in shown(batch(*[("ab", [2, 1])] * wins, *[("ba", [2, 1])] * losses, *[("ab", [1, 1])] * 2))

@@ -29,10 +29,10 @@ class Duel(Tally):
         self._beats_hosts = Mean()
         self._table_mean, self._spreads = Mean(), (Mean(), Mean())
 
-    def _count(self, rows: Sequence[Row], scores: Sequence[list[float] | None]) -> bool:
+    def _count(self, rows: Sequence[Row]) -> bool:
         self.forfeits += sum(row.forfeit for row in rows)
-        control = scores[0]
-        played = [(turn, table) for turn, table in enumerate(scores) if turn and table]
+        control = rows[0].scores
+        played = [(turn, row.scores) for turn, row in enumerate(rows) if turn and row.scores]
         if control is None or not played:
             return False
         self._note_spread(control, has_guest=False)
@@ -110,6 +110,12 @@ class Duel(Tally):
 
     def questions(self) -> Sequence[float]:
         return [self.until_judged()]
+
+    def until_a_warning(self) -> float:
+        if not self.match.handicap:
+            return math.inf
+        is_luck = self.match.handicap == Handicap.IDLE and self.scored_deals
+        return min(self.until_better(), self.until_it_forces_draws(), self.until_same() if is_luck else math.inf)
 
     def episodes_to_tell(self) -> int | None:
         """How many episodes, under seeds of their own as in a league, put the better player ahead 19 times in 20."""

@@ -1,5 +1,6 @@
 """A table with the same player in every seat, so that whatever sets the seats apart is the game's doing."""
 
+import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from coworld_author.evidence.study import Match, Row
 _NEARLY_ALWAYS = 0.9
 _MOST_ROLES = 32
 # A side hardly wins when it has less than this part of an even share of the wins.
-_HARDLY = 0.2
+_HARDLY = 0.3
 
 
 class Table(Tally):
@@ -34,9 +35,9 @@ class Table(Tally):
         self._smaller_sides = set[int]()
         self._smaller_wins, self._larger_wins = Rate(), Rate()
 
-    def _count(self, rows: Sequence[Row], scores: Sequence[list[float] | None]) -> bool:
-        (row,), (table,) = rows, scores
-        if table is None:
+    def _count(self, rows: Sequence[Row]) -> bool:
+        (row,) = rows
+        if (table := row.scores) is None:
             return False
         ranked = sorted(table)
         self.draws.add(ranked[0] == ranked[-1])
@@ -131,7 +132,9 @@ class Table(Tally):
 
     @property
     def rare_share(self) -> float:
-        return _HARDLY / max(2, len(self.sides))
+        """Roles that win together count as one side."""
+        shares = [side.share for side in self.sides.values()]
+        return _HARDLY / max(2, round(len(shares) / (sum(shares) or 1)))
 
     def hardly_wins(self, side: Rate) -> bool:
         return side.share < self.rare_share / 2 and not side.until_below(self.rare_share, self.side_risk)
@@ -145,6 +148,11 @@ class Table(Tally):
 
     def questions(self) -> Sequence[float]:
         return self.until_seats_are_judged(), max(map(self.until_side_is_judged, self.sides.values()), default=0)
+
+    def until_a_warning(self) -> float:
+        seats = (rate.until_beyond(SLIGHT, self.seat_risk) for rate in self.edges.values() if self._judges_seats)
+        sides = (side.until_below(self.rare_share, self.side_risk) for side in self.sides.values())
+        return min(filter(None, (*seats, *sides)), default=math.inf)
 
 
 def _compare(rate: Rate, score: float, ranked: list[float]) -> None:

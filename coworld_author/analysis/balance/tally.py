@@ -16,8 +16,6 @@ _KEPT_ROWS = 600
 _KEPT_PROBLEMS = 5
 _HOPELESS_DEALS = 6
 _MORE_IF_HEADLESS = 4
-# Beyond this, a score's square is no longer a number.
-_LARGEST_SCORE = 1e150
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ class Tally:
                 self._note_problem(turn, each, each.problem)
         if self.episodes < _KEPT_ROWS:
             self.first_rows += rows
-        self.scored_deals += self._count(rows, [_bounded(each.scores) for each in rows])
+        self.scored_deals += self._count(rows)
         self.deals += 1
         return rows
 
@@ -80,12 +78,16 @@ class Tally:
         if why not in self.oddest or extent > self.oddest[why].extent:
             self.oddest[why] = Oddity(why, self.match, self.episodes + turn, row, extent)
 
-    def _count(self, rows: Sequence[Row], scores: Sequence[list[float] | None]) -> bool:
+    def _count(self, rows: Sequence[Row]) -> bool:
         """Take in one deal, and say whether it had the scores to be of use."""
         raise NotImplementedError
 
     def questions(self) -> Sequence[float]:
         """For each question, how many more deals would decide it."""
+        raise NotImplementedError
+
+    def until_a_warning(self) -> float:
+        """How many more deals like these would show a fault."""
         raise NotImplementedError
 
     @property
@@ -105,9 +107,3 @@ class Tally:
     def is_at_a_look(self) -> bool:
         """Looks come at fixed counts, eight to each doubling, so where a match stops depends on its rows alone."""
         return self.deals % (1 << max(0, self.deals.bit_length() - 4)) == 0
-
-
-def _bounded(scores: list[float] | None) -> list[float] | None:
-    if scores is None or -_LARGEST_SCORE < min(scores) <= max(scores) < _LARGEST_SCORE:
-        return scores
-    return [max(-_LARGEST_SCORE, min(_LARGEST_SCORE, score)) for score in scores]

@@ -57,7 +57,7 @@ def shape_of(study: Study, table: Table) -> Shape | None:
     if study.is_cooperative:
         return Shape("co-operative")
     rows = table.first_rows
-    if len(_decisive(table)) < _FEWEST_EPISODES and table is study.main_table:
+    if len(_decisive(table)) < _FEWEST_EPISODES <= table.scored_deals and table is study.main_table:
         # Equal players tie, so only a guest can show who shares its fate.
         rows = [row for duel in study.duels for row in duel.first_rows]
     scores = [row.scores for row in rows if row.scores and min(row.scores) < max(row.scores)]

@@ -57,6 +57,9 @@ def headless(case: Case, study: Study) -> Iterator[Outcome]:
         return
     differing = [each for each in record.comparisons if not each.agrees]
     unrepeatable = not all(each.repeats for each in differing)
+    if record.borrows_headless and not any(match.headless for match in record.matches):
+        yield Skip("The game has no headless mode, and today's did not fit it. `coworld-author upgrade` adds one.")
+        return
     for each in differing:
         if each.server[0] is None:
             yield Blocked("balance.episodes")

@@ -13,7 +13,8 @@ from pathlib import Path
 from coworld_author.analysis.balance.study import Study
 from coworld_author.analysis.balance.tally import Oddity
 from coworld_author.commands.balancing.driver import Stream, play_study
-from coworld_author.commands.balancing.headless_trial import headless_command, try_headless
+from coworld_author.commands.balancing.headless_mode import find_headless
+from coworld_author.commands.balancing.headless_trial import try_headless
 from coworld_author.commands.balancing.journal import Journal
 from coworld_author.commands.balancing.kit import game_digest, pack_kit, require_a_cluster_can_play
 from coworld_author.commands.balancing.stage import Stage
@@ -117,7 +118,7 @@ def balance(
         bundled = [player.id for player in context.manifest.player]
         # The headless mode gives its players neither secrets nor a model.
         if headless and not (secret_env or address) and design.baseline in bundled:
-            design.headless = headless_command(source, settings.settings)
+            find_headless(design, source, settings.settings)
         offer = model_for_players(address, secret_env, session.events) if address else NoModel()
         stage = Stage(design, context, by_name, offer, session.mask_when_ended)
         design.fingerprint = hashlib.sha256(
@@ -216,7 +217,7 @@ class _Run:
         lacking = [odd for odd in study.oddest() if odd.row.episode not in journal.kept]
         lacking = [odd for odd in lacking if odd.row.problem or not odd.match.handicap]
         if lacking and not self.session.run.obstacle:
-            self.session.events.say(f"Playing the {counted(len(lacking), 'oddest episode')} again, for the replays")
+            self.session.events.say("Playing the oddest episodes again, for their replays")
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_REPLAYING_SECONDS):
                     await all_of(map(play, lacking))

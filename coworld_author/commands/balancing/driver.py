@@ -19,9 +19,10 @@ from coworld_author.harness.events import Events, Studied
 
 _BATCH_SECONDS = 1.5
 _LARGEST_BATCH = 2000
-_FIRST_BATCH = 8
+_FIRST_BATCH = 20
 # How far a match may run ahead of the first episode that it still waits for.
 _MOST_AHEAD = 20_000
+_SUSPICION_WEIGHT = 4
 _POLL_SECONDS = 0.1
 
 
@@ -34,7 +35,7 @@ class Stream:
         self._deal: list[Played] = []
         self._early: dict[int, Sequence[Played]] = {}
         self.seconds, self._last_batch = 0.0, (0, 0.0)
-        self.is_done, self._nearest, self.end = False, 1, 0
+        self.is_done, self._nearest, self._distance, self.end = False, 1, 1.0, 0
         self._look()
 
     def _look(self) -> None:
@@ -45,6 +46,8 @@ class Stream:
             wanted = [self._quota - tally.deals] if self._quota > tally.deals and not tally.is_hopeless else []
         self.is_done = not wanted and (self._quota is not None or tally.is_at_a_look)
         self._nearest = math.ceil(min(wanted, default=1)) * per_deal
+        suspicion = tally.until_a_warning() or math.inf
+        self._distance = 1 if self._quota else min(self._nearest, suspicion * per_deal / _SUSPICION_WEIGHT)
         self.end = tally.episodes + math.ceil(max(wanted, default=1)) * per_deal
 
     @property
@@ -56,8 +59,8 @@ class Stream:
         return not self.is_done and self.issued < self.tally.episodes + ahead
 
     def claim(self, running_seconds: float) -> tuple[float, int]:
-        """The lowest is served first. Time goes mostly to the questions that are nearest to a decision."""
-        return (self.seconds + running_seconds) * (1 if self._quota else self._nearest), self.issued
+        """The lowest is served first. Time goes mostly to what is near a decision, and above all a warning."""
+        return (self.seconds + running_seconds) * self._distance**2, self.issued
 
     def next_batch(self) -> range:
         size = 1

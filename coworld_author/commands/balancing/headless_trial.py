@@ -1,7 +1,6 @@
-"""Finds a project's headless mode, and tries it against the real server before the study relies on it."""
+"""Tries a headless mode against the real server before the study relies on it."""
 
 import asyncio
-import os
 from collections.abc import Collection
 
 from coworld_author.commands.balancing.journal import Journal
@@ -9,21 +8,10 @@ from coworld_author.commands.balancing.stage import Stage
 from coworld_author.commands.interruption import all_of
 from coworld_author.evidence.study import Comparison, Match
 from coworld_author.harness.scenario import core_count
-from coworld_author.manifest.settings import Settings
-from coworld_author.manifest.source import ManifestSource
-from coworld_author.scaffold.lock import LOCK
 
-_GENERATED = ["python", "-m", "plumbing.headless"]
 # Scores that are only a win or a loss can repeat by chance.
 _PLAYS_AFTER_A_DIFFERENCE = 4
 _DIFFERENCES_PURSUED = 2
-
-
-def headless_command(source: ManifestSource, settings: Settings) -> list[str]:
-    if settings.balance.headless is not None:
-        return settings.balance.headless
-    files = (LOCK, "plumbing/headless.py")
-    return _GENERATED if source.project and all(os.path.isfile(source.project / file) for file in files) else []
 
 
 async def try_headless(stage: Stage, journal: Journal, bundled: Collection[str], jobs: int | None) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from coworld_author.analysis.causes import declared_slot, ending_text
+from coworld_author.commands.balancing.headless_mode import borrowed_files
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import Evidence, RunRecord
 from coworld_author.evidence.output import OutputFolder
@@ -66,7 +67,8 @@ class Stage:
             "players": {name: each.model_dump(include={"run", "file", "env"}) for name, each in players.items()},
             "episodes": [self._headless_episode(match, index) for index in indices],
         }
-        answers = await play_headless(self.context, record.headless, request)
+        files = borrowed_files() if record.borrows_headless else {}
+        answers = await play_headless(self.context, record.headless, request, files)
         pairs = zip(indices, answers, strict=True)
         return [
             Played(row_of(record, match, index, answer.results, answer.problem), could_not_start=answer.could_not_start)
