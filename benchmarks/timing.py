@@ -22,10 +22,11 @@ class Figure:
     goal: float
     unit: str = ""
     detail: str = ""
+    more_is_better: bool = False
 
     @property
     def met(self) -> bool:
-        return self.value <= self.goal
+        return self.value >= self.goal if self.more_is_better else self.value <= self.goal
 
     def row(self) -> str:
         cells = (self.name, f"{self.value:.3g}{self.unit}", f"{self.goal:g}{self.unit}", "yes" if self.met else "NO")

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 
 from coworld_author.analysis.balance.rates import EVEN, Mean, Rate, outcome
-from coworld_author.analysis.balance.tally import MATTERS, SLIGHT, Tally
+from coworld_author.analysis.balance.tally import FEW_VALUES, MATTERS, SLIGHT, Tally
 from coworld_author.evidence.study import Handicap, Match, Row
 
-_MOSTLY = 0.75
+_MOSTLY, _OFTEN = 0.75, 0.25
 # Seats share their score when they differ by less than this part of the difference between episodes.
 _SHARED = 0.1
 # The normal quantile for 19 times in 20.
@@ -26,6 +26,7 @@ class Duel(Tally):
         """How often the guest's episode is drawn where the hosts' own was not."""
         self.forfeits = 0
         self.changed_a_score = False
+        self._score_values = set[float]()
         self._beats_hosts = Mean()
         self._table_mean, self._spreads = Mean(), (Mean(), Mean())
 
@@ -36,6 +37,8 @@ class Duel(Tally):
         if control is None or not played:
             return False
         self._note_spread(control, has_guest=False)
+        if len(self._score_values) <= FEW_VALUES:
+            self._score_values.update(control)
         by_lead = by_score = drawn = 0.0
         for turn, table in played:
             slot = self.match.guest_slot(self.episodes + turn) or 0
@@ -89,7 +92,11 @@ class Duel(Tally):
         return self.rate.until_above(EVEN + min(SLIGHT, self.margin / 2), self.risk)
 
     def until_same(self) -> float:
-        return self.rate.until_within(self.margin, self.risk)
+        deals = self.rate.until_within(self.margin, self.risk)
+        if self.changed_a_score or len(self._score_values) <= FEW_VALUES:
+            return deals
+        # A win or a loss may hang on one seat only now and then. Finer scores that never move are plainer evidence.
+        return min(deals, max(0, math.ceil(math.log(self.risk, 1 - _OFTEN)) - self.scored_deals))
 
     def until_it_forces_draws(self) -> float:
         if not self.match.handicap or self.shares_scores:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from coworld_author.analysis.balance.rates import Mean, Rate
-from coworld_author.analysis.balance.tally import MATTERS, SLIGHT, Tally
+from coworld_author.analysis.balance.tally import FEW_VALUES, MATTERS, SLIGHT, Tally
 from coworld_author.evidence.study import Match, Row
 
 _NEARLY_ALWAYS = 0.9
@@ -45,7 +45,7 @@ class Table(Tally):
         for slot, score in enumerate(table):
             self.seat_scores[slot].add(score)
             _compare(self.against_all[slot], score, ranked)
-        if len(self.score_values) <= 3:
+        if len(self.score_values) <= FEW_VALUES:
             self.score_values.update(table)
         self._count_roles(row.roles, table, ranked)
         if ranked[0] < ranked[-1]:

@@ -11,6 +11,8 @@ MATTERS = 0.10
 """An edge matters from 60:40."""
 SLIGHT = 0.025
 """One is reported only when it is shown to be past this."""
+FEW_VALUES = 3
+"""Scores that take no more values than this are a win, a draw and a loss."""
 
 _KEPT_ROWS = 600
 _KEPT_PROBLEMS = 5

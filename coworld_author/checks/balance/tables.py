@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from coworld_author.analysis.balance.rates import EVEN, Rate
 from coworld_author.analysis.balance.study import Study
 from coworld_author.analysis.balance.table import Table
+from coworld_author.analysis.balance.tally import FEW_VALUES
 from coworld_author.analysis.balance.teams import Shape, has_two_sides, shape_of
 from coworld_author.checks.balance.common import balance_check, on_the_study, percent, undecided, with_interval
 from coworld_author.evidence.terms import Need
@@ -43,8 +44,9 @@ def _unplayed_sizes(study: Study) -> Iterator[Outcome]:
     "No seat has an edge that matters",
     why="With the same player in every seat, each seat should outscore another half the time. From 60:40, the seat "
     "that an entrant is dealt hides its skill.",
-    fix="Deal the advantage by the seed, or take turns with it. If the seats differ on purpose, give each its role in "
-    '`results.roles`, or tag the game "asymmetric".',
+    fix="Deal the advantage by the seed, or take turns with it. See too whether the baseline favours a seat's number, "
+    "as in a vote. If the seats differ on purpose, give each its role in `results.roles`, or tag the game "
+    '"asymmetric".',
     needs=_BOTH,
 )
 @on_the_study
@@ -131,7 +133,7 @@ def _is_about_winning(study: Study, table: Table, side: str) -> bool:
     """A role that never has the top score may only be scored on a scale of its own, as a seller is beside a buyer."""
     elsewhere = (other.sides.get(side) for other in study.tables if other is not table)
     wins_elsewhere = any(rate and rate.share > table.rare_share for rate in elsewhere)
-    return not table.has_roles or study.record.names_a_winner or len(table.score_values) <= 3 or wins_elsewhere
+    return not table.has_roles or study.record.names_a_winner or len(table.score_values) <= FEW_VALUES or wins_elsewhere
 
 
 def _hardly_wins(table: Table, name: str, rate: Rate) -> str:

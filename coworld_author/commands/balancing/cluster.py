@@ -38,7 +38,8 @@ class Cluster:
     @contextlib.asynccontextmanager
     async def joined(cls, address: str, events: Events, deadline: float) -> AsyncIterator[Self]:
         # Dask would print a traceback for what we put into words.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
             client = await Client(address, asynchronous=True, set_as_default=False, timeout=_CONNECTING_SECONDS)
         except (OSError, ValueError, RuntimeError):

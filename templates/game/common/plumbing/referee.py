@@ -83,6 +83,8 @@ class Referee:
 
 def _recordable(action: object) -> object:
     """Python reads NaN and 1e999 as numbers, which few rules expect and no replay can hold."""
+    if type(action) in (int, str):
+        return action
     try:
         encode(action)
     except (ValueError, RecursionError):
