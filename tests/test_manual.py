@@ -40,6 +40,7 @@ def test_a_page_names_only_files_checks_and_options_that_exist(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
     named = set(re.findall(rf"`((?:{'|'.join(FAMILIES)})\.[a-z-]+)`", text))
+    named -= {"results.roles"}  # A field of the results.
     assert {name for name in named if not name.endswith(".json")} <= {check.id for check in all_checks()}
 
     for name, rest in re.findall(r"^coworld-author ([a-z]+)([^#\n]*)", text, re.MULTILINE):

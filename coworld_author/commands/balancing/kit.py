@@ -16,7 +16,7 @@ from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.evidence.terms import Capability
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.package_files import pack_player
-from coworld_author.manifest.settings import SETTINGS_NAME
+from coworld_author.manifest.settings import SETTINGS_NAME, Settings
 
 _LARGEST_KIT = 256 * 2**20
 _ADDRESS = re.compile(r"(?:(?:tcp|tls|wss?)://)?(?:\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}")
@@ -67,7 +67,7 @@ def game_digest(session: Session, stage: Stage) -> str:
     """It changes with anything that could change a score. A waiver or a note does not."""
     run, settings = session.run, session.preparation.settings_source.settings
     parts = [run.runtime, run.manifest_sha256, *(image.id for image in run.images or ())]
-    parts += [settings.model_dump_json(include={"process", "game"})]
+    parts += [settings.process.model_dump_json(), settings.game.model_dump_json()]
     parts += [seat.player.model_dump_json() for seat in stage.seats.values()]
     parts += [hashlib.sha256(pack_player(seat.file)).hexdigest() for seat in stage.seats.values() if seat.file]
     for file in _sources(session, stage):
@@ -99,13 +99,13 @@ def pack_kit(session: Session, stage: Stage) -> Kit:
         for path in (settings.process.workdir, *settings.process.pythonpath)
     )
     process = settings.process.model_copy(update={"workdir": workdir, "pythonpath": pythonpath})
-    sent = settings.model_copy(update={"process": process})
+    sent = Settings(process=process, game=settings.game, network=settings.network)
     return Kit(
         version=__version__,
         runtime=session.run.runtime,
         timeout=stage.context.timeout,
         manifest=built.data,
-        settings=sent.model_dump_json(include={"process", "game", "network"}, exclude_unset=True),
+        settings=sent.model_dump_json(exclude_unset=True),
         study=stage.record.model_dump_json(),
         players={name: seat.player.model_dump_json(exclude_unset=True) for name, seat in stage.seats.items()},
         player_files={name: pack_player(seat.file) for name, seat in stage.seats.items() if seat.file},
