@@ -13,6 +13,7 @@ from coworld_author.evidence.episode_record import Observation
 
 STUDY_RECORD = "balance.json"
 STUDY_ROWS = "balance-episodes.jsonl"
+EARLIER_STUDY = "earlier-balance"
 MOST_ROTATIONS = 4
 
 _LONGEST_ROLE = 60

@@ -10,7 +10,7 @@ from coworld_author.analysis.balance.rates import Mean, Rate
 from coworld_author.analysis.balance.ratings import ratings_of
 from coworld_author.analysis.balance.study import ERROR_RATE, Study
 from coworld_author.analysis.balance.table import Table
-from coworld_author.analysis.balance.teams import has_two_sides, shape_of
+from coworld_author.analysis.balance.teams import known_sides, shape_of
 from coworld_author.evidence.study import STUDY_ROWS
 from coworld_author.manifest.text import counted
 from coworld_author.report.balance_record import BalanceSummary, Estimate, OddEpisode, Pairing, PlayerRating, Roster
@@ -46,7 +46,7 @@ def summary_of_study(study: Study) -> BalanceSummary:
         ladder=shape.ladder() if shape else None,
         scores_by_player=sorted(_means(players), key=lambda estimate: -estimate.value),
         scores_by_roster=_means({counted(table.match.seats, "seat"): table.mean_score for table in tables}),
-        rosters=[_roster(table, has_two_sides(study)) for table in tables],
+        rosters=[_roster(table, known_sides(study, table)) for table in tables],
         pairings=[
             Pairing(
                 player=duel.match.guest_name,
@@ -69,9 +69,8 @@ def summary_of_study(study: Study) -> BalanceSummary:
     )
 
 
-def _roster(table: Table, has_sides: bool) -> Roster:
+def _roster(table: Table, sides: dict[str, Rate]) -> Roster:
     seats = [f"seat {slot}" for slot in range(table.match.seats)]
-    sides = table.sides if table.has_roles or has_sides else {}
     wins = zip(seats, table.against_all, strict=True)
     return Roster(
         seats=table.match.seats,
@@ -79,7 +78,7 @@ def _roster(table: Table, has_sides: bool) -> Roster:
         draws=_share("draws", table.draws, table.side_risk),
         scores_by_seat=_means(dict(zip(seats, table.seat_scores, strict=True))),
         wins_by_seat=[_share(seat, rate, table.seat_risk) for seat, rate in wins if rate.weight],
-        scores_by_role=_means(dict(sorted(table.role_scores.items()))) if table.has_roles else [],
+        scores_by_role=_means(dict(sorted(table.role_scores.items()))) if table.has_roles and table.gives_roles else [],
         wins_by_side=[_share(name, rate, table.side_risk) for name, rate in sides.items()],
     )
 

@@ -18,6 +18,7 @@ from coworld_author.profile import resolve_profile
 from coworld_author.scenarios.study import design_study
 from tests.support.specimen import config, manifest
 
+FORFEIT = "the game declared that the guest failed"
 STRENGTHS = {
     "baseline": 1.0,
     "baseline (misses half)": 0.5,
@@ -49,7 +50,8 @@ def row_from(game, record, match, index):
     strengths = [STRENGTHS.get(name, 1.0) for name in match.players(index)]
     outcome = game(random.Random(record.seed_of(match, index)), strengths)
     results = {"scores": outcome} if isinstance(outcome, list) else outcome
-    return row_of(record, match, index, results, outcome if isinstance(outcome, str) else None)
+    row = row_of(record, match, index, results, outcome if isinstance(outcome, str) else None)
+    return row.model_copy(update={"forfeit": True}) if outcome == FORFEIT else row
 
 
 def case_of(folder, game, source, record, most=20_000):

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from coworld_author import render
-from tests.balancing.made_up import in_teams, race, said, studied, werewolf, winner_takes_all
+from tests.balancing.made_up import FORFEIT, in_teams, race, said, studied, werewolf, winner_takes_all
 from tests.support.specimen import complaints, unchecked
 
 trips = pytest.mark.trips
@@ -51,6 +51,9 @@ def rich_or_poor_map(dice, strengths):
         (old_maid, (3,)),
         (old_maid, (3, 4)),
         (mirror_image, (2, 3)),
+        (lambda dice, s: winner_takes_all(dice, s) if dice.random() < 0.1 else [0] * len(s), (4,)),
+        (lambda dice, s: [int(time >= sorted(times)[-2]) for times in [race(dice, s)] for time in times], (5,)),
+        (lambda dice, s: {"scores": winner_takes_all(dice, s), "roles": dice.sample(["dealer", *"p" * 13], 14)}, (14,)),
         (rich_or_poor_map, (3,)),
         (lambda dice, strengths: [1e6 + score for score in race(dice, strengths)], (2,)),
         (lambda dice, strengths: [-1e149 * (1 - s / 2) * dice.random() for s in strengths], (2,)),
@@ -180,7 +183,7 @@ def test_draws_are_counted(tmp_path):
     assert is_clean(report) and draws.low < 0.3 < draws.high < draws.low + 0.2
 
 
-@pytest.mark.parametrize("bonus", [0, 0.1])
+@pytest.mark.parametrize("bonus", [0, 0.1, 0.7])
 @pytest.mark.parametrize(
     ("team_of", "seats", "scheduler"),
     [
@@ -208,10 +211,11 @@ def test_teams_that_no_layout_deals_warn(tmp_path):
     assert "0+3 against 1+2" in said(report, "balance.teams")
 
 
-def test_one_against_three_is_described(tmp_path):
+@pytest.mark.parametrize("bonus", [0, 0.03])
+def test_one_against_three_is_described(tmp_path, bonus):
     def hunt(dice, strengths):
         caught = dice.random() < 0.7 * strengths[0] + 0.3 * (1 - min(strengths[1:]))
-        return [int(caught), *[int(not caught)] * 3]
+        return [won + bonus * dice.random() for won in (caught, *[not caught] * 3)]
 
     report = studied(tmp_path, hunt, 4)
     assert is_clean(report) and report.balance.teams == [[0], [1, 2, 3]]
@@ -224,7 +228,15 @@ def test_one_against_three_is_described(tmp_path):
         (cooperative, 3, [], "co-operative"),
         (lambda dice, s: [x + 0.01 * n for n, x in enumerate(cooperative(dice, s))], 3, [], "co-operative"),
         (lambda dice, s: [x + 5 * n for n, x in enumerate(cooperative(dice, s))], 3, ["co-op"], "co-operative"),
+        (
+            lambda dice, s: [x - own * dice.random() for x, own in zip(cooperative(dice, s), s, strict=True)],
+            4,
+            [],
+            "co-operative",
+        ),
+        (lambda dice, s: [x + dice.gauss(0, 2) for x in cooperative(dice, s)], 3, [], "co-operative"),
         (race, 1, [], "solo"),
+        (lambda dice, s: [s[0] * (100 if dice.random() < 0.2 else -5)], 1, [], "solo"),
     ],
 )
 def test_a_game_with_no_rivals_is_described_and_ranked_by_score(tmp_path, game, seats, tags, shape):
@@ -266,3 +278,42 @@ def test_a_table_that_never_ends_is_given_up_and_blamed_once(tmp_path):
 def test_roles_that_mean_something_else_are_passed_over(tmp_path, roles):
     report = studied(tmp_path, lambda dice, s: {"scores": race(dice, s), "roles": roles}, 2, most=40)
     assert report.balance.rosters[0].scores_by_role == [] and not complaints(report)
+
+
+def test_with_no_rivals_idling_pays_if_its_mean_is_higher(tmp_path):
+    report = studied(tmp_path, lambda dice, s: [10 + s[0] * (1 if dice.random() < 0.7 else -60)], 1)
+    assert complaints(report) == {"balance.idle": "warn"} and "more on average" in said(report, "balance.idle")
+
+
+def test_free_riding_that_raises_the_riders_own_score_pays(tmp_path):
+    report = studied(tmp_path, lambda dice, s: [0.4 * sum(s) - own + dice.random() / 9 for own in s], 4)
+    assert (complaints(report), report.balance.shape) == ({"balance.idle": "warn"}, "free-for-all")
+
+
+def test_a_dealt_role_that_never_wins_is_found_among_partial_scores(tmp_path):
+    def game(dice, strengths):
+        results = werewolf({5: 0}, roles=True)(dice, strengths)
+        return {**results, "scores": [score + 0.1 * dice.randrange(3) for score in results["scores"]]}
+
+    assert "wolf never wins" in said(studied(tmp_path, game, 5), "balance.sides")
+
+
+def test_the_asymmetric_tag_does_not_excuse_a_seat_that_always_loses(tmp_path):
+    report = studied(tmp_path, lambda dice, s: [1, 0] if s[0] else [0, 1], 2, tags=["asymmetric"])
+    assert complaints(report) == {"balance.sides": "warn"} and "seat 1 never wins" in said(report, "balance.sides")
+
+
+def test_one_seat_that_always_loses_to_three_is_one_finding(tmp_path):
+    report = studied(tmp_path, lambda dice, s: [0, 1, 1, 1] if min(s[1:]) else [1, 0, 0, 0], 4)
+    assert complaints(report) == {"balance.seats": "warn"} and report.balance.shape != "dealt teams"
+
+
+@pytest.mark.parametrize(("share", "skill"), [(0.8, "pass"), (1, "unchecked")])
+def test_a_forfeit_is_a_lost_comparison_but_forfeits_alone_show_no_skill(tmp_path, share, skill):
+    def game(dice, strengths):
+        scores = [dice.random() for _ in strengths]
+        return FORFEIT if min(strengths) < 1 and dice.random() < share else scores
+
+    report = studied(tmp_path, game, 3)
+    assert (complaints(report), report.check("balance.idle").status) == ({}, "pass")
+    assert report.check("balance.skill").status == skill

@@ -142,3 +142,8 @@ def test_an_image_that_an_engine_lacks_can_be_given_to_it(tmp_path, docker_engin
         backend.import_image(image_id, tmp_path / "image.tar")
         assert docker_engine.images.get(backend.local_image(image_id)).id == image_id
     docker_engine.images.remove(image_id)
+
+
+def test_a_cluster_with_no_worker_is_named(tmp_path, dask):
+    report = balance(write_project(tmp_path / "game"), runtime="process", scheduler=dask.address, budget_seconds=1)
+    assert report.exit_code() == 3 and "No worker joined" in report.obstacle

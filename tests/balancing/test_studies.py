@@ -95,6 +95,7 @@ def test_a_seed_is_played_with_no_guest_and_then_with_the_guest_in_each_seat(tmp
 )
 def test_a_real_game_with_a_fault_of_balance_gets_that_one_warning(project, file, old, new, check):
     edit(project, file, old, new)
+    edit_manifest(project, lambda manifest: manifest["variants"][0]["game_config"].update(idle_after_missed_turns=1))
     report = study(project)
     assert (complaints(report), report.exit_code(), report.exit_code(strict=True)) == ({check: "warn"}, 0, 1)
 
@@ -130,6 +131,12 @@ def test_a_headless_mode_that_plays_another_game_is_not_used(project):
     report = study(project, episodes=2, select=["balance.headless"])
     assert (complaints(report), report.balance.headless_episodes) == ({"balance.headless": "warn"}, 0)
     assert "headless  [" in report.check("balance.headless").findings[0].exhibits[0].text
+
+
+def test_a_headless_mode_that_weakens_nobody_is_blamed_and_the_game_is_not(project):
+    edit(project, "plumbing/headless.py", 'wanted.get("leaves_after", float("inf"))', "1000")
+    edit_manifest(project, lambda manifest: manifest["variants"][0]["game_config"].update(turn_timeout_seconds=0.3))
+    assert complaints(study(project, episodes=1, select="balance.headless")) == {"balance.headless": "warn"}
 
 
 def test_a_player_that_draws_its_own_chance_leaves_the_headless_mode_unconfirmed(project):
@@ -220,8 +227,10 @@ def test_a_study_of_changed_rules_starts_again_but_a_waiver_changes_nothing(proj
     assert "Going on from 12 episodes" in run(*arguments).stderr
     before = rows_in(project / "out")
     edit(project, "game/rules.py", "MOST_COINS = 12", "MOST_COINS = 20")
-    assert "a new one begins" in run(*arguments).stderr
+    assert "That one is now in" in run(*arguments).stderr
     assert len(before) == len(rows_in(project / "out")) and before != rows_in(project / "out")
+    edit(project, "game/rules.py", "MOST_COINS = 20", "MOST_COINS = 12")
+    assert "Going on from 12 episodes" in run(*arguments).stderr and before == rows_in(project / "out")
 
 
 @pytest.mark.parametrize("damage", [lambda lines: lines[1:], lambda lines: ["{}\n", *lines], lambda lines: lines * 2])

@@ -14,7 +14,8 @@ EVEN = 0.5
 # The money is split among bets of these sizes, as shares of the largest bet that cannot lose it all.
 _BETS = {0.98: 0.28, **dict.fromkeys((0.7, 0.45, 0.3, 0.2, 0.12, 0.06, 0.025, 0.008), 0.09)}
 _HALVINGS = 12
-_USUAL_Z = 1.96
+_USUAL_Z, _CAUTIOUS_Z = 1.96, 3.6
+_FEWEST_FOR_A_MEAN = 30
 
 
 class Rate:
@@ -97,6 +98,13 @@ class Mean:
     def margin(self) -> float:
         """Half of the usual 95% interval. It is for charts, and decides nothing."""
         return _USUAL_Z * math.sqrt(self.variance / self.count) if self.count else 0.0
+
+    def until_beyond_zero(self, sign: int) -> float:
+        """As `Rate.until_above`, but by the normal approximation, so with room to spare for the repeated looks."""
+        if self.value * sign <= 0:
+            return math.inf
+        needed = max(_FEWEST_FOR_A_MEAN, _CAUTIOUS_Z**2 * self.variance / self.value / self.value)
+        return max(0, math.ceil(min(needed, 1e12)) - self.count)
 
 
 def outcome(own: float, other: float) -> float:

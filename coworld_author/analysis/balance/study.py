@@ -23,9 +23,7 @@ class Study:
         met = [match for match in record.matches if match.guest]
         # Each claim can err in two directions.
         seat_risk = _SEAT_RISK / (2 * sum(match.seats for match in alone) or 1)
-        self.tables = [
-            Table(match, seat_risk, _SIDE_RISK / len(alone), judges_seats=record.tagged is None) for match in alone
-        ]
+        self.tables = [Table(match, seat_risk, _SIDE_RISK / len(alone), record.tagged) for match in alone]
         is_cooperative = record.tagged == "co-operative"
         self.duels = [Duel(match, _DUEL_RISK / (2 * len(met)), is_tagged_cooperative=is_cooperative) for match in met]
         self.tallies: dict[str, Tally] = {each.match.name: each for each in (*self.tables, *self.duels)}
@@ -55,7 +53,8 @@ class Study:
 
     @property
     def is_cooperative(self) -> bool:
-        telling = [duel for duel in self.duels if duel.scores_vary]
+        telling = [duel for duel in self.duels if duel.scores_vary and duel.guest_score.count]
+        telling = [duel for duel in telling if duel.match.handicap == Handicap.IDLE] or telling
         shared = bool(telling) and all(duel.shares_scores for duel in telling)
         return self.record.seats > 1 and (self.record.tagged == "co-operative" or shared)
 

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 
-from coworld_author.analysis.balance.rates import Mean, Rate
+from coworld_author.analysis.balance.rates import EVEN, Mean, Rate
 from coworld_author.analysis.balance.tally import FEW_VALUES, MATTERS, SLIGHT, Tally
 from coworld_author.evidence.study import Match, Row
 
@@ -18,9 +18,11 @@ _HARDLY = 0.3
 class Table(Tally):
     fewest_deals = 16
 
-    def __init__(self, match: Match, seat_risk: float, side_risk: float, *, judges_seats: bool) -> None:
+    def __init__(self, match: Match, seat_risk: float, side_risk: float, tag: str | None) -> None:
         super().__init__(match)
-        self.seat_risk, self._side_risk, self._judges_seats = seat_risk, side_risk, judges_seats
+        self.seat_risk, self._side_risk, self._judges_seats = seat_risk, side_risk, tag is None
+        self._seats_are_roles = tag == "asymmetric"
+        self._even_shares = defaultdict[str, Mean](Mean)
         self.draws, self.mean_score = Rate(), Mean()
         self.seat_scores = [Mean() for _ in range(match.seats)]
         self.against_all = [Rate() for _ in range(match.seats)]
@@ -29,7 +31,8 @@ class Table(Tally):
         self.role_scores, self._role_wins = defaultdict[str, Mean](Mean), defaultdict[str, Rate](Rate)
         self.fixed_roles: list[str] | None = None
         """Each seat's role, while it has been the same in every episode."""
-        self.has_roles = True
+        self.has_roles, self.gives_roles = True, False
+        """In a game that is tagged as asymmetric and gives none, each seat is taken for a role."""
         self.score_values = set[float]()
         """The first few."""
         self._smaller_sides = set[int]()
@@ -47,7 +50,9 @@ class Table(Tally):
             _compare(self.against_all[slot], score, ranked)
         if len(self.score_values) <= FEW_VALUES:
             self.score_values.update(table)
-        self._count_roles(row.roles, table, ranked)
+        self.gives_roles |= row.roles is not None
+        as_seats = [f"seat {slot}" for slot in range(len(table))] if self._seats_are_roles else None
+        self._count_roles(row.roles or as_seats, table, ranked)
         if ranked[0] < ranked[-1]:
             self._count_split(ranked)
             self._offer("the widest gap between equal players", 0, row, ranked[-1] - ranked[0])
@@ -68,6 +73,7 @@ class Table(Tally):
             self.role_scores[role].add(sum(own) / len(own))
             if ranked[0] < ranked[-1]:
                 self._role_wins[role].add(own[-1] == ranked[-1])
+                self._even_shares[role].add(min(1.0, len(own) * ranked.count(ranked[-1]) / len(table)))
         for slot, role in enumerate(self.fixed_roles or ()):
             _compare(self._against_peers[slot], table[slot], by_role[role])
 
@@ -77,6 +83,10 @@ class Table(Tally):
         self._smaller_sides.add(min(winners, losers) if is_split else 0)
         self._smaller_wins.add(winners < losers)
         self._larger_wins.add(winners > losers)
+
+    @property
+    def never_varied(self) -> bool:
+        return not any(mean.variance for mean in self.seat_scores)
 
     @property
     def is_asymmetric(self) -> bool:
@@ -100,7 +110,7 @@ class Table(Tally):
         slots = [slot for slot, rate in found.items() if rate.until_within(MATTERS, risk)]
         if not self.until_always_drawn():
             return []
-        return sorted(slots, key=lambda slot: (-round(abs(found[slot].share - 0.5), 6), -found[slot].share))
+        return sorted(slots, key=lambda slot: (-round(abs(found[slot].share - EVEN), 6), -found[slot].share))
 
     def until_seats_are_judged(self) -> float:
         if not self._judges_seats or self.uneven_seats():
@@ -130,29 +140,27 @@ class Table(Tally):
     def side_risk(self) -> float:
         return self._side_risk / max(1, len(self.sides))
 
-    @property
-    def rare_share(self) -> float:
-        """Roles that win together count as one side."""
-        shares = [side.share for side in self.sides.values()]
-        return _HARDLY / max(2, round(len(shares) / (sum(shares) or 1)))
+    def rare_share(self, side: str) -> float:
+        """Where one seat of sixteen wins, a role that one seat holds is rightly first once in sixteen."""
+        even = self._even_shares[side].value if self.has_roles and side in self._even_shares else EVEN
+        return _HARDLY * min(EVEN, even)
 
-    def hardly_wins(self, side: Rate) -> bool:
-        return side.share < self.rare_share / 2 and not side.until_below(self.rare_share, self.side_risk)
+    def until_it_hardly_wins(self, side: str) -> float:
+        rate, rare = self.sides[side], self.rare_share(side)
+        return rate.until_below(rare, self.side_risk) if rate.share < rare / 2 else math.inf
 
-    def until_side_is_judged(self, side: Rate) -> float:
-        wins_enough = side.until_above(self.rare_share / 4, self.side_risk)
-        if side.share < self.rare_share / 2:
-            wins_enough = min(wins_enough, side.until_below(self.rare_share, self.side_risk))
+    def until_side_is_judged(self, side: str) -> float:
+        rate = self.sides[side]
+        samples = min(self.until_it_hardly_wins(side), rate.until_above(self.rare_share(side) / 4, self.side_risk))
         # Draws, and episodes without this role, are no samples.
-        return min(self.until_always_drawn(), wins_enough * self.deals / side.count)
+        return min(self.until_always_drawn(), samples * self.deals / rate.count)
 
     def questions(self) -> Sequence[float]:
-        return self.until_seats_are_judged(), max(map(self.until_side_is_judged, self.sides.values()), default=0)
+        return self.until_seats_are_judged(), max(map(self.until_side_is_judged, self.sides), default=0)
 
     def until_a_warning(self) -> float:
         seats = (rate.until_beyond(SLIGHT, self.seat_risk) for rate in self.edges.values() if self._judges_seats)
-        sides = (side.until_below(self.rare_share, self.side_risk) for side in self.sides.values())
-        return min(filter(None, (*seats, *sides)), default=math.inf)
+        return min(filter(None, (*seats, *map(self.until_it_hardly_wins, self.sides))), default=math.inf)
 
 
 def _compare(rate: Rate, score: float, ranked: list[float]) -> None:

@@ -1,11 +1,13 @@
 """Infers from the scores who plays with whom, and which ladder deals the seats that way."""
 
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from coworld_author.analysis.balance.rates import Rate
 from coworld_author.analysis.balance.study import Study
 from coworld_author.analysis.balance.table import Table
 
@@ -13,8 +15,9 @@ Kind = Literal["solo", "co-operative", "teams", "dealt teams", "free-for-all"]
 
 _FEWEST_EPISODES = 8
 _FEWEST_FOR_CORRELATION = 16
-# Team-mates with small scores of their own still rise and fall together.
-_TOGETHER = 0.8
+# Rivals' leads move against each other. Those of team-mates move together, even with scores of their own added.
+_TOGETHER, _BEYOND_CHANCE = 0.3, 3.3
+_OFTEN = 0.1
 _NEARLY_ALL = 0.95
 
 
@@ -77,11 +80,7 @@ def _with_equal_scores(scores: list[list[float]]) -> list[list[int]]:
     for slot, column in enumerate(zip(*scores, strict=True)):
         groups[column].append(slot)
     teams = list(groups.values())
-    if len(teams) == len(scores[0]):
-        return []
-    # Where the winner takes all, the seats that have not yet won are equal too.
-    both_have_won = len(teams) == 2 and all(any(table[team[0]] == max(table) for table in scores) for team in teams)
-    return teams if both_have_won or len(set(map(len, teams))) == 1 else []
+    return teams if len(teams) < len(scores[0]) and _could_be_teams(teams, scores) else []
 
 
 def _moving_together(scores: list[list[float]]) -> list[list[int]]:
@@ -90,19 +89,25 @@ def _moving_together(scores: list[list[float]]) -> list[list[int]]:
     columns = list(zip(*leads, strict=True))
     if len(scores) < _FEWEST_FOR_CORRELATION or any(max(column) - min(column) < 1e-9 for column in columns):
         return []
-    teams: list[list[int]] = []
+    teams, least = list[list[int]](), max(_TOGETHER, _BEYOND_CHANCE / math.sqrt(len(scores)))
     for slot, column in enumerate(columns):
-        mates = (team for team in teams if statistics.correlation(columns[team[0]], column) >= _TOGETHER)
+        mates = (team for team in teams if statistics.correlation(columns[team[0]], column) >= least)
         if team := next(mates, None):
             team.append(slot)
         else:
             teams.append([slot])
-    return teams if 1 < len(teams) < len(columns) and len(set(map(len, teams))) == 1 else []
+    return teams if 1 < len(teams) < len(columns) and _could_be_teams(teams, scores) else []
+
+
+def _could_be_teams(groups: list[list[int]], scores: list[list[float]]) -> bool:
+    """Where the winner takes all, the seats that have not yet won are alike too."""
+    firsts = (sum(max(table[slot] for slot in group) == max(table) for table in scores) for group in groups)
+    return len(set(map(len, groups))) == 1 or (len(groups) == 2 and min(firsts) >= _OFTEN * len(scores))
 
 
 def _has_dealt_teams(study: Study, table: Table) -> bool:
-    if not table.has_roles:
-        return bool(table.smaller_side) and has_two_sides(study)
+    if not table.gives_roles:
+        return bool(table.smaller_side) and not table.never_varied and has_two_sides(study)
     played = [(row.roles, row.scores) for row in table.first_rows if row.roles and row.scores]
     # Seats of one role then score alike, or seats of several roles win together.
     by_role = all(len(set(zip(roles, scores, strict=True))) == len(set(roles)) for roles, scores in played)
@@ -111,11 +116,16 @@ def _has_dealt_teams(study: Study, table: Table) -> bool:
     return by_role and two_groups and together
 
 
+def known_sides(study: Study, table: Table) -> dict[str, Rate]:
+    return table.sides if table.has_roles or has_two_sides(study) else {}
+
+
 def has_two_sides(study: Study) -> bool:
     """Whether winners and losers are sides. One loser among three could as well be the last in a race."""
     for table in study.tables:
         is_telling = table.smaller_side and table.match.seats > 3 and len(_decisive(table)) >= _FEWEST_EPISODES
-        if is_telling and all(side.won for side in table.sides.values()):
+        # A tie for the last winning place also swaps the groups' sizes, but seldom.
+        if is_telling and all(side.won > 1 and side.share >= _OFTEN for side in table.sides.values()):
             return True
     return _a_seed_keeps_its_groups(study)
 

@@ -38,5 +38,6 @@ def undecided(subject: str, tally: Tally, deals: float) -> Unchecked:
     if not tally.scored_deals:
         return Unchecked(f"{subject}: no episodes ended in time to compare. Raise --budget-seconds.")
     more = (max(tally.deals, tally.fewest_deals) if deals == math.inf else deals) * tally.match.per_deal
-    about = f"{'At least' if deals == math.inf else 'About'} {float(f'{more:.2g}'):,.0f}"
+    is_rough = deals == math.inf or tally.deals < tally.fewest_deals
+    about = f"{'At least' if is_rough else 'About'} {float(f'{more:.2g}'):,.0f}"
     return Unchecked(f"{subject}: undecided after {counted(tally.episodes, 'episode')}. {about} more would tell.")

@@ -37,8 +37,11 @@ def _comparison(duel: Duel) -> str:
         verb = "does better than"
     else:
         verb = "is not yet told from" if duel.until_same() else "does as well as"
-    figure = with_interval(duel.rate, duel.risk)
-    return f"{_subject(duel)} {verb} {duel.match.host}: it wins {figure} of the comparisons."
+    figure = f"it wins {with_interval(duel.rate, duel.risk)} of the comparisons"
+    if duel.shares_scores and duel.gain.count:
+        gain, margin = abs(duel.gain.value), duel.gain.margin
+        figure += f", and scores {gain:.3g} ± {margin:.2g} {'more' if duel.gain.value > 0 else 'less'} on average"
+    return f"{_subject(duel)} {verb} {duel.match.host}: {figure}."
 
 
 def _only_register(case: Case) -> bool:
@@ -58,7 +61,7 @@ def _only_register(case: Case) -> bool:
 )
 @on_the_study
 def skill(case: Case, study: Study) -> Iterator[Outcome]:
-    duels = [duel for duel in study.duels if duel.match.handicap != Handicap.LEAVES]
+    duels = [duel for duel in study.duels if duel.match.handicap != Handicap.LEAVES and not duel.only_forfeits]
     for duel in duels:
         if duel.scored_deals and not duel.pays:
             count = duel.episodes_to_tell()
@@ -72,17 +75,17 @@ def skill(case: Case, study: Study) -> Iterator[Outcome]:
         yield Blocked("balance.idle")
     elif _only_register(case):
         yield Unchecked(f"{_ONLY_REGISTER} Supply a player that registers something better, or worse.")
-    elif open_duels := [duel for duel in open_duels if duel.scored_deals or not duel.forfeits]:
+    elif open_duels:
         duel = min(open_duels, key=Duel.until_judged)
         yield undecided(f"Whether {_guest(duel)} does worse than {duel.match.host}", duel, duel.until_judged())
-    elif idle is None or not idle.scored_deals:
+    elif idle is None or idle.only_forfeits:
         yield Unchecked("The game voids an episode with an idle seat, so supply a weaker player to compare.")
     else:
         yield warn(_luck(idle))
 
 
 def _luck(idle: Duel) -> str:
-    message = f"Play does not show in the scores. {_comparison(idle)}"
+    message = f"Moves do not show in the scores. {_comparison(idle)}"
     if idle.changed_a_score:
         return message
     return (
@@ -111,7 +114,7 @@ def idling(case: Case, study: Study) -> Iterator[Outcome]:
         return
     for duel in (duel for duel in weakened if duel.match.handicap != Handicap.MISSES):
         harmless = duel.rate.until_below(EVEN + MATTERS, duel.risk)
-        if duel.forfeits and not duel.scored_deals:
+        if duel.only_forfeits:
             yield Seen(f"{_subject(duel)} forfeits: the game declares that it failed.")
         elif harmless and duel.until_judged():
             yield undecided(f"Whether {_guest(duel)} gains by it", duel, min(harmless, duel.until_judged()))
@@ -121,6 +124,7 @@ def idling(case: Case, study: Study) -> Iterator[Outcome]:
 
 def _gain(duel: Duel) -> str:
     if not duel.until_better():
-        return _comparison(duel)
+        also_less = " It scores less, but so do the others. If they are on its side, tag the game co-op."
+        return _comparison(duel) + (also_less if duel.gain.value < 0 else "")
     figure = with_interval(duel.draws, duel.risk)
     return f"{_subject(duel)} cannot lose: it forces a draw in {figure} of the episodes that had a winner without it."

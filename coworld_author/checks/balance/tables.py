@@ -6,14 +6,15 @@ from coworld_author.analysis.balance.rates import EVEN, Rate
 from coworld_author.analysis.balance.study import Study
 from coworld_author.analysis.balance.table import Table
 from coworld_author.analysis.balance.tally import FEW_VALUES
-from coworld_author.analysis.balance.teams import Shape, has_two_sides, shape_of
+from coworld_author.analysis.balance.teams import Shape, known_sides, shape_of
 from coworld_author.checks.balance.common import balance_check, on_the_study, percent, undecided, with_interval
 from coworld_author.evidence.terms import Need
-from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, warn
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, warn
 from coworld_author.manifest.text import counted, some_of
 
 _BOTH = {Need.STUDY_TABLES, Need.STUDY_DUELS}
 _SIDES_NAMED = 8
+_FOR_EVEN_SEATS = 600
 _SHAPES = {
     "solo": "It is a game for one, so a ladder ranks by score.",
     "co-operative": "It is co-operative: the seats share their score. A ladder gives one entrant every seat.",
@@ -61,13 +62,15 @@ def seats(case: Case, study: Study) -> Iterator[Outcome]:
         elif slots := table.uneven_seats():
             uneven.append(_edge(table, slots[0], table.edges[slots[0]]))
         elif (deals := table.until_seats_are_judged()) or table.scored_deals < table.fewest_deals:
-            yield undecided(f"{_at(table)}, whether a seat has an edge", table, deals or table.fewest_deals)
+            # A few episodes always lean some way, and so promise a quick answer that seldom comes.
+            deals = max(deals, _FOR_EVEN_SEATS - table.deals if table.deals < _FOR_EVEN_SEATS / 4 else 1)
+            yield undecided(f"{_at(table)}, whether a seat has an edge", table, deals)
         elif table.is_asymmetric:
             yield Seen(f"{_at(table)}, each seat has its own role, and no seat has an edge over one of the same role.")
         else:
             yield Seen(_most_uneven(table, table.edges, "no seat has an edge that matters. At most, "))
     if uneven:
-        alike = all(_never_varied(table) for table in tables if table.uneven_seats())
+        alike = all(table.never_varied for table in tables if table.uneven_seats())
         caveat = ["Every episode had the same scores, so this may be one game played over and over."] if alike else []
         yield warn("\n".join([*uneven, *caveat]))
     yield from _unplayed_sizes(study)
@@ -80,10 +83,6 @@ def _on_purpose(study: Study, table: Table) -> str | None:
         return "The game is tagged as asymmetric."
     shape = shape_of(study, table)
     return "Its teams are of different sizes." if shape and shape.is_uneven else None
-
-
-def _never_varied(table: Table) -> bool:
-    return not any(mean.variance for mean in table.seat_scores)
 
 
 def _most_uneven(table: Table, rates: dict[int, Rate], lead_in: str = "") -> str:
@@ -113,12 +112,13 @@ def sides(case: Case, study: Study) -> Iterator[Outcome]:
     if study.is_cooperative or not (tables := _shared_tables(study)):
         yield Skip("Nobody plays against anybody.")
         return
-    are_inferred = has_two_sides(study)
     for table in tables:
-        known = table.sides if table.has_roles or are_inferred else {}
-        losers = [name for name, rate in known.items() if table.hardly_wins(rate)]
-        waits = [table.until_side_is_judged(rate) for rate in known.values()]
-        if losers := [name for name in losers if _is_about_winning(study, table, name)]:
+        known = known_sides(study, table)
+        losers = [name for name in known if not table.until_it_hardly_wins(name)]
+        waits = [table.until_side_is_judged(name) for name in known]
+        if losers and table.uneven_seats() and table.never_varied:
+            yield Blocked("balance.seats")
+        elif losers := [name for name in losers if _is_about_winning(study, table, name)]:
             yield warn("\n".join(_hardly_wins(table, name, known[name]) for name in losers[:_SIDES_NAMED]))
         elif any(waits) or table.scored_deals < table.fewest_deals // 2:
             yield undecided(f"{_at(table)}, whether every side can win", table, max([*waits, 0]) or table.fewest_deals)
@@ -130,10 +130,11 @@ def sides(case: Case, study: Study) -> Iterator[Outcome]:
 
 
 def _is_about_winning(study: Study, table: Table, side: str) -> bool:
-    """A role that never has the top score may only be scored on a scale of its own, as a seller is beside a buyer."""
+    """In a game that is asymmetric on purpose, a role may be scored on a scale of its own, as a buyer or a seller."""
     elsewhere = (other.sides.get(side) for other in study.tables if other is not table)
-    wins_elsewhere = any(rate and rate.share > table.rare_share for rate in elsewhere)
-    return not table.has_roles or study.record.names_a_winner or len(table.score_values) <= FEW_VALUES or wins_elsewhere
+    wins_elsewhere = any(rate and rate.share > table.rare_share(side) for rate in elsewhere)
+    on_purpose = table.is_asymmetric or study.record.tagged
+    return not on_purpose or study.record.names_a_winner or len(table.score_values) <= FEW_VALUES or wins_elsewhere
 
 
 def _hardly_wins(table: Table, name: str, rate: Rate) -> str:
@@ -167,7 +168,7 @@ def teams(case: Case, study: Study) -> Iterator[Outcome]:
     elif shape.teams and not shape.layout:
         yield warn(f"{_at(table)}, the teams are {_listed(shape.teams)}, which neither `team_layout` deals.")
     yield from _other_layouts(study, shape)
-    if table.has_roles and table.sides:
+    if table.gives_roles and table.sides:
         yield Seen("The results give roles, so set `ranking.role_advantage_sigma` to rate roles apart from players.")
 
 

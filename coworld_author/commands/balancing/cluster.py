@@ -31,7 +31,7 @@ class Cluster:
     def __init__(self, client: Any, address: str, events: Events, deadline: float) -> None:
         self._client, self._address, self._events, self._deadline = client, address, events, deadline
         self._threads: int | None = None
-        self._counted_at = 0.0
+        self._counted_at, self.had_workers = 0.0, False
         self._transfers: dict[tuple[str, str], asyncio.Task[None]] = {}
 
     @classmethod
@@ -67,6 +67,7 @@ class Cluster:
             if sum(threads.values()) != self._threads:
                 self._events.say(f"Playing on {counted(len(threads), 'worker')}" if threads else "Waiting for a worker")
             self._threads, self._counted_at = sum(threads.values()), time.monotonic()
+            self.had_workers |= bool(threads)
         # Some are queued, so that no thread waits for us.
         return in_play < 1.5 * (self._threads or 0)
 

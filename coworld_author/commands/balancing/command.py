@@ -140,7 +140,9 @@ def _baseline_first(names: Sequence[str], baseline: str) -> list[str]:
 def _say_how_to_go_on(session: Session) -> None:
     run = session.run
     if run.study and run.obstacle:
-        run.obstacle += printable(f" The study goes on if you run it again with --output-dir {session.output.path}.")
+        run.obstacle += printable(
+            f" The study goes on if you run the same command with --output-dir {session.output.path}."
+        )
 
 
 @dataclass
@@ -172,8 +174,10 @@ class _Run:
             )
             streams = self._streams(study)
             await play_study(study, streams, venue, journal, session.events, deadline)
+            if cluster and not cluster.had_workers and not all(stream.is_done for stream in streams):
+                raise CannotJudgeError("No worker joined the cluster.", f"Start one: dask worker {self.scheduler}.")
         if not all(stream.is_done for stream in streams):
-            going_on = f"Run it again with --output-dir {session.output.path} to go on"
+            going_on = f"Run the same command with --output-dir {session.output.path} to go on"
             session.events.say(f"The budget of {self.budget:g} s is spent. {going_on}")
         await self._play_the_oddest_again(study, journal)
         if streams and not any(tally.scored_deals for tally in study.tallies.values()):
@@ -182,13 +186,13 @@ class _Run:
 
     async def _record(self, journal: Journal, deadline: float) -> StudyRecord:
         """That of the study in the output folder, if this is the same study."""
-        record, earlier, say = self.stage.record, journal.earlier_study(), self.session.events.say
-        if earlier and earlier.fingerprint == record.fingerprint:
+        record, say = self.stage.record, self.session.events.say
+        earlier, displaced = journal.take_up(record.fingerprint)
+        if displaced:
+            say(f"The folder held a study of another build, or with other options. That one is now in {displaced}")
+        if earlier:
             record.matches, record.comparisons = earlier.matches, earlier.comparisons
             return record
-        if earlier:
-            say("The output folder holds a study of another build, or with other options, so a new one begins")
-        journal.clear()
         if record.headless:
             say("Trying the headless mode against the real server")
             try:

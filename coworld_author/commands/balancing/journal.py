@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 
 from pydantic import ValidationError
 
@@ -11,7 +13,7 @@ from coworld_author.commands.balancing.stage import Played
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import EPISODES, MANIFEST_COPY, RUN_RECORD, Evidence
 from coworld_author.evidence.output import REPORT, TRANSCRIPT, OutputFolder, write_record
-from coworld_author.evidence.study import STUDY_RECORD, STUDY_ROWS, StudyRecord
+from coworld_author.evidence.study import EARLIER_STUDY, STUDY_RECORD, STUDY_ROWS, StudyRecord
 
 
 class Journal:
@@ -19,14 +21,25 @@ class Journal:
         self._output, self._evidence = output, evidence
         self._rows = output.path / STUDY_ROWS
 
-    def earlier_study(self) -> StudyRecord | None:
-        try:
-            return StudyRecord.model_validate_json((self._output.path / STUDY_RECORD).read_bytes())
-        except (FileNotFoundError, ValidationError):
-            return None
+    def take_up(self, fingerprint: str) -> tuple[StudyRecord | None, Path | None]:
+        """The folder's study with this fingerprint, and where the rows of another one were put.
 
-    def clear(self) -> None:
-        self._output.clear(but=[MANIFEST_COPY])
+        A mistyped option must not cost a long study, so the last that was displaced is kept, and can be gone on from.
+        """
+        folder, aside = self._output.path, self._output.path / EARLIER_STUDY
+        present, earlier = _record_in(folder), _record_in(aside)
+        if present and present.fingerprint == fingerprint:
+            return present, None
+        is_displaced = present is not None and self._rows.is_file() and self._rows.stat().st_size > 0
+        earlier = earlier if earlier and earlier.fingerprint == fingerprint else None
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".") as held:
+            _move_study(folder, Path(held))
+            self._output.clear(but=[MANIFEST_COPY])
+            if earlier:
+                _move_study(aside, folder)
+            if is_displaced:
+                _move_study(Path(held), aside)
+        return earlier, aside if is_displaced else None
 
     def open(self, record: StudyRecord) -> Study:
         """With the rows and the episodes that the folder already holds."""
@@ -70,3 +83,17 @@ class Journal:
 
 def _worth_keeping(study: Study) -> set[str]:
     return {odd.row.episode for odd in study.oddest()} | {each.episode for each in study.record.comparisons}
+
+
+def _record_in(folder: Path) -> StudyRecord | None:
+    try:
+        return StudyRecord.model_validate_json((folder / STUDY_RECORD).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+
+
+def _move_study(source: Path, target: Path) -> None:
+    target.mkdir(exist_ok=True)
+    for name in (STUDY_ROWS, STUDY_RECORD):
+        with contextlib.suppress(FileNotFoundError):
+            (source / name).replace(target / name)
