@@ -35,7 +35,9 @@ def test_unseeded_dice_fail_although_the_baseline_is_random(tmp_path, form):
     report, _ = certify_ferry(tmp_path, form, "loose-dice")
     (finding,) = report.check("seed.trajectory").findings
     assert (finding.severity, finding.episode[:-2]) == ("fail", "same-actions")
-    assert "frame 5 to seat" in finding.exhibits[0].label
+    # Among random bytes the tide is now and then taken for part of an id, and then shows first in the replay.
+    places = ["frame 5 to seat", *(["the replay, at $.tides[4]"] if form == "bytes" else [])]
+    assert any(place in finding.exhibits[0].label for place in places)
 
 
 def test_a_game_on_the_clock_is_tried_with_seats_that_do_nothing(tmp_path):
