@@ -8,6 +8,7 @@ from coworld_author._version import __version__
 if TYPE_CHECKING:
     from coworld_author.commands.balancing.command import balance
     from coworld_author.commands.certify import certify
+    from coworld_author.commands.releasing.command import release
     from coworld_author.commands.run import run
     from coworld_author.commands.validate import load, load_report, validate
     from coworld_author.commands.verify import verify
@@ -40,6 +41,7 @@ __all__ = [
     "load",
     "load_report",
     "new_project",
+    "release",
     "render",
     "run",
     "upgrade",
@@ -60,6 +62,7 @@ _HOMES = {
     "scaffold.upgrading": ("Upgrade", "upgrade"),
     "commands.balancing.command": ("balance",),
     "commands.certify": ("certify",),
+    "commands.releasing.command": ("release",),
     "commands.run": ("run",),
     "commands.validate": ("load", "load_report", "validate"),
     "commands.verify": ("verify",),

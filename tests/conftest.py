@@ -64,6 +64,13 @@ def specimen_image(docker_engine, tmp_path_factory):
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
 
+@pytest.fixture
+def both_cores(tmp_path_factory):
+    """For a whole certification in containers, which keeps a small machine busy by itself: one runs at a time."""
+    with alone(tmp_path_factory, "both-cores"):
+        yield
+
+
 @pytest.fixture(scope="session")
 def browser_path():
     try:

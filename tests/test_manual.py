@@ -27,8 +27,8 @@ def test_the_readmes_command_with_no_engine(tmp_path):
     assert "PARTIAL  pearl-rush" in done.stdout
 
 
-def test_the_readmes_command_passes_with_nothing_unchecked(docker_engine, browser_path):
-    done = run(*readme_command(), "--strict", "--format", "json", cwd=REPOSITORY)
+def test_the_readmes_command_passes_with_nothing_unchecked(docker_engine, browser_path, both_cores):
+    done = run(*readme_command(), "--strict", "--budget-seconds", 900, "--format", "json", cwd=REPOSITORY)
     doubts = [check for check in json.loads(done.stdout)["checks"] if check["status"] not in ("pass", "skip")]
     assert (done.returncode, doubts) == (0, [])
 

@@ -16,7 +16,7 @@ KeyPath = tuple[str | int, ...]
 
 NOT_JSON = object()
 RUN_BYTES = 12
-_ABSENT = "<absent>"
+ABSENT = "<absent>"
 _LARGEST_JSON = 4 * 2**20
 # Parsed, a value takes about a hundred bytes however short its text, and several documents are held at once.
 _MOST_VALUES = 250_000
@@ -98,7 +98,7 @@ def difference(
     if not found:
         return None
     path, mine, theirs = found[0]
-    shown = [value if value is _ABSENT else json.dumps(value, ensure_ascii=False)[:_SHOWN] for value in (mine, theirs)]
+    shown = [value if value is ABSENT else json.dumps(value, ensure_ascii=False)[:_SHOWN] for value in (mine, theirs)]
     return Difference(path_text(path), shown[0], shown[1], len(found) >= _MANY_VALUES, path=path)
 
 
@@ -109,12 +109,12 @@ def differing_values(
         return
     if len(path) < _DEEPEST and isinstance(one, dict) and isinstance(other, dict):
         for key in one | other:
-            mine, theirs = one.get(key, _ABSENT), other.get(key, _ABSENT)
+            mine, theirs = one.get(key, ABSENT), other.get(key, ABSENT)
             if mine != theirs and not noise.sets_aside(key, mine, theirs, in_lobby=in_lobby):
                 yield from differing_values(mine, theirs, noise, (*path, key), in_lobby=in_lobby)
     elif len(path) < _DEEPEST and isinstance(one, list) and isinstance(other, list):
         for index in range(max(len(one), len(other))):
-            mine, theirs = (items[index] if index < len(items) else _ABSENT for items in (one, other))
+            mine, theirs = (items[index] if index < len(items) else ABSENT for items in (one, other))
             yield from differing_values(mine, theirs, noise, (*path, index), in_lobby=in_lobby)
     else:
         yield path, one, other
@@ -142,7 +142,7 @@ def json_amounts(one: Any, other: Any, noise: NoisyKeys) -> Counter[KeyPath]:
 
 def _values_in(one: Any, other: Any) -> int:
     """A board may be written as one string."""
-    if isinstance(one, str) and isinstance(other, str) and _ABSENT not in (one, other):
+    if isinstance(one, str) and isinstance(other, str) and ABSENT not in (one, other):
         return max(1, sum(mine != theirs for mine, theirs in zip(one, other, strict=False)) // _LETTERS_A_VALUE)
     return 1
 

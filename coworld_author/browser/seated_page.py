@@ -55,7 +55,7 @@ class _Sitting:
             if not (heard := Heard(message.head, self._mask, live.profile)).is_small_talk:
                 self._heard.add(heard)
             if self._turn.has_come(self._heard) and live.all_joined():
-                self._turn_at = live.now()
+                self._turn_at, live.is_being_looked_at = live.now(), not self._drawn.is_set()
         elif sender == "game" and self._turn_at is not None and live.now() - self._turn_at > _BURST_SECONDS:
             await self._drawn.wait()
         return [message]
@@ -67,7 +67,7 @@ class _Sitting:
         finally:
             # The game may end first, and that cancels us.
             self._drawn.set()
-            live.has_shown_enough = True
+            live.has_shown_enough, live.is_being_looked_at = True, False
             save_visits(live.folder, self._watcher.browser.version, {"in-play": self._visit})
 
     async def _visit_once(self) -> Visit:

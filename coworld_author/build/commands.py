@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -82,6 +83,13 @@ class Commands:
                 remedy = "Run it by hand to see what it waits for. A Docker engine may need a restart."
                 raise CannotJudgeError(f"`{_name_of(command)}` gave no answer within {seconds:g} s.", remedy)
             return Finished(code, _end_of(output).strip(), _end_of(errors))
+
+    def git(self, folder: Path, *arguments: str) -> str | None:
+        """What git answers in that folder; None if it refuses, or is not installed."""
+        if shutil.which("git") is None:
+            return None
+        answer = self.ask(["git", "-C", str(folder), *arguments])
+        return answer.output if answer.code == 0 else None
 
     def check_stop(self) -> None:
         if self.stop.is_set():

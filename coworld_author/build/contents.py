@@ -22,13 +22,22 @@ def require_hook(manifest: Manifest, project: Path) -> None:
 
 
 def stage_contents(
-    manifest: Manifest, project: Path, staging: Path, commands: Commands, progress: Callable[[str], None]
+    manifest: Manifest,
+    project: Path,
+    staging: Path,
+    commands: Commands,
+    progress: Callable[[str], None],
+    *,
+    is_built: bool,
 ) -> list[PurePosixPath]:
     """Write the contents into `staging`, and return the path of each within it."""
     outputs = []
     if (bundle := _bundle(manifest)) is not None:
-        progress("Building the replay viewer")
-        _build_viewer(project, staging, bundle, commands)
+        if is_built:
+            _copy_viewer(project, staging, bundle)
+        else:
+            progress("Building the replay viewer")
+            _build_viewer(project, staging, bundle, commands)
         outputs.append(PurePosixPath(bundle))
     # After the hook, which some projects also use to compile their players.
     for file in dict.fromkeys(player.file for player in manifest.player if player.file and not is_digest(player.file)):
@@ -49,6 +58,13 @@ def stage_contents(
 def _bundle(manifest: Manifest) -> str | None:
     viewer = manifest.game.replay_viewer
     return None if viewer is None or is_digest(viewer.bundle) else viewer.bundle
+
+
+def _copy_viewer(package: Path, staging: Path, bundle: str) -> None:
+    viewer = package_files.inspect_path(package / bundle, within=package)
+    if fault := package_files.viewer_fault(viewer):
+        raise BuildError(f"The viewer bundle {bundle} {fault}.", "Put it beside the manifest, with its index.html.")
+    _copy(viewer, staging / bundle)
 
 
 def _build_viewer(project: Path, staging: Path, bundle: str, commands: Commands) -> None:

@@ -75,7 +75,7 @@ def _try_lock(descriptor: int) -> bool:
 
 def publish(staging: Path, destination: Path, outputs: list[PurePosixPath]) -> Path | None:
     """Move the staged manifest and `outputs` into place. Return the folder of any files that were set aside."""
-    earlier, written = _read_ledger(destination), _hashes(staging)
+    earlier, written = _read_ledger(destination), file_hashes(staging)
     (staging / LEDGER).write_text(json.dumps(written, indent=2) + "\n", encoding="utf-8")
     arriving = [*_outermost(outputs, staging), LEDGER, MANIFEST_NAME]
     for name in arriving:
@@ -86,7 +86,7 @@ def publish(staging: Path, destination: Path, outputs: list[PurePosixPath]) -> P
     stale = [
         name
         for name, digest in earlier.items()
-        if name not in written and _is_plainly_inside(destination, name) and _hash(destination / name) == digest
+        if name not in written and _is_plainly_inside(destination, name) and file_hash(destination / name) == digest
     ]
     (destination / REPLACED).mkdir(exist_ok=True)
     aside = Path(tempfile.mkdtemp(prefix="", dir=destination / REPLACED))
@@ -96,7 +96,7 @@ def publish(staging: Path, destination: Path, outputs: list[PurePosixPath]) -> P
             [(destination / name, aside / name) for name in dict.fromkeys([*reversed(arriving), *stale])]
             + [(staging / name, destination / name) for name in arriving]
         )
-        for name, digest in _hashes(aside).items():
+        for name, digest in file_hashes(aside).items():
             if name == LEDGER or digest in (earlier.get(name), written.get(name)):
                 (aside / name).unlink()
         for name in stale:
@@ -153,12 +153,12 @@ def _read_ledger(destination: Path) -> dict[str, str]:
     return {name: hashed for name, hashed in ledger.items() if isinstance(hashed, str)} if type(ledger) is dict else {}
 
 
-def _hashes(root: Path) -> dict[str, str]:
+def file_hashes(root: Path) -> dict[str, str]:
     files = sorted(Path(folder, name) for folder, _, names in os.walk(root) for name in names)
-    return {file.relative_to(root).as_posix(): digest for file in files if (digest := _hash(file))}
+    return {file.relative_to(root).as_posix(): digest for file in files if (digest := file_hash(file))}
 
 
-def _hash(path: Path) -> str | None:
+def file_hash(path: Path) -> str | None:
     if os.path.islink(path) or not os.path.isfile(path):
         return None
     with path.open("rb") as file:

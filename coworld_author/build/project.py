@@ -3,10 +3,9 @@
 import copy
 import json
 import re
-import shutil
 import threading
 from collections.abc import Callable, Iterable
-from functools import reduce
+from functools import partial, reduce
 from operator import getitem
 from pathlib import Path
 from typing import Any
@@ -43,27 +42,33 @@ def build_project(
     with_images: bool = True,
     progress: Callable[[str], None],
     stop: threading.Event | None = None,
+    takes_built: bool = False,
 ) -> Path:
     """Build a template into `destination`, and return the path of the built manifest.
+
+    With `takes_built`, a manifest that is built already is copied, with its version set and its images pinned.
 
     Without images, Docker is not needed and placeholders become their services' image names. `progress` may be called
     from other threads. On the main thread, SIGINT and SIGTERM end the child processes and then take their usual
     course. From another thread, pass a fresh `stop` and set it: the build then raises `commands.Stopped`. A failed
     image build sets it too.
     """
-    manifest, project = _buildable(source, destination)
-    version = _checked_version(version if version is not None else manifest.game.version or DEFAULT_VERSION)
+    manifest, project = _buildable(source, destination, takes_built)
+    version = checked_version(version if version is not None else manifest.game.version or DEFAULT_VERSION)
     commands = Commands(stop or threading.Event())
     try:
         with stopping_on_signals(commands.stop):
-            require_hook(manifest, project)
+            if source.is_template:
+                require_hook(manifest, project)
             changes = _image_changes(source, manifest, with_images, commands, progress)
             urls = {(*path, "source_url"): role.source_url for path, role in manifest.roles() if role.source_url}
             pinned = pinned_source_urls(urls.values(), project, commands)
             changes |= {path: pinned[url] for path, url in urls.items() if url in pinned}
             # Staged only now, so that the staging folder is never part of a build context.
             with staging_area(destination.resolve(), commands) as staging:
-                outputs = stage_contents(manifest, project, staging, commands, progress)
+                outputs = stage_contents(
+                    manifest, project, staging, commands, progress, is_built=not source.is_template
+                )
                 (staging / MANIFEST_NAME).write_bytes(_built_manifest(source.document, version, changes))
                 commands.check_stop()
                 if aside := publish(staging, destination.resolve(), outputs):
@@ -76,21 +81,21 @@ def build_project(
     return destination / MANIFEST_NAME
 
 
-def _buildable(source: ManifestSource, destination: Path) -> tuple[Manifest, Path]:
+def _buildable(source: ManifestSource, destination: Path, takes_built: bool) -> tuple[Manifest, Path]:
     if source.manifest is None:
         raise refusal(f"{source.name} cannot be built.", source.problems)
-    if not source.is_template or source.project is None:
+    if not (source.is_template or takes_built) or source.folder is None:
         raise UsageError(
             f"{source.name} is not a template in a project folder, so there is nothing to build.",
             "Give the project's folder. A template has no game.version, and names its images as {{SERVICE_IMAGE}}.",
         )
-    project = source.project.resolve()
+    project = source.folder.resolve()
     if project.is_relative_to(destination.resolve()):
         raise UsageError(f"Building into {destination} would overwrite the project.", "Build into a folder of its own.")
     return source.manifest, project
 
 
-def _checked_version(version: str) -> str:
+def checked_version(version: str) -> str:
     try:
         Version(version)
     except ValueError:
@@ -101,7 +106,7 @@ def _checked_version(version: str) -> str:
 def _image_changes(
     source: ManifestSource, manifest: Manifest, with_images: bool, commands: Commands, progress: Callable[[str], None]
 ) -> dict[JsonPath, str]:
-    compose = source.compose
+    compose = source.compose if source.is_template else None
     if compose and compose.borrows and with_images:
         compose = resolved_by_compose(compose, commands)
     matched = match_images(source, manifest, compose)
@@ -143,13 +148,9 @@ def _built_manifest(template: Any, version: str, changes: dict[JsonPath, str]) -
 def pinned_source_urls(urls: Iterable[str], project: Path, commands: Commands) -> dict[str, str]:
     """Map each URL that names a branch of the project's own `origin` to the same URL at a commit."""
     sources = [source for url in set(urls) if (source := _SOURCE.match(url)) and not _COMMIT.match(source["rest"])]
-    if not sources or shutil.which("git") is None:
+    if not sources:
         return {}
-
-    def git(*arguments: str) -> str | None:
-        answer = commands.ask(["git", "-C", str(project), *arguments])
-        return answer.output if answer.code == 0 else None
-
+    git = partial(commands.git, project)
     origin = _REMOTE.fullmatch(git("remote", "get-url", "origin") or "")
     head = git("rev-parse", "--verify", "HEAD") if origin else None
     if origin is None or head is None:

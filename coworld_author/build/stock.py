@@ -17,6 +17,7 @@ from typing import IO
 
 from pydantic import BaseModel, ValidationError
 
+from coworld_author.build import archives
 from coworld_author.build.commands import Commands
 from coworld_author.errors import CannotJudgeError
 from coworld_author.evidence.cache import cache_folder
@@ -135,7 +136,7 @@ def remove_images(commands: Commands) -> Clearance:
     for note in notes:
         reason = _who_needs(note)
         if reason is None:
-            still_ours = note.built_as and _id_of(note.built_as, commands) == note.image_id
+            still_ours = note.built_as and archives.image_id(note.built_as, commands) == note.image_id
             reason = _remove(note, [note.tag, str(note.built_as)] if still_ours else [note.tag], commands)
         if reason:
             clearance.kept.append(f"Kept {note.tag}: {reason}.")
@@ -153,10 +154,6 @@ def _who_needs(note: _Note) -> str | None:
             if json.dumps(note.tag).encode() in manifest.read_bytes():
                 return f"{manifest} names it"
     return None
-
-
-def _id_of(name: str, commands: Commands) -> str:
-    return commands.ask(["docker", "image", "inspect", "--format", "{{.Id}}", "--", name]).output
 
 
 def _remove(note: _Note, names: list[str], commands: Commands) -> str | None:

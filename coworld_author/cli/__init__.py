@@ -21,6 +21,7 @@ _HOMES = {
     **dict.fromkeys(("validate", "build"), "project"),
     **dict.fromkeys(("certify", "run", "play", "replay"), "playing"),
     "balance": "balance",
+    "release": "release",
     "verify": "verify",
     "explain": "project",
     **dict.fromkeys(("doctor", "clean"), "machine"),
@@ -80,7 +81,7 @@ def _complain(message: str, remedy: str | None) -> None:
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="coworld-author")
 def main() -> None:
-    """Scaffold, validate, certify and verify Coworld games."""
+    """Scaffold, validate, certify, release and verify Coworld games."""
     _provide_a_home()
     if os.environ.get("NO_COLOR"):
         click.get_current_context().color = False

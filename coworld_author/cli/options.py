@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import click
 
-from coworld_author.defaults import DEFAULT_TIMEOUT_SECONDS
+from coworld_author.defaults import DEFAULT_SERVER, DEFAULT_TIMEOUT_SECONDS
 from coworld_author.errors import UsageError
 from coworld_author.report.formats import FORMATS, Format, render
 from coworld_author.runtimes.registry import RUNTIME_CHOICES
@@ -83,6 +83,20 @@ playing_options = _together(
     ),
     click.option("--model-name", metavar="NAME", help="The endpoint's own name for the model.  [default: the slug]"),
 )
+server_option = click.option(
+    "--server", default=DEFAULT_SERVER, show_default=True, metavar="URL", help="The platform's API."
+)
+attest_options = _together(
+    click.option(
+        "--attest",
+        multiple=True,
+        type=click.Choice(["replay-watched", "docs-read"]),
+        help="Record that you did this yourself. Repeatable.",
+    ),
+    click.option(
+        "--attested-by", metavar="NAME", help="Who attests.  [default: your Softmax name; offline, your login]"
+    ),
+)
 open_browser_option = click.option(
     "--open-browser/--no-open-browser", default=None, help="Open the page.  [default: on a desktop terminal]"
 )
@@ -116,6 +130,22 @@ def _secret_env(given: tuple[str, ...]) -> dict[str, str]:
             )
         secrets[name] = value if has_value else os.environ[name]
     return secrets
+
+
+def confirmation(yes: bool, question: str) -> bool | Callable[[str], bool]:
+    """For a command's `confirm`: false when there is neither --yes nor a terminal to ask at."""
+
+    def ask(plan: str) -> bool:
+        from coworld_author.report.untrusted import inert
+
+        click.echo(inert(plan), err=True)
+        try:
+            return click.confirm(question, err=True)
+        except click.Abort:
+            click.echo(err=True)
+            return False
+
+    return yes or (ask if sys.stdin and sys.stdin.isatty() else False)
 
 
 def finish(report: "Report", format_name: Format, strict: bool, open_report: bool | None = False) -> NoReturn:

@@ -47,6 +47,11 @@ if TYPE_CHECKING:
     metavar="SECONDS",
     help="Then go on for this long with new seeds, configs and wrong moves.",
 )
+@click.option(
+    "--against",
+    metavar="PREVIOUS",
+    help="Also compare with the last version: its built manifest, its output folder, or a git revision.",
+)
 @click.option("--scenario", "scenarios", multiple=True, metavar="NAME", help="Play only this episode. Repeatable.")
 @playing_options
 @judging_options
@@ -64,6 +69,11 @@ def certify_command(
     if watch:
         from coworld_author.cli.watching import keep_certifying
 
+        against, folder = options["against"], options["output_dir"]
+        if against and folder and Path(against).resolve().is_relative_to(Path(folder).resolve()):
+            raise UsageError(
+                "--watch would overwrite the version that --against names.", "Choose another --output-dir."
+            )
         keep_certifying(path, format_name, open_report, strict=strict, **options)
     with shown_progress() as progress:
         report = certify(path, strict=strict, progress=progress, **options)

@@ -1,14 +1,21 @@
 """`coworld-author verify`."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
-from coworld_author.cli.options import ANY_PATH, finish, judging_options, output_options
-from coworld_author.defaults import DEFAULT_EPISODES, DEFAULT_JOBS, DEFAULT_SERVER, DEFAULT_WAIT_SECONDS
+from coworld_author.cli.options import (
+    ANY_PATH,
+    attest_options,
+    confirmation,
+    finish,
+    judging_options,
+    output_options,
+    server_option,
+)
+from coworld_author.defaults import DEFAULT_EPISODES, DEFAULT_JOBS, DEFAULT_WAIT_SECONDS
 from coworld_author.errors import UsageError
 from coworld_author.report.formats import Format
 
@@ -33,15 +40,9 @@ _FOR_SAVED_EVIDENCE = ("attest", "attested_by", "select", "ignore", "output_dir"
 @click.option("--wait", is_flag=True, help="Wait for pending hosted work, instead of exiting with 3.")
 @click.option("--league", metavar="ID", help="Also check that this league is funded and plays the release.")
 @click.option("--manifest", type=ANY_PATH, help="Also check that the release is this built manifest's package.")
-@click.option(
-    "--attest",
-    multiple=True,
-    type=click.Choice(["replay-watched", "docs-read"]),
-    help="Record that you did this yourself. Repeatable.",
-)
-@click.option("--attested-by", metavar="NAME", help="Who attests.  [default: your Softmax name; offline, your login]")
+@attest_options
 @click.option("--evidence", type=ANY_PATH, metavar="DIR", help="Judge an earlier output folder again, offline.")
-@click.option("--server", default=DEFAULT_SERVER, show_default=True, metavar="URL", help="The platform's API.")
+@server_option
 @click.option("--jobs", "-j", default=DEFAULT_JOBS, show_default=True, help="Episodes to download side by side.")
 @click.option("--timeout-seconds", default=DEFAULT_WAIT_SECONDS, show_default=True, help="The longest wait.")
 @judging_options
@@ -59,6 +60,8 @@ def verify_command(
 
     Nothing is created or spent without --run. The token is $COWORLD_AUTHOR_TOKEN, or what `softmax login` saved.
     """
+    from coworld_author.hosted.credentials import token_kept_back
+
     if evidence is not None:
         from coworld_author.commands.verify_saved import verify_evidence
 
@@ -70,9 +73,10 @@ def verify_command(
         from coworld_author.cli.progress import PlainProgress
         from coworld_author.commands.verify import verify
 
-        confirm = yes or (_ask if sys.stdin and sys.stdin.isatty() else False)
+        confirm = confirmation(yes, "Create them?")
         report = verify(target, confirm=confirm, strict=strict, progress=PlainProgress(), **options)
-    finish(report, format_name, strict, open_report)
+    with token_kept_back():  # It may start the user's browser.
+        finish(report, format_name, strict, open_report)
 
 
 def _refuse_online_options(names: set[str]) -> None:
@@ -81,14 +85,3 @@ def _refuse_online_options(names: set[str]) -> None:
         if option.name in names - {"server"} and context.get_parameter_source(option.name) != ParameterSource.DEFAULT:
             shown = "an id" if option.name == "target" else option.opts[0]
             raise UsageError(f"--evidence judges what is in the folder, so {shown} cannot go with it.")
-
-
-def _ask(plan: str) -> bool:
-    from coworld_author.report.untrusted import inert
-
-    click.echo(inert(plan), err=True)
-    try:
-        return click.confirm("Create them?", err=True)
-    except click.Abort:
-        click.echo(err=True)
-        return False

@@ -68,6 +68,7 @@ class Browsing:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self._session.events.listeners.remove(self._hear)
         for watch in self._watches.values():
             watch.cancel()
         await asyncio.gather(*self._watches.values(), return_exceptions=True)
@@ -137,6 +138,12 @@ class Browsing:
         for episode, visits in seen.items():
             visits.update(await self._with_plain_text(episode, visits.get("model-text")))
             save_visits(episode.folder, self._browser.version, visits)
+
+    async def play_through(self, episode: Episode) -> Visit | None:
+        """Open one more replay, and write down what was seen."""
+        visits = await self._visits(Need.VIEWER_ENDINGS, episode)
+        save_visits(episode.folder, self._browser.version, visits)
+        return visits.get("ending")
 
     async def _with_plain_text(self, episode: Episode, visit: Visit | None) -> Visits:
         """The control of a visit that the model's text may have spoiled."""

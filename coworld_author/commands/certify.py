@@ -8,6 +8,7 @@ import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from coworld_author.commands.interruption import run_to_the_end
 from coworld_author.commands.model_option import open_model
@@ -26,9 +27,9 @@ from coworld_author.harness.servers import ask_commissioner, serve_replay
 from coworld_author.harness.sidecar.address import address_of
 from coworld_author.judge.declaration import Case, Command
 from coworld_author.judge.engine import fault_before_play
-from coworld_author.judge.registry import Selection
+from coworld_author.judge.registry import Selection, Wanted
 from coworld_author.manifest.settings import load_settings
-from coworld_author.manifest.source import load_source
+from coworld_author.manifest.source import ManifestSource, load_source
 from coworld_author.report.record import Report
 from coworld_author.runtimes.registry import RuntimeChoice, require_known_runtime, runtimes_to_try
 from coworld_author.scenarios.choosing import Chosen, choose, origin_of, require_known_names
@@ -37,6 +38,9 @@ from coworld_author.scenarios.exploring import EXPLORED_KINDS, asked_for
 from coworld_author.scenarios.maker import Planned, PlanOptions
 from coworld_author.scenarios.plan import HostedPlan, smoke_scenario
 from coworld_author.scenarios.saved_cases import save_cases
+
+if TYPE_CHECKING:
+    from coworld_author.commands.comparing.previous import Previous
 
 _THREAD_TURN_SECONDS = 0.0005
 
@@ -52,6 +56,7 @@ def certify(
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
     budget_seconds: float | None = None,
     explore_seconds: float | None = None,
+    against: str | os.PathLike[str] | None = None,
     scenarios: Sequence[str] = (),
     secret_env: Mapping[str, str] | None = None,
     model: str | None = None,
@@ -67,6 +72,9 @@ def certify(
     The report, the transcript and the evidence are written under `output_dir`. No engine, a full disk or an
     interruption is the report's `obstacle`; only wrong arguments and an unusable output folder raise.
 
+    `against` is the previous version, for the `compat` checks: a built or downloaded manifest, an earlier output
+    folder, or a git revision of the project.
+
     `model` is the URL of a real endpoint for model calls, and `model_name` its own name for the model. An endpoint or
     a recording that is known to be unusable before play raises too.
     """
@@ -81,7 +89,7 @@ def certify(
     command: Command = "quick" if quick else "certify"
     source, selection = load_source(Path(path)), Selection(select, ignore)
     names = [origin_of(name) for name in listed(scenarios)]
-    wanted = selection.wanted(command)
+    wanted = _wanted(selection, command, compares=against is not None)
     if explore_seconds:
         _require_something_to_explore(quick, names, wanted.kinds)
     invocation = command_line(
@@ -90,6 +98,7 @@ def certify(
         quick=quick,
         online=online,
         watch_to_end=watch_to_end,
+        against=None if against is None else os.fspath(against),
         **playing_flags(runtime, timeout_seconds, secret_env),
     )
     settings = load_settings(source.project)
@@ -100,31 +109,64 @@ def certify(
         if names:
             require_known_names(_plan(case, timeout_seconds, names), names)
         real_model = None if quick else open_model(source, settings, address)
-    session = Session(command, source, settings, output_for(source, output_dir), progress, invocation, real_model)
-    session.run.strict = strict
-    with session.collecting():
-        if online and source.manifest and Need.LINKS in wanted.needs:
-            from coworld_author.commands.links import look_up_links
+    with _previous_version(against, source) as previous:
+        session = Session(command, source, settings, output_for(source, output_dir), progress, invocation, real_model)
+        session.run.strict, session.run.previous = strict, previous.record if previous else None
+        with session.collecting(), contextlib.ExitStack() as closing:
+            if online and source.manifest and Need.LINKS in wanted.needs:
+                from coworld_author.commands.links import look_up_links
 
-            session.run.links = look_up_links(source.manifest)
-        if plays:
-            require_playable(session.case)
-            session.preparation.prepare(runtime, needs=wanted.needs)
-            chosen = choose(_plan(session.case, timeout_seconds, names, explore_seconds), names, wanted.kinds)
-            session.run.unplayed += chosen.unplayed
-            context = session.context(
-                timeout_seconds, secret_env, starts_game=bool(chosen.scenarios or chosen.experiments)
-            )
-            session.events.emit(Prepared(Capability.IMAGES in context.capabilities))
-            context.deadline = context.clock() + (budget_seconds or max(DEFAULT_BUDGET_SECONDS, 2 * timeout_seconds))
-            context.deadline += explore_seconds or 0
-            threading.Thread(target=_load_what_comes_later, args=(quick,), daemon=True).start()
-            jobs = jobs or _default_jobs(context)
-            with _short_turns_for_threads():
-                run_to_the_end(_collect(session, context, chosen, wanted.needs, jobs, watch_to_end))
-            if project := source.project or source.folder:
-                save_cases(project, session.evidence, context.manifest, context.profile)
-    return session.conclude(selection)
+                session.run.links = look_up_links(source.manifest)
+            if plays:
+                require_playable(session.case)
+                comparing = None
+                if previous and Need.PREVIOUS in wanted.needs:
+                    from coworld_author.commands.comparing.playing import Comparing
+
+                    comparing = closing.enter_context(contextlib.closing(Comparing(session, previous)))
+                    comparing.prepare(runtimes_to_try(runtime, source, settings.settings, supplied_players=False)[0])
+                session.preparation.prepare(runtime, needs=wanted.needs)
+                chosen = choose(_plan(session.case, timeout_seconds, names, explore_seconds), names, wanted.kinds)
+                session.run.unplayed += chosen.unplayed
+                starts_game = bool(chosen.scenarios or chosen.experiments or comparing)
+                context = session.context(timeout_seconds, secret_env, starts_game=starts_game)
+                session.events.emit(Prepared(Capability.IMAGES in context.capabilities))
+                budget = budget_seconds or max(DEFAULT_BUDGET_SECONDS, 2 * timeout_seconds)
+                context.deadline = context.clock() + budget + (explore_seconds or 0)
+                threading.Thread(target=_load_what_comes_later, args=(quick,), daemon=True).start()
+
+                async def play(jobs: int) -> None:
+                    """In one event loop, to which the context's locks and clients are bound."""
+                    await _collect(session, context, chosen, wanted.needs, jobs, watch_to_end)
+                    if project := source.project or source.folder:
+                        save_cases(project, session.evidence, context.manifest, context.profile)
+                    if comparing and not session.run.obstacle:
+                        await comparing.play(context, wanted.needs, jobs, budget)
+
+                with _short_turns_for_threads():
+                    run_to_the_end(play(jobs or _default_jobs(context)))
+        return session.conclude(selection)
+
+
+def _wanted(selection: Selection, command: Command, *, compares: bool) -> Wanted:
+    if compares and command == "quick":
+        raise UsageError("--against plays more episodes, and --quick plays only one.", "Leave one of them out.")
+    wanted = selection.wanted(command)
+    if compares:
+        return wanted
+    if all(check.family == "compat" for check in selection.chosen(command)):
+        raise UsageError("The compat checks compare two versions.", "Name the previous one with --against.")
+    return replace(wanted, needs=wanted.needs - {Need.PREVIOUS, Need.PREVIOUS_REPLAY})
+
+
+def _previous_version(
+    against: str | os.PathLike[str] | None, source: ManifestSource
+) -> "contextlib.AbstractContextManager[Previous | None]":
+    if against is None:
+        return contextlib.nullcontext()
+    from coworld_author.commands.comparing.previous import previous_version
+
+    return previous_version(os.fspath(against), source)
 
 
 def _require_something_to_explore(quick: bool, names: Sequence[str], kinds: Collection[Kind]) -> None:

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import subprocess
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ import docker
 from docker.errors import APIError
 
 from coworld_author.browser.chromium import find_browser, install_command
+from coworld_author.build.archives import CANNOT_PUSH, CANNOT_PUSH_REMEDY, writes_an_index
+from coworld_author.build.commands import Commands
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.hosted.client import server_address
 from coworld_author.hosted.credentials import find_token
@@ -30,7 +33,7 @@ _NEEDS_THE_ENGINE = "Not looked at, because there is no engine to ask."
 
 @dataclass(frozen=True)
 class Diagnosis:
-    id: Literal["engine", "architecture", "base-image", "browser", "credential"]
+    id: Literal["engine", "architecture", "base-image", "push", "browser", "credential"]
     status: Literal["pass", "warn", "fail", "unchecked"]
     """`fail` stops `build` and `certify --runtime docker`; `warn` holds back only a part of the work."""
     message: str
@@ -54,12 +57,25 @@ def _docker(source: ManifestSource | None) -> list[Diagnosis]:
             api.timeout = _ANSWER_SECONDS
             version = api.version()
             images = [_base_image(api, name) for name in dict.fromkeys(_base_images(source))]
-            return [_engine(version["Version"]), _architecture(f"{version['Os']}/{version['Arch']}"), *images]
+            platform = _architecture(f"{version['Os']}/{version['Arch']}")
+            return [_engine(version["Version"]), platform, *images, _push()]
     except CannotJudgeError as error:
         engine = Diagnosis("engine", "fail", error.message, error.remedy)
     except ENGINE_ERRORS as error:
         engine = Diagnosis("engine", "fail", f"The engine failed: {explain(error)}.", "Restart Docker.")
-    return [engine, *(Diagnosis(name, "unchecked", _NEEDS_THE_ENGINE) for name in ("architecture", "base-image"))]
+    unasked = (Diagnosis(name, "unchecked", _NEEDS_THE_ENGINE) for name in ("architecture", "base-image", "push"))
+    return [engine, *unasked]
+
+
+def _push() -> Diagnosis:
+    can_push = None
+    with contextlib.suppress(OSError, CannotJudgeError):
+        can_push = writes_an_index(Commands(threading.Event()))
+    if can_push is None:
+        return Diagnosis("push", "unchecked", "The `docker` command could not save an image to look at.")
+    if can_push:
+        return Diagnosis("push", "pass", "The engine saves images in the form that the official CLI pushes.")
+    return Diagnosis("push", "warn", f"{CANNOT_PUSH} Only `release` pushes.", CANNOT_PUSH_REMEDY)
 
 
 def _engine(version: str) -> Diagnosis:
@@ -133,5 +149,5 @@ def _credential(server: str) -> Diagnosis:
     try:
         find_token(server)
     except CannotJudgeError as error:
-        return Diagnosis("credential", "warn", f"{error.message} Only `verify` needs one.", error.remedy)
+        return Diagnosis("credential", "warn", f"{error.message} Only `release` and `verify` need one.", error.remedy)
     return Diagnosis("credential", "pass", f"There is a token for {server}; it was not tried.")

@@ -4,7 +4,8 @@ import contextlib
 import hashlib
 import threading
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,6 +24,17 @@ from coworld_author.runtimes.leases import sweep
 from coworld_author.runtimes.registry import RuntimeChoice, backend_named, capabilities_of, runtimes_to_try
 
 _SEE_VALIDATE = "`coworld-author validate` shows where."
+_BUILT: ContextVar[Path | None] = ContextVar("built manifest", default=None)
+
+
+@contextlib.contextmanager
+def already_built(manifest: Path) -> Iterator[None]:
+    """In this block, the run whose output folder holds this package plays it, and builds no other."""
+    before = _BUILT.set(manifest)
+    try:
+        yield
+    finally:
+        _BUILT.reset(before)
 
 
 def require_playable(case: Case) -> None:
@@ -55,6 +67,10 @@ class Preparation:
     runtime: Runtime | None = None
     _backend: Backend | None = None
     _sweeper: threading.Thread | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if (manifest := _BUILT.get()) and manifest.parent == self.folder / PACKAGE:
+            self.built = load_source(manifest)
 
     def prepare(
         self,
@@ -108,6 +124,9 @@ class Preparation:
         return self._backend
 
     def build(self, *, with_images: bool) -> ManifestSource:
+        if self.built and self.built is not self.source:
+            self.run.build = self.run.build or BuildRecord(ok=True)
+            return self.built
         if not self.source.is_template:
             self.built = self.source
             return self.built

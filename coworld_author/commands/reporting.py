@@ -9,7 +9,7 @@ from coworld_author.checks.hosted.checklist import add_symptoms, checklist_of
 from coworld_author.evidence.episode import RESULTS, Episode
 from coworld_author.evidence.folder import RUN_RECORD, Collected, Evidence, RunRecord
 from coworld_author.evidence.output import CHECKLIST, REPORT, TRANSCRIPT, write_atomically, write_record
-from coworld_author.evidence.terms import Role
+from coworld_author.evidence.terms import Kind, Role
 from coworld_author.judge.declaration import DECLARED, Case
 from coworld_author.judge.engine import judge, official_steps, unreported_cause, verdict_of
 from coworld_author.judge.registry import Selection
@@ -68,20 +68,32 @@ def note_what_is_judged(case: Case, selection: Selection) -> None:
 
 def write_outputs(report: Report, evidence: Evidence) -> None:
     """A disk that cannot take them becomes the report's obstacle."""
-    from coworld_author.report.transcript import render_transcript
-
     try:
         evidence.seal()
         write_record(evidence.folder / RUN_RECORD, evidence.run)
+    except OSError as error:
+        _note_unwritten(report, error)
+    else:
+        write_report(report, evidence)
+
+
+def write_report(report: Report, evidence: Evidence) -> None:
+    from coworld_author.report.transcript import render_transcript
+
+    try:
         write_record(evidence.folder / REPORT, report)
         write_atomically(evidence.folder / TRANSCRIPT, render_transcript(report, evidence).encode(errors="replace"))
-        if report.checklist:
+        if report.checklist or report.release:
             write_atomically(evidence.folder / CHECKLIST, release_note(report).encode(errors="replace"))
     except OSError as error:
-        report.obstacle = report.obstacle or disk_trouble(error)
-        report.output_dir = None
-        if report.verdict == "pass":
-            report.verdict = "partial"
+        _note_unwritten(report, error)
+
+
+def _note_unwritten(report: Report, error: OSError) -> None:
+    report.obstacle = report.obstacle or disk_trouble(error)
+    report.output_dir = None
+    if report.verdict == "pass":
+        report.verdict = "partial"
 
 
 def summary_of(episode: Episode) -> EpisodeSummary:
@@ -111,6 +123,7 @@ def _add_reproduce_commands(results: list[CheckResult], evidence: Evidence) -> N
             arguments = [*evidence.run.invocation, "--select", result.id]
             # A check that compares episodes needs all of them, and selecting it plays those.
             alone = not check.compares or check.kinds.isdisjoint(kinds.get(finding.episode or "", ()))
+            alone = alone and Kind.COMPAT not in kinds.get(finding.episode or "", ())
             if finding.scenario and evidence.run.command in ("certify", "run") and alone:
                 arguments += ["--scenario", finding.scenario]
             finding.reproduce = finding.reproduce or shlex.join(arguments)
@@ -130,6 +143,7 @@ def _provenance(case: Case, run: RunRecord) -> dict[str, str]:
         "manifest": case.source.name,
         "manifest sha256": run.manifest_sha256,
         "game version": built.game.version if built else None,
+        "compared with": run.previous and " ".join(filter(None, (run.previous.label, run.previous.version))),
         "server": run.hosted and run.hosted.server,
         "release": run.hosted and run.hosted.coworld_id,
         "requests": run.hosted and ", ".join(request.id for request in run.hosted.requests),
@@ -140,7 +154,7 @@ def _provenance(case: Case, run: RunRecord) -> dict[str, str]:
         "coworld-author": __version__,
         "python": platform.python_version(),
         "started": run.started,
-        "build time": f"{run.build.seconds:.1f} s" if run.build and run.build.ok else None,
+        "build time": f"{run.build.seconds:.1f} s" if run.build and run.build.ok and run.build.seconds else None,
         "total time": f"{run.seconds:.1f} s",
     }
     return {name: value for name, value in facts.items() if isinstance(value, str) and value}

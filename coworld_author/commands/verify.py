@@ -28,7 +28,7 @@ from coworld_author.evidence.output import OutputFolder, runs_folder, write_atom
 from coworld_author.harness.events import Listener
 from coworld_author.hosted.client import server_address
 from coworld_author.hosted.collection import Collection
-from coworld_author.hosted.credentials import find_token
+from coworld_author.hosted.credentials import find_token, token_kept_back
 from coworld_author.hosted.orders import RunOptions
 from coworld_author.hosted.release import load_built
 from coworld_author.hosted.upload import UPLOAD_CHECKS
@@ -53,6 +53,7 @@ def verify(
     wait: bool = False,
     league: str | None = None,
     manifest: str | os.PathLike[str] | None = None,
+    project: str | os.PathLike[str] | None = None,
     attest: Sequence[Attestable] = (),
     attested_by: str | None = None,
     server: str = DEFAULT_SERVER,
@@ -68,6 +69,7 @@ def verify(
 
     Nothing is spent unless `run` is true and `confirm` is true, or is a function that is shown the plan and returns
     true. No credential, an outage, pending work or an interruption is the report's `obstacle`; wrong arguments raise.
+    The settings are those of `project`; by default, of the project that holds `manifest`, or of the current folder.
     """
     target, selection, attest = target.strip(), Selection(select, ignore), listed(attest)
     requests, seeded_requests, policies = listed(requests), listed(seeded_requests), listed(policies)
@@ -80,13 +82,13 @@ def verify(
         _refuse({"policy": policies, "episodes": episodes is not None, "attempt": attempt}, "--run")
         _refuse({"seed": seed is not None and not seeded_requests}, "--run or --seeded-request")
     hosted = _record_for(target, server_address(server), requests, seeded_requests, seed)
-    hosted.variant, hosted.league_id = variant, league and _identifier(league, "league_")
+    hosted.variant, hosted.league_id = variant, league and identifier(league, "league_")
     options = (
         RunOptions(policies, DEFAULT_EPISODES if episodes is None else episodes, seed, attempt or 1) if run else None
     )
     built = None if manifest is None else load_built(Path(manifest))
     hosted.manifest_path = built.name if built else None
-    settings = load_settings(built.project if built else Path())
+    settings = load_settings(Path(project) if project else built.project if built else Path())
     if settings.problems:
         raise UsageError(str(settings.problems[0]), settings.problems[0].remedy)
     needs = _needs_of(selection)
@@ -114,8 +116,15 @@ def verify(
         built,
         unknown,
     )
-    with session.collecting():
-        _collect(collection, confirm)
+    is_foreign = earlier is not None and earlier.hosted is None
+    with session.collecting(), token_kept_back():
+        _survey(collection, confirm)
+        if is_foreign:  # Another command's output is replaced, but not before the platform has had its say.
+            output.clear()
+            is_foreign = False
+        run_to_the_end(collection.gather())
+        collection.watch()
+        session.run.obstacle = collection.obstacle()
     session.take_manifest(collection.source)
     session.preparation.built = collection.source
     kept = earlier.hosted if earlier else None
@@ -124,7 +133,8 @@ def verify(
     known = who.label if isinstance(who, Identity) and not who.is_anonymous else None
     record_attestations(hosted, attest, attested_by or known)
     got_nowhere = session.run.obstacle and not session.evidence.attempts
-    if got_nowhere and earlier and earlier.episodes and kept and hosted.coworld_id in ("", kept.coworld_id):
+    has_a_verdict = earlier and earlier.episodes and kept and hosted.coworld_id in ("", kept.coworld_id)
+    if is_foreign or (got_nowhere and has_a_verdict):
         # Such a rerun must not cost the verdict that the folder holds.
         session.run.invocation = []
         return session.conclude(selection, write=False)
@@ -140,7 +150,7 @@ def _needs_of(selection: Selection) -> frozenset[str]:
     return wanted.kinds | wanted.needs
 
 
-def _collect(collection: Collection, confirm: bool | Callable[[str], bool]) -> None:
+def _survey(collection: Collection, confirm: bool | Callable[[str], bool]) -> None:
     collection.token = find_token(collection.hosted.server)
     if plan := run_to_the_end(collection.survey()):
         if confirm is False:
@@ -152,9 +162,6 @@ def _collect(collection: Collection, confirm: bool | Callable[[str], bool]) -> N
                 collection.events.say(line)
         elif not confirm(plan):
             raise CannotJudgeError("Nothing was requested, as you chose.")
-    run_to_the_end(collection.gather())
-    collection.watch()
-    collection.evidence.run.obstacle = collection.obstacle()
 
 
 def _refuse(given: dict[str, object], needed: str) -> None:
@@ -162,7 +169,7 @@ def _refuse(given: dict[str, object], needed: str) -> None:
         raise UsageError(f"--{flag} needs {needed}.")
 
 
-def _identifier(given: str, *prefixes: str) -> str:
+def identifier(given: str, *prefixes: str) -> str:
     if not re.fullmatch(rf"(?:{'|'.join(prefixes)})[\w-]{{1,100}}", given := given.strip(), re.ASCII):
         is_episode = given.startswith("ereq_")
         hint = "That is one episode; give the Experience Request that it belongs to." if is_episode else None
@@ -173,9 +180,9 @@ def _identifier(given: str, *prefixes: str) -> str:
 def _record_for(
     target: str, server: str, requests: Sequence[str], seeded_requests: Sequence[str], seed: int | None
 ) -> HostedRecord:
-    if _identifier(target, "cow_", "xreq_").startswith("xreq_"):
+    if identifier(target, "cow_", "xreq_").startswith("xreq_"):
         return HostedRecord(server=server, request_only=True, requests=[RequestRecord(id=target)])
-    ordinary, seeded = (dict.fromkeys(_identifier(i, "xreq_") for i in ids) for ids in (requests, seeded_requests))
+    ordinary, seeded = (dict.fromkeys(identifier(i, "xreq_") for i in ids) for ids in (requests, seeded_requests))
     if both := ordinary.keys() & seeded.keys():
         raise UsageError(f"{min(both)} is given both as --request and as --seeded-request.")
     records = [RequestRecord(id=i) for i in ordinary] + [RequestRecord(id=i, seeded=True, seed=seed) for i in seeded]
@@ -189,12 +196,7 @@ def _folder_to_resume_in(hosted: HostedRecord, options: RunOptions) -> Path:
 
 
 def _earlier_run(output: OutputFolder) -> RunRecord | None:
-    """What an earlier `verify` left here. Another command's output is replaced."""
     try:
-        earlier = RunRecord.model_validate_json((output.path / RUN_RECORD).read_bytes())
+        return RunRecord.model_validate_json((output.path / RUN_RECORD).read_bytes())
     except (OSError, ValidationError):
         return None
-    if earlier.hosted is None:
-        output.clear()
-        return None
-    return earlier

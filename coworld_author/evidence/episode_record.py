@@ -248,6 +248,14 @@ class EpisodeRecord(Observation):
     viewer_left_at: float | None = None
     """When a viewer hung up on /global, as the platform's does after its first frame."""
 
+    def crashed_after_play(self, seat: SeatRecord) -> bool:
+        """Whether a player crashed only once the game had hung up, as one does that sends a move too late."""
+        if not (self.ending == Ending.FINISHED and seat.program and seat.program.crashed):
+            return False
+        if seat.traffic:
+            return seat.traffic.closed_by == "game"
+        return (seat.program.exited_at or 0) > (self.ended_at or 0) - 1
+
     @property
     def missed_the_window(self) -> bool:
         """Whether a player that should have been on time started too slowly for the join window."""

@@ -15,6 +15,7 @@ from coworld_author.evidence.episode import RECORD, DamagedEvidenceError, Episod
 from coworld_author.evidence.episode_record import Observation, Probe
 from coworld_author.evidence.hosted_record import HOSTED_EPISODE, HostedRecord, row_of
 from coworld_author.evidence.integrity import damage_by_digests, damage_by_record, file_digests, record_digest
+from coworld_author.evidence.previous import PreviousRecord
 from coworld_author.evidence.study import STUDY_ROWS, StudyRecord
 from coworld_author.evidence.terms import Capability, Kind, Need
 from coworld_author.report.record import ModelUse
@@ -120,6 +121,7 @@ class RunRecord(Observation):
     unplayed: list[Unplayed] = Field(default_factory=list)
     hosted: HostedRecord | None = None
     study: StudyRecord | None = None
+    previous: PreviousRecord | None = None
     model_use: ModelUse | None = None
     strict: bool = Field(default=False, exclude=True)
     """Whether the report is for `--strict`. It is not saved: whoever judges the folder again chooses anew."""
@@ -179,7 +181,12 @@ class Evidence:
 
     @property
     def episodes(self) -> list[Episode]:
-        return [episode for episode in self.attempts if not episode.record.superseded]
+        return [each for each in self.attempts if not each.record.superseded and Kind.COMPAT not in each.record.kinds]
+
+    @property
+    def compared(self) -> list[Episode]:
+        """Those of `--against`. They hold another version's programs, so they say nothing of this one alone."""
+        return [each for each in self.attempts if not each.record.superseded and Kind.COMPAT in each.record.kinds]
 
 
 def _read_run(folder: Path) -> RunRecord:

@@ -54,6 +54,10 @@ class Identity(_Shape):
         return self.subject_type == "anonymous"
 
     @property
+    def payer(self) -> str | None:
+        return self.owner_user_id or self.subject_id or self.user_email
+
+    @property
     def label(self) -> str:
         return self.name or self.user_email or self.subject_id or self.subject_type
 
@@ -63,6 +67,7 @@ class Release(_Shape):
     name: str
     version: str
     canonical: bool | None = None
+    visibility: str | None = None
     documentation_url: str | None = None
     certification_transcript_url: str | None = None
 
@@ -218,12 +223,32 @@ class ListedImage(_Shape):
     public_image_uri: str | None = None
     """How a published release names it."""
     image_digest: str | None = None
+    client_hash: str | None = None
+    status: str | None = None
+
+
+class ListedSecret(_Shape):
+    secret_name: str
+
+
+class ListedPolicy(_Shape):
+    id: str
+    name: str
+    version: int
+
+
+class Submission(_Shape):
+    id: str
+    status: str = ""
+    league: Identified
+    policy_version: Identified
 
 
 class Image(_Shape):
     id: str | None = None
     client_hash: str
     """The Docker id of the image that was uploaded."""
+    public_image_uri: str | None = None
 
 
 class ReplaySession(_Shape):

@@ -27,6 +27,7 @@ TRANSCRIPT = "transcript.html"
 PACKAGE = "package"
 CHECKLIST = "hosted-checklist.md"
 ORDERS = "hosted-requests"
+RELEASE_RECORD = "release.json"
 KEPT_RUNS = 20
 LEDGER = ".coworld-author-output"
 
@@ -45,9 +46,16 @@ def delete_cached_runs() -> int:
 
 def _delete_old_runs() -> None:
     # A record of hosted requests is what keeps `verify --run` from paying for them twice.
-    local = [folder for folder in _cached_runs() if not (folder / ORDERS).exists()]
+    local = [folder for folder in _cached_runs() if not (folder / ORDERS).exists() and not _is_a_release(folder)]
     for folder in local[KEPT_RUNS:]:
         _delete_if_idle(folder)
+
+
+def _is_a_release(folder: Path) -> bool:
+    """One that has uploaded can be resumed, and the next is certified against it."""
+    with contextlib.suppress(OSError, ValueError, AttributeError):
+        return bool(json.loads((folder / RELEASE_RECORD).read_bytes()).get("uploader"))
+    return False
 
 
 def _cached_runs() -> list[Path]:
@@ -113,7 +121,8 @@ class OutputFolder:
             fcntl.flock(self._ledger, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             self._ledger.close()
-            raise UsageError(f"Another run is writing to {self.path}.", "Choose another --output-dir.") from None
+            remedy = "Wait for it to end, or choose another --output-dir."
+            raise UsageError(f"Another run is writing to {self.path}.", remedy) from None
         self._ledger.seek(0)
         entries = (self._entry_from(line) for line in self._ledger.read().splitlines() if line)
         self._entries = {entry.episode: entry for entry in entries if entry.episode not in ("", "..")}

@@ -46,6 +46,7 @@ class Kind(StrEnum):
     MORE_SEEDS = "more-seeds"  # a seed of its own, to find one that breaks the game
     EXPLORED = "explored"  # a seed and a config that --explore made up
     SEAT_PAGE = "seat-page"  # a browser opens the player page in play
+    COMPAT = "compat"  # it sets the game beside its previous version, and only the compat checks read it
     PLAY = "play"  # people took seats
     STUDY = "study"  # one of the few episodes of `balance` whose evidence is kept
 
@@ -105,6 +106,8 @@ class Need(StrEnum):
     VIEWER_ENDINGS = "viewer-endings"
     VIEWER_MODEL_TEXT = "viewer-model-text"
     SEAT_PAGE = "seat-page"
+    PREVIOUS = "previous"
+    PREVIOUS_REPLAY = "previous-replay"
     UPLOAD_SMOKE = "upload-smoke"
     UPLOAD_CERTIFICATION = "upload-certification"
     LEAGUE = "league"

@@ -159,6 +159,7 @@ class EndingWatch:
             await live.until(lambda: not any(player.running for player in self._players), _BLAME_SECONDS)
         if ending not in (Ending.FINISHED, Ending.DECLARED_FAILURE):
             return ending
+        await self._watch_until(lambda: not live.is_being_looked_at, context.timeout)
         await self._finish_watching()
         if self._official and self._seating and ending == Ending.FINISHED:
             allowed = (record.seated_at or 0) + context.timeout - live.now()

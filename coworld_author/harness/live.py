@@ -68,6 +68,8 @@ class LiveEpisode(Supervisor):
         self.is_timed = True
         self.has_shown_enough = False
         """Set by a behaviour to end the episode early."""
+        self.is_being_looked_at = False
+        """Set while a page is still drawing what it was sent, which may outlast the game."""
         self.in_place_of_play: Callable[[LiveProgram], Awaitable[None]] | None = None
         """Given the healthy game, with no seat filled. The episode ends when it returns."""
         self.visitors: list[Callable[[int], Coroutine[Any, Any, None]]] = []

@@ -27,7 +27,7 @@ from coworld_author.hosted.labels import label_episodes
 from coworld_author.hosted.orders import Order, RunOptions, draw_up, place, plan_text
 from coworld_author.hosted.release import describe_package, fetch_images, hosted_source
 from coworld_author.hosted.unjudged import nothing_to_judge, wants_episodes
-from coworld_author.hosted.upload import UploadChecks, fetch_upload_checks
+from coworld_author.hosted.upload import UploadChecks, await_upload_checks
 from coworld_author.manifest.model import Variant
 from coworld_author.manifest.settings import Settings
 from coworld_author.manifest.source import ManifestSource
@@ -93,15 +93,8 @@ class Collection:
         return variants[self.hosted.variant]
 
     async def _await_upload_checks(self, client: Client) -> None:
-        deadline, said = PollDeadline(self.timeout_seconds if self.wait else 0), None
-        while pending := (await fetch_upload_checks(client, self.hosted, self.needs)).pending:
-            if not deadline.lasts:
-                raise CannotJudgeError(f"The platform has not finished {pending}.", deadline.advice)
-            if said != pending:
-                said = pending
-                self.events.say(f"Waiting for {pending}")
-            await deadline.pause()
-        if said:
+        deadline = PollDeadline(self.timeout_seconds if self.wait else 0)
+        if await await_upload_checks(client, self.hosted, self.needs, deadline, self.events.say):
             await release.fetch_release(client, self.hosted)  # It may have become canonical meanwhile.
 
     async def _plan(self, client: Client, options: RunOptions, variant: Variant | None) -> str | None:

@@ -1,7 +1,10 @@
 """Finds the token that the official CLI would use."""
 
+import contextlib
 import os
 import re
+from collections.abc import Iterator
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,6 +15,8 @@ from coworld_author.defaults import TOKEN_VARIABLE
 from coworld_author.errors import CannotJudgeError
 
 LOG_IN = f"Run `softmax login`, or set {TOKEN_VARIABLE}."
+
+_KEPT_TOKEN: ContextVar[str] = ContextVar("kept token", default="")
 
 
 class _Session(BaseModel):
@@ -29,9 +34,22 @@ class _File(BaseModel):
     player_sessions: dict[str, _Sessions] = Field(default_factory=dict)
 
 
+@contextlib.contextmanager
+def token_kept_back(*other_variables: str) -> Iterator[None]:
+    """Build hooks, installers and browsers all inherit our environment. `find_token` still finds the token."""
+    names = (TOKEN_VARIABLE, *other_variables)
+    kept = {name: value for name in names if (value := os.environ.pop(name, None)) is not None}
+    before = _KEPT_TOKEN.set(kept.get(TOKEN_VARIABLE, _KEPT_TOKEN.get()))
+    try:
+        yield
+    finally:
+        _KEPT_TOKEN.reset(before)
+        os.environ.update(kept)
+
+
 def find_token(server: str) -> str:
     """The environment's token; else the active player's, unless it has expired; else the user's."""
-    if token := os.environ.get(TOKEN_VARIABLE, "").strip():
+    if token := os.environ.get(TOKEN_VARIABLE, _KEPT_TOKEN.get()).strip():
         return _sendable(token, TOKEN_VARIABLE)
     path = Path(os.path.expanduser(os.environ.get("SOFTMAX_CONFIG_DIR") or "~/.softmax")) / "credentials.yaml"
     saved = _read(path)

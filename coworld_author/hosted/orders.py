@@ -107,8 +107,7 @@ def _roster_size(manifest: Manifest, variant: Variant, policies: int) -> int:
 
 def _keyed(body: dict[str, Any], who: Identity) -> dict[str, Any]:
     # The key follows from the body, so that even a rerun on another machine gets the same request back.
-    payer = who.owner_user_id or who.subject_id or who.user_email
-    digest = hashlib.sha256(json.dumps([payer, body], sort_keys=True).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps([who.payer, body], sort_keys=True).encode()).hexdigest()
     return {**body, "idempotency_key": f"coworld-author-{digest[:32]}"}
 
 

@@ -1,11 +1,14 @@
 """The two checks that follow an upload: smoke episodes and hosted certification. They settle separately."""
 
+from collections.abc import Callable
 from typing import Any
 
+from coworld_author.errors import CannotJudgeError
 from coworld_author.evidence.hosted_record import Gap, HostedRecord, Reply
 from coworld_author.evidence.hosted_shapes import CANCELLED, PLATFORM_FAULTS, TERMINAL, Certification, RowStatus
 from coworld_author.evidence.terms import Need
 from coworld_author.hosted.client import Client, route
+from coworld_author.hosted.following import PollDeadline
 from coworld_author.hosted.logs import with_masked_error
 
 UPLOAD_CHECKS = frozenset({Need.UPLOAD_SMOKE, Need.UPLOAD_CERTIFICATION})
@@ -18,6 +21,21 @@ async def fetch_upload_checks(client: Client, hosted: HostedRecord, needs: froze
     if Need.UPLOAD_SMOKE in needs:
         hosted.smoke = await _smoke_rows(client, f"{base}/episode-requests", hosted.coworld_id)
     return UploadChecks(hosted)
+
+
+async def await_upload_checks(
+    client: Client, hosted: HostedRecord, needs: frozenset[str], deadline: PollDeadline, say: Callable[[str], None]
+) -> bool:
+    """Return whether there was anything to wait for."""
+    said = None
+    while pending := (await fetch_upload_checks(client, hosted, needs)).pending:
+        if not deadline.lasts:
+            raise CannotJudgeError(f"The platform has not finished {pending}.", deadline.advice)
+        if said != pending:
+            said = pending
+            say(f"Waiting for {pending}")
+        await deadline.pause()
+    return said is not None
 
 
 async def _smoke_rows(client: Client, path: str, coworld_id: str) -> Reply:
@@ -73,10 +91,15 @@ class UploadChecks:
         return f"No episode was judged, and the upload's own checks could not be read: {why}."
 
     @property
+    def outage(self) -> str | None:
+        gap = next((gap for gap in self._gaps if gap.is_passing), None)
+        return f"The upload's own checks could not be read: {gap.detail}. Try again later." if gap else None
+
+    @property
     def obstacle(self) -> str | None:
         """What keeps them from deciding, through no fault of the game."""
-        if gap := next((gap for gap in self._gaps if gap.is_passing), None):
-            return f"The upload's own checks could not be read: {gap.detail}. Try again later."
+        if self.outage:
+            return self.outage
         failure = self._certification.failure if self._certification and not self._certification.passed else None
         if "config_error" in (failure and failure.kind, *(row.error_type for row in self._rows or ())):
             return "The platform could not prepare an episode of the upload's own checks (config_error)."

@@ -34,6 +34,9 @@ def undone_work(case: Case, results: Sequence[CheckResult]) -> str | None:
     if any(result.status == Status.FAIL for result in asked):
         return None
     if case.evidence and not case.evidence.run.hosted:
+        previous = case.evidence.run.previous
+        if previous and previous.not_compared:
+            return f"The two versions were not played side by side. {previous.not_compared}"
         of_play = [result for result in asked if _reads_play(case, DECLARED[result.id])]
         if unseen := _unseen_ending(case.evidence, of_play):
             return unseen

@@ -26,6 +26,7 @@ FAMILIES = (
     "replay",
     "pages",
     "logs",
+    "compat",
     "balance",
     "hosted",
 )

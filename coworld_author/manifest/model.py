@@ -104,3 +104,8 @@ class Manifest(Part):
         for path, role in self.roles():
             if role.image is not None:
                 yield (*path, "image"), role.image
+
+
+def name_key(name: str) -> str:
+    """The platform takes `-` and `_` in a game's name for the same."""
+    return name.replace("-", "_")

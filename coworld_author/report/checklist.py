@@ -9,9 +9,10 @@ from click import style
 
 from coworld_author.report.publishing import publishable
 from coworld_author.report.record import ChecklistItem, Report, Status
+from coworld_author.report.release import release_markdown
 from coworld_author.report.untrusted import markdown_text, one_line
 
-_MARKS = {
+MARKS = {
     Status.PASS: ("[x]", "green"),
     Status.FAIL: ("[!]", "red"),
     Status.WARN: ("[~]", "yellow"),
@@ -32,10 +33,12 @@ def checklist_lines(report: Report) -> Iterator[str]:
         yield style("Hosted checklist", bold=True)
     width = terminal_width()
     for item in report.checklist:
-        mark, colour = _MARKS[item.status]
+        mark, colour = MARKS[item.status]
         state = "" if item.status == Status.PASS else f": {item.status.value}"
         yield f"  {style(mark, fg=colour, bold=True)} {one_line(item.title)}{style(state, fg=colour)}"
         notes = [note for check in report.checks if check.id in item.checks for note in check.notes]
+        if report.release:  # Its checks hold what was seen locally too.
+            notes = [bare for note in notes if (bare := note.removeprefix("Hosted: ")) in item.evidence]
         for note in _first(list(dict.fromkeys(notes))):
             wrapped = textwrap.wrap(one_line(note), width - 6, break_long_words=False, break_on_hyphens=False)
             yield from (style(f"      {one_line(line)}", dim=True) for line in wrapped)
@@ -46,11 +49,12 @@ def release_note(report: Report) -> str:
     report = publishable(report)
     facts = [f"{name} {report.provenance[name]}" for name in ("coworld-author", "started") if name in report.provenance]
     lines = [
-        f"## Hosted verification of {markdown_text(report.subject)}",
+        f"## {'Release' if report.release else 'Hosted verification'} of {markdown_text(report.subject)}",
         "",
         f"Verdict: **{report.verdict}** ({markdown_text(', '.join(facts))}).",
         "",
-        *([f"Could not judge: {markdown_text(report.obstacle)}", ""] if report.obstacle else []),
+        *([f"{report.obstacle_label}: {markdown_text(report.obstacle)}", ""] if report.obstacle else []),
+        *(release_markdown(report.release) if report.release else ()),
         *(line for item in report.checklist for line in _item_lines(item)),
     ]
     return "\n".join(lines) + "\n"

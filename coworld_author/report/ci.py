@@ -15,7 +15,8 @@ from click import unstyle
 from coworld_author._version import __version__
 from coworld_author.manifest.source import DIST, MANIFEST_NAME, TEMPLATE_NAME
 from coworld_author.report.publishing import publishable
-from coworld_author.report.record import Cause, CheckResult, Finding, Location, Report, Status
+from coworld_author.report.record import Cause, CheckResult, Finding, Location, Report, Status, is_excused
+from coworld_author.report.release import release_markdown
 from coworld_author.report.text import (
     counts_text,
     failures_first,
@@ -63,7 +64,7 @@ def render_junit(report: Report, *, strict: bool) -> str:
         SubElement(case, "error", message=one_line(report.obstacle))
     for family, results in groupby(report.checks, lambda result: result.id.partition(".")[0]):
         suite = SubElement(root, "testsuite", name=family)
-        suite.extend([_case(family, result, strict) for result in results])
+        suite.extend([_case(family, result, strict and not is_excused(report, result.id)) for result in results])
     for parent in (root, *root):
         counted = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
         parent.attrib.update({name: str(len(list(parent.iter(tag)))) for name, tag in counted.items()})
@@ -150,7 +151,7 @@ def _physical(place: Location) -> dict[str, Any]:
 def annotations(report: Report, *, strict: bool) -> str:
     """Failures come first, because GitHub shows only the first ten of each level."""
     report = publishable(report)
-    lines = [_command("error", report.obstacle, title="Could not judge")] if report.obstacle else []
+    lines = [_command("error", report.obstacle, title=report.obstacle_label)] if report.obstacle else []
     found = [(result, finding) for result in report.checks for finding in result.findings]
     for result, finding in sorted(found, key=lambda pair: pair[1].severity != "fail"):
         place = place_of(finding, report)
@@ -159,7 +160,8 @@ def annotations(report: Report, *, strict: bool) -> str:
         lines.append(_command(level, message_with_fix(finding), title=result.id, **where))
     for reason, ids in ids_by_reason(report, Status.UNCHECKED).items():
         if reason != report.obstacle:
-            lines.append(_command("error" if strict else "notice", f"{reason}\n{', '.join(ids)}", title="Unchecked"))
+            level = "error" if strict and not all(is_excused(report, each) for each in ids) else "notice"
+            lines.append(_command(level, f"{reason}\n{', '.join(ids)}", title="Unchecked"))
     stale = (result for result in report.checks if result.cause == Cause.OUT_OF_DATE)
     lines += [_command("notice", "\n".join(result.notes), title=result.id) for result in stale]
     return "".join(lines)
@@ -176,7 +178,8 @@ def job_summary(report: Report) -> str:
         f"## {report.verdict.upper()}: {report.command} {markdown_text(report.subject)}",
         f"{counts_text(report)}. {official_text(report) or ''}".strip(),
         *filter(None, [strict_text(report)]),
-        *([f"**Could not judge:** {markdown_text(report.obstacle)}"] if report.obstacle else []),
+        *([f"**{report.obstacle_label}:** {markdown_text(report.obstacle)}"] if report.obstacle else []),
+        *(["\n".join(release_markdown(report.release)).strip()] if report.release else []),
     ]
     if rows := list(_rows(report)):
         more = [f"| | | And {len(rows) - _ROWS} more, in the log. | |"] if len(rows) > _ROWS else []

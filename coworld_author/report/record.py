@@ -7,10 +7,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from coworld_author.report.balance_record import BalanceSummary
+from coworld_author.report.release_record import ReleaseSummary
 
 Verdict = Literal["pass", "partial", "fail"]
 # A game's JSON can hold half of a surrogate pair, which UTF-8 cannot.
 _Quoting = Annotated[str, AfterValidator(lambda text: text.encode(errors="backslashreplace").decode())]
+_LEFT_TO_A_PERSON = ("hosted.replay-watched", "hosted.docs-read")
 
 
 class Status(StrEnum):
@@ -99,6 +101,8 @@ class Finding(_Record):
     """A command that shows the problem again."""
     official_refuses: bool = False
     """True when the official `coworld certify` would stop here."""
+    hosted: bool = False
+    """In a release's report, true when it was seen on the platform and not on this machine."""
 
     @property
     def scenario(self) -> str | None:
@@ -285,8 +289,10 @@ class Report(_Record):
     """Null unless `--model` was given or a recording was played from."""
     balance: BalanceSummary | None = None
     """The figures of a study; null unless the command is `balance`."""
+    release: ReleaseSummary | None = None
+    """The steps and ids of a release; null unless the command is `release`."""
     checklist: list[ChecklistItem] = Field(default_factory=list)
-    """The hosted checklist; empty unless the command is `verify`."""
+    """The hosted checklist; empty unless the command is `verify` or `release`."""
     obstacle: str | None = None
     """What kept the command from finishing: no engine, an interruption, pending hosted work, a failing check
     that was not selected, a game that was not seen to end, damaged evidence, or that nothing was judged."""
@@ -300,6 +306,11 @@ class Report(_Record):
         if self.obstacle and self.verdict == "pass":
             self.verdict = "partial"
         return self
+
+    @property
+    def obstacle_label(self) -> str:
+        """What renderers put before the obstacle."""
+        return "The release stopped" if self.release else "Could not judge"
 
     def as_strict(self) -> Self:
         """Return the report as `--strict` has it."""
@@ -320,8 +331,14 @@ class Report(_Record):
     def exit_code(self, *, strict: bool = False) -> int:
         """Return the exit code that the command line gives for this report."""
         counts, strict = self.counts(), strict or self.strict
-        if counts[Status.FAIL] or (strict and counts[Status.WARN]):
+        if counts[Status.FAIL] or (strict and counts[Status.WARN]) or (self.release and self.release.failed):
             return 1
-        if self.obstacle or (strict and counts[Status.UNCHECKED]):
+        unjudged = any(each.status == Status.UNCHECKED and not is_excused(self, each.id) for each in self.checks)
+        if self.obstacle or (strict and unjudged):
             return 3
         return 0
+
+
+def is_excused(report: Report, check_id: str) -> bool:
+    """Whether `--strict` lets it stay unchecked. Nobody can watch a hosted replay before the release that makes it."""
+    return report.release is not None and check_id in _LEFT_TO_A_PERSON

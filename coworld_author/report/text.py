@@ -10,6 +10,7 @@ from coworld_author.evidence.terms import Ending
 from coworld_author.report.checklist import checklist_lines, terminal_width
 from coworld_author.report.model_use import model_lines
 from coworld_author.report.record import Cause, CheckResult, Finding, Report, Status
+from coworld_author.report.release import release_lines
 from coworld_author.report.standings import standings_lines
 from coworld_author.report.untrusted import inert, one_line
 
@@ -51,6 +52,7 @@ def render_text(report: Report) -> str:
         _study_lines(report),
         model_lines(report),
         checklist_lines(report),
+        release_lines(report),
         _summary(report),
     ]
     return "\n\n".join(filter(None, map("\n".join, blocks))) + "\n"
@@ -102,7 +104,7 @@ def strict_text(report: Report) -> str | None:
         return None
     if counts[Status.WARN]:
         return "With --strict, a warning fails the run: exit code 1."
-    if counts[Status.UNCHECKED] and not report.obstacle:
+    if report.exit_code() == 3 and not report.obstacle:
         return "With --strict, every check must be judged: exit code 3."
     return None
 
@@ -135,7 +137,7 @@ def finding_lines(result: CheckResult, finding: Finding) -> Iterator[str]:
             yield f"  {' ' * len(str(place.line))} | {' ' * caret}{style('^', fg=_COLOURS[finding.severity])}"
     if finding.episode:
         others = f", and {len(finding.also_in)} more" if finding.also_in else ""
-        yield f"  in episode {one_line(finding.episode)}{others}"
+        yield f"  in {'hosted ' if finding.hosted else ''}episode {one_line(finding.episode)}{others}"
     for exhibit in finding.exhibits:
         yield f"  {one_line(exhibit.label)}:"
         yield from (style("    | ", dim=True) + line for line in inert(exhibit.text).splitlines()[-_EXHIBIT_LINES:])
@@ -166,11 +168,11 @@ def _group(word: str, reason: str, ids: list[str]) -> Iterator[str]:
 
 def _summary(report: Report) -> Iterator[str]:
     if report.obstacle:
-        yield style("Could not judge:", fg="red", bold=True)
+        yield style(f"{report.obstacle_label}:", fg="red", bold=True)
         yield from wrapped(report.obstacle)
         yield ""
     verdict = style(report.verdict.upper(), fg=_COLOURS[report.verdict], bold=True)
-    yield f"{verdict}  {one_line(report.subject)}: {counts_text(report)}"
+    yield f"{verdict}  {one_line(report.subject)}: {counts_text(report) or 'no check was run'}"
     for line in filter(None, (strict_text(report), official_text(report))):
         yield from wrapped(line, "", "")
     if report.output_dir:

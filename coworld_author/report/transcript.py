@@ -15,19 +15,20 @@ from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.folder import EPISODES, Evidence
+from coworld_author.evidence.folder import Evidence
 from coworld_author.evidence.model_calls import MODEL_CALLS
 from coworld_author.evidence.study import STUDY_ROWS
 from coworld_author.evidence.terms import Ending
 from coworld_author.profile import saved_profile
 from coworld_author.report.balance import answers, method_text
 from coworld_author.report.record import Cause, CheckResult, Finding, Report, Status
+from coworld_author.report.release import STATUS_OF_STEP, release_facts
 from coworld_author.report.standings import figure_text, standings_remarks
 from coworld_author.report.text import ids_by_reason, official_text, smoke_remark, strict_text
 from coworld_author.report.transcript_calls import is_about_the_model
 from coworld_author.report.transcript_charts import Charts
 from coworld_author.report.transcript_map import MapView, map_view
-from coworld_author.report.transcript_parts import MOST_SEATS, Embedder, EpisodeView, gallery_of
+from coworld_author.report.transcript_parts import MOST_SEATS, Embedder, EpisodeView, gallery_of, place_in
 from coworld_author.report.untrusted import inert
 from coworld_author.resources import resource_folder
 
@@ -145,6 +146,8 @@ def _render(
         script += Markup((_FOLDER / "following.js").read_text(encoding="utf-8"))
     if study := _study_view(report):
         style += Markup((_FOLDER / "balance.css").read_text(encoding="utf-8"))
+    if report.release:
+        style += Markup((_FOLDER / "release.css").read_text(encoding="utf-8"))
     entries = _entries(report, room)
     concerns = Counter(name for entry in entries for name in (entry.finding.episode, *entry.finding.also_in))
     ranked = sorted(evidence.attempts, key=lambda episode: (not concerns[episode.name], *_dullness(episode)))
@@ -166,12 +169,13 @@ def _render(
         views=_views(ranked[: room.opened_episodes], concerns, room),
         concerns=concerns,
         unplayed=[entry for entry in evidence.run.unplayed if entry.applies],
-        gallery=gallery_of(evidence.episodes),
+        gallery=gallery_of(evidence),
         embed=Embedder(evidence.folder, room.picture_bytes).data_url,
-        link=lambda episode, file="": quote(f"{EPISODES}/{episode.folder.name}/{file}", errors="replace"),
+        link=lambda episode, file="": quote(f"{place_in(evidence, episode)}/{file}", errors="replace"),
         profile=evidence.run.profile or {},
         knowledge=knowledge,
         study=study,
+        release=report.release and {"facts": release_facts(report.release), "status_of": STATUS_OF_STEP},
         room=room,
         most_seats=MOST_SEATS,
         following=following,

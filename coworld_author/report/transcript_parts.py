@@ -14,7 +14,7 @@ from markupsafe import Markup
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import DamagedEvidenceError, Episode
 from coworld_author.evidence.episode_record import ProgramRecord, SeatRecord, Traffic
-from coworld_author.evidence.folder import EPISODES
+from coworld_author.evidence.folder import EPISODES, Evidence
 from coworld_author.evidence.model_calls import MODEL_CALLS, ModelCall, calls_of
 from coworld_author.evidence.terms import Role
 from coworld_author.manifest.text import counted
@@ -209,9 +209,16 @@ class Gallery:
         return (strip, strip.frames[-1][0]) if strip else None
 
 
-def gallery_of(episodes: list[Episode]) -> Gallery:
+def place_in(evidence: Evidence, episode: Episode) -> str:
+    """Its folder, from the page's. A release keeps its episodes one folder further down."""
+    holder = episode.folder.parent.parent
+    within = f"{holder.name}/" if holder.parent == evidence.folder != holder else ""
+    return f"{within}{EPISODES}/{episode.folder.name}"
+
+
+def gallery_of(evidence: Evidence) -> Gallery:
     browser, replays, pages = "", list[Strip](), list[Strip]()
-    for episode in episodes:
+    for episode in evidence.episodes:
         if episode.size("browser.json") is None:
             continue
         from coworld_author.evidence.browser import browser_record
@@ -221,7 +228,7 @@ def gallery_of(episodes: list[Episode]) -> Gallery:
         broken = any(seat.role != Role.BASELINE for seat in episode.record.seats)
         for name, visit in record.visits.items() if record else ():
             title = _TITLES.get(name) or ("With a broken seat" if broken else "Left alone")
-            frames = [(f"{EPISODES}/{episode.folder.name}/{shot.file}", shot.at) for shot in visit.pictured]
+            frames = [(f"{place_in(evidence, episode)}/{shot.file}", shot.at) for shot in visit.pictured]
             if frames:
                 is_still = name in ("global", "player", "corrupt", "in-play", "ending")
                 strip = Strip(title, episode.name, visit.width, visit.height, frames[-1:] if is_still else frames)

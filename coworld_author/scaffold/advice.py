@@ -10,7 +10,9 @@ from coworld_author.scaffold.changes import Step
 from coworld_author.scaffold.origin import read_manifest, read_text
 
 _COUNTS_FROM_ONE = re.compile(r"\b(?:seat|slot|me) ?\+ ?1\b")
+_WORKFLOW = ".github/workflows/coworld.yml"
 _VISIBILITY = "--visibility"
+_RELEASE = "coworld-author release"
 
 
 def left_to_the_author(folder: Path, steps: Sequence[Step], template: Mapping[PurePosixPath, str]) -> Iterator[str]:
@@ -25,10 +27,15 @@ def left_to_the_author(folder: Path, steps: Sequence[Step], template: Mapping[Pu
         yield "Run `python tools/sync_docs.py`, which copies the new protocol pages into the manifest template."
     if _COUNTS_FROM_ONE.search(before.get("plumbing/web/stage.js", "")):
         yield from _seat_numbers(folder)
-    if gains(".github/workflows/coworld.yml", _VISIBILITY):
+    if gains(_WORKFLOW, _VISIBILITY):
         yield (
             f"The workflow now uploads with `{_VISIBILITY} private`. If your Coworld is public, or is to be, change "
-            "that in .github/workflows/coworld.yml before the next tag."
+            f"that in {_WORKFLOW} before the next tag."
+        )
+    if gains(_WORKFLOW, _RELEASE):
+        yield (
+            f"A tag now runs `{_RELEASE}`, which also uploads the baselines and plays hosted episodes. Those spend "
+            f"credits: add `--episodes 0` in {_WORKFLOW} to play none. COWORLD_BASELINE_POLICY is no longer read."
         )
     if gains("Dockerfile", "requirements.txt"):
         yield "The image and CI now install requirements.txt. List there what the game needs to run, and nothing else."

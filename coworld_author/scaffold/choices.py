@@ -59,16 +59,16 @@ def checked_name(name: str) -> str:
     raise UsageError(
         f"{name!r} cannot be a game's name.",
         f"Use up to {_LONGEST_NAME} lower-case letters and digits, with single hyphens or underscores between them, "
-        f"as in {_slug(name) or 'my-game'}.",
+        f"as in {slug(name) or 'my-game'}.",
     )
 
 
 def name_after(folder: Path) -> str | None:
     """A name made from the folder's, if that has a Latin letter or a digit."""
-    return _slug(Path(os.path.abspath(folder)).name) or None
+    return slug(Path(os.path.abspath(folder)).name) or None
 
 
-def _slug(text: str) -> str:
+def slug(text: str) -> str:
     plain = "".join(char for char in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(char))
     return "-".join(match[0] for match in _NAME.finditer(plain))[:_LONGEST_NAME].rstrip("-_")
 

@@ -12,7 +12,7 @@ from coworld_author.manifest.seats import declared
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.resources import resource_folder
 from coworld_author.scaffold import repository
-from coworld_author.scaffold.choices import name_after
+from coworld_author.scaffold.choices import name_after, slug
 from coworld_author.scaffold.template import compiled
 
 _FOLDER = PurePosixPath(".github/workflows")
@@ -51,7 +51,7 @@ def workflow_for(source: ManifestSource, manifest: Path, project: Path, root: Pa
     """The three paths are absolute, and each lies within the next."""
     heading = _HEADING + manifest.relative_to(root).as_posix()
     given = declared(source.document, "game", "name")
-    name = name_after(Path("/", given.replace("/", "-"))) if isinstance(given, str) else None
+    name = slug(given) if isinstance(given, str) else None
     name, path = _free_name(root, heading, name or name_after(project) or "game", is_at_the_top=project == root)
     branch = repository.main_branch(root)
     return Workflow(

@@ -23,7 +23,7 @@ SEEDS = (731_904_562, 731_904, 7_319, 73, 1)
 OTHER_SEEDS = (418_265_937, 418_265, 4_182, 41, 2)
 _RECOGNISABLE_SEED = 100_000
 # A fixture's short window would lose seats to our own load, not to the game.
-_ROOMY_WINDOW_SECONDS = 60.0
+ROOMY_WINDOW_SECONDS = 60.0
 _SPEED_UP = 30
 # Time enough for a baseline's move on a busy machine.
 SHORTEST_WAIT_SECONDS = 2.0
@@ -36,8 +36,8 @@ def shortened(seconds: float, least: float) -> float:
 
 def with_room_to_join(editor: ConfigEditor, profile: GameProfile, config: Config, size: int) -> Config:
     window = profile.join_seconds(config)
-    if window is not None and window < _ROOMY_WINDOW_SECONDS:
-        return editor.with_window(config, size, _ROOMY_WINDOW_SECONDS)
+    if window is not None and window < ROOMY_WINDOW_SECONDS:
+        return editor.with_window(config, size, ROOMY_WINDOW_SECONDS)
     return config
 
 

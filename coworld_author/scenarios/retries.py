@@ -9,17 +9,30 @@ from coworld_author.evidence.episode_record import OFFICIAL_WAIT_SECONDS, Episod
 from coworld_author.evidence.terms import Capability, Ending, Kind, Role
 from coworld_author.harness.experiment import Retry, SoFar
 from coworld_author.harness.probes import TIMED_OUT
+from coworld_author.scenarios.configs import ConfigEditor
 from coworld_author.scenarios.determinism import with_the_same_actions
+from coworld_author.scenarios.maker import ROOMY_WINDOW_SECONDS
 from coworld_author.scenarios.seeds import for_more_seeds
 
+_WIDER = 3
 _TIMED_SMOKE_PROBES = {"global-frame", "global-pong"}
 _TIMED_PROBES = {"global-lobby", "player-pong", "crossed-token", "slot-out-of-range", "negative-slot"}
 
 
 def next_retry(so_far: SoFar) -> Retry | None:
     """Each retry takes away its own cause, so asking again and again comes to an end."""
-    rules = (for_a_firewall, for_memory, for_shortened_waits, for_an_absentee, for_load)
-    return next(filter(None, (rule(so_far) for rule in (*rules, with_the_same_actions, for_more_seeds))), None)
+    rules = (
+        for_a_firewall,
+        for_memory,
+        for_shortened_waits,
+        for_an_absentee,
+        for_slow_players,
+        for_load,
+        for_a_late_crash,
+        with_the_same_actions,
+        for_more_seeds,
+    )
+    return next(filter(None, (rule(so_far) for rule in rules)), None)
 
 
 def for_a_firewall(so_far: SoFar) -> Retry | None:
@@ -103,6 +116,26 @@ def for_memory(so_far: SoFar) -> Retry | None:
     return None
 
 
+def for_slow_players(so_far: SoFar) -> Retry | None:
+    """We shorten the join window to save time. Other work on this machine may then make the players miss it."""
+    for episode in so_far.episodes:
+        record, scenario = episode.record, so_far.scenarios[episode.name]
+        if not (so_far.manifest and record.join_window and _missed_the_window(record) and so_far.fits(episode)):
+            continue
+        wanted = min(_WIDER * record.join_window, ROOMY_WINDOW_SECONDS)
+        editor, size = ConfigEditor(so_far.manifest, so_far.profile), len(scenario.seats)
+        config = editor.with_window(dict(scenario.config), size, wanted)
+        if (so_far.profile.join_seconds(config) or 0) > record.join_window and wanted < so_far.time_left:
+            unshortened = scenario.unshortened and editor.with_window(dict(scenario.unshortened), size, wanted)
+            wider = replace(scenario, config=config, unshortened=unshortened)
+            return Retry((wider,), f"Playing {episode.name} again, with more time for its players to join")
+    return None
+
+
+def _missed_the_window(record: EpisodeRecord) -> bool:
+    return record.missed_the_window and record.ending not in (Ending.OUT_OF_TIME, Ending.PLAYER_CRASHED)
+
+
 def for_load(so_far: SoFar) -> Retry | None:
     """Load must not decide a verdict: an episode that timed out beside others is played again alone."""
     # Once one stall has come with the machine to itself, load does not explain the others.
@@ -130,8 +163,7 @@ def _timed_out(record: EpisodeRecord) -> bool:
         return True
     if Kind.SMOKE in record.kinds:
         return bool(unanswered & _TIMED_SMOKE_PROBES) or _may_have_been_slowed(record)
-    too_slow = record.missed_the_window and record.ending not in (Ending.OUT_OF_TIME, Ending.PLAYER_CRASHED)
-    return too_slow or bool(unanswered & _TIMED_PROBES)
+    return _missed_the_window(record) or bool(unanswered & _TIMED_PROBES)
 
 
 def _may_have_been_slowed(smoke: EpisodeRecord) -> bool:
@@ -139,3 +171,17 @@ def _may_have_been_slowed(smoke: EpisodeRecord) -> bool:
     seated, played_until = smoke.seated_at or 0, smoke.ended_at or 0
     ended = (smoke.game.exited_at or 0) if smoke.seats[0].program else played_until
     return ended - seated > OFFICIAL_WAIT_SECONDS and played_until - seated > OFFICIAL_WAIT_SECONDS / 6
+
+
+def for_a_late_crash(so_far: SoFar) -> Retry | None:
+    """Our load may make a baseline miss its turn, and crash on a socket that the game has closed by then."""
+    late = [episode for episode in so_far.episodes if _has_a_late_crash(episode.record)]
+    if not all(episode.record.crowded for episode in late):
+        return None  # It also happens with the machine to itself.
+    episode = next(filter(so_far.fits, late), None)
+    return Retry((so_far.scenarios[episode.name],), f"Playing {episode.name} again, alone") if episode else None
+
+
+def _has_a_late_crash(record: EpisodeRecord) -> bool:
+    left_alone = all(seat.role == Role.BASELINE for seat in record.seats) and record.waits_for_actions is not False
+    return left_alone and any(map(record.crashed_after_play, record.seats))

@@ -17,7 +17,7 @@ class Call:
     method: str
     target: str
     headers: dict
-    body: dict | None
+    body: dict | bytes | None
 
     @property
     def path(self):
@@ -46,9 +46,19 @@ def refusal(status, detail="Refused", **headers):
     return Answer({"detail": detail}, status, {name.replace("_", "-"): value for name, value in headers.items()})
 
 
+class RefusedError(Exception):
+    """Raised anywhere under a route, it becomes that route's refusal."""
+
+    def __init__(self, status, detail):
+        self.answer = refusal(status, detail)
+
+
 @dataclass
 class Fault:
-    """`answer` replaces the reply to matching calls. With `after`, the call has its effect first."""
+    """`answer` replaces the reply to matching calls. With `after`, the call has its effect first.
+
+    `then` is called between the call's effect and its reply.
+    """
 
     pattern: str
     answer: Answer | None = None
@@ -113,7 +123,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        call = Call(self.command, self.path, dict(self.headers), json.loads(sent) if sent else None)
+        body = json.loads(sent) if self.headers.get("Content-Type") == "application/json" else sent or None
+        call = Call(self.command, self.path, dict(self.headers), body)
         answer, cut = self.server.answer(call)
         time.sleep(self.server.delay)
         headers, body = answer.encoded()
@@ -124,7 +135,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body[: len(body) // 2] if cut else body)
         self.close_connection = cut
 
-    do_POST = do_GET
+    do_POST = do_PUT = do_GET
 
     def log_message(self, *_):
         pass

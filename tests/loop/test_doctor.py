@@ -53,8 +53,9 @@ def test_a_ready_machine_passes_and_the_token_is_not_shown(tmp_path, server, doc
     write_browser(tmp_path, "echo Chromium 1.2")
     (tmp_path / "credentials.yaml").write_text(json.dumps({"tokens": {server: "not-for-printing"}}))
     done = doctor(server, "--format", "json")
-    found = dict(statuses(done))
-    assert (done.exit_code, list(found)) == (0, ["engine", "architecture", "base-image", "browser", "credential"])
+    found, lines = dict(statuses(done)), ["engine", "architecture", "base-image", "push", "browser", "credential"]
+    assert (done.exit_code, list(found)) == (0, lines)
+    assert found["push"] == ("warn" if int(docker_engine.version()["Version"].split(".")[0]) < 25 else "pass")
     assert {found[name] for name in ("engine", "browser", "credential")} == {"pass"}
     assert BASE_IMAGE in done.stdout
     assert "not-for-printing" not in done.stdout

@@ -181,6 +181,6 @@ def test_a_built_manifest_plays_each_seats_own_container(tmp_path, specimen_imag
     document = request(specimen_image)
     document["players"][1]["env"] = {"SPECIMEN": "player-crashes"}
     built = write_project(tmp_path / "game", image=specimen_image)
-    report = run(built, written(tmp_path / "request.json", document), runtime="docker", timeout_seconds=8)
+    report = run(built, written(tmp_path / "request.json", document), runtime="docker", timeout_seconds=30)
     assert complaints(report) == {"players.exit": "fail"}
     assert [finding.slot for finding in report.check("players.exit").findings] == [1]

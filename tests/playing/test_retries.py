@@ -14,12 +14,14 @@ from coworld_author.evidence.episode_record import (
     SeatRecord,
     Traffic,
 )
-from coworld_author.evidence.terms import Capability, Ending, Kind
+from coworld_author.evidence.terms import Capability, Ending, Kind, Role
 from coworld_author.harness.experiment import SoFar
 from coworld_author.harness.scenario import HOSTED, OFFICIAL, Scenario
+from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.settings import GameSettings
 from coworld_author.profile import resolve_profile
 from coworld_author.scenarios.retries import next_retry
+from tests.support import specimen
 
 SECONDS = 30
 STALLED_IN_A_CROWD = {"ending": Ending.STALLED, "crowded": True}
@@ -105,8 +107,36 @@ def test_load_does_not_excuse_what_is_no_timeout(played, ending):
     assert retry_after(played(ending=ending, crowded=True)) is None
 
 
+@pytest.mark.parametrize(
+    ("window", "longest", "wider"), [(8, 999, 24), (24, 999, 60), (60, 999, None), (8, 10, 10), (8, 8, None)]
+)
+def test_a_join_window_that_players_missed_is_widened_as_far_as_the_game_allows(played, window, longest, wider):
+    key, document = "player_connect_timeout_seconds", specimen.manifest(image="specimen")
+    document["game"]["config_schema"]["properties"][key]["maximum"] = longest
+    manifest = Manifest.model_validate(document)
+    missed = played(join_window=window, seats=[seat(connected_at=window + 1)])
+    scenario = replace(scenario_of(missed), config=specimen.config(**{key: window}), seats=(None, None))
+    profile = resolve_profile(manifest, GameSettings())
+    retry = next_retry(SoFar([missed], {"one": scenario}, frozenset(Capability), 300, profile, True, manifest))
+    assert (retry and retry.scenarios[0].config[key]) == wider
+
+
 def test_only_the_last_attempt_counts(played):
     assert retry_after(played("one.attempt-1", superseded=True, **STALLED_IN_A_CROWD), played("one")) is None
+
+
+def crashed_seat(closed_by, **fields):
+    crashed = seat(exit_code=1)
+    crashed.traffic.closed_by = closed_by
+    return crashed.model_copy(update=fields)
+
+
+def test_a_baseline_that_crashes_on_a_closed_socket_in_a_crowd_is_tried_alone(played):
+    crowded = played("crowded", crowded=True, seats=[crashed_seat("game")])
+    assert names(retry_after(crowded)) == ["crowded"]
+    assert retry_after(crowded, played("alone", seats=[crashed_seat("game")])) is None
+    assert retry_after(played("in-play", crowded=True, seats=[crashed_seat("seat")])) is None
+    assert retry_after(played("slowed", crowded=True, seats=[crashed_seat("game", role=Role.SLOW)])) is None
 
 
 def test_one_stall_alone_confirms_the_other_stalls_and_nothing_else(played):

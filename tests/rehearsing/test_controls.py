@@ -7,7 +7,7 @@ import random
 import pytest
 
 from coworld_author.evidence.episode import GLOBAL_FRAMES, Frame, seat_frames
-from coworld_author.evidence.episode_record import Probe, Sighting, Traffic
+from coworld_author.evidence.episode_record import Probe, ProgramRecord, Sighting, Traffic
 from tests.rehearsing.scripts import Run, to, to_all, turns
 
 SEED, OTHER_SEED = 731_904_562, 418_265_937
@@ -167,3 +167,14 @@ def test_a_seed_is_not_said_to_do_nothing_while_the_league_variant_is_unfinished
     assert run.statuses("seed.matters") == "warn"
     run.episode("seed-trial", ending="out-of-time")
     assert run.statuses("seed.matters", "seed.varies") == "unchecked unchecked"
+
+
+@pytest.mark.parametrize(
+    ("waited", "closed_by", "status"), [(False, "game", "pass"), (False, "seat", "fail"), (True, "game", "fail")]
+)
+def test_a_player_is_not_blamed_for_a_move_that_we_made_late(run, waited, closed_by, status):
+    for seat in run.episode("ordinary", turns((1, 2))).seats:
+        seat.program = ProgramRecord(exit_code=0)
+    held = run.episode("reseeded", turns((1, 2)), waits_for_actions=waited).seats[0]
+    held.program, held.traffic.closed_by = ProgramRecord(exit_code=1), closed_by
+    assert run.statuses("players.exit") == status

@@ -2,6 +2,7 @@
 
 import pytest
 
+from coworld_author.evidence.folder import Evidence
 from tests.support.specimen import certify_specimen, complaints, unchecked
 
 pytestmark = pytest.mark.slow
@@ -27,3 +28,12 @@ def test_a_private_field_that_stays_private_passes(tmp_path):
     settings = "[game]\nprivate_fields = ['$.code', '$.card']"
     report = certify_specimen(tmp_path, settings=settings, select=["privacy.fields"])
     assert report.check("privacy.fields").status == "pass"
+
+
+def test_a_slow_clock_is_not_taken_for_waiting_because_some_timeout_is_short(tmp_path):
+    def slow_clock(manifest):
+        manifest["certification"]["game_config"] |= {"turns": 5, "tick_seconds": 1, "turn_timeout_seconds": 0.4}
+
+    certify_specimen(tmp_path, "wall-clock", edit=slow_clock, scenarios=["other-seed"])
+    (held,) = Evidence.load(tmp_path / "out").episodes
+    assert held.record.waits_for_actions is False

@@ -11,7 +11,7 @@ from tests.support.oracle import official_certify, oracle_python
 
 @pytest.mark.parametrize("player_runtime", PLAYER_RUNTIMES)
 @pytest.mark.parametrize("kind", KINDS)
-def test_untouched_output_is_certified(tmp_path, docker_engine, player_runtime, kind):
+def test_untouched_output_is_certified(tmp_path, docker_engine, both_cores, player_runtime, kind):
     oracle_python()
     project = tmp_path / f"{kind}-{player_runtime}"
     new_project(project, player_runtime=player_runtime, kind=kind)

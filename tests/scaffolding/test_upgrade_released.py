@@ -129,7 +129,7 @@ def test_the_author_is_told_what_is_left_to_do(tmp_path):
     done = invoke("upgrade", project)
     said = " ".join(done.stdout.split())
     assert done.exit_code == 0
-    for advice in ("line 41 has `seat + 1`", "`num_agents`", "--visibility private"):
+    for advice in ("line 41 has `seat + 1`", "`num_agents`", "--visibility private", "Those spend credits"):
         assert advice in said
     assert invoke("upgrade", project).stdout == f"The plumbing in {project} is up to date.\n"
 

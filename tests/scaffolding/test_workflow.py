@@ -1,4 +1,4 @@
-"""The generated GitHub workflow: its lint, its order, and the commands that its steps come to."""
+"""The generated GitHub workflow: its lint, and the command that it comes to."""
 
 import json
 import os
@@ -16,14 +16,8 @@ from tests.scaffolding.packages import requirement
 from tests.scaffolding.projects import parsed
 from tests.support.needs import missing
 
-MANIFEST = "dist/coworld_manifest.json"
 ODD_FOLDER = "games/it's #1: \U0001f43a $HOME"
-# Stands in for both tools, since the platform cannot be reached: it records its arguments and prints an id.
-RECORDER = f"""#!{sys.executable} -S
-import json, os, sys
-print(json.dumps(sys.argv[1:]), file=open(os.environ["RUNNER_TEMP"] + "/calls", "a"))
-print("Upload complete: game:1.2.0\\nCoworld: cow_1\\nCanonical: no")
-"""
+RELEASE = "Release, or rehearse a release"
 
 
 @pytest.fixture
@@ -40,25 +34,29 @@ each_workflow = pytest.mark.parametrize("workflow", [None, ".", ODD_FOLDER], ind
 
 
 @pytest.fixture
-def steps(workflow):
-    [job] = yaml.safe_load(workflow.read_text())["jobs"].values()
-    assert job["env"]["MANIFEST"] == MANIFEST
+def job(workflow):
+    return yaml.safe_load(workflow.read_text())["jobs"]["coworld"]
+
+
+@pytest.fixture
+def steps(job):
     return {step["name"]: step for step in job["steps"] if "name" in step}
 
 
 @pytest.fixture
-def calls(steps, tmp_path):
-    for tool in ("coworld-author", "uvx"):
-        (tmp_path / tool).write_text(RECORDER)
-        (tmp_path / tool).chmod(0o755)
+def release(job, steps, tmp_path):
+    """The options that the release step gives our command, on a tag or without one."""
+    (tmp_path / "coworld-author").write_text('#!/bin/sh\nprintf "%s\\n" "$@"')
+    (tmp_path / "coworld-author").chmod(0o755)
 
-    def calls(name, **env):
-        env |= {"PATH": f"{tmp_path}:{os.defpath}", "RUNNER_TEMP": str(tmp_path), "MANIFEST": MANIFEST}
-        (tmp_path / "calls").write_text("")
-        subprocess.run(["bash", "-eo", "pipefail", "-c", steps[name]["run"]], env=env, cwd=tmp_path, check=True)
-        return [json.loads(line) for line in (tmp_path / "calls").read_text().splitlines()]
+    def release(tag):
+        env = job["env"] | {"PATH": f"{tmp_path}:{os.defpath}", "RUNNER_TEMP": "/temp", "RELEASE": tag}
+        script = ["bash", "-eo", "pipefail", "-c", steps[RELEASE]["run"]]
+        arguments = subprocess.check_output(script, env=env, text=True).splitlines()
+        assert arguments[0] == "release"
+        return parsed(arguments)
 
-    return calls
+    return release
 
 
 @each_workflow
@@ -70,27 +68,16 @@ def test_it_passes_actionlint(workflow):
 
 
 @each_workflow
-def test_only_a_certified_release_is_uploaded_and_the_transcript_is_kept_either_way(steps):
-    order = ["Build", "Certify", "Keep the transcript", "Upload", "Verify"]
-    assert [name for name in steps if name in order] == order
-    # A condition with no status function still requires every earlier step to have passed.
-    conditions = [None, None, "${{ !cancelled() }}", "env.RELEASE", "env.RELEASE"]
-    assert [steps[name].get("if") for name in order] == conditions
+def test_only_a_tag_is_given_the_token(steps):
+    assert [name for name, step in steps.items() if "secrets." in json.dumps(step)] == [RELEASE]
+    assert steps[RELEASE]["env"] == {"COWORLD_AUTHOR_TOKEN": "${{ env.RELEASE && secrets.SOFTMAX_TOKEN || '' }}"}
     assert not any("continue-on-error" in step for step in steps.values())
-    assert [name for name, step in steps.items() if "secrets." in json.dumps(step)] == ["Upload"]
 
 
-def test_the_built_manifest_is_certified_and_then_uploaded(calls, tmp_path):
-    assert [parsed(*calls("Build", RELEASE=tag))["version"] for tag in ("", "v1.2.0")] == [None, "1.2.0"]
-    certify = parsed(*calls("Certify"))
-    assert (certify["path"], certify["strict"], certify["runtime"]) == (Path(MANIFEST), True, "docker")
-    uploads = calls("Upload", OFFICIAL="coworld", SOFTMAX_TOKEN="token", GITHUB_OUTPUT="outputs")
-    assert [call[2:5] for call in uploads] == [
-        ["softmax", "set-token", "token"],
-        ["coworld", "upload-coworld", MANIFEST],
-    ]
-    assert uploads[1][5:7] == ["--visibility", "private"]
-    assert (tmp_path / "outputs").read_text() == "id=cow_1\n"
+def test_a_tag_is_released_and_anything_else_is_rehearsed(release):
+    names = ("path", "version", "dry_run", "yes", "visibility", "strict")
+    assert [release("v1.2.0")[name] for name in names] == [Path("."), "1.2.0", False, True, "private", True]
+    assert [release("")[name] for name in names] == [Path("."), None, True, False, "private", True]
 
 
 def test_the_author_is_told_that_public_is_for_good(workflow):
@@ -99,19 +86,15 @@ def test_the_author_is_told_that_public_is_for_good(workflow):
 
 
 @each_workflow
-def test_nothing_private_is_kept_or_printed(steps, calls):
-    kept = [step["with"]["path"] for step in steps.values() if "upload-artifact" in step.get("uses", "")]
-    assert [Path(path).name for path in kept] == ["transcript.html", "hosted-checklist.md"]
-    assert Path(kept[0]).parent.name == "certification"
-    assert parsed(*calls("Verify", COWORLD_ID="cow_1", POLICY=""))["format_name"] == "github"
-
-
-@pytest.mark.parametrize("policy", ["", "my baseline:v1"])
-def test_verify_spends_credits_only_when_a_policy_is_named(calls, policy):
-    [arguments] = calls("Verify", COWORLD_ID="cow_1", POLICY=policy)
-    assert parsed(arguments)["wait"]
-    assert arguments[:4] == ["verify", "cow_1", "--manifest", MANIFEST]
-    assert ("--run" in arguments, policy in arguments) == (bool(policy), bool(policy))
+def test_the_transcript_is_kept_either_way_and_nothing_private_is_kept_or_printed(steps, release):
+    [keep] = [step for step in steps.values() if "upload-artifact" in step.get("uses", "")]
+    kept = keep["with"]["path"].replace("${{ runner.temp }}", "/temp").split()
+    given = release("1.2.0")
+    assert [os.path.relpath(file, given["output_dir"]) for file in kept] == [
+        "certification/transcript.html",
+        "hosted-checklist.md",
+    ]
+    assert (keep["if"], given["format_name"]) == ("${{ !cancelled() }}", "github")
 
 
 @pytest.mark.slow
@@ -131,19 +114,18 @@ def test_the_test_step_has_the_projects_own_packages(steps, tmp_path, has_packag
 
 
 @pytest.mark.parametrize("workflow", [ODD_FOLDER], indirect=True)
-def test_an_adopted_game_is_built_in_its_folder_and_released_by_its_own_tags(workflow, steps, calls):
+def test_an_adopted_game_is_built_in_its_folder_and_released_by_its_own_tags(workflow, steps, release):
     document = yaml.safe_load(workflow.read_text())
-    template = document["jobs"]["coworld"]["env"]["TEMPLATE"]
+    template = document["jobs"]["coworld"]["env"]["GAME"]
     assert (workflow.parents[2] / document["defaults"]["run"]["working-directory"] / template).is_file()
     # YAML 1.1 reads the key `on` as true.
     assert document[True]["push"] == {"branches": ["trunk"], "tags": ["night-watch-v[0-9]*"]}
-    build = parsed(*calls("Build", TEMPLATE=template, RELEASE="night-watch-v1.2.0"))
-    assert (build["path"], build["version"]) == (Path(template), "1.2.0")
-    assert not parsed(*calls("Certify"))["strict"]
+    given = release("night-watch-v1.2.0")
+    assert (given["path"], given["version"], given["strict"]) == (Path(template), "1.2.0", False)
     assert "Test the rules" not in steps
 
 
-def test_a_built_manifest_is_certified_as_it_is_from_a_whole_checkout(tmp_path):
+def test_a_built_manifest_is_released_as_it_is_from_a_whole_checkout(tmp_path):
     repository(tmp_path)
     (tmp_path / ".gitmodules").touch()
     (tmp_path / "board.png").touch()
@@ -151,6 +133,6 @@ def test_a_built_manifest_is_certified_as_it_is_from_a_whole_checkout(tmp_path):
     (tmp_path / ".gitattributes").write_text("*.png filter=lfs\n")
     (tmp_path / "coworld_manifest.json").write_text('{"game": {"name": "duel", "version": "1.0"}}')
     job = yaml.safe_load(init_project(tmp_path).written[1].read_text())["jobs"]["coworld"]
-    assert job["env"]["MANIFEST"] == "./coworld_manifest.json"
-    assert "Build" not in [step.get("name") for step in job["steps"]]
-    assert job["steps"][0]["with"] == {"persist-credentials": False, "submodules": "recursive", "lfs": True}
+    assert job["env"]["GAME"] == "./coworld_manifest.json"
+    whole = {"fetch-depth": 0, "submodules": "recursive", "lfs": True}
+    assert job["steps"][0]["with"] == {"persist-credentials": False, **whole}

@@ -73,7 +73,7 @@ def many_seats(rig, count):
 
 
 def ignored_sigterm(rig):
-    arguments = ["--select", "contract.sigterm", "--timeout-seconds", 6]
+    arguments = ["--select", "contract.sigterm", "--timeout-seconds", 60]
     ended = rig.start("certify", rig.project("ignores-sigterm"), *arguments).wait()
     assert (ended.code, complaints(ended.report)) == (0, {"contract.sigterm": "warn"})
     return ended

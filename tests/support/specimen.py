@@ -103,7 +103,7 @@ def certify_specimen(
     if not browser:
         options["ignore"] = [*options.get("ignore", ()), *(c.id for c in all_checks() if "browser" in c.needs)]
     path = write_project(folder / "project", switches, hosted=hosted, image=image, edit=edit, settings=settings)
-    options = {"runtime": "docker" if image else "process", "timeout_seconds": 20, **options}
+    options = {"runtime": "docker" if image else "process", "timeout_seconds": 40 if image else 20, **options}
     return certify(path, output_dir=folder / "out", **options)
 
 

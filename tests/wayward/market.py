@@ -22,22 +22,26 @@ from websockets.exceptions import ConnectionClosed
 
 on = set(os.environ.get("SPECIMEN", "").split()).__contains__
 STALLS, MOST, LONGEST_ORDER = 4, 5, 2**15
+VERB, OPCODE = ("take", 8) if on("renames-order") else ("buy", 7)
+GOODS = ["salt", "wool", "figs", "tin", "amber", "rope", "honey", "flax"]
+PRICES = "costs" if on("renames-prices") else "prices"
 
 
 def order(turn, stall, amount):
     if on("packed"):
-        return struct.pack("<BBBh", 7, turn, stall, amount)
-    return f"BUY {turn} {stall} {amount}" if on("words") else json.dumps({"turn": turn, "buy": [stall, amount]})
+        return struct.pack("<BBBh", OPCODE, turn, stall, amount)
+    return f"BUY {turn} {stall} {amount}" if on("words") else json.dumps({"turn": turn, VERB: [stall, amount]})
 
 
 def read_order(message):
     if on("packed"):
-        return struct.unpack("<BBBh", message)[1:]
+        opcode, *parts = struct.unpack("<BBBh", message)
+        return parts if opcode == OPCODE or not on("renames-order") else (None, None, None)
     if on("words"):
         turn, stall, amount = map(int, message.removeprefix("BUY ").split())
         return turn, stall, amount
     value = json.loads(message)
-    stall, amount = value["buy"]
+    stall, amount = value[VERB]
     if type(stall) is not int or type(amount) not in (int, float):
         raise TypeError
     return value["turn"], stall, amount
@@ -50,7 +54,7 @@ def play():
         line.send('{"type": "hello"}')
         for frame in map(json.loads, line):
             if frame["type"] == "ask":
-                line.send(order(frame["turn"], frame["prices"].index(max(frame["prices"])), 1 + frame["turn"] % MOST))
+                line.send(order(frame["turn"], frame[PRICES].index(max(frame[PRICES])), 1 + frame["turn"] % MOST))
 
 
 def file(variable):
@@ -141,6 +145,15 @@ class Market:
             return 0 <= stall < STALLS and not (amount < 0 or amount > MOST)
         return (on("any-stall") or 0 <= stall < STALLS) and 0 <= amount <= MOST
 
+    def question(self):
+        frame = {"type": "ask", "turn": self.turn, PRICES: self.prices}
+        if on("gossips"):  # a map whose keys are data, and a field that is seldom there
+            frame["stock"] = {name: len(name) for name in self.dice.sample(GOODS, 2)}
+            frame |= {"rumour": "rain"} if self.dice.random() < 0.2 else {}
+        if on("tells-purse"):
+            frame["purse"] = str(self.bought) if on("purse-as-text") else self.bought
+        return frame
+
     async def run(self):
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self.full.wait(), self.config["player_connect_timeout_seconds"])
@@ -151,14 +164,14 @@ class Market:
             slot = self.asking = self.turn % len(self.slots)
             self.prices, began = [self.dice.randrange(1, 9) for _ in range(STALLS)], time.monotonic()
             asked = [self.seats[slot]] if slot in self.seats else []
-            await self.tell(asked, {"type": "ask", "turn": self.turn, "prices": self.prices}, on("waits-for-seats"))
+            await self.tell(asked, self.question(), on("waits-for-seats"))
             with contextlib.suppress(TimeoutError):
                 try:
                     async with asyncio.timeout(self.config["turn_timeout_seconds"]) as self.clock:
                         stall, amount = await self.answer(slot)
                 finally:
                     self.clock = None
-                self.scores[slot] += self.prices[stall] * amount
+                self.scores[slot] += self.prices[stall] * amount * (2 if on("pays-double") else 1)
                 assert not (on("hates-dawdlers") and time.monotonic() - began > 0.6)
                 self.bought += amount > 0
             await self.tell(self.viewers, {"scores": self.scores}, on("waits-for-viewers"))

@@ -193,7 +193,7 @@ def memory(case: Case) -> Iterator[Outcome]:
     if episodes and case.evidence:
         for episode in case.evidence.attempts:
             has_its_own_check = played.has_wrong_moves(episode) or played.has_model_trouble(episode)
-            if not (has_its_own_check or has_made_up_config(episode)):
+            if not (has_its_own_check or has_made_up_config(episode) or Kind.COMPAT in episode.record.kinds):
                 yield from _memory_outcomes(case, episode)
         if not any(episode.record.ending == Ending.FINISHED for episode in episodes):
             yield Unchecked("No episode finished.")

@@ -9,6 +9,7 @@ from coworld_author.evidence.hosted_record import Gap, HostedRecord
 from coworld_author.evidence.terms import Need
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, fail, warn
 from coworld_author.judge.played import why_nothing
+from coworld_author.manifest.model import name_key
 from coworld_author.manifest.text import counted
 from coworld_author.report.record import Exhibit
 
@@ -149,7 +150,7 @@ def league(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
         yield unread("The league", read.detail)
         return
     game = read.game
-    same_game = release is not None and (game.coworld_name or "").replace("-", "_") == release.name.replace("-", "_")
+    same_game = release is not None and name_key(game.coworld_name or "") == name_key(release.name)
     if read.disabled_at:
         yield fail(f"League {read.name} has been disabled since {read.disabled_at}.", "Ask Softmax to enable it.")
     elif game.coworld_id == hosted.coworld_id or (same_game and not game.coworld_id and release and release.canonical):

@@ -81,13 +81,13 @@ def _exit(episode: Episode, seat: SeatRecord) -> Iterator[Outcome]:
     if program.crashed and upload_probe(seat.slot) in episode.record.probes:
         yield Blocked("players.artifact")
         return
+    after_play = episode.record.crashed_after_play(seat)
+    if after_play and episode.record.waits_for_actions is False:
+        return  # We held a move back until the game went on without it, which may be why this one came too late.
     remedy = ""
     if program.crashed:
         remedy = player_remedy(episode, seat)
-        after = (
-            episode.record.ending == Ending.FINISHED and (program.exited_at or 0) > (episode.record.ended_at or 0) - 1
-        )
-        problem = exit_text(program) + (" as the game ended" if after else "")
+        problem = exit_text(program) + (" as the game ended" if after_play else "")
     elif gate and not gate.ok:
         problem = f"never passed its startup gate, which {gate.detail}"
     elif episode.record.ending == Ending.FINISHED and program.stopped_by_us:

@@ -1,0 +1,1 @@
+"""Sets two versions of a game side by side."""

@@ -1,0 +1,1 @@
+"""`certify --against`: finds the previous version, and plays it beside the new one."""

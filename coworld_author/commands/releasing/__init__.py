@@ -1,0 +1,1 @@
+"""`release`: from source to a verified hosted version."""
