@@ -1,11 +1,13 @@
 import contextlib
 import fcntl
 import os
+import re
 import shutil
 import subprocess
 
 import docker
 import pytest
+from playwright.sync_api import Error as BrowserError
 from playwright.sync_api import sync_playwright
 
 from coworld_author.browser.chromium import NoBrowserError, find_browser
@@ -82,8 +84,22 @@ def browser_path():
 @pytest.fixture
 def browser_page(browser_path):
     """A page in the machine's real browser."""
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=browser_path) as browser:
-        yield browser.new_page()
+    # A page that Playwright fetched does not count as local, and would be refused its socket.
+    options = {"executable_path": browser_path, "args": ["--disable-features=LocalNetworkAccessChecks"]}
+    with sync_playwright() as playwright, playwright.chromium.launch(**options) as browser:
+        page = browser.new_page()
+        # Chromium drops its requests whenever another test's container comes or goes. Playwright's own client does not.
+        page.route(re.compile(r"^http://(127\.0\.0\.1|localhost):"), _fetch)
+        yield page
+        page.unroute_all(behavior="ignoreErrors")
+
+
+def _fetch(route):
+    try:
+        route.fulfill(response=route.fetch(max_redirects=0))
+    except BrowserError:  # The server has gone, which the page may see for itself.
+        with contextlib.suppress(BrowserError):
+            route.abort()
 
 
 @pytest.fixture(scope="session")

@@ -14,8 +14,6 @@ TURN_MS = 1200
 
 def test_it_plays_pauses_seeks_speeds_up_and_loops(tmp_path, browser_page):
     page = browser_page
-    # Chromium drops its requests when another test's container comes or goes. Playwright's own client does not.
-    page.route("http://127.0.0.1:*/**", lambda route: route.fulfill(response=route.fetch()))
     new_project(tmp_path / "game")
     subprocess.run([tmp_path / "game/tools/build_replay_viewer.sh", tmp_path / "viewer"], check=True)
     views = ({"turns_left": TURNS - turn, "chests": [1] * 5, "last_turn": None} for turn in range(TURNS + 1))
