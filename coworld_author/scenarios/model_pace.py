@@ -30,6 +30,7 @@ _SHORTEST_TELLING_HOLD = 0.3
 _AT_ONCE_SECONDS = 0.5
 _WAITS_TO_BE_SURE = 2
 _PLAY_SECONDS = 30.0
+_SHORT_SECONDS = 15.0
 _SPARE_SECONDS = 6.0
 _LOOK_SECONDS = 0.05
 
@@ -75,12 +76,14 @@ class _Pacer:
         try:
             await live.until(lambda: live.record.seated_at is not None, math.inf)
             await live.until(live.all_joined, live.context.timeout)
-            began = live.now()
+            began, patience = live.now(), 2 * self._usual_seconds + self._pace.held_seconds + _SPARE_SECONDS
+            # A short game is played out, held and then hurried: its end is near, and says more than a projection.
+            enough = max(_PLAY_SECONDS, 2 * patience) if self._usual_seconds <= _SHORT_SECONDS else _PLAY_SECONDS
             while live.record.ended_at is None:
                 self._look()
                 played = live.now() - began
-                self._pace.outlasted |= played > 2 * self._usual_seconds + self._pace.held_seconds + _SPARE_SECONDS
-                live.has_shown_enough |= played > _PLAY_SECONDS
+                self._pace.outlasted |= played > patience
+                live.has_shown_enough |= played > enough
                 await asyncio.sleep(_LOOK_SECONDS)
         finally:
             write_record(live.folder / MODEL_PACE, self._pace)
@@ -128,7 +131,7 @@ def _plan(so_far: SoFar) -> Iterator[Planned]:
             yield Unplayed(name=NAME, kinds=kinds, reason="It is made from the first variant, which was not played.")
         elif played and played.record.ending not in (Ending.FINISHED, Ending.OUT_OF_TIME, Ending.OPENED):
             yield Unplayed(name=NAME, kinds=kinds, reason=f"It is made from episode {played.name}, which failed.")
-        elif played or so_far.pending.get(league.name, 0) > _PLAY_SECONDS / 2:
+        elif played or so_far.pending.get(league.name, 0) > _SHORT_SECONDS:
             usual = playing_time(played) if played and played.record.ending == Ending.FINISHED else math.inf
             yield replace(
                 league,

@@ -7,6 +7,7 @@ import pytest
 
 from coworld_author.evidence.model_calls import Route, Rule, Source
 from coworld_author.evidence.model_pace import MODEL_PACE
+from coworld_author.scenarios import model_pace
 from tests.model.paced import CHECKS, Play, judged
 from tests.model.playing import certify_debate, debate
 
@@ -214,20 +215,34 @@ def test_nothing_is_projected_from_refused_calls_a_crash_or_a_damaged_record(tmp
         assert {text.partition(":")[0] for text in judged(episode).values()} == {"unchecked"}
 
 
+def as_council(turns):
+    def edit(manifest):
+        debate(manifest)
+        manifest["game"]["runnable"]["run"] = ["python", COUNCIL]
+        manifest["player"][0]["run"] = ["python", COUNCIL, "play"]
+        manifest["variants"][0]["game_config"]["turns"] = turns
+
+    return edit
+
+
+@pytest.mark.slow
+def test_a_short_game_is_played_out_though_its_frames_do_not_show_what_it_waits_for(tmp_path, monkeypatch):
+    monkeypatch.setattr(model_pace, "_PLAY_SECONDS", 6.0)
+    settings = "[model]\nlatency_seconds = 2\n"
+    report = certify_debate(tmp_path, "in-turn countdown", edit=as_council(6), settings=settings, select=CHECKS)
+    result = next(result for result in report.checks if result.id == "model.time")
+    assert result.status == "pass"
+    assert "the whole episode" in result.notes[0]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("switches", "turns", "limit", "warned"),
     [("in-turn asks-again no-schema", 6, 30, "model.parallel"), ("ticks eager", 30, 5, "model.rate")],
 )
 def test_a_real_game_shows_what_waits_for_the_model(tmp_path, switches, turns, limit, warned):
-    def council(manifest):
-        debate(manifest)
-        manifest["game"]["runnable"]["run"] = ["python", COUNCIL]
-        manifest["player"][0]["run"] = ["python", COUNCIL, "play"]
-        manifest["variants"][0]["game_config"]["turns"] = turns
-
     settings = f"[model]\nlatency_seconds = 0.6\ncalls_per_minute = {limit}\n"
-    report = certify_debate(tmp_path, switches, edit=council, settings=settings, select=CHECKS)
+    report = certify_debate(tmp_path, switches, edit=as_council(turns), settings=settings, select=CHECKS)
     results = {result.id: result for result in report.checks if result.id in CHECKS}
     assert {name for name, result in results.items() if result.findings} == {warned}
     assert results["model.time"].status == "pass"
