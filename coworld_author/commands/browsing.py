@@ -17,7 +17,7 @@ from coworld_author.browser.playback import Watcher
 from coworld_author.browser.replays import ServedViewer, StaticViewer, Viewer, Visits
 from coworld_author.browser.seated_page import PageInSeat
 from coworld_author.commands.session import Session
-from coworld_author.evidence.browser import BROKEN_SEAT_KINDS, Visit, VisitName, save_visits
+from coworld_author.evidence.browser import BROKEN_SEAT_KINDS, NOT_SERVED, Visit, VisitName, save_visits
 from coworld_author.evidence.episode import REPLAY, Episode
 from coworld_author.evidence.terms import Ending, Kind, Need
 from coworld_author.harness.events import Began, Ended, Event
@@ -212,7 +212,7 @@ class Browsing:
         with tempfile.TemporaryDirectory(prefix="coworld-author-") as scratch:
             replay = episode.folder / REPLAY
             probe = await serve_replay(self._context, Path(scratch), over_http=False, visitor=visit, replay=replay)
-        return visits or {name: Visit(trouble=f"The game did not serve the replay of {episode.name}: {probe.detail}.")}
+        return visits or {name: Visit(trouble=f"{NOT_SERVED} of {episode.name}: {probe.detail}.")}
 
 
 def _candidates(scenarios: Sequence[Scenario]) -> dict[Need, list[str]]:

@@ -13,6 +13,8 @@ from coworld_author.evidence.output import write_record
 from coworld_author.evidence.terms import Kind
 
 BROWSER_RECORD = "browser.json"
+NOT_SERVED = "The game did not serve the replay"
+"""How a visit's `trouble` begins when it is the game's doing, and not the browser's."""
 
 VisitName = Literal[
     "replay",  # the viewer, left alone

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 from coworld_author.checks.compat.common import comparison_of, without_previous
 from coworld_author.checks.replay import visits
-from coworld_author.evidence.browser import Visit, browser_record, visit_of
+from coworld_author.evidence.browser import NOT_SERVED, Visit, browser_record, visit_of
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.previous import Part
 from coworld_author.evidence.terms import Need
 from coworld_author.judge.declaration import Case, Outcome, Seen, Unchecked, check, warn
 from coworld_author.report.record import Cause, Finding
 
-_NOT_SERVED = "The game did not serve"
 _FEW_PICTURES = 2
 
 
@@ -46,7 +45,7 @@ def replays(case: Case) -> Iterator[Outcome]:
 
 def _shown(case: Case, episode: Episode, visit: Visit, control: Visit | None) -> Outcome:
     if visit.trouble:
-        if visit.trouble.startswith(_NOT_SERVED):
+        if visit.trouble.startswith(NOT_SERVED):
             return warn(visit.trouble)
         record = browser_record(episode)
         return Unchecked(visit.trouble, None if record and record.browser else Cause.NO_CAPABILITY)
