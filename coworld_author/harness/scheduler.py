@@ -30,6 +30,8 @@ class Batch:
     """Whether followers may start as soon as the leaders are under way."""
     experiments: Sequence[Experiment] = ()
     """They add to the followers, or to the leaders if there are none."""
+    on_planned: Callable[[SoFar], None] | None = None
+    """Called in the event loop, whenever the experiments have planned all that the episodes so far call for."""
 
 
 class Scheduler:
@@ -50,10 +52,12 @@ class Scheduler:
         self._have_planned: set[str] = set()
         self._running: dict[str, EpisodeRun] = {}
         self._relay_reached = False
+        self._on_planned: Callable[[SoFar], None] | None = None
 
     async def play(self, batch: Batch) -> None:
         """Scenarios that never began are recorded as unplayed, and a fault of the machine is the run's obstacle."""
         everything, reason = [*batch.leaders, *batch.followers], OUT_OF_BUDGET
+        self._on_planned = batch.on_planned
         self._events.emit(Planned(len(everything)))
         try:
             await self._lead(batch)
@@ -127,6 +131,8 @@ class Scheduler:
                     tasks.pop(name).result()
                 if scenarios := await self._plan(experiments, tasks):
                     continue
+                if self._on_planned:
+                    self._on_planned(self._so_far(self._scenarios, dict.fromkeys(tasks, 0.0)))
                 if not tasks:
                     return
                 await asyncio.wait(tasks.values(), timeout=_PLANNING_SECONDS, return_when=asyncio.FIRST_COMPLETED)

@@ -196,6 +196,8 @@ class Case:
     """Those that matched nothing, by position; known once the other checks have run."""
     plumbing: PlumbingFacts | None = None
     """Only `validate` looks, and finds it only in a generated project."""
+    asked: set[Kind] = field(default_factory=set, repr=False, compare=False)
+    """The kinds of episode that checks have asked for, declared or not. Copies of the case share it."""
     computed: dict[object, object] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property

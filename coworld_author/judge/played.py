@@ -43,6 +43,7 @@ def episodes_of(case: Case, *kinds: Kind, model_trouble: bool = False) -> tuple[
     With no kind named they are of any kind, but those with a misbehaving model come only with `model_trouble`: their
     own checks name the fault that did the harm.
     """
+    case.asked.update(kinds)
     if case.evidence is None:
         return [], [why_nothing(case)]
     found, gaps = [], list[Outcome]()
