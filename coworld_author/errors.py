@@ -34,3 +34,10 @@ class UnavailableError(CannotJudgeError):
 
 class NotPlayableError(CoworldAuthorError):
     """The project has a fault that a check reports; the message says which."""
+
+
+class DamagedEvidenceError(CannotJudgeError, UsageError):
+    """A saved file is not as the run left it. It exits with 3, and a caller may still catch it as a `UsageError`."""
+
+    def __init__(self, file: str, problem: str, remedy: str = "Restore the file, or run the command again.") -> None:
+        super().__init__(f"The evidence is damaged: {file} {problem}.", remedy)

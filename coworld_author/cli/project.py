@@ -107,7 +107,7 @@ def _listing(checks: list["Check"]) -> Iterator[str]:
 
 def _entry(check: "Check") -> Iterator[str]:
     from coworld_author.reference import commands_of
-    from coworld_author.report.text import wrapped
+    from coworld_author.report.terminal import wrapped
 
     yield click.style(f"{check.id}: {check.title}", bold=True)
     yield ""

@@ -32,7 +32,7 @@ def upgrade_command(path: Path, dry_run: bool) -> None:
 
 def _lines(done: "Upgrade", folder: str, dry_run: bool) -> Iterator[str]:
     from coworld_author.manifest.text import counted
-    from coworld_author.report.text import wrapped
+    from coworld_author.report.terminal import wrapped
     from coworld_author.report.untrusted import one_line
 
     folder = one_line(folder)

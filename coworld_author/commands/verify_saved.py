@@ -15,8 +15,8 @@ from coworld_author.commands.reporting import report_on, write_outputs
 from coworld_author.commands.session import now
 from coworld_author.commands.validate import load_report
 from coworld_author.defaults import listed
-from coworld_author.errors import CannotJudgeError, UsageError
-from coworld_author.evidence.episode import DamagedEvidenceError, Episode
+from coworld_author.errors import CannotJudgeError, DamagedEvidenceError, UsageError
+from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import MANIFEST_COPY, Evidence
 from coworld_author.evidence.hosted_record import Attestable, Attestation, HostedRecord
 from coworld_author.evidence.output import ORDERS, REPORT, OutputFolder

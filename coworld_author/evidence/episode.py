@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from coworld_author.errors import CannotJudgeError, UsageError
+from coworld_author.errors import DamagedEvidenceError
 from coworld_author.evidence.episode_record import EpisodeRecord
 
 Sender = Literal["game", "seat"]
@@ -27,13 +27,6 @@ GLOBAL_FRAMES = "frames/global.jsonl"
 MAX_RESULTS_BYTES = 64 * 2**20
 ARTIFACT_LIMIT = 200 * 2**20
 _MAX_LOG_BYTES = 4 * 2**20
-
-
-class DamagedEvidenceError(CannotJudgeError, UsageError):
-    """A saved file is not as the run left it. It exits with 3, and a caller may still catch it as a `UsageError`."""
-
-    def __init__(self, file: str, problem: str, remedy: str = "Restore the file, or run the command again.") -> None:
-        super().__init__(f"The evidence is damaged: {file} {problem}.", remedy)
 
 
 @dataclass(frozen=True, slots=True)

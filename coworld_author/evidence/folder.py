@@ -10,8 +10,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError
 
-from coworld_author.errors import UsageError
-from coworld_author.evidence.episode import RECORD, DamagedEvidenceError, Episode
+from coworld_author.errors import DamagedEvidenceError, UsageError
+from coworld_author.evidence.episode import RECORD, Episode
 from coworld_author.evidence.episode_record import Observation, Probe
 from coworld_author.evidence.hosted_record import HOSTED_EPISODE, HostedRecord, row_of
 from coworld_author.evidence.integrity import damage_by_digests, damage_by_record, file_digests, record_digest

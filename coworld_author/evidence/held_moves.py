@@ -2,7 +2,8 @@
 
 from pydantic import Field, ValidationError
 
-from coworld_author.evidence.episode import DamagedEvidenceError, Episode
+from coworld_author.errors import DamagedEvidenceError
+from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import Observation
 
 HELD_MOVES = "held-moves.json"

@@ -5,7 +5,8 @@ from functools import lru_cache
 
 from pydantic import Field, FiniteFloat, ValidationError
 
-from coworld_author.evidence.episode import DamagedEvidenceError, Episode
+from coworld_author.errors import DamagedEvidenceError
+from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import Observation
 
 MODEL_CALLS = "model_calls.jsonl"

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from coworld_author.evidence.episode import DamagedEvidenceError, Episode
+from coworld_author.errors import DamagedEvidenceError
+from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import Observation
 from coworld_author.evidence.model_calls import Route
 from coworld_author.evidence.wrong_moves import read_record

@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from coworld_author.evidence.episode import DamagedEvidenceError, Episode
+from coworld_author.errors import DamagedEvidenceError
+from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import Observation
 
 MODEL_PACE = "model-pace.json"

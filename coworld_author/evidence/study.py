@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
-from coworld_author.evidence.episode import DamagedEvidenceError, is_score
+from coworld_author.errors import DamagedEvidenceError
+from coworld_author.evidence.episode import is_score
 from coworld_author.evidence.episode_record import Observation
 
 STUDY_RECORD = "balance.json"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from coworld_author.evidence.episode import DamagedEvidenceError
+from coworld_author.errors import DamagedEvidenceError
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import (
     DECLARED,

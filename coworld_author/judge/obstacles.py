@@ -2,17 +2,10 @@
 
 from collections.abc import Sequence
 
-from coworld_author.analysis.causes import ending_text
-from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.folder import Evidence
 from coworld_author.evidence.terms import Ending, Kind, Need
 from coworld_author.judge.declaration import DECLARED, Case, Check
-from coworld_author.judge.played import is_ordinary
 from coworld_author.report.record import Cause, CheckResult, Status
 
-# These are not plays of the fixture to its end.
-_OTHER_PLAY = {Kind.DOORS, Kind.VARIANT, Kind.ROSTER}
-_NEVER_ENDED = (Ending.OUT_OF_TIME, Ending.STALLED, Ending.OVERRAN)
 _MOST_REASONS = 3
 
 
@@ -34,11 +27,14 @@ def undone_work(case: Case, results: Sequence[CheckResult]) -> str | None:
     if any(result.status == Status.FAIL for result in asked):
         return None
     if case.evidence and not case.evidence.run.hosted:
+        from coworld_author.judge.unseen_ending import unseen_ending  # `validate` needs no reader of episodes.
+
         previous = case.evidence.run.previous
         if previous and previous.not_compared:
             return f"The two versions were not played side by side. {previous.not_compared}"
         of_play = [result for result in asked if _reads_play(case, DECLARED[result.id])]
-        if unseen := _unseen_ending(case.evidence, of_play):
+        left_open = any(result.status != Status.SKIP and not _was_judged(result) for result in of_play)
+        if unseen := unseen_ending(case.evidence, left_open=left_open):
             return unseen
         if of_play and not case.evidence.episodes and not any(map(_was_judged, of_play)):
             return f"No episode was played. {_why_unjudged(of_play)}"
@@ -56,42 +52,6 @@ def _reads_play(case: Case, check: Check) -> bool:
 
 def _was_judged(result: CheckResult) -> bool:
     return result.status in (Status.PASS, Status.WARN, Status.FAIL) or bool(result.waived)
-
-
-def _unseen_ending(evidence: Evidence, of_play: Sequence[CheckResult]) -> str | None:
-    """The official episode stands for the fixture. Without it, any other play of the fixture does."""
-    played = [episode for episode in evidence.episodes if _OTHER_PLAY.isdisjoint(episode.record.kinds)]
-    played = [episode for episode in played if episode.record.ending != Ending.OPENED]
-    played = [episode for episode in played if Kind.SMOKE in episode.record.kinds] or played
-    if any(episode.record.ending == Ending.FINISHED for episode in played):
-        return None
-    left_open = any(result.status != Status.SKIP and not _was_judged(result) for result in of_play)
-    for episode in played:
-        ending = episode.record.ending
-        if ending in _NEVER_ENDED and is_ordinary(episode):
-            return _unfinished(episode)
-        # Beside a broken seat, a declared failure is a proper end.
-        if left_open and (is_ordinary(episode) or ending != Ending.DECLARED_FAILURE):
-            return _unfinished(episode)
-    for entry in evidence.run.unplayed:
-        if Kind.SMOKE in entry.kinds:  # It is played first, so only the budget can have kept it out.
-            return "The time budget ran out before the smoke episode began. Raise --budget-seconds."
-        if not played and entry.applies and _OTHER_PLAY.isdisjoint(entry.kinds):
-            return f"Episode {entry.name} was not played, so the game was never seen to end. {entry.reason}"
-    return None
-
-
-def _unfinished(episode: Episode) -> str:
-    start = f"The game was never seen to end: in episode {episode.name},"
-    if episode.record.ending != Ending.OUT_OF_TIME:
-        return f"{start} {ending_text(episode)}. Read that episode's logs, and the findings of `--select contract`."
-    cut = f"{start} the time budget ran out after {episode.record.seconds:.1f} s."
-    if episode.record.seated_at is None:
-        return f"{cut} Raise --budget-seconds."
-    return (
-        f"{cut} If it should have ended by then, mend the rule that ends it; otherwise shorten "
-        "certification.game_config, or raise --budget-seconds."
-    )
 
 
 def _is_beyond_this_machine(case: Case, result: CheckResult) -> bool:

@@ -15,8 +15,8 @@ from coworld_author.evidence.study import STUDY_ROWS
 from coworld_author.manifest.text import counted
 from coworld_author.report.balance_record import BalanceSummary, Estimate, OddEpisode, Pairing, PlayerRating, Roster
 from coworld_author.report.record import CheckResult, Report
-from coworld_author.report.standings import figure_text, table_lines
-from coworld_author.report.text import wrapped
+from coworld_author.report.standings import figure_text
+from coworld_author.report.terminal import table_lines, wrapped
 from coworld_author.report.untrusted import one_line
 
 QUESTIONS = {

@@ -1,7 +1,5 @@
 """The hosted checklist, for a terminal and as a Markdown release note."""
 
-import shutil
-import textwrap
 from collections.abc import Iterator
 from urllib.parse import quote
 
@@ -10,38 +8,23 @@ from click import style
 from coworld_author.report.publishing import publishable
 from coworld_author.report.record import ChecklistItem, Report, Status
 from coworld_author.report.release import release_markdown
+from coworld_author.report.terminal import details, ticked
 from coworld_author.report.untrusted import markdown_text, one_line
 
-MARKS = {
-    Status.PASS: ("[x]", "green"),
-    Status.FAIL: ("[!]", "red"),
-    Status.WARN: ("[~]", "yellow"),
-    Status.UNCHECKED: ("[ ]", "cyan"),
-    Status.WAIVED: ("[w]", "cyan"),
-    Status.SKIP: ("[-]", None),
-}
 _LINES_PER_ITEM = 6
-
-
-def terminal_width() -> int:
-    return min(120, max(60, shutil.get_terminal_size((120, 24)).columns))
 
 
 def checklist_lines(report: Report) -> Iterator[str]:
     """What failed or is unchecked has been told above it, so only what was seen to hold is spelt out."""
     if report.checklist:
         yield style("Hosted checklist", bold=True)
-    width = terminal_width()
     for item in report.checklist:
-        mark, colour = MARKS[item.status]
-        state = "" if item.status == Status.PASS else f": {item.status.value}"
-        yield f"  {style(mark, fg=colour, bold=True)} {one_line(item.title)}{style(state, fg=colour)}"
+        yield ticked(item.status, item.title, item.status.value)
         notes = [note for check in report.checks if check.id in item.checks for note in check.notes]
         if report.release:  # Its checks hold what was seen locally too.
             notes = [bare for note in notes if (bare := note.removeprefix("Hosted: ")) in item.evidence]
         for note in _first(list(dict.fromkeys(notes))):
-            wrapped = textwrap.wrap(one_line(note), width - 6, break_long_words=False, break_on_hyphens=False)
-            yield from (style(f"      {one_line(line)}", dim=True) for line in wrapped)
+            yield from details(one_line(note))
         yield from (f"      {one_line(link)}" for link in item.links)
 
 

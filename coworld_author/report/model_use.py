@@ -4,11 +4,12 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from coworld_author.evidence.episode import DamagedEvidenceError, Episode
+from coworld_author.errors import DamagedEvidenceError
+from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.model_calls import ModelCall, Source, calls_of
 from coworld_author.manifest.text import counted
 from coworld_author.report.record import ModelCaller, ModelUse, Report
-from coworld_author.report.standings import table_lines
+from coworld_author.report.terminal import table_lines
 from coworld_author.report.untrusted import one_line
 
 _HEADINGS = ("Model calls", "calls", "refused", "unanswered", "real", "recorded", "made up", "median s", "slowest s")

@@ -6,6 +6,7 @@ from click import style
 
 from coworld_author.report.record import Report, Status
 from coworld_author.report.release_record import ReleaseSummary, StepState
+from coworld_author.report.terminal import details, ticked, wrapped
 from coworld_author.report.untrusted import markdown_text
 
 STATUS_OF_STEP: dict[StepState, Status] = {
@@ -34,18 +35,13 @@ def release_facts(release: ReleaseSummary) -> dict[str, str]:
 
 
 def release_lines(report: Report) -> Iterator[str]:
-    from coworld_author.report.checklist import MARKS
-    from coworld_author.report.text import wrapped
-
     if (release := report.release) is None:
         return
     yield style("Dry run: nothing was sent" if release.dry_run else "Release", bold=True)
     for step in release.steps:
         if step.state != "skipped" or step.detail:
-            mark, colour = MARKS[STATUS_OF_STEP[step.state]]
-            state = "" if step.state == "done" else f": {step.state}"
-            yield f"  {style(mark, fg=colour, bold=True)} {step.title}{style(state, fg=colour)}"
-            yield from (style(line, dim=True) for line in wrapped(step.detail, "      ", "      "))
+            yield ticked(STATUS_OF_STEP[step.state], step.title, step.state)
+            yield from details(step.detail)
     for warning in release.warnings:
         yield from wrapped(warning, "  note: ", "        ")
     if release.plan:

@@ -7,12 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from click import style
-
 from coworld_author.analysis.balance.rates import EVEN, Rate
 from coworld_author.evidence.terms import Ending
 from coworld_author.manifest.text import counted
 from coworld_author.report.record import EpisodeSummary, Report, Standing
+from coworld_author.report.terminal import table_lines
 from coworld_author.report.untrusted import one_line
 
 _Scores = dict[str, list[float]]
@@ -86,15 +85,6 @@ def standings_lines(report: Report) -> Iterator[str]:
             yield one_line(f"Watch: {shlex.join(['coworld-author', 'replay', manifest, str(folder / 'replay')])}")
 
 
-def table_lines(tables: Sequence[Sequence[Sequence[str]]]) -> Iterator[str]:
-    """Each starts with its headings and ends with an empty line. They share their columns' widths."""
-    widths = [max(map(len, column)) for column in zip(*(row for table in tables for row in table), strict=True)]
-    for heading, *body in tables:
-        yield style(_aligned(heading, widths), bold=True)
-        yield from (_aligned(row, widths) for row in body)
-        yield ""
-
-
 def _scale(report: Report) -> float:
     return max(max(abs(standing.lowest), abs(standing.highest)) for standing in report.by_player)
 
@@ -111,11 +101,6 @@ def figure_text(value: float | None, scale: float | None = None) -> str:
     if scale is None or not 1e-3 <= scale < 1e12:
         return f"{value:z.0f}" if 1000 <= abs(value) < 1e12 else f"{value:z.4g}"
     return f"{value:z.{max(0, 3 - math.floor(math.log10(scale)))}f}"
-
-
-def _aligned(row: Sequence[str], widths: Sequence[int]) -> str:
-    figures = (cell.rjust(width) for cell, width in zip(row[1:], widths[1:], strict=True))
-    return "  ".join((row[0].ljust(widths[0]), *figures))
 
 
 def standings_remarks(report: Report) -> Iterator[str]:

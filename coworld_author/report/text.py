@@ -1,17 +1,16 @@
 """The report for a terminal."""
 
-import textwrap
 from collections.abc import Iterator
 from pathlib import Path
+from unicodedata import combining, east_asian_width
 
 from click import style
 
 from coworld_author.evidence.terms import Ending
-from coworld_author.report.checklist import checklist_lines, terminal_width
-from coworld_author.report.model_use import model_lines
+from coworld_author.report.checklist import checklist_lines
 from coworld_author.report.record import Cause, CheckResult, Finding, Report, Status
 from coworld_author.report.release import release_lines
-from coworld_author.report.standings import standings_lines
+from coworld_author.report.terminal import wrapped
 from coworld_author.report.untrusted import inert, one_line
 
 _COLOURS = {"fail": "red", "warn": "yellow", "pass": "green", "partial": "yellow", "unchecked": "cyan"}
@@ -48,21 +47,28 @@ def render_text(report: Report) -> str:
             for check in report.checks
             if check.cause == Cause.OUT_OF_DATE
         ),
-        standings_lines(report),
-        _study_lines(report),
-        model_lines(report),
-        checklist_lines(report),
-        release_lines(report),
+        *_sections(report),
         _summary(report),
     ]
     return "\n\n".join(filter(None, map("\n".join, blocks))) + "\n"
 
 
-def _study_lines(report: Report) -> Iterator[str]:
+def _sections(report: Report) -> Iterator[Iterator[str]]:
+    """What only some commands have. Importing these only when they are needed keeps `validate` quick."""
+    if report.by_player:
+        from coworld_author.report.standings import standings_lines
+
+        yield standings_lines(report)
     if report.balance:
         from coworld_author.report.balance import balance_lines
 
-        yield from balance_lines(report)
+        yield balance_lines(report)
+    if report.model_callers or report.model_use:
+        from coworld_author.report.model_use import model_lines
+
+        yield model_lines(report)
+    yield checklist_lines(report)
+    yield release_lines(report)
 
 
 def failures_first(report: Report) -> Iterator[tuple[CheckResult, Finding]]:
@@ -109,20 +115,6 @@ def strict_text(report: Report) -> str | None:
     return None
 
 
-def wrapped(text: str, first: str = "  ", rest: str = "  ") -> Iterator[str]:
-    width = terminal_width()
-    for number, line in enumerate(inert(text).split("\n")):
-        pieces = textwrap.wrap(
-            line,
-            width,
-            initial_indent=rest if number else first,
-            subsequent_indent=rest,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-        yield from map(inert, pieces)
-
-
 def finding_lines(result: CheckResult, finding: Finding) -> Iterator[str]:
     label = style(f"{finding.severity}[{result.id}]", fg=_COLOURS[finding.severity], bold=True)
     headline, _, more = inert(finding.message).partition("\n")
@@ -147,8 +139,6 @@ def finding_lines(result: CheckResult, finding: Finding) -> Iterator[str]:
 
 
 def _columns(text: str) -> int:
-    from unicodedata import combining, east_asian_width
-
     return sum(0 if combining(letter) else 2 if east_asian_width(letter) in "WF" else 1 for letter in text)
 
 

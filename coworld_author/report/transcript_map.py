@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from coworld_author.analysis.secrets.information_map import Cell, InformationMap, Row, information_map
 from coworld_author.analysis.secrets.story import story_of
-from coworld_author.evidence.episode import DamagedEvidenceError
+from coworld_author.errors import DamagedEvidenceError
 from coworld_author.evidence.folder import Evidence
 from coworld_author.evidence.terms import Kind
 from coworld_author.profile import GameProfile

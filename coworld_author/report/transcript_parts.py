@@ -11,8 +11,9 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+from coworld_author.errors import DamagedEvidenceError
 from coworld_author.evidence import episode as names
-from coworld_author.evidence.episode import DamagedEvidenceError, Episode
+from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import ProgramRecord, SeatRecord, Traffic
 from coworld_author.evidence.folder import EPISODES, Evidence
 from coworld_author.evidence.model_calls import MODEL_CALLS, ModelCall, calls_of

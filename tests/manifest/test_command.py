@@ -61,3 +61,12 @@ def test_validate_imports_nothing_heavy(tmp_path):
     )
     command = [sys.executable, "-c", script, "validate", project(tmp_path, files={"coworld-author.toml": waivers})]
     assert subprocess.check_output(command, text=True).splitlines()[-1] == "0"
+
+
+def test_validate_imports_no_reader_of_episodes(tmp_path):
+    script = (
+        "import sys; from coworld_author.cli import main; code = main(standalone_mode=False);"
+        "print(code, *{'coworld_author.analysis', 'coworld_author.evidence.episode'} & set(sys.modules))"
+    )
+    command = [sys.executable, "-c", script, "validate", project(tmp_path)]
+    assert subprocess.check_output(command, text=True).splitlines()[-1] == "0"
