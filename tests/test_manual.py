@@ -47,3 +47,19 @@ def test_a_page_names_only_files_checks_and_options_that_exist(page):
         command = main.get_command(click.Context(main), name)
         known = {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}
         assert set(re.findall(r"(?<!\S)--[a-z-]+", rest)) <= known
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)$", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_link_to_a_section_finds_its_heading(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", page.read_text())
+    assert [(file, name) for file, name in links if name not in anchors_of(page.parent / (file or page.name))] == []
+
+
+def test_the_index_lists_every_page():
+    index = (REPOSITORY / "docs/README.md").read_text()
+    assert [page.name for page in PAGES if page.name != "README.md" and f"]({page.name})" not in index] == []
