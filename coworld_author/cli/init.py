@@ -58,6 +58,9 @@ def _account(adoption: "Adoption", verb: str) -> Iterator[str]:
 
 
 def _next_steps(adoption: "Adoption") -> Iterator[str]:
+    from coworld_author.report.terminal import wrapped
+    from coworld_author.scaffold.installation import requirement_note
+
     game = shlex.quote(_shown(adoption.manifest))
     yield ""
     yield "Next:"
@@ -69,6 +72,6 @@ def _next_steps(adoption: "Adoption") -> Iterator[str]:
     if adoption.guesses:
         yield "  Read the guesses, and uncomment those that are right."
     for workflow in (file for file in adoption.written if file.suffix == ".yml"):
-        yield f"  For CI, set the variable COWORLD_AUTHOR_REQUIREMENT on GitHub, as the top of {workflow.name} says."
+        yield from wrapped(requirement_note(adoption.requirement))
         if adoption.repository is None:
             yield f"  The game is in no git repository. The workflow needs one that starts at {workflow.parents[2]}."

@@ -27,7 +27,9 @@ Then make it yours:
   game/baseline.py      the bundled players
   game/draw.js          the picture on every page
   tests/test_rules.py   its tests, which `python -m unittest` runs
-  README.md             lists the rest, and AGENTS.md briefs a coding agent"""
+  README.md             lists the rest, and AGENTS.md briefs a coding agent
+
+{workflow}"""
 
 
 @click.command("new")
@@ -71,6 +73,9 @@ def new_command(folder: Path, yes: bool, dry_run: bool, **options: Any) -> None:
 
 
 def _next_steps(folder: Path, given: dict[str, str]) -> str:
+    from coworld_author.report.terminal import wrapped
+    from coworld_author.scaffold.installation import own_requirement, requirement_note
+
     starter = choices.KINDS[choices.checked_kind(given.get("kind", choices.DEFAULT_KIND))]
     has_seats_for_people = given.get("player_runtime") != "game-hosted"
     return _NEXT.format(
@@ -78,6 +83,7 @@ def _next_steps(folder: Path, given: dict[str, str]) -> str:
         about=starter.about,
         look="Take a seat in your browser:" if has_seats_for_people else "Play an episode, and keep its replay:",
         command="play" if has_seats_for_people else "run",
+        workflow="\n".join(wrapped(requirement_note(own_requirement()), "", "")),
     )
 
 

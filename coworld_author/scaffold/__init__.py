@@ -1,1 +1,1 @@
-"""Renders `templates/game/` into a new project."""
+"""Renders `templates/` into a new project, upgrades one, and adopts an existing game."""

@@ -9,6 +9,7 @@ from coworld_author.manifest.source import DIST, MANIFEST_NAME, ManifestSource
 from coworld_author.scaffold import repository
 from coworld_author.scaffold.files import false_folders, write_files
 from coworld_author.scaffold.first_settings import first_settings
+from coworld_author.scaffold.installation import own_requirement
 from coworld_author.scaffold.locating import find_game
 from coworld_author.scaffold.workflow import can_name, workflow_for
 
@@ -29,6 +30,8 @@ class Adoption:
     """Lines that the .gitignore beside the settings still needs."""
     problems: list[str] = field(default_factory=list)
     """Why the manifest cannot be read whole, if it cannot."""
+    requirement: str = ""
+    """What the workflow that was written installs coworld-author from. Empty if the author must say."""
 
 
 def init_project(path: str | os.PathLike[str] = ".", *, dry_run: bool = False) -> Adoption:
@@ -55,7 +58,8 @@ def init_project(path: str | os.PathLike[str] = ".", *, dry_run: bool = False) -
     elif reason := _obstacle(root / workflow.path, root):
         adoption.left_alone[root / workflow.path] = reason
     else:
-        files[root / workflow.path] = workflow.text()
+        adoption.requirement = own_requirement()
+        files[root / workflow.path] = workflow.text(adoption.requirement)
 
     if workflow.is_template and not repository.is_ignored(root, project / DIST / MANIFEST_NAME):
         adoption.to_ignore.append(f"/{DIST}/")

@@ -7,10 +7,12 @@ from pathlib import Path, PurePosixPath
 from coworld_author.manifest.seats import declared
 from coworld_author.manifest.source import TEMPLATE_NAME
 from coworld_author.scaffold.changes import Step
+from coworld_author.scaffold.choices import Choices
+from coworld_author.scaffold.installation import requirement_note
 from coworld_author.scaffold.origin import read_manifest, read_text
+from coworld_author.scaffold.template import WORKFLOW
 
 _COUNTS_FROM_ONE = re.compile(r"\b(?:seat|slot|me) ?\+ ?1\b")
-_WORKFLOW = ".github/workflows/coworld.yml"
 _VISIBILITY = "--visibility"
 _RELEASE = "coworld-author release"
 
@@ -27,15 +29,15 @@ def left_to_the_author(folder: Path, steps: Sequence[Step], template: Mapping[Pu
         yield "Run `python tools/sync_docs.py`, which copies the new protocol pages into the manifest template."
     if _COUNTS_FROM_ONE.search(before.get("plumbing/web/stage.js", "")):
         yield from _seat_numbers(folder)
-    if gains(_WORKFLOW, _VISIBILITY):
+    if gains(str(WORKFLOW), _VISIBILITY):
         yield (
             f"The workflow now uploads with `{_VISIBILITY} private`. If your Coworld is public, or is to be, change "
-            f"that in {_WORKFLOW} before the next tag."
+            f"that in {WORKFLOW} before the next tag."
         )
-    if gains(_WORKFLOW, _RELEASE):
+    if gains(str(WORKFLOW), _RELEASE):
         yield (
             f"A tag now runs `{_RELEASE}`, which also uploads the baselines and plays hosted episodes. Those spend "
-            f"credits: add `--episodes 0` in {_WORKFLOW} to play none. COWORLD_BASELINE_POLICY is no longer read."
+            f"credits: add `--episodes 0` in {WORKFLOW} to play none. COWORLD_BASELINE_POLICY is no longer read."
         )
     if gains("Dockerfile", "requirements.txt"):
         yield "The image and CI now install requirements.txt. List there what the game needs to run, and nothing else."
@@ -46,6 +48,20 @@ def left_to_the_author(folder: Path, steps: Sequence[Step], template: Mapping[Pu
             f"Optional: in {TEMPLATE_NAME}, add the integer `num_agents` to game.config_schema, and give each "
             "game_config its number of seats under that key. A new project has it."
         )
+
+
+def about_the_requirement(before: Choices, after: Choices, steps: Sequence[Step]) -> Iterator[str]:
+    if not any(step.path == WORKFLOW and step.text is not None for step in steps):
+        return
+    if after.requirement and not before.requirement:
+        yield (
+            "The workflow now installs the coworld-author that upgraded it. If you set the variable "
+            "COWORLD_AUTHOR_REQUIREMENT on GitHub, delete it: it overrides that."
+        )
+    elif before.requirement and not after.requirement:
+        yield requirement_note("")
+    elif not after.requirement:
+        yield "On GitHub, point the variable COWORLD_AUTHOR_REQUIREMENT at the coworld-author that ran this upgrade."
 
 
 def _seat_numbers(folder: Path) -> Iterator[str]:

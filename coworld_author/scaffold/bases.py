@@ -18,8 +18,8 @@ from coworld_author.scaffold.choices import KINDS, PLAYER_RUNTIMES, Choices
 from coworld_author.scaffold.lock import hash_of
 from coworld_author.scaffold.template import render_plumbing, title_of
 
-# Stored texts have this name, and its title, where a project has its own.
-STAND_IN = Choices(name="stand-in-name-of-a-game", owner="nobody", player_runtime="platform-hosted", fewest=2, most=4)
+# Stored texts have this name, its title and this requirement where a project has its own.
+STAND_IN = Choices("stand-in-name-of-a-game", "nobody", "platform-hosted", 2, 4, requirement="a stand-in requirement")
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,12 @@ class Plumbing:
     player_runtime: str
     files: Mapping[PurePosixPath, str]
 
-    def named(self, name: str) -> dict[PurePosixPath, str]:
-        titles = title_of(STAND_IN.name), title_of(name)
-        return {path: text.replace(STAND_IN.name, name).replace(*titles) for path, text in self.files.items()}
+    def written_for(self, chosen: Choices) -> dict[PurePosixPath, str]:
+        def filled(text: str) -> str:
+            text = text.replace(STAND_IN.name, chosen.name).replace(title_of(STAND_IN.name), title_of(chosen.name))
+            return text.replace(STAND_IN.requirement, chosen.requirement)
+
+        return {path: filled(text) for path, text in self.files.items()}
 
 
 class Bases:
@@ -45,16 +48,16 @@ class Bases:
         """Oldest first."""
         return _read(self._snapshots())
 
-    def by_hash(self, name: str) -> dict[str, str]:
-        """Every text that a game of this name was ever given, oldest first."""
-        texts = dict.fromkeys(text for plumbing in self.shipped for text in plumbing.named(name).values())
+    def by_hash(self, chosen: Choices) -> dict[str, str]:
+        """Every text that any template would have given this project, oldest first."""
+        texts = dict.fromkeys(text for plumbing in self.shipped for text in plumbing.written_for(chosen).values())
         return {hash_of(text): text for text in texts}
 
     def add(self, projects: list[Plumbing]) -> Path | None:
         """Write a snapshot, unless all of it is there already."""
         if all(project in self.shipped for project in projects):
             return None
-        known = self.by_hash(STAND_IN.name)
+        known = self.by_hash(STAND_IN)
         texts = {hash_of(text): text for project in projects for text in project.files.values()}
         snapshot = {
             "version": projects[0].version,

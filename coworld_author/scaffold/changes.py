@@ -58,7 +58,7 @@ class Planner:
 
     @cached_property
     def _bases(self) -> dict[str, str]:
-        return Bases().by_hash(self._origin.chosen.name)
+        return Bases().by_hash(self._origin.chosen)
 
     def _upgraded(self, path: PurePosixPath) -> Step | None:
         file, theirs, recorded = self._folder / path, self._template[path], self._origin.files.get(path)

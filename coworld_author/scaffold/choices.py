@@ -1,15 +1,16 @@
 """What the author chooses about a new game, read and checked before anything is written."""
 
+import contextlib
 import getpass
 import os
 import re
-import subprocess
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 from coworld_author.errors import UsageError
+from coworld_author.scaffold.repository import ask_git
 
 PlayerRuntime = Literal["platform-hosted", "game-hosted"]
 Kind = Literal["turns", "talk", "realtime"]
@@ -45,12 +46,16 @@ KINDS: dict[Kind, Starter] = {
 
 @dataclass(frozen=True)
 class Choices:
+    """All that the template is rendered with."""
+
     name: str
     owner: str
     player_runtime: PlayerRuntime
     fewest: int
     most: int
     kind: Kind = DEFAULT_KIND
+    requirement: str = ""
+    """What the workflow installs coworld-author from, if that is known."""
 
 
 def checked_name(name: str) -> str:
@@ -113,11 +118,8 @@ def checked_owner(owner: str) -> str:
 
 def usual_owner() -> str:
     """Git's email address, or else the login name."""
-    try:
-        asked = subprocess.run(["git", "config", "user.email"], capture_output=True, text=True, timeout=5, check=False)
-        return checked_owner(asked.stdout)
-    except (OSError, ValueError, subprocess.TimeoutExpired, UsageError):
-        pass
+    with contextlib.suppress(UsageError):
+        return checked_owner(ask_git(Path(), "config", "user.email") or "")
     try:
         return getpass.getuser()
     except (OSError, KeyError):

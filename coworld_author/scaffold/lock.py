@@ -16,6 +16,7 @@ from coworld_author.errors import UsageError
 from coworld_author.manifest.text import UnreadableError, decode, read_bytes
 from coworld_author.scaffold import choices
 from coworld_author.scaffold.choices import Choices
+from coworld_author.scaffold.installation import REQUIREMENT
 
 LOCK = PurePosixPath(".coworld-author.lock")
 _FORMAT = 1
@@ -37,9 +38,12 @@ class Lock:
 
     def text(self) -> str:
         chosen = self.chosen
+        template = {"version": self.version, "sha256": self.template}
+        if chosen.requirement:
+            template["requirement"] = chosen.requirement
         document = {
             "format": _FORMAT,
-            "template": {"version": self.version, "sha256": self.template},
+            "template": template,
             "answers": {
                 "name": chosen.name,
                 "owner": chosen.owner,
@@ -86,6 +90,9 @@ def _parsed(document: object, file: Path) -> Lock:
     template, answers, files = (_field(document, key, dict) for key in ("template", "answers", "files"))
     if Version(version := _field(template, "version", str)) > Version(__version__):
         raise _newer(file, f"version {version}")
+    requirement = _field(template, "requirement", str) if "requirement" in template else ""
+    if requirement and not REQUIREMENT.fullmatch(requirement):
+        raise ValueError("`requirement` is not the address of a commit or an archive of coworld-author")
     fewest, most = choices.checked_seats(_field(answers, "seats", str))
     chosen = Choices(
         name=choices.checked_name(_field(answers, "name", str)),
@@ -94,6 +101,7 @@ def _parsed(document: object, file: Path) -> Lock:
         fewest=fewest,
         most=most,
         kind=choices.checked_kind(answers.get("kind", choices.DEFAULT_KIND)),
+        requirement=requirement,
     )
     for name, saved in files.items():
         # A file that the lock names may be removed, so it must be one of the project's.

@@ -46,5 +46,5 @@ def merged(path: PurePosixPath, ours: str, base: str, theirs: str) -> str:
 def _failed(path: PurePosixPath, cause: str) -> CannotJudgeError:
     return CannotJudgeError(
         f"Your edits to {path} cannot be merged: {cause.rstrip('.')}. Nothing was changed.",
-        "Install git, or mend it so that `git merge-file` runs. The project need not be a repository.",
+        "Install git, or repair it so that `git merge-file` runs. The project need not be a repository.",
     )

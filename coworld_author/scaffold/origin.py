@@ -16,8 +16,9 @@ from coworld_author.manifest.source import TEMPLATE_NAME
 from coworld_author.scaffold import choices
 from coworld_author.scaffold.bases import Bases, Plumbing
 from coworld_author.scaffold.choices import Choices
+from coworld_author.scaffold.installation import REQUIREMENT
 from coworld_author.scaffold.lock import Lock, hash_of, read_lock
-from coworld_author.scaffold.template import is_authors
+from coworld_author.scaffold.template import WORKFLOW, is_authors
 
 _T = TypeVar("_T")
 
@@ -66,13 +67,13 @@ def _before_an_undone_upgrade(folder: Path, lock: Lock) -> Lock | None:
     suspects = [path for path in changed if path.parts[0] == PLUMBING]
     if len(suspects) < _SIGNS_OF_AN_UNDOING:
         return None
-    bases, name = Bases(), lock.chosen.name
-    order = {saved: index for index, saved in enumerate(bases.by_hash(name))}
+    bases = Bases()
+    order = {saved: index for index, saved in enumerate(bases.by_hash(lock.chosen))}
     older = [path for path in suspects if order.get(found[path], math.inf) < order.get(lock.files[path], math.inf)]
     if len(older) < _SIGNS_OF_AN_UNDOING:
         return None
     earlier = [
-        {path: hash_of(text) for path, text in plumbing.named(name).items()}
+        {path: hash_of(text) for path, text in plumbing.written_for(lock.chosen).items()}
         for plumbing in bases.shipped
         if plumbing.player_runtime == lock.chosen.player_runtime
     ]
@@ -92,9 +93,7 @@ def _recognised(folder: Path) -> Lock | None:
     paths = {path for plumbing in bases.shipped for path in plumbing.files}
     found = {path: read_text(folder / path) or "" for path in paths}
     best = reduce(lambda older, newer: _likelier(older, newer, found), bases.shipped)
-    files = best.named(name)
-    if _fit({path: text for path, text in files.items() if path.parts[0] == PLUMBING}, found) <= 0:
-        return None
+    pinned = REQUIREMENT.search(found.get(WORKFLOW, ""))
     tokens = declared(manifest, "game", "config_schema", "properties", "tokens")
     seats = f"{declared(tokens, 'minItems')}-{declared(tokens, 'maxItems')}"
     fewest, most = _first_valid(choices.checked_seats, seats, choices.DEFAULT_SEATS)
@@ -105,9 +104,13 @@ def _recognised(folder: Path) -> Lock | None:
         fewest=fewest,
         most=most,
         kind=choices.checked_kind(best.kind),
+        requirement=pinned[0] if pinned else "",
     )
+    files = best.written_for(chosen)
+    if _fit({path: text for path, text in files.items() if path.parts[0] == PLUMBING}, found) <= 0:
+        return None
     # A file that was copied in from another template is untouched too.
-    known = bases.by_hash(name)
+    known = bases.by_hash(chosen)
     files |= {path: found[path] for path in files if found[path] and hash_of(found[path]) in known}
     return Lock(chosen, {path: hash_of(text) for path, text in files.items()}, "", best.version)
 

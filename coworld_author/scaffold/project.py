@@ -7,6 +7,7 @@ from coworld_author.errors import UsageError
 from coworld_author.scaffold import choices
 from coworld_author.scaffold.choices import DEFAULT_KIND, DEFAULT_RUNTIME, Choices, Kind, PlayerRuntime, Seats
 from coworld_author.scaffold.files import require_room, write_files
+from coworld_author.scaffold.installation import own_requirement
 from coworld_author.scaffold.template import render_project
 
 
@@ -47,6 +48,7 @@ def new_project(
         choices.checked_runtime(player_runtime),
         *choices.checked_seats(seats, kind),
         kind,
+        own_requirement(),
     )
     files = render_project(chosen)
     files = {path: text for path, text in files.items() if not (str(path) in _OPTIONAL and (folder / path).is_file())}

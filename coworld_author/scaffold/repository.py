@@ -1,4 +1,4 @@
-"""What `init` asks of the repository around a game. Without git, each question has a plain default."""
+"""Questions for git. Without it, each has a plain default."""
 
 import os
 import subprocess
@@ -11,24 +11,25 @@ def repository_of(folder: Path) -> Path | None:
 
 
 def main_branch(root: Path) -> str:
-    if remote := _git(root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD"):
+    if remote := ask_git(root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD"):
         return remote.removeprefix("origin/")
-    usual = (name for name in ("main", "master") if _git(root, "rev-parse", "--verify", f"refs/heads/{name}"))
-    return next(usual, None) or _git(root, "symbolic-ref", "--short", "HEAD") or "main"
+    usual = (name for name in ("main", "master") if ask_git(root, "rev-parse", "--verify", f"refs/heads/{name}"))
+    return next(usual, None) or ask_git(root, "symbolic-ref", "--short", "HEAD") or "main"
 
 
 def is_ignored(root: Path, file: Path) -> bool:
-    return bool(_git(root, "check-ignore", "--no-index", "--", str(file)))
+    return bool(ask_git(root, "check-ignore", "--no-index", "--", str(file)))
 
 
 def has_large_files(root: Path) -> bool:
     """Whether it keeps files in Git LFS, of which a plain checkout has only pointers."""
-    return bool(_git(root, "ls-files", "--", ":(attr:filter=lfs)"))
+    return bool(ask_git(root, "ls-files", "--", ":(attr:filter=lfs)"))
 
 
-def _git(root: Path, *arguments: str) -> str:
+def ask_git(folder: Path, *arguments: str) -> str | None:
+    """None if git refuses, or is not installed."""
     try:
-        done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, timeout=20, check=False)
+        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, timeout=20, check=False)
     except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return "" if done.returncode else os.fsdecode(done.stdout).strip()
+        return None
+    return None if done.returncode else os.fsdecode(done.stdout).strip()

@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
+from coworld_author._version import __version__
 from coworld_author.resources import resource_folder
 from coworld_author.scaffold.choices import Choices
 from coworld_author.scaffold.lock import LOCK, Lock, hash_of
@@ -14,6 +15,7 @@ from coworld_author.scaffold.lock import LOCK, Lock, hash_of
 if TYPE_CHECKING:
     import jinja2
 
+WORKFLOW = PurePosixPath(".github/workflows/coworld.yml")
 _AUTHORS = {
     "README.md",
     "coworld_manifest_template.json",
@@ -56,6 +58,7 @@ def _environment(parts: Path) -> "jinja2.Environment":
         lstrip_blocks=True,
     )
     made.policies["json.dumps_kwargs"] = {"sort_keys": False}
+    made.globals["tool_version"] = __version__
     made.filters["rendered"] = jinja2.pass_context(lambda context, path: context["rendered"](path))
     return made
 

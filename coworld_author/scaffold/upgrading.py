@@ -8,14 +8,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
+from coworld_author._version import __version__
 from coworld_author.errors import CannotJudgeError, UsageError
-from coworld_author.scaffold.advice import left_to_the_author
+from coworld_author.scaffold.advice import about_the_requirement, left_to_the_author
 from coworld_author.scaffold.changes import FileChange, Planner, Step
 from coworld_author.scaffold.files import false_folders, is_executable
+from coworld_author.scaffold.installation import own_requirement
 from coworld_author.scaffold.lock import LOCK, Lock
 from coworld_author.scaffold.merging import aside
 from coworld_author.scaffold.origin import origin_of, read_text
-from coworld_author.scaffold.template import lock_for, render_files
+from coworld_author.scaffold.template import WORKFLOW, lock_for, render_files, template_digest
 
 
 @dataclass(frozen=True)
@@ -63,14 +65,15 @@ def _upgrade(folder: Path, dry_run: bool) -> Upgrade:
             f"{folder} is not a project that `coworld-author new` wrote: it has no {LOCK}, and no plumbing of ours.",
             "Give that project's top folder. Any other game has nothing to upgrade.",
         )
-    template = render_files(origin.chosen)
+    chosen = replace(origin.chosen, requirement=_next_requirement(origin))
+    template = render_files(chosen)
     steps = list(Planner(folder, origin, template).steps())
     writes = {aside(step.path) if step.is_aside else step.path: step.text for step in steps if step.text is not None}
     removals = [step.path for step in steps if step.action == "remove"]
-    if (lock := _next_lock(origin, template, steps).text()) != read_text(folder / LOCK):
+    if (lock := _next_lock(origin, lock_for(chosen, template), steps).text()) != read_text(folder / LOCK):
         writes[LOCK] = lock
     _require_real_folders(folder, [*writes, *removals])
-    by_hand = tuple(left_to_the_author(folder, steps, template))
+    by_hand = (*left_to_the_author(folder, steps, template), *about_the_requirement(origin.chosen, chosen, steps))
     changes = [FileChange(str(step.path), step.action, step.reason) for step in steps]
     if has_no_lock := not os.path.lexists(folder / LOCK):
         changes.insert(0, FileChange(str(LOCK), "add", "commit it: the next upgrade starts from it"))
@@ -82,12 +85,20 @@ def _upgrade(folder: Path, dry_run: bool) -> Upgrade:
     return Upgrade(tuple(changes), by_hand)
 
 
-def _next_lock(origin: Lock, template: Mapping[PurePosixPath, str], steps: Sequence[Step]) -> Lock:
-    lock = lock_for(origin.chosen, template)
+def _next_requirement(origin: Lock) -> str:
+    """A copy of unknown source keeps the project's pin only if it is of the same version, and has the same template."""
+    is_the_same = (origin.version, origin.template) == (__version__, template_digest(origin.chosen))
+    return own_requirement() or (origin.chosen.requirement if is_the_same else "")
+
+
+def _next_lock(origin: Lock, lock: Lock, steps: Sequence[Step]) -> Lock:
+    """The new template's lock, except that a file which waits keeps its base."""
     behind = [step.path for step in steps if step.waits and origin.files.get(step.path) != lock.files[step.path]]
     files = {path: saved for path, saved in lock.files.items() if path not in behind}
     files |= {path: origin.files[path] for path in behind if path in origin.files}
-    return replace(lock, files=files, template="") if behind else lock
+    # The workflow's base is rebuilt from the requirement.
+    chosen = origin.chosen if WORKFLOW in behind else lock.chosen
+    return replace(lock, chosen=chosen, files=files, template="") if behind else lock
 
 
 @contextlib.contextmanager

@@ -13,9 +13,9 @@ from coworld_author.manifest.source import ManifestSource
 from coworld_author.resources import resource_folder
 from coworld_author.scaffold import repository
 from coworld_author.scaffold.choices import name_after, slug
-from coworld_author.scaffold.template import compiled
+from coworld_author.scaffold.template import WORKFLOW, compiled
 
-_FOLDER = PurePosixPath(".github/workflows")
+_FOLDER = WORKFLOW.parent
 _TEMPLATE = "game/common/dot-github/workflows/coworld.yml.j2"
 _HEADING = "# The workflow of the game "
 
@@ -36,9 +36,9 @@ class Workflow:
     has_submodules: bool
     has_large_files: bool
 
-    def text(self) -> str:
+    def text(self, requirement: str) -> str:
         template = (resource_folder("templates") / _TEMPLATE).read_text(encoding="utf-8")
-        return compiled(template).render(adopted=self)
+        return compiled(template).render(adopted=self, requirement=requirement)
 
 
 def can_name(manifest: Path, root: Path) -> bool:
@@ -85,8 +85,7 @@ def _free_name(root: Path, heading: str, wanted: str, *, is_at_the_top: bool) ->
         if _FOLDER / f"coworld-{name}.yml" not in others
         and not any(f"name: Coworld {name}" in lines for lines in others.values())
     )
-    plain = _FOLDER / "coworld.yml"
-    return name, plain if is_at_the_top and plain not in others else _FOLDER / f"coworld-{name}.yml"
+    return name, WORKFLOW if is_at_the_top and WORKFLOW not in others else _FOLDER / f"coworld-{name}.yml"
 
 
 def _quoted(text: str) -> str:

@@ -5,8 +5,13 @@ import subprocess
 import sys
 
 import click
+from click.testing import CliRunner
 
 from coworld_author.cli import main
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def manifest_of(project):

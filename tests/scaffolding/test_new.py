@@ -9,15 +9,13 @@ import shutil
 import subprocess
 
 import pytest
-from click.testing import CliRunner
 
 from coworld_author import __version__
-from coworld_author.cli import main
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.resources import resource_folder
 from coworld_author.scaffold.choices import checked_seats
 from coworld_author.scaffold.project import new_project
-from tests.scaffolding.projects import manifest_of
+from tests.scaffolding.projects import invoke, manifest_of
 from tests.support.command_line import COMMAND
 from tests.support.specimen import REPOSITORY
 
@@ -33,10 +31,6 @@ AUTHORS_FILES = {
     "game/rules.py",
     "tests/test_rules.py",
 }
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def lock_of(project):

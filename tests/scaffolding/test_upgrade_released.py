@@ -5,20 +5,14 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from click.testing import CliRunner
 
 from coworld_author import UsageError, certify, new_project, upgrade, validate
-from coworld_author.cli import main
 from coworld_author.scaffold.bases import STAND_IN, Bases, todays_plumbing
 from coworld_author.scaffold.template import render_plumbing
-from tests.scaffolding.projects import own_tests
+from tests.scaffolding.projects import invoke, own_tests
 from tests.scaffolding.upgrades import LOCK, actions, authors_files, contents, edit, saved_project
 
 SAVED = ["0.1.0-platform-hosted", "0.1.0-game-hosted", "first-lock"]
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def test_todays_plumbing_is_stored_for_later_upgrades():
@@ -27,11 +21,12 @@ def test_todays_plumbing_is_stored_for_later_upgrades():
     assert not stale, "run `python -m coworld_author.scaffold.bases`"
 
 
-def test_the_plumbing_follows_from_the_name_kind_and_runtime_alone():
-    other = replace(STAND_IN, name="tic_tac-2", owner="ada", fewest=7, most=7)
+@pytest.mark.parametrize("requirement", ["", "coworld-author @ git+https://example.com/tools@0123abcd"])
+def test_any_projects_plumbing_can_be_rebuilt_from_what_is_stored(requirement):
+    other = replace(STAND_IN, name="tic_tac-2", owner="ada", fewest=7, most=7, requirement=requirement)
     for plumbing in todays_plumbing():
         chosen = replace(other, kind=plumbing.kind, player_runtime=plumbing.player_runtime)
-        assert plumbing.named(other.name) == render_plumbing(chosen)
+        assert plumbing.written_for(chosen) == render_plumbing(chosen)
 
 
 @pytest.mark.parametrize("name", SAVED)

@@ -21,9 +21,10 @@ RELEASE = "Release, or rehearse a release"
 
 
 @pytest.fixture
-def workflow(request, tmp_path):
-    """That of `new`; or, given a game's folder in a repository, that of `init`."""
+def workflow(request, tmp_path, installed_from):
+    """That of `new`; or, given a game's folder in a repository, that of `init`, which here knows its own source."""
     if folder := getattr(request, "param", None):
+        installed_from({"url": "https://example.com/tools", "vcs_info": {"vcs": "git", "commit_id": "1" * 40}})
         existing_game(repository(tmp_path / "repository", "trunk") / folder)
         return init_project(tmp_path / "repository" / folder).written[1]
     new_project(tmp_path / "game")

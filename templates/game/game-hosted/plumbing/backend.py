@@ -25,7 +25,7 @@ class Backend:
 
     def __init__(self, seats: Seats, viewers: Viewers) -> None:
         if not os.environ.get("COGAME_PLAYER_SEATS_URI"):
-            sys.exit("Set COGAME_PLAYER_SEATS_URI.")
+            sys.exit("The environment lacks COGAME_PLAYER_SEATS_URI. Is the manifest's `player_runtime` game-hosted?")
         self._seats = seats
         self._viewers = viewers
         self._roster: dict[str, Any] = json.loads(artifacts.read(os.environ["COGAME_PLAYER_SEATS_URI"]))
