@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from coworld_author.harness.events import Began, Ended, Event, Listener, Planned, Said, Studied
+from coworld_author.harness.events import Began, Ended, Event, Found, Listener, Planned, Retracted, Said, Studied
 from coworld_author.manifest.text import some_of
 from coworld_author.report.untrusted import one_line
 
@@ -38,6 +38,10 @@ class PlainProgress:
                 self.total += count
             case Ended(episode):
                 self._ended(episode)
+            case Found():
+                self.say(f"Found so far: {_finding_line(event)}")
+            case Retracted():
+                self.say(f"Withdrawn, now that all the evidence is in: {_finding_line(event)}")
             case Studied():
                 self._studied(event)
 
@@ -55,6 +59,16 @@ class PlainProgress:
             outcome = f"scores {shown}{', …' if scores[_SCORES_SHOWN:] else ''}"
         total = max(self.total, self.done)
         self.say(f"[{self.done:{len(str(total))}}/{total}] {record.name:<22} {record.seconds:5.1f} s  {outcome}")
+
+
+def _finding_line(event: Found | Retracted) -> str:
+    """The report has the rest: the exhibits and the fix."""
+    finding = event.finding
+    place = f" at {finding.location.position}" if finding.location else ""
+    if finding.episode:
+        place = f" in episode {finding.episode}"
+    headline = finding.message.partition("\n")[0]
+    return f"{finding.severity}[{event.check}]{place}: {headline}"
 
 
 def _study_line(event: Studied) -> str:

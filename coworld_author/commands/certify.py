@@ -119,6 +119,8 @@ def certify(
                 session.run.links = look_up_links(source.manifest)
             if plays:
                 require_playable(session.case)
+                if progress and not quick:  # The one episode of a quick run is followed at once by its report.
+                    session.tell_findings_early(selection, secret_env)
                 comparing = None
                 if previous and Need.PREVIOUS in wanted.needs:
                     from coworld_author.commands.comparing.playing import Comparing

@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -37,6 +37,7 @@ from coworld_author.report.record import Exhibit, Report
 from coworld_author.scenarios.retries import next_retry
 
 if TYPE_CHECKING:
+    from coworld_author.commands.early_findings import EarlyFindings
     from coworld_author.harness.sidecar.real_model import RealModel
 
 _BUILD_LOG_LINES = 15
@@ -61,6 +62,7 @@ class Session:
         self._stopped_by: BaseException | None = None
         self._images = ImageHold()
         self._secrets = Watchlist()
+        self._early: EarlyFindings | None = None
         # First, so that the browser is never given a replay that shows a secret.
         self.events.listeners.insert(0, self.mask_when_ended)
         self.run = RunRecord(
@@ -83,6 +85,13 @@ class Session:
     def case(self) -> Case:
         ready = self.preparation
         return Case(self._command, ready.source, ready.settings_source, ready.built, self.evidence)
+
+    def tell_findings_early(self, selection: Selection, secret_env: Mapping[str, str] | None) -> None:
+        """Those of the manifest now, and the others during `play`."""
+        from coworld_author.commands.early_findings import EarlyFindings
+
+        self._early = EarlyFindings(selection, self.events)
+        self._early.before_the_build(self.case, secret_watchlist(secret_env or {}))
 
     def context(
         self,
@@ -117,6 +126,9 @@ class Session:
         )
 
     async def play(self, context: RunContext, batch: Batch, jobs: int) -> None:
+        if self._early:
+            self._early.before_play(self.case, self._secrets)
+            batch = replace(batch, on_planned=self._early.follow(self.case, batch))
         try:
             await Scheduler(context, self.output, self.evidence, self.events, jobs, next_retry).play(batch)
         finally:
@@ -175,6 +187,8 @@ class Session:
     @contextlib.contextmanager
     def _clearing_up(self) -> Iterator[None]:
         """Stop the programs beside the block. What a frozen engine does not remove in time is left to `clean`."""
+        if self._early:
+            self._early.close()
         stopping = threading.Thread(target=self.preparation.close, daemon=True)
         with self.output, contextlib.closing(self._images), uninterrupted():
             stopping.start()
@@ -193,6 +207,8 @@ class Session:
             report = report_on(self.case, selection)
             if self._secrets.kinds:
                 mask_record(report, self._secrets)
+            if self._early:
+                self._early.withdraw_what_is_not_in(report)
             if write:
                 write_outputs(report, self.evidence)
             else:

@@ -125,7 +125,7 @@ def _judged(evidence: Evidence, selection: Selection) -> Report:
         if any(not item.record.relayed and Kind.SMOKE not in item.record.kinds for item in evidence.episodes):
             run.capabilities.discard(Capability.RELAY)
     try:
-        case = _saved_case(evidence)
+        case = saved_case(evidence)
     except (ValidationError, UnreadableError):
         message = f"The settings or the project's files saved in {evidence.folder} cannot be read."
         raise UsageError(message, "If a newer coworld-author wrote them, upgrade.") from None
@@ -133,7 +133,7 @@ def _judged(evidence: Evidence, selection: Selection) -> Report:
     return report_on(replace(case, given=given), selection)
 
 
-def _saved_case(evidence: Evidence) -> Case:
+def saved_case(evidence: Evidence) -> Case:
     run, path = evidence.run, evidence.folder / MANIFEST_COPY
     data = path.read_bytes() if path.is_file() else b""
     saved, settings = SavedProject.load(run.project or {}), SettingsSource(Settings.model_validate(run.settings))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from coworld_author.evidence.episode import Episode
     from coworld_author.harness.scenario import Scenario
+    from coworld_author.report.record import Finding
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,22 @@ class Ended:
 
 
 @dataclass(frozen=True)
+class Found:
+    """A failure or a warning that is known before the run is over. It may come from any thread."""
+
+    check: str
+    finding: "Finding"
+
+
+@dataclass(frozen=True)
+class Retracted:
+    """One that was found, and that the whole of the evidence does not bear out."""
+
+    check: str
+    finding: "Finding"
+
+
+@dataclass(frozen=True)
 class Prepared:
     """The build is over, and play is next."""
 
@@ -58,7 +75,7 @@ class Studied:
     open_matches: Sequence[str]
 
 
-Event = Said | Planned | Began | Ended | Prepared | Busy | Studied
+Event = Said | Planned | Began | Ended | Found | Retracted | Prepared | Busy | Studied
 Listener = Callable[[Event], None]
 
 
