@@ -12,17 +12,13 @@ from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.evidence.unpacking import unpacked_chunks
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.played import PLAYING, EveryEpisode, is_ordinary, is_smoke
+from coworld_author.judge.wording import file_exhibit
 from coworld_author.manifest.text import counted, printable, quoted
-from coworld_author.report.record import Exhibit
 
 _EVENTS_READ = 16 * 2**20
 _MEMORY_FILE_LIMIT = 16 * 2**20
 _NOTE_LIMIT = 16384
 _WORD_ACROSS_CHUNKS = 64
-
-
-def _excerpt(episode: Episode, name: str) -> Exhibit:
-    return Exhibit(label=name, text=episode.head(name, 400).decode(errors="replace"))
 
 
 @check(
@@ -72,7 +68,7 @@ def _judge_events(episode: Episode, size: int) -> Outcome:
         if any(map(_is_event, records)):
             return Seen()
         fault = "has no record with a whole number as `tick` and a text as `kind`"
-    return warn(f"{EVENTS} {fault}.", episode=episode.name, exhibits=[_excerpt(episode, EVENTS)])
+    return warn(f"{EVENTS} {fault}.", episode=episode.name, exhibits=[file_exhibit(episode, EVENTS)])
 
 
 def _is_event(record: object) -> bool:
@@ -103,7 +99,7 @@ def roles(case: Case, episode: Episode) -> Iterator[Outcome]:
     else:
         yield Seen()
         return
-    yield warn(f"The results' `roles` {fault}.", episode=episode.name, exhibits=[_excerpt(episode, names.RESULTS)])
+    yield warn(f"The results' `roles` {fault}.", episode=episode.name, exhibits=[file_exhibit(episode, names.RESULTS)])
 
 
 def _is_role(entry: object) -> bool:

@@ -22,6 +22,7 @@ from coworld_author.judge.rules_errors import (
     met_a_rules_error,
     rules_errors,
 )
+from coworld_author.judge.wording import sentences
 from coworld_author.manifest.text import counted, printable
 from coworld_author.report.record import Exhibit
 
@@ -137,7 +138,9 @@ def exceptions(case: Case, episode: Episode) -> Iterator[Outcome]:
                 continue
             yield warn(
                 f"{whose} has a {crash.runtime} crash: {crash.summary}",
-                f"{trace_remedy('game' if slot is None else 'player', crash)}. {_IF_EXPECTED}" if crash.place else "",
+                sentences(trace_remedy("game" if slot is None else "player", crash), _IF_EXPECTED)
+                if crash.place
+                else "",
                 episode=episode.name,
                 slot=slot,
                 exhibits=[Exhibit(label=label, text=crash.text)],

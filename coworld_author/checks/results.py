@@ -31,6 +31,7 @@ from coworld_author.judge.played import (
     once_per_case,
 )
 from coworld_author.judge.rules_errors import RULES_AT_FAULT, rules_errors
+from coworld_author.judge.wording import file_exhibit
 from coworld_author.manifest.game_schemas import SchemaError, schema_errors
 from coworld_author.manifest.text import counted, dotted, printable
 from coworld_author.report.record import Exhibit
@@ -38,10 +39,6 @@ from coworld_author.report.record import Exhibit
 _ERRORS_SHOWN = 5
 _EPISODES_SHOWN = 12
 _file_check = partial(check, commands=(*PLAYING, "verify"), on=EveryEpisode(Kind.SMOKE))
-
-
-def _excerpt(episode: Episode) -> Exhibit:
-    return Exhibit(label=RESULTS, text=episode.head(RESULTS, 600).decode(errors="replace"))
 
 
 def _lack(case: Case, episode: Episode) -> Unchecked | None:
@@ -86,7 +83,9 @@ def schema(case: Case, episode: Episode) -> Iterator[Outcome]:
         fault = (results.error or "is not a JSON object") if results else f"is {file.problem if file else 'missing'}"
         remedy = "Write one UTF-8 JSON object to a temporary file, then rename it to COGAME_RESULTS_URI."
         message = f"{RESULTS} {fault}."
-        yield fail(message, remedy, episode=episode.name, exhibits=[_excerpt(episode)], official_refuses=official)
+        yield fail(
+            message, remedy, episode=episode.name, exhibits=[file_exhibit(episode, RESULTS)], official_refuses=official
+        )
         return
     errors = schema_errors(case.manifest.game.results_schema, results.value)
     for error in errors[:_ERRORS_SHOWN]:
@@ -98,7 +97,7 @@ def schema(case: Case, episode: Episode) -> Iterator[Outcome]:
             f"The results do not fit their schema{place}: {error.message}.",
             location=case.source.locate("game", "results_schema", "properties", *error.path[:1]),
             episode=episode.name,
-            exhibits=[_excerpt(episode)],
+            exhibits=[file_exhibit(episode, RESULTS)],
             official_refuses=official,
         )
     if not errors:
@@ -126,7 +125,7 @@ def scores(case: Case, episode: Episode) -> Iterator[Outcome]:
     elif any(_concerns_scores(error) for error in schema_errors(case.manifest.game.results_schema, results.value)):
         yield Blocked("results.schema")
     else:
-        yield fail(fault, episode=episode.name, exhibits=[_excerpt(episode)])
+        yield fail(fault, episode=episode.name, exhibits=[file_exhibit(episode, RESULTS)])
 
 
 def _concerns_scores(error: SchemaError) -> bool:

@@ -29,6 +29,7 @@ from coworld_author.judge.played import (
     first_of,
     is_ordinary,
 )
+from coworld_author.judge.wording import sentences
 from coworld_author.report.record import Exhibit
 
 _WRITING_SECONDS = 0.25
@@ -209,7 +210,7 @@ def _after_an_outage(case: Case, episode: Episode, callers: str) -> Outcome:
         return Unchecked(f"With no outage too, {harm.clause}.")
     finding = fail(
         f"When every call to the model got 429, {harm.clause}. Calls: {callers}.",
-        f"{player_remedy(episode, seat) if seat else crash_remedy(episode)} {_FALL_BACK}".strip(),
+        sentences(player_remedy(episode, seat) if seat else crash_remedy(episode), _FALL_BACK),
         episode=episode.name,
         exhibits=[seat_log(episode, seat.slot)] if seat else ending_exhibits(episode),
     )

@@ -21,6 +21,7 @@ from coworld_author.evidence.episode_record import OFFICIAL_WAIT_SECONDS
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.judge import played
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
+from coworld_author.judge.wording import sentences
 
 OFFICIAL_REFUSAL = "That is sound, but the official certify and upload will time out."
 
@@ -117,7 +118,7 @@ def _remedy(episode: Episode) -> str:
     record, remedy = episode.record, crash_remedy(episode)
     hung_up = record.game.exit_code == _SIGPIPE or _CLOSED_SOCKET.search(game_log(episode).text)
     if record.game.crashed and record.viewer_left_at is not None and hung_up:
-        return f"{remedy} {_VIEWER_LEFT}".strip()
+        return sentences(remedy, _VIEWER_LEFT)
     return remedy
 
 

@@ -13,6 +13,7 @@ from coworld_author.evidence.model_calls import ModelCall, Rule, caller_name
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, warn
 from coworld_author.judge.played import Together, first_of
+from coworld_author.judge.wording import duration, led_by
 from coworld_author.manifest.text import counted, printable
 from coworld_author.report.record import Exhibit
 
@@ -20,10 +21,6 @@ _PACED = Together(Kind.MODEL_PACE, Kind.LEAGUE, Kind.ORDINARY)
 # A rate that is carried on from a few calls is no surer than this.
 _RATE_MARGIN = 1.1
 _CALLS_SHOWN = 8
-
-
-def _duration(seconds: float) -> str:
-    return f"{round(seconds / 60, 1):g} min" if seconds >= 100 else f"{seconds:.0f} s"
 
 
 def _at_the_latency(league: League) -> str:
@@ -59,17 +56,17 @@ def rate(case: Case, league: League) -> Iterator[Outcome]:
 def _against_the_rate(league: League, bucket: Bucket) -> Outcome:
     caller = who(league.episode, bucket.caller)
     account = "of its own" if bucket.seat is None else f"for seat {bucket.seat}"
-    said = (
-        f"{_at_the_latency(league)}, {caller[0].lower()}{caller[1:]} would make {bucket.per_minute:.0f} "
-        f"{'System One ' if bucket.is_system_one else ''}calls a minute {account} in {league.variant}; the limit is "
-        f"{bucket.limit:,}."
+    said = led_by(
+        _at_the_latency(league),
+        f"{caller} would make {bucket.per_minute:.0f} {'System One ' if bucket.is_system_one else ''}calls a minute "
+        f"{account} in {league.variant}; the limit is {bucket.limit:,}.",
     )
     was_seen = bucket.dry_after < league.timeline.seconds
     is_over = bucket.per_minute > _RATE_MARGIN * bucket.limit
     if was_seen or (is_over and bucket.dry_after < league.seconds):
         refused = f" Our sidecar refused {counted(bucket.refused, 'call')}." if bucket.refused else ""
         return warn(
-            f"{said} Calls would be refused after about {_duration(bucket.dry_after)}.{refused} {_basis(league)}",
+            f"{said} Calls would be refused after about {duration(bucket.dry_after)}.{refused} {_basis(league)}",
             episode=league.episode.name,
             slot=bucket.caller,
         )
@@ -131,7 +128,7 @@ def _against_the_clock(case: Case, league: League) -> Outcome:
         how += f", and none for {counted(round(refused * scale), 'refused call')}"
     said = (
         f"{_at_the_latency(league)}, {league.variant} would take {'about' if league.scale else 'at least'} "
-        f"{_duration(league.seconds)} ({how}); its limit is {_duration(limit)}."
+        f"{duration(league.seconds)} ({how}); its limit is {duration(limit)}."
     )
     if league.seconds < limit:
         return Seen(f"{said} {_basis(league)}") if league.scale else league.too_little
@@ -189,8 +186,8 @@ def parallel(case: Case, league: League) -> Iterator[Outcome]:
         yield warn(
             f"The game calls the model for {len(rounds[0])} seats in turn, although it shows nothing in between and no "
             f"prompt holds anything that came of an earlier seat's reply. {_at_the_latency(league)}, calling side by "
-            f"side would save {'about' if league.scale else 'at least'} {_duration(saved)} of the "
-            f"{_duration(league.seconds)} of {league.variant}. {_basis(league)}",
+            f"side would save {'about' if league.scale else 'at least'} {duration(saved)} of the "
+            f"{duration(league.seconds)} of {league.variant}. {_basis(league)}",
             episode=league.episode.name,
             exhibits=[Exhibit(label="The first round", text="\n".join(map(_call_row, rounds[0][:_CALLS_SHOWN])))],
         )

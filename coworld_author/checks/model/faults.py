@@ -21,6 +21,7 @@ from coworld_author.evidence.model_faults import (
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, check, fail, warn
 from coworld_author.judge.played import Together, choking_on_replies, did_not_finish, episodes_of, once_per_case
+from coworld_author.judge.wording import duration, sentences
 from coworld_author.report.record import Exhibit, Finding
 
 _FALL_BACK = "Catch every failure of the call, bound the retries, and go on with a scripted fallback."
@@ -121,7 +122,7 @@ def _choked(choking: Choking) -> Finding:
     finding = fail(
         f"When {_whose_call(episode, call.caller)} to the model got {reply}, {choking.harm.clause}. "
         f"With no model to call, episode {control.name} finished.",
-        _sentences(_crash_remedy(episode), _PARSE, samples if is_made_up else ""),
+        sentences(_crash_remedy(episode), _PARSE, samples if is_made_up else ""),
         episode=episode.name,
         slot=call.caller,
         exhibits=[Exhibit(label="The reply", text=call.reply[:_QUOTED]), *_logs(episode)],
@@ -163,7 +164,7 @@ def _finding(case: Case, alike: Sequence[Trial], harm: Harm) -> Finding:
     finding = fail(
         f"When {_whose_call(episode, caller)} to the model got {named(faults)}, {harm.clause}."
         + (f" The same came of {named(others)}." if others else ""),
-        _sentences(_crash_remedy(episode), _REMEDIES.get(faults[-1], _FALL_BACK)),
+        sentences(_crash_remedy(episode), _REMEDIES.get(faults[-1], _FALL_BACK)),
         episode=episode.name,
         slot=seat.slot if seat else caller,
         exhibits=[Exhibit(label="What went wrong", text=harm.figures), *_last_reply(episode), *_logs(episode)],
@@ -181,10 +182,6 @@ def _finding(case: Case, alike: Sequence[Trial], harm: Harm) -> Finding:
 
 def _crash_remedy(episode: Episode) -> str:
     return player_remedy(episode, seat) if (seat := dead_seat(episode)) else crash_remedy(episode)
-
-
-def _sentences(*parts: str) -> str:
-    return " ".join(part.removesuffix(".") + "." for part in parts if part)
 
 
 def _last_reply(episode: Episode) -> list[Exhibit]:
@@ -210,16 +207,12 @@ def _undecided(case: Case, trial: Trial) -> Iterator[Outcome]:
         yield from (_gave_up(case, episode, each) for each in unanswered if each.end == "hung-up")
 
 
-def _minutes(seconds: float) -> str:
-    return f"{seconds / 60:.3g} min"
-
-
 def _still_waiting(case: Case, episode: Episode, served: Served) -> Outcome:
     waited = f"{who(episode, served.caller)} still waited for a silent model after {served.seconds:.0f} s"
     longer = "If it gives up later than that, raise --timeout-seconds to see it."
     if served.meanwhile == "frames":
         return Unchecked(f"{waited}. The game sent new frames, but no seat moved. {longer}")
-    limit = _minutes(case.manifest.episode_timeout_seconds)
+    limit = duration(case.manifest.episode_timeout_seconds)
     return warn(
         f"{waited}, and the episode stood still. With no time limit, one such call costs the episode its {limit}.",
         f"{_TIME_LIMIT} {longer}",
@@ -238,7 +231,7 @@ def _gave_up(case: Case, episode: Episode, served: Served) -> Outcome:
         return Seen(f"{gave_up}.")
     return warn(
         f"{gave_up}, and stands still until then. If the model stays silent, an episode's {waits} calls in a row "
-        f"would take {_minutes(waits * served.seconds)}, past the hosted limit of {_minutes(limit)}.",
+        f"would take {duration(waits * served.seconds)}, past the hosted limit of {duration(limit)}.",
         f"{_TIME_LIMIT} Waive this if the game already ends itself in time.",
         episode=episode.name,
     )

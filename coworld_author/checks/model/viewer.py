@@ -12,6 +12,7 @@ from coworld_author.evidence.model_faults import ODD_TEXTS
 from coworld_author.evidence.terms import Capability, Ending, Kind, Need
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, warn
 from coworld_author.judge.played import Together, choking_on_replies, did_not_finish, episodes_of
+from coworld_author.judge.wording import led_by
 from coworld_author.report.record import Exhibit, Finding
 
 _AS_TEXT = "Put the model's text on the page with `textContent`, or escape it before it reaches `innerHTML`."
@@ -91,7 +92,7 @@ def _compared(case: Case, episode: Episode, visit: Visit) -> Outcome:
     stop = ("errors", visits.judge_step("errors", episode, visit)) if visit.fault else visits.first_stop(episode, visit)
     outcome = stop[1] if stop else Unchecked(f"The viewer did not finish loading the replay of {episode.name}.")
     if isinstance(outcome, Finding):
-        outcome.message = f"With odd text from the model, {outcome.message[0].lower()}{outcome.message[1:]}"
+        outcome.message = led_by("With odd text from the model", outcome.message)
         outcome.remedy = _ANY_TEXT
     return outcome
 

@@ -11,6 +11,7 @@ from coworld_author.evidence.episode import REPLAY, Episode
 from coworld_author.evidence.terms import Ending, Kind, Need
 from coworld_author.judge.declaration import Blocked, Case, Judge, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.played import Episodes, did_not_finish, episodes_of
+from coworld_author.judge.wording import led_by
 from coworld_author.report.record import Exhibit, Finding
 
 _SCROLL_TOLERANCE = 8
@@ -158,7 +159,7 @@ def _broke(case: Case, episode: Episode, visit: Visit, circumstance: str, remedy
     step, outcome = first_stop(episode, visit) or ("errors", _new_error(case, episode, visit))
     if not isinstance(outcome, Finding):
         return outcome
-    outcome.message = f"{circumstance}, {outcome.message[0].lower()}{outcome.message[1:]}"
+    outcome.message = led_by(circumstance, outcome.message)
     if step != "assets" and not visit.hung:
         outcome.remedy = remedy
     # A forfeit, or a game of one seat, may leave a replay of one frame.

@@ -12,6 +12,7 @@ from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Ending, Kind, Need
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.played import Together, episodes_of, once_per_case
+from coworld_author.judge.wording import led_by
 from coworld_author.report.record import Finding
 
 _NAMES: tuple[VisitName, ...] = ("replay", "ending")
@@ -58,7 +59,7 @@ def _judged(case: Case, episode: Episode, visit: Visit, circumstance: str) -> Ou
         return outcome
     if encoding_fault(episode):
         return Blocked("replay.intact")
-    outcome.message = f"{circumstance}, {outcome.message[0].lower()}{outcome.message[1:]}"
+    outcome.message = led_by(circumstance, outcome.message)
     # The contract does not ask for a replay beside a declared failure.
     return outcome.as_warning() if episode.record.ending == Ending.DECLARED_FAILURE else outcome
 

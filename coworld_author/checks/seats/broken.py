@@ -31,6 +31,7 @@ from coworld_author.judge.played import (
     first_of,
     was_wrongly_refused,
 )
+from coworld_author.judge.wording import sentences
 
 _WHY = "One broken entrant must not cost the others their episode."
 _DECLARE = "Or write a failure declaration that names the seat to COGAME_PLAYER_FAILURE_URI."
@@ -69,7 +70,7 @@ def _survival(case: Case, episode: Episode, situation: str, remedy: str, *same_c
             return Blocked(f"seats.{kind}")
     return fail(
         f"When {situation}, {ending_text(episode)}.",
-        remedy + _SLOW if record.ending == Ending.STALLED else f"{crash_remedy(episode)} {remedy}".strip(),
+        remedy + _SLOW if record.ending == Ending.STALLED else sentences(crash_remedy(episode), remedy),
         episode=episode.name,
         slot=seat.slot,
         exhibits=ending_exhibits(episode),

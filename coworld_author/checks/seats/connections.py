@@ -11,6 +11,7 @@ from coworld_author.evidence.terms import Capability, Ending, Kind, Role
 from coworld_author.evidence.wrong_moves import DEAF_VIEWER, ReturnRecord, return_record
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.played import SLOW_PLAYERS, Episodes, did_not_finish, first_of
+from coworld_author.judge.wording import sentences
 from coworld_author.report.record import Exhibit
 
 _NEVER_WAIT = (
@@ -56,7 +57,7 @@ def deaf(case: Case, episode: Episode) -> Iterator[Outcome]:
             f"When {who} never read, {harm.clause}; but beside a silent seat it was not seen to end either."
         )
     elif harm:
-        remedy = f"{crash_remedy(episode)} {_NEVER_WAIT}".strip() if harm.symptom == Symptom.CRASH else ""
+        remedy = sentences(crash_remedy(episode), _NEVER_WAIT) if harm.symptom == Symptom.CRASH else ""
         exhibits = [Exhibit(label="What was seen", text=harm.figures), *ending_exhibits(episode)]
         finding = warn if harm.symptom == Symptom.HOLD_UP else fail
         slot = seat.slot if seat else None
@@ -108,7 +109,7 @@ def reconnect(case: Case, episode: Episode) -> Iterator[Outcome]:
     elif not seen.tries:
         yield did_not_finish(episode) if harm else Skip("The seat is sent too few frames to be cut off in mid-game.")
     elif harm:
-        remedy, exhibits = f"{crash_remedy(episode)} {_TAKE_BACK}".strip(), ending_exhibits(episode)
+        remedy, exhibits = sentences(crash_remedy(episode), _TAKE_BACK), ending_exhibits(episode)
         message = f"When a seat connected again, {harm.clause}."
         yield warn(message, remedy, episode=episode.name, slot=seat.slot, exhibits=exhibits)
     elif episode.record.ending == Ending.DECLARED_FAILURE:

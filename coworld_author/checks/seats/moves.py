@@ -18,6 +18,7 @@ from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.evidence.wrong_moves import TIMINGS, MovesRecord, SentChange
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.played import SLOW_PLAYERS, Together, did_not_finish, episodes_of, once_per_case
+from coworld_author.judge.wording import file_exhibit, sentences
 from coworld_author.manifest.text import counted
 from coworld_author.report.record import Exhibit
 
@@ -127,8 +128,11 @@ def _finding(case: Case, failure: Failure, *, severe: bool) -> Outcome:
     message = f"When {situation}, {harm.clause}."
     if failure.was_retried and not failure.repeated:
         message += " It did not happen again."
-    remedy = f"{crash_remedy(episode).rstrip('.')}. " if harm.symptom == Symptom.CRASH and crash_remedy(episode) else ""
-    remedy += f"{_ONE_A_TURN if last.how in TIMINGS else _VALIDATE} {_where_it_is_saved(failure)}".rstrip()
+    remedy = sentences(
+        crash_remedy(episode) if harm.symptom == Symptom.CRASH else "",
+        _ONE_A_TURN if last.how in TIMINGS else _VALIDATE,
+        _where_it_is_saved(failure),
+    )
     exhibits = [*_messages(sent), Exhibit(label="What was seen", text=harm.figures), *_ending(episode)]
     if failure.control and was_seen_through(failure.control):
         exhibits.append(Exhibit(label="Control", text=f"Without the changes it went well: {failure.control.name}."))
@@ -149,7 +153,7 @@ def _messages(sent: list[SentChange]) -> list[Exhibit]:
 def _ending(episode: Episode) -> list[Exhibit]:
     if episode.record.ending != Ending.FINISHED:
         return ending_exhibits(episode)
-    return [Exhibit(label=RESULTS, text=episode.head(RESULTS, 600).decode(errors="replace"))]
+    return [file_exhibit(episode, RESULTS)]
 
 
 def _where_it_is_saved(failure: Failure) -> str:

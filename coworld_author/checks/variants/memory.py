@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from coworld_author.analysis.causes import size_text
 from coworld_author.analysis.memory import steady_growth
 from coworld_author.analysis.pace import playing_time
-from coworld_author.checks.variants.unfinished import duration, length_of, was_measured
+from coworld_author.checks.variants.unfinished import length_of, was_measured
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.memory import memory_samples
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, warn
 from coworld_author.judge.played import Episodes, did_not_finish
+from coworld_author.judge.wording import duration
 from coworld_author.manifest.runnables import memory_bytes
 from coworld_author.report.record import Exhibit
 

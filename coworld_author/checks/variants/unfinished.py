@@ -7,6 +7,7 @@ from coworld_author.evidence.memory import MEMORY_USE
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Unchecked, warn
 from coworld_author.judge.played import episodes_of, first_of
+from coworld_author.judge.wording import duration
 from coworld_author.report.record import Location
 
 _FAR_PAST = 4
@@ -41,10 +42,6 @@ def length_of(case: Case, episode: Episode) -> Length | None:
         return None
     last = min(length.seconds, case.manifest.episode_timeout_seconds)
     return None if any(playing_time(episode) < seconds < last for seconds in clocks) else length
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds / 60:.0f} min" if seconds >= 120 else f"{seconds:.0f} s"
 
 
 def why_unfinished(case: Case, episode: Episode) -> Outcome:

@@ -17,6 +17,7 @@ from coworld_author.evidence.episode import RESULTS, Episode
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.played import Together, acted, did_not_finish, episodes_of, first_of
+from coworld_author.judge.wording import file_exhibit, sentences
 from coworld_author.manifest.text import counted
 from coworld_author.report.record import Exhibit
 
@@ -127,9 +128,9 @@ def _config_finding(case: Case, usual: Episode, failure: Failure, episodes: list
     place = case.source.locate("game", "config_schema", "properties", *(change.key for change in changes[:1]))
     if failure.ending == Ending.FINISHED:
         problem, remedy = failure.trace, f"Write valid results for this config too. {_NARROW}"
-        exhibits = [Exhibit(label=RESULTS, text=episode.head(RESULTS, 600).decode(errors="replace"))]
+        exhibits = [file_exhibit(episode, RESULTS)]
     else:
-        problem, remedy = ending_text(episode), f"{crash_remedy(episode)} {_NARROW}".strip()
+        problem, remedy = ending_text(episode), sentences(crash_remedy(episode), _NARROW)
         exhibits = ending_exhibits(episode)
     if _was_refused(case, episode, failure):
         message = f"The schema allows the fixture with {what}, and the game refuses it at the start."
