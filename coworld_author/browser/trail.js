@@ -187,14 +187,13 @@ function followTrail({ visibleText, largestSurface, after }) {
       [endStretch, clock.leapsUntil] = [null, -Infinity];
       passedOver = PASSED_OVER;
       note();
-      const { frames, company, gained } = clock;
-      return JSON.stringify({ states: states.splice(0), now: clock.now(), frames, company, gained, fault, blind, markup: seatsMarkup, showsModelText, overflow });
+      const { frames, company } = clock;
+      return JSON.stringify({ states: states.splice(0), now: clock.now(), frames, company, fault, blind, markup: seatsMarkup, showsModelText, overflow });
     },
     words(keys) {
       const tidy = (line) => line.slice(0, 300).toWellFormed();
       return JSON.stringify({
         pictures: keys.map((key) => texts.get(key)?.slice(0, KEPT_LINES).map(tidy) ?? null),
-        cut: keys.some((key) => texts.get(key)?.length > KEPT_LINES),
         lines: [...firstShown.values()].map(([line, at]) => [tidy(line), at]),
       });
     },
