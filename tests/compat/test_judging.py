@@ -5,12 +5,14 @@ import random
 
 import pytest
 
+from coworld_author.analysis.compat.manifests import losses
 from coworld_author.evidence.folder import Evidence, RunRecord
 from coworld_author.evidence.previous import Part, PreviousRecord, Table
 from coworld_author.evidence.terms import Kind
 from coworld_author.judge.declaration import Case
 from coworld_author.judge.engine import judge
 from coworld_author.judge.registry import Selection
+from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.settings import Settings, SettingsSource
 from coworld_author.manifest.source import source_from_bytes
 from tests.secrets import tables
@@ -132,6 +134,47 @@ def keys(document):
 def test_what_a_league_may_use(tmp_path, edit, status, says):
     result = judged(tmp_path, edit=edit)["compat.config"]
     assert (result.status, says in told(result)) == (status, True), told(result)
+
+
+def one_of(*values):
+    return {"oneOf": [{"const": value} for value in values]}
+
+
+def optional(schema):
+    return {"anyOf": [schema, {"type": "null"}]}
+
+
+def list_of(items):
+    return {"type": "array", "items": items}
+
+
+def having(*names):
+    return {"type": "object", "properties": {name: {"type": "integer"} for name in names}}
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "is_certain", "says"),
+    [
+        (one_of("ice", "sand"), one_of("ice"), True, '"map" no longer takes "sand"'),
+        (optional({"type": "string"}), optional({"type": "integer"}), False, "is now of type"),
+        (optional({"maximum": 9}), optional({"maximum": 5}), False, "had a maximum of 9"),
+        ({"anyOf": [having("x"), having("y")]}, having("x"), True, '"map.y" is gone'),
+        (list_of({"enum": ["ice", "sand"]}), list_of({"enum": ["ice"]}), True, '"map[]" no longer takes "sand"'),
+        (list_of(having("x", "y")), optional(list_of(having("x"))), True, '"map[].y" is gone'),
+        ({"enum": ["ice"]}, one_of("ice", "sand"), None, ""),
+        ({"enum": ["ice"]}, {"anyOf": [{"const": "sand"}, {"type": "string"}]}, None, ""),
+        (having("x", "y"), {"oneOf": [having("x", "y"), having("z")]}, None, ""),
+        (list_of({"type": "integer"}), optional(list_of({"type": "number"})), None, ""),
+        (*[{"anyOf": [{"$ref": "#/properties/map"}, list_of({"$ref": "#/properties/map"})]}] * 2, None, ""),
+    ],
+)
+def test_branches_and_the_items_of_arrays_are_compared(before, now, is_certain, says):
+    def with_map(schema):
+        keys(document := manifest(image="game"))["map"] = schema
+        return Manifest.model_validate(document)
+
+    found = [(loss.is_certain, says in loss.message) for loss in losses(with_map(before), with_map(now))]
+    assert found == ([(is_certain, True)] if says else [])
 
 
 @pytest.mark.trips("compat.version")

@@ -1,7 +1,7 @@
 """What a league may rely on in a manifest, and which of that a new version has taken away or added."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from coworld_author.manifest.base import JsonObject, JsonPath
@@ -12,6 +12,7 @@ from coworld_author.manifest.text import counted, dotted, quoted
 
 _SCHEMA: JsonPath = ("game", "config_schema")
 _DEEPEST = 4
+_DEEPEST_BRANCH = 3
 _LOWER, _UPPER = ("minimum", "exclusiveMinimum", "minItems"), ("maximum", "exclusiveMaximum", "maxItems")
 
 
@@ -57,35 +58,82 @@ def losses(old: Manifest, new: Manifest) -> Iterator[Loss]:
                 yield Loss(message, _SCHEMA, is_certain=False)
 
 
-def _properties(root: JsonObject, schema: JsonObject) -> dict[str, JsonObject]:
-    """Its own, and those of its `allOf`."""
-    own = resolved(root, schema)
-    parts = [*(resolved(root, part) for part in _listed(own.get("allOf")) if isinstance(part, dict)), own]
+def _widest(root: JsonObject, schema: Any, depth: int = 0) -> JsonObject:
+    """One plain schema that takes all that any branch of a `oneOf` or an `anyOf` does."""
+    own = resolved(root, schema) if isinstance(schema, dict) else {}
+    if "const" in own:
+        own = own | {"enum": [own["const"]]}
+    alternatives = _listed(own.get("oneOf") or own.get("anyOf")) if depth < _DEEPEST_BRANCH else []
+    if not alternatives:
+        return own
+    branches = [_widest(root, each, depth + 1) for each in alternatives]
+    merged: JsonObject = {}
+    if all("type" in each for each in branches):
+        types = sorted({str(name) for each in branches for name in _listed(each["type"])})
+        merged["type"] = types if len(types) > 1 else "".join(types)
+    # A branch for null only makes the key optional.
+    valued = [each for each in branches if each.get("type") != "null"] or branches
+    if all("enum" in each for each in valued):
+        merged["enum"] = [value for each in branches for value in (_listed(each["enum"]) if "enum" in each else [None])]
+    for bound in (*_LOWER, *_UPPER):
+        if all(isinstance(each.get(bound), int | float) for each in valued):
+            merged[bound] = (min if bound in _LOWER else max)(each[bound] for each in valued)
+    if all("items" in each for each in valued):
+        merged["items"] = {"anyOf": [each["items"] for each in valued]}
+    declared = [_declared(root, each) for each in branches]
+    keys = dict.fromkeys(key for each in declared for key in each)
+    properties = {key: {"anyOf": [each[key] for each in declared if key in each]} for key in keys}
+    return merged | own | {"properties": properties | _declared(root, own)}
+
+
+def _declared(root: JsonObject, schema: JsonObject) -> JsonObject:
+    """Its own properties, and those of its `allOf`."""
+    parts = [*(resolved(root, part) for part in _listed(schema.get("allOf")) if isinstance(part, dict)), schema]
     items = (item for part in parts if isinstance(part.get("properties"), dict) for item in part["properties"].items())
-    return {key: resolved(root, value) if isinstance(value, dict) else {} for key, value in items}
+    return dict(items)
+
+
+def _properties(root: JsonObject, schema: JsonObject) -> dict[str, JsonObject]:
+    return {key: _widest(root, value) for key, value in _declared(root, _widest(root, schema)).items()}
+
+
+def _name(keys: JsonPath) -> str:
+    """In `keys`, 0 stands for every item of an array."""
+    return quoted(dotted(keys).replace("[0]", "[]"))
+
+
+def _place(keys: JsonPath) -> JsonPath:
+    return (*_SCHEMA, *(part for key in keys for part in (("items",) if key == 0 else ("properties", key))))
+
+
+def _in_value(before: JsonObject, now: JsonObject, old: Manifest, new: Manifest, keys: JsonPath) -> Iterator[Loss]:
+    if narrowed := _narrowing(before, now):
+        yield Loss(f"The config key {_name(keys)} {narrowed[0]}.", _place(keys), narrowed[1])
+    elif len(keys) <= _DEEPEST:
+        yield from _in_schema(before, now, old, new, keys)
+        if "items" in before and "items" in now:
+            items = _widest(old.game.config_schema, before["items"]), _widest(new.game.config_schema, now["items"])
+            for loss in _in_value(*items, old, new, (*keys, 0)):
+                # The platform writes the entries of `players`, and only what the schema declares.
+                yield replace(loss, is_certain=False) if keys == ("players",) else loss
 
 
 def _in_schema(before: JsonObject, now: JsonObject, old: Manifest, new: Manifest, keys: JsonPath) -> Iterator[Loss]:
     roots = old.game.config_schema, new.game.config_schema
     earlier, later = _properties(roots[0], before), _properties(roots[1], now)
-    place = (*_SCHEMA, *(part for key in keys for part in ("properties", key)))
     for key, schema in earlier.items():
-        name, at = quoted(dotted((*keys, key))), (*place, "properties", key)
         if key not in later:
-            yield Loss(f"The config key {name} is gone.", (*place, "properties"))
+            yield Loss(f"The config key {_name((*keys, key))} is gone.", (*_place(keys), "properties"))
         elif (*keys, key) != ("tokens",):
-            if narrowed := _narrowing(schema, later[key]):
-                yield Loss(f"The config key {name} {narrowed[0]}.", at, narrowed[1])
-            elif len(keys) < _DEEPEST:
-                yield from _in_schema(schema, later[key], old, new, (*keys, key))
+            yield from _in_value(schema, later[key], old, new, (*keys, key))
     was_required, required = (
         _listed(resolved(*pair).get("required")) for pair in zip(roots, (before, now), strict=True)
     )
     # A key that was only renamed has been told of.
     for key in required if earlier.keys() <= later.keys() else ():
         if key not in was_required:
-            message = f"The config key {quoted(dotted((*keys, key)))} is now required."
-            yield Loss(message, (*place, "required"), is_certain=False)
+            message = f"The config key {_name((*keys, key))} is now required."
+            yield Loss(message, (*_place(keys), "required"), is_certain=False)
 
 
 def _listed(value: Any) -> list[Any]:
