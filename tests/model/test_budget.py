@@ -119,6 +119,16 @@ def test_an_episode_that_was_cut_short_is_carried_on_only_to_a_known_length(tmp_
     says(said["time"], "warn", "900 waits", "carried on to the length of league")
 
 
+@pytest.mark.parametrize(
+    ("ending", "advice"), [("opened", "run --variant league"), ("out-of-time", "--budget-seconds")]
+)
+def test_a_larger_budget_is_advised_only_where_it_would_help(tmp_path, ending, advice):
+    paced = players_at_once(1).saved(tmp_path, ending=ending, waited_for=[0, 1])
+    said = judged(paced, players_at_once(900).saved(tmp_path, "league"))["time"]
+    says(said, "unchecked", advice)
+    assert ("--budget-seconds" in said) == (ending == "out-of-time")
+
+
 def test_a_caller_that_gives_up_sooner_is_waited_for_no_longer_and_is_sound(tmp_path):
     play = Play()
     for turn in range(12):

@@ -1,6 +1,7 @@
 """The league's episode as it would go with a hosted model, for the checks that project it."""
 
 import math
+import shlex
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import wraps
@@ -30,6 +31,8 @@ class League:
     deadline: tuple[str, float] | None
     """The key and the seconds of the longest wait for a move."""
     place: Location
+    has_control: bool
+    """Whether the same config was played to its end with instant replies."""
 
     @property
     def episode(self) -> Episode:
@@ -46,9 +49,17 @@ class League:
 
     @property
     def too_little(self) -> Unchecked:
+        """Why there is no `scale`."""
+        record = self.episode.record
+        if record.ending == Ending.FINISHED:
+            return Unchecked(f"In {self.variant} there were more calls than the evidence keeps; try a shorter one.")
+        part = f"Only the first {playing_time(self.episode):.0f} s of {self.variant} were played with the model"
+        if record.ending == Ending.OUT_OF_TIME or not self.has_control:
+            return Unchecked(f"{part}, and its length is not known; raise --budget-seconds.")
+        # We stop this episode after a fixed time, whatever the budget.
         return Unchecked(
-            f"Only the first {playing_time(self.episode):.0f} s of {self.variant} were played with the model, and "
-            "its length is not known; raise --budget-seconds."
+            f"{part}, and they held too few calls or frames to work out the rest. "
+            f"`coworld-author run --variant {shlex.quote(record.variant or '')} --model URL` plays all of it."
         )
 
 
@@ -86,22 +97,24 @@ def _league(case: Case, episode: Episode) -> League | Outcome:
         if not is_whole:
             return Unchecked(f"{nothing} for as long as it was played.")
         return Skip(f"{nothing}.") if record.variant else NOTHING_CALLED
-    scale, basis = (1.0, "the whole episode") if is_whole else _extent(case, timeline)
+    control = first_of(case, Kind.LEAGUE)
+    control = control if control and control.record.ending == Ending.FINISHED else None
+    scale, basis = (1.0, "the whole episode") if is_whole else _extent(case, timeline, control)
     if len(calls_of(episode)) < sum((record.model_calls or {}).values()) and is_whole:
         scale, basis = None, "the calls that the evidence had room for"
-    return League(timeline, scale, basis, deadline, case.source.locate("variants", 0, "game_config"))
+    return League(timeline, scale, basis, deadline, case.source.locate("variants", 0, "game_config"), bool(control))
 
 
-def _extent(case: Case, timeline: Timeline) -> tuple[float | None, str]:
+def _extent(case: Case, timeline: Timeline, control: Episode | None) -> tuple[float | None, str]:
     """The control is the same config, played with instant replies."""
-    episode, control = timeline.episode, first_of(case, Kind.LEAGUE)
+    episode = timeline.episode
     part = f"its first {playing_time(episode):.0f} s"
     if len(timeline.calls) < _CALLS_TO_SHOW_A_PACE:
         return None, part
     by_length = None
     if length := length_of(case, episode):
         by_length = length.seconds / playing_time(episode), f"{part}, carried on to {length.key} = {length.count:.0f}"
-    if control is None or control.record.ending != Ending.FINISHED:
+    if control is None:
         return by_length or (None, part)
     own, usual = ((each.record.model_calls or {}).get(caller_name(None), 0) for each in (episode, control))
     if timeline.is_waited_for(None) and usual >= own >= _CALLS_TO_SHOW_A_PACE:
