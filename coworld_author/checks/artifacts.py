@@ -5,13 +5,22 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
+from coworld_author.analysis import exposure
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.optional_files import EVENTS, MEMORY_INPUT, MEMORY_OUTPUT, MEMORY_PROTOCOL, PLANTED_MEMORY
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.evidence.unpacking import unpacked_chunks
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import PLAYING, EveryEpisode, is_ordinary, is_smoke
+from coworld_author.judge.played import (
+    PLAYING,
+    TOO_MANY_FRAMES,
+    EveryEpisode,
+    episodes_of,
+    is_ordinary,
+    is_smoke,
+    outgrew_its_recordings,
+)
 from coworld_author.judge.wording import file_exhibit
 from coworld_author.manifest.text import counted, printable, quoted
 
@@ -188,7 +197,16 @@ def memory_private(case: Case, episode: Episode) -> Iterator[Outcome]:
     for slot in slots:
         if len(_planted_in_frames(episode, names.seat_frames(slot), "game") - said_aloud) > 1:
             yield fail("One seat was sent the memory of several policies.", episode=episode.name, slot=slot)
-    yield Seen()
+    # One episode that was searched through is enough.
+    given = (each for each in episodes_of(case)[0] if _policies(each))
+    reason = _why_unsearched(case, episode)
+    yield Unchecked(reason) if reason and all(_why_unsearched(case, each) for each in given) else Seen()
+
+
+def _why_unsearched(case: Case, episode: Episode) -> str | None:
+    if outgrew_its_recordings(episode):
+        return TOO_MANY_FRAMES
+    return exposure.unwatched(episode, game_hosted=case.game_hosted)
 
 
 def _planted(pieces: Iterable[bytes]) -> set[bytes]:

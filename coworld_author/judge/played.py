@@ -24,6 +24,9 @@ PLAYING: tuple[Command, ...] = ("quick", "certify", "run")
 
 SLOW_PLAYERS = Unchecked("The players started too slowly on this machine for the game's join window; lower --jobs.")
 
+TOO_MANY_FRAMES = (
+    "The episode sent more than its recordings keep, so its later frames were not searched. Shorten the fixture."
+)
 _CUT_SHORT = {
     Ending.INTERRUPTED: INTERRUPTED,
     Ending.MACHINE_FAULT: "This machine failed during the run.",
@@ -215,6 +218,11 @@ def acted(case: Case, episode: Episode, seat: SeatRecord) -> bool:
     if traffic is None or not traffic.sent:
         return False
     return traffic.sent > MOST_GREETINGS or traffic.capped or bool(action_times(episode, seat.slot, case.profile))
+
+
+def outgrew_its_recordings(episode: Episode) -> bool:
+    sockets = (episode.record.spectator, *(seat.traffic for seat in episode.record.seats))
+    return any(traffic and traffic.capped for traffic in sockets)
 
 
 def did_not_finish(episode: Episode) -> Unchecked:

@@ -38,3 +38,30 @@ def test_the_line_that_a_warning_offers_works_for_any_key(tmp_path, key):
     evidence = played(tmp_path, play)
     line = judged(evidence)["spectator"].findings[0].remedy.splitlines()[-1]
     assert complaints(evidence, f"[game]\n{line}") == {}
+
+
+def after_a_welcome(seats_get, spectators_get):
+    def play(table):
+        table.turn(lambda me: {"type": "welcome", "card": 100 * table.seed + me}, {"type": "welcome"}, ())
+        for turn in range(6):
+            table.turn(lambda _, n=turn: seats_get or {"turn": n}, spectators_get or {"turn": turn})
+
+    return play
+
+
+@pytest.mark.parametrize(
+    ("seats_get", "spectators_get", "fields", "spectator"),
+    [(b"\xff\x01", None, "unchecked", "skip"), (None, b"\xff\x01", "unchecked", "skip"), (None, None, "pass", "pass")],
+)
+def test_a_json_welcome_does_not_answer_for_the_frames_after_it(tmp_path, seats_get, spectators_get, fields, spectator):
+    evidence = played(tmp_path, after_a_welcome(seats_get, spectators_get), deals=3)
+    results = judged(evidence, "[game]\nprivate_fields = ['$.card']")
+    assert (results["fields"].status, results["spectator"].status) == (fields, spectator)
+
+
+def test_a_heartbeat_in_plain_text_hides_nothing(tmp_path):
+    def view(game, me):
+        game.tell(me, "ping")
+        return {"card": game.cards[me]}
+
+    assert judged(played(tmp_path, cards(view)), "[game]\nprivate_fields = ['$.card']")["fields"].status == "pass"

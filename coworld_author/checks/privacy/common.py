@@ -9,8 +9,9 @@ from coworld_author.analysis import exposure
 from coworld_author.analysis.secrets.copies import Sight
 from coworld_author.analysis.secrets.declared import Verdict
 from coworld_author.analysis.secrets.holdings import Held
-from coworld_author.analysis.secrets.story import WHOLE, Story, Viewer, stories_of
+from coworld_author.analysis.secrets.story import WHOLE, Shown, Story, Viewer, stories_of
 from coworld_author.analysis.secrets.tracking import Private, private_values
+from coworld_author.analysis.topics import is_small_talk
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Case, Unchecked
 from coworld_author.judge.played import episodes_of, first_of, has_wrong_moves, once_per_case
@@ -49,6 +50,13 @@ def unwatched(searched: Sequence[Story]) -> Unchecked | None:
     """One episode in which every surface was watched is enough."""
     reasons = [exposure.unwatched(story.episode, game_hosted=False) for story in searched]
     return Unchecked(reasons[0]) if reasons[0] and all(reasons) else None
+
+
+def unreadable(story: Story, viewer: Viewer) -> list[Shown]:
+    """The frames of play in which no field can be found. A JSON welcome may come before a stream of them."""
+    # Parsing every frame again would be slow.
+    odd = (each for each in story.in_play(viewer) if each.frame.data[:1] not in (b"{", b"[", b""))
+    return [each for each in odd if each.read() is None and not is_small_talk(each.frame.data, story.profile)]
 
 
 def audience(viewer: Viewer) -> str:

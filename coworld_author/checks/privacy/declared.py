@@ -7,11 +7,19 @@ from coworld_author.analysis.secrets.advice import advice_for
 from coworld_author.analysis.secrets.declared import Leak, Verdict, end_that_fits, finds_flag, settings_lines
 from coworld_author.analysis.secrets.logged import in_the_log
 from coworld_author.analysis.secrets.story import Story
-from coworld_author.checks.privacy.common import OTHER_DEALS, audience, exhibits_of, privates, unwatched, verdicts
+from coworld_author.checks.privacy.common import (
+    OTHER_DEALS,
+    audience,
+    exhibits_of,
+    privates,
+    unreadable,
+    unwatched,
+    verdicts,
+)
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import Episodes
+from coworld_author.judge.played import TOO_MANY_FRAMES, Episodes, outgrew_its_recordings
 from coworld_author.manifest.settings import SETTINGS_NAME
 from coworld_author.report.record import Cause, Exhibit, Finding
 
@@ -86,14 +94,16 @@ def _leak(verdict: Verdict, leak: Leak) -> Finding:
 
 def _unread(story: Story) -> Unchecked | None:
     """Fields are looked for in the recordings, which keep only so much."""
-    record = story.episode.record
-    sockets = (record.spectator, *(seat.traffic for seat in record.seats))
     if gap := unwatched([story]):
         return gap
-    if story.horizon < math.inf or any(traffic and traffic.capped for traffic in sockets):
-        return Unchecked("The episode sent more than its recordings keep, so its later frames were not searched.")
-    if record.spectator and not story.has_fields[None]:
+    if story.horizon < math.inf or outgrew_its_recordings(story.episode):
+        return Unchecked(TOO_MANY_FRAMES)
+    if story.episode.record.spectator and not story.has_fields[None]:
         return Unchecked("The frames on /global are not JSON, so they were not searched.")
     if not any(story.has_fields[slot] for slot in story.slots):
         return Unchecked("The frames to the seats are not JSON, so they were not searched.")
+    for viewer in story.viewers:
+        if unreadable(story, viewer):
+            place = "on /global" if viewer is None else "to the seats"
+            return Unchecked(f"Some frames {place} are not JSON, so those were not searched.")
     return None

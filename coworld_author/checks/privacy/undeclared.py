@@ -5,8 +5,18 @@ from collections.abc import Iterator
 
 from coworld_author.analysis.secrets.fields import is_within
 from coworld_author.analysis.secrets.masks import ABSENT, Masked, masked_on_global
+from coworld_author.analysis.secrets.story import Story, Viewer
 from coworld_author.analysis.secrets.tracking import Private, Tracked
-from coworld_author.checks.privacy.common import OTHER_DEALS, audience, privates, stories, unwatched, verdicts, written
+from coworld_author.checks.privacy.common import (
+    OTHER_DEALS,
+    audience,
+    privates,
+    stories,
+    unreadable,
+    unwatched,
+    verdicts,
+    written,
+)
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, check, warn
@@ -32,6 +42,10 @@ def _masked(case: Case) -> list[Masked]:
     judged = {pattern for verdict in verdicts(case) for pattern in verdict.held.patterns}.union(*_failed(case).values())
     found = masked_on_global(stories(case))
     return [each for each in found if not any(_overlap(each.field.pattern, pattern) for pattern in judged)]
+
+
+def _is_opaque(story: Story, viewer: Viewer) -> bool:
+    return not story.has_fields[viewer] or 2 * len(unreadable(story, viewer)) > len(story.in_play(viewer))
 
 
 def _overlap(one: str, other: str) -> bool:
@@ -68,7 +82,7 @@ def spectator(case: Case, episode: Episode) -> Iterator[Outcome]:
             episode=found[0].story.episode.name,
             exhibits=[Exhibit(label="At one moment", text="\n".join(map(_side_by_side, found[:_MOST_ROWS])))],
         )
-    elif main.shown[None] and not (main.has_fields[None] and any(main.has_fields[slot] for slot in main.slots)):
+    elif main.shown[None] and (_is_opaque(main, None) or all(_is_opaque(main, slot) for slot in main.slots)):
         yield _NO_FIELDS
     else:
         yield unwatched(stories(case)[:3]) or Seen()
@@ -110,7 +124,7 @@ def tracking(case: Case, episode: Episode) -> Iterator[Outcome]:
         paths = ", ".join(each.candidate.secret.path for each in found[:_MOST_NAMED])
         deals = counted(max(len(each.held.deals) for each in found), "deal")
         yield unwatched(stories(case)) or Seen(f"Compared {paths} with what others saw in {deals}.")
-    elif any(main.shown[slot] and not main.has_fields[slot] for slot in main.slots):
+    elif any(main.shown[slot] and _is_opaque(main, slot) for slot in main.slots):
         yield _NO_FIELDS
     else:
         yield Skip("No seat was seen to be told a value of its own.")
