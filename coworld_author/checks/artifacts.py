@@ -58,7 +58,7 @@ def events(case: Case, episode: Episode) -> Iterator[Outcome]:
 
 def _any_events(case: Case) -> bool:
     """One short episode may have nothing to tell."""
-    return case.evidence is not None and any(episode.size(EVENTS) for episode in case.evidence.episodes)
+    return any(episode.size(EVENTS) for episode in case.episodes)
 
 
 def _judge_events(episode: Episode, size: int) -> Outcome:

@@ -22,7 +22,7 @@ def in_each_image(
     judge: Callable[[ImageRecord, Location | None], Iterable[Outcome]], *, missing_too: bool = False
 ) -> Judge:
     def judged(case: Case) -> Iterator[Outcome]:
-        run = case.evidence.run if case.evidence else None
+        run = case.run
         if run is None or run.images is None:
             yield why_nothing(case)
             return
@@ -46,7 +46,7 @@ def in_each_image(
     stops="play",
 )
 def builds(case: Case) -> Iterator[Outcome]:
-    run = case.evidence.run if case.evidence else None
+    run = case.run
     if case.source.manifest and not case.source.is_template and not (run and run.build):
         yield Skip("The manifest is already built.")
     elif run is None or run.build is None:

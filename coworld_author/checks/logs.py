@@ -227,9 +227,13 @@ def _because_of_the_model(episode: Episode, whose: str, slot: int | None, troubl
             "Read the replies in the transcript. Say in the prompt what a legal move is, or ask for a JSON schema.",
             episode=episode.name,
             slot=slot,
-            exhibits=[Exhibit(label="The first lines", text="\n".join(line[:300] for line in trouble.lines[:5]))],
+            exhibits=[Exhibit(label="The first lines", text=_first_lines(trouble))],
         )
     return Seen("Falling back from a rehearsal's model, which may be absent or give no legal move, is not counted.")
+
+
+def _first_lines(trouble: Trouble) -> str:
+    return "\n".join(line[:300] for line in trouble.lines[:5])
 
 
 def worst_trouble(case: Case, episode: Episode, log: str, slot: int | None) -> Trouble | None:
@@ -258,8 +262,7 @@ def _judge_trouble(episode: Episode, whose: str, slot: int | None, trouble: Trou
     if trouble.turns:
         tally += f" in about {counted(trouble.turns, 'turn')}"
     if is_harmful(trouble):
-        first_lines = "\n".join(line[:300] for line in trouble.lines[:5])
-        exhibit = Exhibit(label=f"{tally}; the first lines", text=first_lines)
+        exhibit = Exhibit(label=f"{tally}; the first lines", text=_first_lines(trouble))
         return warn(f"{whose} reports repeated {trouble.kind}s.", episode=episode.name, slot=slot, exhibits=[exhibit])
     if trouble.count < _REPEATED:
         return Seen()

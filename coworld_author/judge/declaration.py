@@ -14,7 +14,8 @@ from coworld_author.profile import GameProfile, resolve_profile
 from coworld_author.report.record import Cause, Exhibit, Finding, Location
 
 if TYPE_CHECKING:
-    from coworld_author.evidence.folder import Evidence
+    from coworld_author.evidence.episode import Episode
+    from coworld_author.evidence.folder import Evidence, RunRecord
     from coworld_author.judge.played import Episodes
 
 Command = Literal["validate", "quick", "certify", "run", "balance", "verify"]
@@ -211,6 +212,15 @@ class Case:
         assert manifest
         return manifest
 
+    @property
+    def run(self) -> "RunRecord | None":
+        return self.evidence.run if self.evidence else None
+
+    @property
+    def episodes(self) -> "list[Episode]":
+        """All that were played. Most checks want `episodes_of`, which leaves out those that another check explains."""
+        return self.evidence.episodes if self.evidence else []
+
     @cached_property
     def profile(self) -> GameProfile:
         return resolve_profile(self.source.manifest, self.settings.game)
@@ -221,7 +231,7 @@ class Case:
 
     def lacks(self, *capabilities: Capability) -> Unchecked | None:
         """What the run could not do, if it had come as far as choosing a runtime."""
-        run = self.evidence.run if self.evidence else None
+        run = self.run
         for capability in sorted(capabilities):
             if run and run.capabilities is not None and capability not in run.capabilities:
                 if capability == Capability.RELAY:

@@ -21,8 +21,7 @@ def rehearsed(case: Case) -> list[Episode]:
 
 @once_per_case
 def model_uses(case: Case) -> ModelUses:
-    episodes = case.evidence.episodes if case.evidence else []
-    return ModelUses(case.manifest, episodes, case.profile, all_offered=case.command == "run")
+    return ModelUses(case.manifest, case.episodes, case.profile, all_offered=case.command == "run")
 
 
 @once_per_case

@@ -58,7 +58,7 @@ def _is_beyond_this_machine(case: Case, result: CheckResult) -> bool:
     """A capability or a browser that it lacks, or the time for a long league variant."""
     if result.cause == Cause.NO_CAPABILITY:
         return True
-    check, episodes = DECLARED[result.id], case.evidence.episodes if case.evidence else []
+    check, episodes = DECLARED[result.id], case.episodes
     if Need.BROWSER in check.needs:
         from coworld_author.evidence.browser import browser_record
 

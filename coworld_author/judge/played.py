@@ -24,6 +24,7 @@ PLAYING: tuple[Command, ...] = ("quick", "certify", "run")
 
 SLOW_PLAYERS = Unchecked("The players started too slowly on this machine for the game's join window; lower --jobs.")
 
+NOT_ASKED_FOR = Skip("None of the episodes that it needs was asked for.")
 TOO_MANY_FRAMES = (
     "The episode sent more than its recordings keep, so its later frames were not searched. Shorten the fixture."
 )
@@ -34,10 +35,10 @@ _CUT_SHORT = {
 
 
 def why_nothing(case: Case) -> Outcome:
-    run = case.evidence.run if case.evidence else None
+    run = case.run
     if run and (reason := run.not_played or run.obstacle):
         return Unchecked(reason)
-    return Skip("None of the episodes that it needs was asked for.")
+    return NOT_ASKED_FOR
 
 
 def episodes_of(case: Case, *kinds: Kind, model_trouble: bool = False) -> tuple[list[Episode], list[Outcome]]:
@@ -64,7 +65,7 @@ def episodes_of(case: Case, *kinds: Kind, model_trouble: bool = False) -> tuple[
                 gaps.append(Blocked("contract.egress"))
             elif (choked := choking_on_replies(case)) and choked.explains(episode):
                 gaps.append(Blocked("model.faults"))
-            elif any(fault.explains(episode) for fault in _faults_of_seeds(case)):
+            elif any(fault.explains(episode) for fault in faults_of_seeds(case)):
                 if kinds:  # A check that reads every episode has others to go by.
                     gaps.append(Blocked("variants.seeds"))
             else:
@@ -135,6 +136,10 @@ class Together(Episodes):
         return judge(case)
 
 
+def unless_game_hosted(case: Case) -> Skip | None:
+    return Skip("It applies to platform-hosted games.") if case.game_hosted else None
+
+
 def once_per_case(compute: Callable[[Case], _T]) -> Callable[[Case], _T]:
     """For a comparison that several checks read."""
 
@@ -150,7 +155,7 @@ def once_per_case(compute: Callable[[Case], _T]) -> Callable[[Case], _T]:
 @once_per_case
 def _cut_off(case: Case) -> Collection[Episode]:
     """The episodes that may have failed only because the network was closed."""
-    return fatal_calls(case.evidence.episodes if case.evidence else [])
+    return fatal_calls(case.episodes)
 
 
 @once_per_case
@@ -162,8 +167,8 @@ def choking_on_replies(case: Case) -> Choking | None:
 
 
 @once_per_case
-def _faults_of_seeds(case: Case) -> list[SeedFault]:
-    return seed_faults(case.evidence.episodes if case.evidence else [])
+def faults_of_seeds(case: Case) -> list[SeedFault]:
+    return seed_faults(case.episodes)
 
 
 def once_per_player(judge: EpisodeJudge) -> EpisodeJudge:
@@ -231,6 +236,11 @@ def did_not_finish(episode: Episode) -> Unchecked:
     if episode.record.ending == Ending.OUT_OF_TIME:
         return Unchecked(f"Episode {episode.name} did not fit the time budget; raise --budget-seconds.")
     return Unchecked(f"Episode {episode.name} did not finish.")
+
+
+def no_control(ordinary: Episode | None) -> Unchecked:
+    """For a check that compares with an ordinary episode, when none finished."""
+    return did_not_finish(ordinary) if ordinary else Unchecked("No ordinary episode was played to compare with.")
 
 
 def first_of(case: Case, kind: Kind) -> Episode | None:

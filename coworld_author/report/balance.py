@@ -14,7 +14,7 @@ from coworld_author.analysis.balance.teams import known_sides, shape_of
 from coworld_author.evidence.study import STUDY_ROWS
 from coworld_author.manifest.text import counted
 from coworld_author.report.balance_record import BalanceSummary, Estimate, OddEpisode, Pairing, PlayerRating, Roster
-from coworld_author.report.record import CheckResult, Report
+from coworld_author.report.record import Cause, CheckResult, Report, Status
 from coworld_author.report.standings import figure_text
 from coworld_author.report.terminal import table_lines, wrapped
 from coworld_author.report.untrusted import one_line
@@ -98,7 +98,7 @@ def _share(name: str, rate: Rate, risk: float) -> Estimate:
 
 def answers(report: Report) -> Iterator[tuple[str, CheckResult]]:
     """Each question that was asked, with the check that answers it."""
-    asked = (result for result in report.checks if result.id in QUESTIONS and result.cause != "not-selected")
+    asked = (result for result in report.checks if result.id in QUESTIONS and result.cause != Cause.NOT_SELECTED)
     by_id = {result.id: result for result in asked}
     return ((question, by_id[check_id]) for check_id, question in QUESTIONS.items() if check_id in by_id)
 
@@ -118,7 +118,7 @@ def balance_lines(report: Report) -> Iterator[str]:
         return
     for question, result in answers(report):
         yield f"{style(question, bold=True)}  {result.id}: {result.status}"
-        for note in [result.reason or ""] if result.status == "skip" else result.notes:
+        for note in [result.reason or ""] if result.status == Status.SKIP else result.notes:
             yield from wrapped(note, "  - ", "    ")
     if summary.ladder:
         yield ""

@@ -38,7 +38,7 @@ def findings_text(result: CheckResult) -> str:
     return "\n\n".join(unstyle("\n".join(finding_lines(result, finding))) for finding in result.findings)
 
 
-def message_with_fix(finding: Finding) -> str:
+def _message_with_fix(finding: Finding) -> str:
     again = f"\nAgain: {finding.reproduce}" if finding.reproduce and finding.episode else ""
     return f"{finding.message}\nFix: {finding.remedy}{again}"
 
@@ -49,7 +49,7 @@ def place_of(finding: Finding, report: Report) -> Location | None:
     return finding.location or (Location(file=manifest, line=1) if manifest and os.path.isfile(manifest) else None)
 
 
-def repository_path(file: str) -> Path:
+def _repository_path(file: str) -> Path:
     """Relative to the checkout when the file is in it, which is how code hosts match a finding to a line."""
     root, path = Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve(), Path(file).resolve()
     return path.relative_to(root) if path.is_relative_to(root) else path
@@ -62,7 +62,7 @@ def render_junit(report: Report, *, strict: bool) -> str:
         suite = SubElement(root, "testsuite", name=report.command)
         case = SubElement(suite, "testcase", classname=report.command, name="could be judged")
         SubElement(case, "error", message=one_line(report.obstacle))
-    for family, results in groupby(report.checks, lambda result: result.id.partition(".")[0]):
+    for family, results in groupby(report.checks, lambda result: result.family):
         suite = SubElement(root, "testsuite", name=family)
         suite.extend([_case(family, result, strict and not is_excused(report, result.id)) for result in results])
     for parent in (root, *root):
@@ -118,7 +118,7 @@ def _result(report: Report, result: CheckResult, finding: Finding, strict: bool)
     return {
         "ruleId": result.id,
         "level": "error" if strict or finding.severity == "fail" else "warning",
-        "message": _message(message_with_fix(finding)),
+        "message": _message(_message_with_fix(finding)),
         "locations": [{"physicalLocation": _physical(place)}],
     }
 
@@ -142,7 +142,7 @@ def _message(text: str) -> dict[str, str]:
 
 
 def _physical(place: Location) -> dict[str, Any]:
-    path = repository_path(place.file)
+    path = _repository_path(place.file)
     uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")
     region = {"startLine": place.line or 1, "startColumn": place.column or 1}
     return {"artifactLocation": {"uri": uri}, "region": region}
@@ -155,9 +155,9 @@ def annotations(report: Report, *, strict: bool) -> str:
     found = [(result, finding) for result in report.checks for finding in result.findings]
     for result, finding in sorted(found, key=lambda pair: pair[1].severity != "fail"):
         place = place_of(finding, report)
-        where = {"file": repository_path(place.file), "line": place.line, "col": place.column} if place else {}
+        where = {"file": _repository_path(place.file), "line": place.line, "col": place.column} if place else {}
         level = "error" if strict or finding.severity == "fail" else "warning"
-        lines.append(_command(level, message_with_fix(finding), title=result.id, **where))
+        lines.append(_command(level, _message_with_fix(finding), title=result.id, **where))
     for reason, ids in ids_by_reason(report, Status.UNCHECKED).items():
         if reason != report.obstacle:
             level = "error" if strict and not all(is_excused(report, each) for each in ids) else "notice"

@@ -26,6 +26,9 @@ class Status(StrEnum):
     WAIVED = "waived"
 
 
+WORST_FIRST = (Status.FAIL, Status.WARN, Status.UNCHECKED, Status.WAIVED, Status.PASS, Status.SKIP)
+
+
 class Cause(StrEnum):
     """Why a check was not judged, or has a hint, where a program may need to know."""
 
@@ -138,6 +141,11 @@ class CheckResult(_Record):
     """What was seen to hold, and what was set aside."""
     official_step: str | None = None
     """The step of the official `coworld certify` that covers the same ground."""
+
+    @property
+    def family(self) -> str:
+        """The first part of the id."""
+        return self.id.partition(".")[0]
 
     @model_validator(mode="before")
     @classmethod

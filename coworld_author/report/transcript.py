@@ -21,7 +21,7 @@ from coworld_author.evidence.study import STUDY_ROWS
 from coworld_author.evidence.terms import Ending
 from coworld_author.profile import saved_profile
 from coworld_author.report.balance import answers, method_text
-from coworld_author.report.record import Cause, CheckResult, Finding, Report, Status
+from coworld_author.report.record import WORST_FIRST, Cause, CheckResult, Finding, Report, Status
 from coworld_author.report.release import STATUS_OF_STEP, release_facts
 from coworld_author.report.standings import figure_text, standings_remarks
 from coworld_author.report.text import ids_by_reason, official_text, smoke_remark, strict_text
@@ -38,7 +38,6 @@ STATUS_SCRIPT = "transcript-status.js"
 _FOLDER = resource_folder("templates") / "transcript"
 _CODE = re.compile(r"`([^`\n]+)`|(?<!\S)(--[a-z][a-z-]*)")
 _FAVOURED_SHARE = 5
-_ORDER = (Status.FAIL, Status.WARN, Status.UNCHECKED, Status.WAIVED, Status.PASS, Status.SKIP)
 
 
 @dataclass(frozen=True)
@@ -132,9 +131,8 @@ def load_template() -> Template:
         finalize=_plain,
     )
     environment.filters |= {"prose": _prose, "figure": figure_text, "json": partial(json.dumps, ensure_ascii=False)}
-    environment.get_template("parts.html.j2")
-    environment.get_template("calls.html.j2")
-    environment.get_template("map.html.j2")
+    for part in ("parts", "calls", "map"):
+        environment.get_template(f"{part}.html.j2")
     return environment.get_template("transcript.html.j2")
 
 
@@ -150,11 +148,13 @@ def _render(
         style += Markup((_FOLDER / "release.css").read_text(encoding="utf-8"))
     entries = _entries(report, room)
     concerns = Counter(name for entry in entries for name in (entry.finding.episode, *entry.finding.also_in))
-    ranked = sorted(evidence.attempts, key=lambda episode: (not concerns[episode.name], *_dullness(episode)))
+    ranked = sorted(
+        evidence.attempts, key=lambda episode: (not concerns[episode.name], *_least_interesting_last(episode))
+    )
     listed = {episode.name for episode in ranked[: room.listed_episodes]}
     return load_template().render(
         report=report,
-        counts=[(status.value, count) for status in _ORDER if (count := report.counts()[status])],
+        counts=[(status.value, count) for status in WORST_FIRST if (count := report.counts()[status])],
         official=official_text(report),
         smoke_remark=smoke_remark(report),
         strictly=strict_text(report),
@@ -219,7 +219,7 @@ def _prose(context: Context, text: str) -> Markup:
     return Markup(_CODE.sub(lambda code: f"<code>{code[1] or code[2]}</code>", escaped))
 
 
-def _dullness(episode: Episode) -> tuple[bool, ...]:
+def _least_interesting_last(episode: Episode) -> tuple[bool, ...]:
     """Where there is room for only some, those that went wrong come first, then the model's, then whole timelines."""
     record = episode.record
     return (
@@ -237,13 +237,16 @@ def _entries(report: Report, room: _Room) -> list[_Entry]:
     for check in report.checks:
         found: list[tuple[str, Finding]] = [(finding.severity, finding) for finding in check.findings]
         found = sorted(
-            found + [("waived", finding) for finding in check.waived], key=lambda pair: _ORDER.index(Status(pair[0]))
+            found + [("waived", finding) for finding in check.waived],
+            key=lambda pair: WORST_FIRST.index(Status(pair[0])),
         )
         shown = found[: room.per_check]
         for number, (status, finding) in enumerate(shown, 1):
             left_out = len(found) - len(shown) if number == len(shown) else 0
             entries.append(_Entry(f"finding-{check.id}-{number}", status, check, finding, left_out))
-    return sorted(entries, key=lambda entry: (_ORDER.index(Status(entry.status)), not entry.finding.official_refuses))
+    return sorted(
+        entries, key=lambda entry: (WORST_FIRST.index(Status(entry.status)), not entry.finding.official_refuses)
+    )
 
 
 def _not_asked_for(report: Report, evidence: Evidence) -> Iterator[str]:
@@ -258,8 +261,8 @@ def _by_family(report: Report) -> list[tuple[str, str, list[CheckResult]]]:
     """Each family with its worst status."""
     families: dict[str, list[CheckResult]] = {}
     for check in report.checks:
-        families.setdefault(check.id.partition(".")[0], []).append(check)
+        families.setdefault(check.family, []).append(check)
     return [
-        (name, min((check.status for check in checks), key=_ORDER.index).value, checks)
+        (name, min((check.status for check in checks), key=WORST_FIRST.index).value, checks)
         for name, checks in families.items()
     ]

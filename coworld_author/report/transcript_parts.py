@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from coworld_author.errors import DamagedEvidenceError
 from coworld_author.evidence import episode as names
+from coworld_author.evidence.browser import browser_record
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import ProgramRecord, SeatRecord, Traffic
 from coworld_author.evidence.folder import EPISODES, Evidence
@@ -220,10 +221,6 @@ def place_in(evidence: Evidence, episode: Episode) -> str:
 def gallery_of(evidence: Evidence) -> Gallery:
     browser, replays, pages = "", list[Strip](), list[Strip]()
     for episode in evidence.episodes:
-        if episode.size("browser.json") is None:
-            continue
-        from coworld_author.evidence.browser import browser_record
-
         record = browser_record(episode)
         browser = browser or (record.browser if record else "")
         broken = any(seat.role != Role.BASELINE for seat in episode.record.seats)

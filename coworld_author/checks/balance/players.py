@@ -45,8 +45,9 @@ def _comparison(duel: Duel) -> str:
 
 
 def _only_register(case: Case) -> bool:
-    episodes = case.evidence.episodes if case.evidence else []
-    ordinary = [each for each in episodes if each.scores and all(s.role == Role.BASELINE for s in each.record.seats)]
+    ordinary = [
+        each for each in case.episodes if each.scores and all(s.role == Role.BASELINE for s in each.record.seats)
+    ]
     return bool(ordinary) and all(map(game_plays_for_seats, ordinary))
 
 

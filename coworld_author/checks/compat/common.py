@@ -1,14 +1,19 @@
 """What the checks of this family share."""
 
+from functools import partial
+
 from coworld_author.analysis.compat.comparison import Comparison
 from coworld_author.evidence.previous import PreviousRecord
-from coworld_author.judge.declaration import Case, Skip, Unchecked
+from coworld_author.evidence.terms import Need
+from coworld_author.judge.declaration import Case, Skip, Unchecked, check
 from coworld_author.judge.played import once_per_case
 
 
 def without_previous(case: Case) -> Skip | None:
-    is_given = case.evidence is not None and case.evidence.run.previous is not None
-    return None if is_given else Skip("It compares two versions; give --against.")
+    return None if case.run and case.run.previous else Skip("It compares two versions; give --against.")
+
+
+compat_check = partial(check, needs={Need.PREVIOUS}, unless=without_previous, compares=True)
 
 
 def previous_of(case: Case) -> PreviousRecord:

@@ -6,11 +6,11 @@ from dataclasses import replace
 from coworld_author.analysis.compat.fields import Change, Fields, read_fields
 from coworld_author.analysis.compat.players import Reading, read_players
 from coworld_author.analysis.compat.rules import read_rules
-from coworld_author.checks.compat.common import comparison_of, previous_of, without_previous
+from coworld_author.checks.compat.common import comparison_of, compat_check, previous_of, without_previous
 from coworld_author.evidence.previous import Table
-from coworld_author.evidence.terms import Capability, Need
-from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import once_per_case
+from coworld_author.evidence.terms import Capability
+from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, fail, warn
+from coworld_author.judge.played import once_per_case, unless_game_hosted
 from coworld_author.manifest.text import counted, printable
 from coworld_author.report.record import Exhibit
 
@@ -58,15 +58,12 @@ def fields_read(case: Case) -> list[Fields]:
     return read_fields(comparison)
 
 
-@check(
+@compat_check(
     "compat.players",
     "The previous version's players still play",
     why="A league moves to each new version without notice, and its entrants' players stay as they were.",
     fix="Go on accepting the old messages and sending the old fields, beside the new ones. Or release the game under "
     "a new name.",
-    needs={Need.PREVIOUS},
-    unless=without_previous,
-    compares=True,
 )
 def players(case: Case) -> Iterator[Outcome]:
     if isinstance(comparison := comparison_of(case), Unchecked):
@@ -83,17 +80,13 @@ def players(case: Case) -> Iterator[Outcome]:
         yield Seen(f"Not played, to save time: the variants {', '.join(previous.variants_left_out)}.")
 
 
-@check(
+@compat_check(
     "compat.fields",
     "Seats are still sent every field that they were",
     why="An entrant's player may read any field, and not only those that the baselines read.",
     fix="Send the old field as it was, and put the new form under a new name beside it.",
-    needs={Need.PREVIOUS},
     capabilities={Capability.RELAY},
-    unless=lambda case: (
-        without_previous(case) or (Skip("It applies to platform-hosted games.") if case.game_hosted else None)
-    ),
-    compares=True,
+    unless=lambda case: without_previous(case) or unless_game_hosted(case),
 )
 def fields(case: Case) -> Iterator[Outcome]:
     if isinstance(comparison := comparison_of(case), Unchecked):
@@ -129,14 +122,11 @@ def _changed(changes: list[Change]) -> Outcome:
     return (fail if first.is_certain else warn)("\n".join(lines), episode=first.episode, exhibits=[exhibit])
 
 
-@check(
+@compat_check(
     "compat.rules",
     "The same seed and actions give the same scores",
     why="A league keeps its ratings across versions, though they were earned under the old rules.",
     fix="If the change is meant, tell the league's entrants, and raise the version number to match.",
-    needs={Need.PREVIOUS},
-    unless=without_previous,
-    compares=True,
 )
 def rules(case: Case) -> Iterator[Outcome]:
     if isinstance(comparison := comparison_of(case), Unchecked):

@@ -2,26 +2,24 @@
 
 from collections.abc import Iterator
 
-from coworld_author.checks.compat.common import comparison_of, without_previous
+from coworld_author.checks.compat.common import comparison_of, compat_check
 from coworld_author.checks.replay import visits
 from coworld_author.evidence.browser import NOT_SERVED, Visit, browser_record, visit_of
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.previous import Part
 from coworld_author.evidence.terms import Need
-from coworld_author.judge.declaration import Case, Outcome, Seen, Unchecked, check, warn
+from coworld_author.judge.declaration import Case, Outcome, Seen, Unchecked, warn
 from coworld_author.report.record import Cause, Finding
 
 _FEW_PICTURES = 2
 
 
-@check(
+@compat_check(
     "compat.replays",
     "The new viewer shows an old replay",
     why="The platform keeps each version's viewer, so this only warns. But saved replays are opened with the newest.",
     fix="Let the viewer read the old form too, or say plainly that the replay is of an earlier version.",
     needs={Need.PREVIOUS, Need.PREVIOUS_REPLAY},
-    unless=without_previous,
-    compares=True,
 )
 def replays(case: Case) -> Iterator[Outcome]:
     if isinstance(comparison := comparison_of(case), Unchecked):
@@ -52,8 +50,7 @@ def _shown(case: Case, episode: Episode, visit: Visit, control: Visit | None) ->
     if visit.fault:
         return visits.judge_step("errors", episode, visit)
     if visit.playthrough is None:
-        stop = visits.first_stop(episode, visit)
-        return stop[1] if stop else Unchecked("The viewer did not finish loading the old replay.")
+        return visits.why_it_never_played(episode, visit)
     usual = control.playthrough if control else None
     if visit.ending == "stopped" and usual and visit.playthrough.states <= _FEW_PICTURES < usual.states:
         message = f"It stays on one picture.{visits.what_it_says(visit)}"

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from packaging.version import InvalidVersion, Version
 
 from coworld_author.analysis.compat.manifests import Loss, losses, other_changes
-from coworld_author.checks.compat.common import comparison_of, previous_of, without_previous
+from coworld_author.checks.compat.common import comparison_of, compat_check, previous_of, without_previous
 from coworld_author.checks.compat.playing import fields_read, players_readings, rules_readings
-from coworld_author.evidence.terms import Need
 from coworld_author.judge.declaration import Case, Outcome, Seen, Unchecked, check, fail, warn
 from coworld_author.judge.played import once_per_case
 from coworld_author.manifest.model import Manifest
@@ -44,15 +43,12 @@ def config(case: Case) -> Iterator[Outcome]:
     yield Seen(f"{counted(len(_old_manifest(case).variants), 'variant')}, the seats and the config keys were compared.")
 
 
-@check(
+@compat_check(
     "compat.version",
     "The version number fits what changed",
     why="The number is all that tells entrants whether to look at their players again.",
     fix="Raise the first number for what breaks players or leagues, and the second for other rules or additions. "
     "Before 1.0, each moves one place to the right.",
-    needs={Need.PREVIOUS},
-    unless=without_previous,
-    compares=True,
 )
 def version(case: Case) -> Iterator[Outcome]:
     if case.source.manifest is None:

@@ -37,8 +37,7 @@ def _left_open(case: Case) -> Skip | None:
     unless=_left_open,
 )
 def egress(case: Case) -> Iterator[Outcome]:
-    played = case.evidence.episodes if case.evidence else []
-    episodes = [episode for episode in played if Kind.RETIRED_VARIABLES not in episode.record.kinds]
+    episodes = [episode for episode in case.episodes if Kind.RETIRED_VARIABLES not in episode.record.kinds]
     fatal = fatal_calls(episodes)
     told: set[tuple[str | None, str]] = set()
     for episode in sorted(

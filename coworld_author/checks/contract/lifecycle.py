@@ -23,7 +23,7 @@ from coworld_author.judge import played
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
 from coworld_author.judge.wording import sentences
 
-OFFICIAL_REFUSAL = "That is sound, but the official certify and upload will time out."
+_OFFICIAL_REFUSAL = "That is sound, but the official certify and upload will time out."
 
 _VIEWER_LEFT = "A viewer had hung up on /global, as the platform's does in every episode: allow for that."
 _SIGPIPE = 141
@@ -146,7 +146,7 @@ def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
         yield Skip("A game-hosted game may go on serving after its results.")
     else:
         yield warn(
-            f"The game went on serving after its results. {OFFICIAL_REFUSAL}",
+            f"The game went on serving after its results. {_OFFICIAL_REFUSAL}",
             episode=episode.name,
             official_refuses=True,
         )
@@ -168,7 +168,7 @@ def fixture_length(case: Case, episode: Episode) -> Iterator[Outcome]:
     seconds = max(0, end - (record.seated_at or 0))
     if seconds > OFFICIAL_WAIT_SECONDS:
         yield warn(
-            f"The fixture took {seconds:.0f} s. {OFFICIAL_REFUSAL}"
+            f"The fixture took {seconds:.0f} s. {_OFFICIAL_REFUSAL}"
             if record.ending == Ending.FINISHED
             else f"The fixture had not ended after {seconds:.0f} s. The official certify and upload will time out.",
             location=case.source.locate("certification", "game_config"),

@@ -99,7 +99,7 @@ def _no_commissioner(case: Case) -> Skip | None:
     unless=_no_commissioner,
 )
 def commissioner(case: Case) -> Iterator[Outcome]:
-    run = case.evidence.run if case.evidence else None
+    run = case.run
     if run is None or not run.commissioners:
         yield why_nothing(case)
     for record in run.commissioners if run else ():
@@ -124,7 +124,7 @@ def commissioner(case: Case) -> Iterator[Outcome]:
     step="source-resolves",
 )
 def links(case: Case) -> Iterator[Outcome]:
-    found = case.evidence.run.links if case.evidence else None
+    found = case.run.links if case.run else None
     if not found:
         yield Skip("Links are looked up only with --online." if found is None else "The manifest has no links.")
     for link in found or ():

@@ -6,7 +6,7 @@ from coworld_author.checks.hosted.common import SHARED_CHECKS, hosted_of, releas
 from coworld_author.evidence.hosted_record import hosted_side
 from coworld_author.evidence.hosted_shapes import ReplaySession
 from coworld_author.judge.declaration import Case
-from coworld_author.report.record import Cause, ChecklistItem, CheckResult, Status
+from coworld_author.report.record import WORST_FIRST, Cause, ChecklistItem, CheckResult, Status
 
 # An item's id and title, and the checks or families behind it.
 _ITEMS = (
@@ -32,7 +32,6 @@ _ITEMS = (
     ("replay-watched", "A person watched a replay through", ("hosted.replay-watched",)),
     ("docs-read", "A person found the docs enough for a newcomer", ("hosted.docs-read",)),
 )
-_WORST_FIRST = (Status.FAIL, Status.WARN, Status.UNCHECKED, Status.WAIVED, Status.PASS, Status.SKIP)
 
 
 def add_symptoms(results: Sequence[CheckResult]) -> None:
@@ -44,8 +43,8 @@ def add_symptoms(results: Sequence[CheckResult]) -> None:
 def checklist_of(case: Case, results: Sequence[CheckResult]) -> list[ChecklistItem]:
     links, items = _links(case), []
     for item, title, members in _ITEMS:
-        own = [result for result in results if result.id in members or result.id.partition(".")[0] in members]
-        own.sort(key=lambda result: _WORST_FIRST.index(result.status))
+        own = [result for result in results if result.id in members or result.family in members]
+        own.sort(key=lambda result: WORST_FIRST.index(result.status))
         status = own[0].status
         if status == Status.SKIP and any(result.cause == Cause.REQUEST_ONLY for result in own):
             continue

@@ -11,13 +11,15 @@ from coworld_author.checks.hosted import common
 from coworld_author.checks.logs import missing_hosted_logs
 from coworld_author.checks.model.calls import REMEDIES
 from coworld_author.checks.model.reached import USE_THE_SIDECAR
-from coworld_author.checks.players import ENDED_BY_THE_GAME, MISSING_LOG_MARKER
+from coworld_author.checks.model.unseen import NONE_LOGGED
+from coworld_author.checks.players.exiting import ENDED_BY_THE_GAME
+from coworld_author.checks.players.files import MISSING_LOG_MARKER
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import SeatRecord
 from coworld_author.evidence.hosted_record import NAMED_SECRET, OWNED_SEATS, SIGNED_URL, hosted_side
 from coworld_author.evidence.terms import Ending, Role
-from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, fail, warn
+from coworld_author.judge.declaration import Case, Outcome, Seen, Unchecked, fail, warn
 from coworld_author.judge.played import EveryEpisode
 from coworld_author.report.record import Exhibit, Finding
 
@@ -52,7 +54,7 @@ def model(case: Case, episode: Episode) -> Iterator[Outcome]:
     elif calls.answered:
         yield Seen("The model answered.")
     else:
-        yield from list[Outcome](missing_hosted_logs(episode)) or [Skip("No log shows a call to a model.")]
+        yield from list[Outcome](missing_hosted_logs(episode)) or [NONE_LOGGED]
 
 
 def _refused(case: Case, episode: Episode) -> Iterator[Finding]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from coworld_author.checks.hosted.common import hosted_check, of_the_release, unread
+from coworld_author.checks.hosted.common import EPISODES, hosted_check, of_the_release, unread
 from coworld_author.checks.replay.visits import viewer_outcomes
 from coworld_author.evidence.hosted_record import Attestable, Gap, HostedRecord, hosted_side
 from coworld_author.evidence.hosted_shapes import ReplaySession
-from coworld_author.evidence.terms import Kind, Need
+from coworld_author.evidence.terms import Need
 from coworld_author.judge.declaration import Case, Outcome, Seen, Unchecked, warn
 from coworld_author.judge.played import Together, episodes_of
 from coworld_author.report.record import Finding
@@ -49,14 +49,14 @@ def docs_read(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
     "The hosted viewer starts and advances",
     why="Hosted, the viewer and its replay come from other origins, and nothing on the platform checks that it plays.",
     fix="Open the link in the checklist with the browser's console showing; `certify` tries the same viewer locally.",
-    on=Together(Kind.ORDINARY, Kind.SEEDED),
+    on=Together(*EPISODES),
     needs={Need.BROWSER},
 )
 def viewer(case: Case) -> Iterator[Outcome]:
     episodes, gaps = episodes_of(case)
     sessions = [(episode, reply.read(ReplaySession)) for episode in episodes if (reply := hosted_side(episode).viewer)]
     if not sessions:
-        obstacle = case.evidence.run.obstacle if case.evidence else None
+        obstacle = case.run.obstacle if case.run else None
         yield from gaps[:1] or [Unchecked(obstacle or "No episode has a whole replay, and an address for it, to open.")]
     for episode, session in sessions:
         if isinstance(session, Gap):

@@ -16,7 +16,7 @@ FIXTURE: JsonPath = ("certification", "game_config")
 _COMMANDS: tuple[Command, ...] = ("validate", "quick", "certify", "run")
 
 
-def on_the_case(judge: Callable[[Case, Manifest], Iterable[Outcome]]) -> Judge:
+def with_the_manifest(judge: Callable[[Case, Manifest], Iterable[Outcome]]) -> Judge:
     """Make a check that waits for the fields that it reads, and that passes when it has nothing to say about them."""
 
     def judged(case: Case) -> Iterator[Outcome]:
@@ -32,16 +32,16 @@ def on_the_case(judge: Callable[[Case, Manifest], Iterable[Outcome]]) -> Judge:
     return judged
 
 
-class _ModelCheck(Check):
-    """Like `on_the_case`, for a function that has no use for the settings: it gets the source and the manifest."""
+class _ContentCheck(Check):
+    """Like `with_the_manifest`, for a function that needs no settings: it gets the source and the manifest."""
 
     def __call__(self, judge: Callable[[ManifestSource, Manifest], Iterable[Outcome]]) -> Judge:
-        return super().__call__(on_the_case(lambda case, manifest: judge(case.source, manifest)))
+        return super().__call__(with_the_manifest(lambda case, manifest: judge(case.source, manifest)))
 
 
 manifest_check = partial(Check, commands=_COMMANDS)
-model_check = partial(_ModelCheck, commands=_COMMANDS)
-matriculation_check = partial(model_check, step="matriculate")
+content_check = partial(_ContentCheck, commands=_COMMANDS)
+matriculation_check = partial(content_check, step="matriculate")
 
 
 def capped(outcomes: Iterable[Outcome], source: ManifestSource) -> Iterator[Outcome]:

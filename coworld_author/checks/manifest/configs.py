@@ -7,9 +7,9 @@ from typing import Any
 from coworld_author.checks.manifest.common import (
     CONFIG_SCHEMA,
     FIXTURE,
+    content_check,
     every_config,
     matriculation_check,
-    model_check,
     refused,
     variant_configs,
 )
@@ -47,7 +47,7 @@ def variants(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
     yield from _config_outcomes(source, manifest, to_validate)
 
 
-@model_check(
+@content_check(
     "manifest.fixture",
     "The certification fixture fits the config schema",
     why="Certification plays certification.game_config, with one token for each entry of certification.players.",
@@ -91,6 +91,10 @@ def schema_obstacle(source: ManifestSource, manifest: Manifest) -> Unchecked | N
     return None
 
 
+def undecided(source: ManifestSource, error: SchemaError) -> Unchecked:
+    return Unchecked(f"The configs in {source.name} could not all be judged: {error.message}.")
+
+
 def _outside_bounds(source: ManifestSource, manifest: Manifest, label: str, path: JsonPath, seats: int) -> Outcome:
     fewest, most = seat_bounds(manifest)
     allowed = f"exactly {fewest}" if fewest == most else f"{fewest} to {most}"
@@ -125,7 +129,7 @@ def _config_outcomes(
                         location=source.locate(*CONFIG_SCHEMA),
                     )
                 elif error.kind == "undecided":
-                    yield Unchecked(f"The configs in {source.name} could not all be judged: {error.message}.")
+                    yield undecided(source, error)
                 elif path == FIXTURE and _breaks_on_a_variant(manifest, error):
                     yield Blocked("manifest.variants", source.name)
                 else:
@@ -140,7 +144,7 @@ def _reference_in(error: SchemaError, schema: JsonObject) -> JsonPath:
     return next(((*path, "$ref") for path, reference in references if quoted(reference) in error.message), ())
 
 
-@model_check(
+@content_check(
     "manifest.config-keys",
     "No config key is a misspelling of a declared one",
     why="A config schema takes undeclared keys unless it forbids them. The game then never reads the misspelt key, and "

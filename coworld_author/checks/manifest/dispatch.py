@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from coworld_author.checks.manifest.common import CONFIG_SCHEMA, model_check, variant_configs
-from coworld_author.checks.manifest.configs import schema_obstacle
+from coworld_author.checks.manifest.common import CONFIG_SCHEMA, content_check, variant_configs
+from coworld_author.checks.manifest.configs import schema_obstacle, undecided
 from coworld_author.judge.declaration import Blocked, Outcome, Skip, Unchecked, warn
 from coworld_author.manifest.base import JsonObject
 from coworld_author.manifest.game_schemas import SchemaError, errors_in_configs, resolved
@@ -14,9 +14,9 @@ from coworld_author.manifest.seats import declared, declares_names, seat_bounds,
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.manifest.text import dotted
 
-LARGEST_SEED = 2**31 - 1
+_LARGEST_SEED = 2**31 - 1
 # Not 0: a schema that refuses only that loses one episode in two billion.
-_SEEDS = (LARGEST_SEED, 1_234_567_890, 1)
+_SEEDS = (_LARGEST_SEED, 1_234_567_890, 1)
 # Each is a seat's name and its owner. A seat that no person owns has no owner, and no brackets in its name.
 _NAMES = (
     ("Alpha (David B)", "David B"),
@@ -43,12 +43,12 @@ class _Refusal(NamedTuple):
     error: SchemaError
 
 
-@model_check(
+@content_check(
     "manifest.hosted-seed",
     "The config schema takes every hosted seed",
     why=f"Where a config has an integer `seed`, the platform is reported to replace it in each episode by one from 0 "
-    f"to {LARGEST_SEED}. An episode whose seed the schema refuses never starts.",
-    fix=f'Describe `seed` as {{"type": "integer", "minimum": 0, "maximum": {LARGEST_SEED}}}, or wider. If the game '
+    f"to {_LARGEST_SEED}. An episode whose seed the schema refuses never starts.",
+    fix=f'Describe `seed` as {{"type": "integer", "minimum": 0, "maximum": {_LARGEST_SEED}}}, or wider. If the game '
     "needs a smaller number, let it take a remainder.",
 )
 def hosted_seed(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
@@ -60,7 +60,7 @@ def hosted_seed(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]
     found = _first_refusal(source, manifest, seeded, lambda config: [config.values | {"seed": n} for n in _SEEDS])
     if isinstance(found, _Refusal):
         yield warn(
-            f"{found.config.label} has an integer `seed`, so hosted episodes get any from 0 to {LARGEST_SEED}. "
+            f"{found.config.label} has an integer `seed`, so hosted episodes get any from 0 to {_LARGEST_SEED}. "
             f"The config schema refuses some: {found.error.message}.",
             location=source.locate(*CONFIG_SCHEMA, "properties", "seed"),
         )
@@ -68,7 +68,7 @@ def hosted_seed(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]
         yield found
 
 
-@model_check(
+@content_check(
     "manifest.hosted-names",
     "The config schema takes hosted players' names",
     why='The platform overwrites players[].name with names such as "Alpha (David B)", in any script, and adds " (2)" '
@@ -118,7 +118,7 @@ def _first_refusal(
     as_written = errors_in_configs(manifest, [(config.values, config.seats) for config in configs])
     for config, errors in zip(configs, as_written, strict=True):
         if errors and errors[0].kind == "undecided" and not errors[0].backtracks:
-            return _undecided(source, errors[0])
+            return undecided(source, errors[0])
         if errors:
             return Blocked(config.check_id, source.name)
     tried = [(config, edited) for config in configs for edited in edits(config)]
@@ -126,15 +126,11 @@ def _first_refusal(
     for (config, _), errors in zip(tried, found, strict=True):
         for error in errors:
             if error.kind == "undecided":
-                return _undecided(source, error)
+                return undecided(source, error)
             # Where the config lists no players, the length of the list was our guess.
             if error.path != ("players",) or "players" in config.values:
                 return _Refusal(config, error)
     return None
-
-
-def _undecided(source: ManifestSource, error: SchemaError) -> Unchecked:
-    return Unchecked(f"The configs in {source.name} could not all be judged: {error.message}.")
 
 
 def _named(manifest: Manifest, config: _Config) -> list[JsonObject]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from coworld_author.checks.manifest.common import model_check
+from coworld_author.checks.manifest.common import content_check
 from coworld_author.judge.declaration import Outcome, warn
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.game import Doc
@@ -24,7 +24,7 @@ _NOBODYS_HOST = re.compile(
 _UNFILLED_LINK = re.compile(r"[<>{}]|/(your|my)[-_]?(org|user|name|repo)\w*(/|$)", re.IGNORECASE)
 
 
-@model_check(
+@content_check(
     "manifest.docs",
     "The documents are not placeholders",
     why="People and coding agents write their players from the README and the protocols, and from nothing else. The "

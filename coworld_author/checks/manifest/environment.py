@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from coworld_author.checks.manifest.common import model_check
+from coworld_author.checks.manifest.common import content_check
 from coworld_author.evidence.credentials import credential_in_assignment, credential_in_text
 from coworld_author.judge.declaration import Outcome, Skip, fail, warn
 from coworld_author.manifest.base import JsonPath
@@ -33,7 +33,7 @@ def _variables(manifest: Manifest) -> Iterator[tuple[JsonPath, str, str]]:
             yield (*path, "env", name), name, value[:_LONGEST_VALUE]
 
 
-@model_check(
+@content_check(
     "manifest.credentials",
     "The manifest holds no credential",
     why="An uploaded manifest is public, with its `env` and `run`. A key of a well-known shape fails; an opaque value "
@@ -56,7 +56,7 @@ def credentials(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]
             yield warn(f"`{dotted(path)}` looks like a credential.", location=location)
 
 
-@model_check(
+@content_check(
     "manifest.secrets",
     "Secret references name this game",
     why="The platform resolves secret://coworld/GAME/NAME only in the game's own `env`, and only when GAME is "
@@ -81,7 +81,7 @@ def secrets(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
             yield fail(message, location=location)
 
 
-@model_check(
+@content_check(
     "manifest.reserved-env",
     "`env` sets no variable that the platform owns",
     why="The runner sets a container's addresses, and the hosted platform sets its model route and keys. What the "

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from coworld_author.checks.manifest.common import model_check
+from coworld_author.checks.manifest.common import content_check
 from coworld_author.judge.declaration import Outcome, Skip, fail, warn
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.model import Manifest
@@ -24,7 +24,7 @@ def _plays(path: JsonPath) -> bool:
     return path[0] in ("game", "player")
 
 
-@model_check(
+@content_check(
     "manifest.placeholders",
     "Placeholders stand only where a build replaces them",
     why="A build replaces an `image` that is exactly {{NAME_IMAGE}}. Any other spelling, and a placeholder in `run` or "
@@ -47,7 +47,7 @@ def placeholders(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome
                 yield warn(message, "Write the value itself.", location=source.locate(*path, *place))
 
 
-@model_check(
+@content_check(
     "manifest.run",
     "Each `run` has one argument per item",
     why="No shell splits `run`. Its first item is the name of a program, spaces and all.",
@@ -85,7 +85,7 @@ class _Quantity(NamedTuple):
     error: str = ""
 
 
-@model_check(
+@content_check(
     "manifest.resources",
     "Resource quantities can be read",
     why="The format takes any string for a quantity, but no container can be started with one that does not parse.",
@@ -116,7 +116,7 @@ def resources(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
                 )
 
 
-@model_check(
+@content_check(
     "manifest.resource-limits",
     "The platform accepts the resource limits",
     why="Upload refuses a limit below the request, declared or default, because no such pod can be scheduled. The "

@@ -17,7 +17,7 @@ _SHORTEST_JOIN_SECONDS = 60
 _COUNTS_SEATS = re.compile(r"(num|n)_?(agents|players|seats)|seats|(player|seat)_?count", re.IGNORECASE)
 
 
-@common.model_check(
+@common.content_check(
     "manifest.seat-counts",
     "Each config says how many seats it has, and says it once",
     why="The platform reads a variant's seats from `players`, then `num_agents`, then equal bounds on `tokens`. With "
@@ -65,7 +65,7 @@ def _other_counts(
     "without them; one as long as the episode lets a single absent player run it into its timeout.",
     fix=f"Wait about {HOSTED_JOIN_SECONDS:g} s, and start as soon as every seat has connected.",
 )
-@common.on_the_case
+@common.with_the_manifest
 def join_window(case: Case, manifest: Manifest) -> Iterator[Outcome]:
     if manifest.game_hosted:
         yield Skip("The game runs its players itself.")
@@ -105,7 +105,7 @@ def join_window(case: Case, manifest: Manifest) -> Iterator[Outcome]:
     fix="Remove the seed, or write the value that your game takes to mean random. Keep fixed seeds for the fixture.",
     commands=("validate", "quick"),
 )
-@common.on_the_case
+@common.with_the_manifest
 def league_seed(case: Case, manifest: Manifest) -> Iterator[Outcome]:
     key = case.settings.game.seed_key
     label, path, config = next(common.variant_configs(manifest))
@@ -124,7 +124,7 @@ def _is_a_number_above_zero(seed: object) -> bool:
     return bool(re.fullmatch(r"0*[1-9][0-9]*", seed)) if isinstance(seed, str) else type(seed) is int and seed > 0
 
 
-@common.model_check(
+@common.content_check(
     "manifest.commissioner",
     "The game ships no commissioner",
     why="Commissioner containers are deprecated. Leagues run on the platform's ladder, which never starts one.",

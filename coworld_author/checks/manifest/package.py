@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from coworld_author.checks.manifest.common import failing, model_check, refused, warning
+from coworld_author.checks.manifest.common import content_check, failing, refused, warning
 from coworld_author.judge.declaration import Blocked, Outcome, Skip, Unchecked, fail
 from coworld_author.manifest.base import JsonObject, JsonPath, is_digest
 from coworld_author.manifest.model import Manifest
@@ -17,7 +17,7 @@ def _no_folder(source: ManifestSource) -> Unchecked:
     return Unchecked(f"{source.name} was not read from a folder, so its files cannot be found. Give its path.")
 
 
-@model_check(
+@content_check(
     "manifest.compose",
     "The template's images come from its Compose file",
     why="A build replaces {{MY_GAME_IMAGE}} with the linux/amd64 image of the Compose service `my-game`.",
@@ -41,7 +41,7 @@ def compose(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:
         yield from (Unchecked(f"{unset} {unset.remedy}") for unset in facts.unset_variables)
 
 
-@model_check(
+@content_check(
     "manifest.player-files",
     "The bundled player files can be packed",
     why="A game-hosted player is uploaded from the file or folder that the manifest names.",
@@ -65,7 +65,7 @@ def player_files(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome
             )
 
 
-@model_check(
+@content_check(
     "manifest.viewer-bundle",
     "The replay viewer's bundle is there, or can be built",
     why="A build runs tools/build_replay_viewer.sh to fill the bundle's folder, and upload sends that folder.",
@@ -90,7 +90,7 @@ def viewer_bundle(source: ManifestSource, manifest: Manifest) -> Iterator[Outcom
         yield refused(f"The viewer bundle {quoted(viewer.bundle)} {fault}.", location)
 
 
-@model_check(
+@content_check(
     "manifest.reporters",
     "Reporter components are present and described",
     why="Upload submits each wasm reporter, with its purpose, its world and its outputs.",

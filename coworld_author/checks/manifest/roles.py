@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from coworld_author.checks.manifest.common import matriculation_check, model_check, refused
+from coworld_author.checks.manifest.common import content_check, matriculation_check, refused
 from coworld_author.judge.declaration import Blocked, Outcome, warn
 from coworld_author.manifest.base import JsonPath
 from coworld_author.manifest.model import ROLE_SECTIONS, Manifest
@@ -53,7 +53,7 @@ def fixture_players(source: ManifestSource, manifest: Manifest) -> Iterator[Outc
         )
 
 
-@model_check(
+@content_check(
     "manifest.players-seated",
     "Every bundled player has a seat in the fixture",
     why="Certification refuses a bundled player that never ran, and the official tool says so only after the episode.",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from coworld_author.checks.manifest.common import CONFIG_SCHEMA, matriculation_check, model_check, refused
+from coworld_author.checks.manifest.common import CONFIG_SCHEMA, content_check, matriculation_check, refused
 from coworld_author.judge.declaration import Blocked, Outcome, Unchecked, fail, warn
 from coworld_author.manifest.base import JsonObject, JsonPath
 from coworld_author.manifest.game_schemas import dangling_references, property_schema, resolved, schema_faults
@@ -86,7 +86,7 @@ def player_names(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome
             yield refused(f"The config schema declares `{shown}`, which is no longer supported.", location)
 
 
-@model_check(
+@content_check(
     "manifest.results-schema",
     "The results schema is valid, and requires one score per seat",
     why="The official tool first reads game.results_schema after an episode has been played. Leagues rate players from "
@@ -139,7 +139,7 @@ def _score_bounds(source: ManifestSource, manifest: Manifest, scores: JsonObject
             )
 
 
-@model_check(
+@content_check(
     "manifest.schema-keywords",
     "The game's schemas have no misspelt keyword",
     why="A validator ignores a keyword that it does not know, so `minimun` enforces nothing and nothing says so.",

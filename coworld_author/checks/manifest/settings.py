@@ -32,10 +32,10 @@ def settings(case: Case) -> Iterator[Outcome]:
     elif case.settings_source.text is None:
         yield Skip(f"There is no {SETTINGS_NAME}.")
     else:
-        yield from capped(_idle_settings(case), case.source)
+        yield from capped(_settings_that_do_nothing(case), case.source)
 
 
-def _idle_settings(case: Case) -> Iterator[Outcome]:
+def _settings_that_do_nothing(case: Case) -> Iterator[Outcome]:
     file = case.settings_source
     if file.text and not file.text.text.strip():
         yield warn("The file is empty.", "Restore it, or delete it: it is optional.", location=file.locate())
@@ -47,11 +47,11 @@ def _idle_settings(case: Case) -> Iterator[Outcome]:
             yield warn(message, error.remedy or "", location=file.locate("waiver", index, "check"))
     with suppress(BrokenFieldError):
         if case.source.readable:
-            yield from _idle_hints(case, case.source.readable)
-            yield from _idle_samples(case, case.source.readable)
+            yield from _unmatched_hints(case, case.source.readable)
+            yield from _unmatched_samples(case, case.source.readable)
 
 
-def _idle_hints(case: Case, manifest: Manifest) -> Iterator[Outcome]:
+def _unmatched_hints(case: Case, manifest: Manifest) -> Iterator[Outcome]:
     hints, schema = case.settings.game, manifest.game.config_schema
     declared = resolved(schema, schema).get("properties")
     keys = [*(declared if isinstance(declared, dict) else ()), *(key for *_, c in every_config(manifest) for key in c)]
@@ -84,7 +84,7 @@ def _idle_hints(case: Case, manifest: Manifest) -> Iterator[Outcome]:
         )
 
 
-def _idle_samples(case: Case, manifest: Manifest) -> Iterator[Outcome]:
+def _unmatched_samples(case: Case, manifest: Manifest) -> Iterator[Outcome]:
     for index, sample in enumerate(case.settings.model.sample):
         if sample.player and sample.player not in (ids := [player.id for player in manifest.player]):
             yield warn(

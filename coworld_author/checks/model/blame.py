@@ -6,7 +6,14 @@ from coworld_author.analysis.causes import declaration_exhibit, game_log
 from coworld_author.analysis.model_fines import Fine, fines
 from coworld_author.analysis.model_harm import blamed_slot
 from coworld_author.analysis.model_trials import Trial
-from coworld_author.checks.model.faults import is_allowed, is_wrongly_blamed, named, sound_episodes, trials_of
+from coworld_author.checks.model.faults import (
+    harmed_anyway,
+    is_allowed,
+    is_wrongly_blamed,
+    named,
+    sound_episodes,
+    trials_of,
+)
 from coworld_author.evidence.model_faults import OF_TRANSPORT, WAITS
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
@@ -58,7 +65,7 @@ def _shares_the_outages_harm(case: Case, trial: Trial) -> bool:
 def _declared(case: Case, blamed: Sequence[Trial]) -> Outcome:
     control = trials_of(case).control
     if control and control.harm:
-        return Unchecked(f"With sound replies too, {control.harm.clause} (episode {control.episode.name}).")
+        return harmed_anyway(control.episode, control.harm)
     first = min(blamed, key=lambda trial: (trial.record.faults[0] not in OF_TRANSPORT, len(trial.record.faults)))
     episode, faults = first.episode, first.record.faults
     slot = blamed_slot(episode)

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 from coworld_author.analysis.model_turns import are_independent, rounds_in_turn
 from coworld_author.analysis.model_usage import Bucket, Range, Usage, buckets_of
@@ -17,10 +18,11 @@ from coworld_author.judge.wording import duration, led_by
 from coworld_author.manifest.text import counted, printable
 from coworld_author.report.record import Exhibit
 
-_PACED = Together(Kind.MODEL_PACE, Kind.LEAGUE, Kind.ORDINARY)
 # A rate that is carried on from a few calls is no surer than this.
 _RATE_MARGIN = 1.1
 _CALLS_SHOWN = 8
+
+_paced_check = partial(check, on=Together(Kind.MODEL_PACE, Kind.LEAGUE, Kind.ORDINARY), capabilities={Capability.RELAY})
 
 
 def _at_the_latency(league: League) -> str:
@@ -35,13 +37,11 @@ def _basis(league: League) -> str:
     return f"From {league.basis}{seated}{left_out}."
 
 
-@check(
+@_paced_check(
     "model.rate",
     "The league's episode stays under the limit on calls a minute",
     why="Past the limit the sidecar answers 429, and the seat plays its fallback until the bucket has refilled.",
     fix="Call less often: once a turn, or on a timer. Send X-Coworld-Player-Slot only with a call for that seat.",
-    on=_PACED,
-    capabilities={Capability.RELAY},
 )
 @projecting
 def rate(case: Case, league: League) -> Iterator[Outcome]:
@@ -76,14 +76,12 @@ def _against_the_rate(league: League, bucket: Bucket) -> Outcome:
     return Seen(f"{said}{short} {_basis(league)}")
 
 
-@check(
+@_paced_check(
     "model.time",
     "The league's episode has time for the model's replies",
     why="Nothing is kept from an episode that overruns, and a reply that comes after the deadline is never played.",
     fix="Make fewer calls in turn, end the game by the clock too, or raise episode_timeout_minutes. If the model is "
     "faster than this, set `[model] latency_seconds`.",
-    on=_PACED,
-    capabilities={Capability.RELAY},
 )
 @projecting
 def time(case: Case, league: League) -> Iterator[Outcome]:
@@ -163,13 +161,11 @@ def _game_clock(case: Case, league: League) -> str | None:
     return None
 
 
-@check(
+@_paced_check(
     "model.parallel",
     "Calls that could run side by side do",
     why="A game that asks for one seat after another takes as many times longer as it has seats.",
     fix="Start the calls of all the seats that move at once, and then wait for them together.",
-    on=_PACED,
-    capabilities={Capability.RELAY},
 )
 @projecting
 def parallel(case: Case, league: League) -> Iterator[Outcome]:
@@ -197,13 +193,11 @@ def _call_row(call: ModelCall) -> str:
     return f"{call.at:6.2f} s to {call.ended_at:6.2f} s" + ("" if call.seat is None else f"  for seat {call.seat}")
 
 
-@check(
+@_paced_check(
     "model.tokens",
     "The league's episode stays within a seat's spend limit",
     why="A seat that has spent its limit gets 429 for the rest of the episode, and plays its fallback.",
     fix="Shorten the prompts, lower max_tokens, call less often, or use a cheaper model.",
-    on=_PACED,
-    capabilities={Capability.RELAY},
 )
 @projecting
 def tokens(case: Case, league: League) -> Iterator[Outcome]:

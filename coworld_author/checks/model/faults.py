@@ -70,14 +70,18 @@ def is_allowed(trial: Trial) -> bool:
     return slot is not None and not is_wrongly_blamed(trial) and all(each.caller is None for each in served)
 
 
-def unconfirmed(case: Case, harm: Harm) -> Unchecked | None:
+def _unconfirmed(case: Case, harm: Harm) -> Unchecked | None:
     """Why the model's fault may not be what did it."""
     control = trials_of(case).control
     if control is None or not (control.harm or was_seen_through(control.episode)):
         return Unchecked(f"With a faulty model {harm.clause}, but no control was seen to end; raise --budget-seconds.")
     if control.harm and (control.harm.cause == harm.cause or control.episode.record.ending != Ending.FINISHED):
-        return Unchecked(f"With sound replies too, {control.harm.clause} (episode {control.episode.name}).")
+        return harmed_anyway(control.episode, control.harm)
     return None
+
+
+def harmed_anyway(control: Episode, harm: Harm) -> Unchecked:
+    return Unchecked(f"With sound replies too, {harm.clause} (episode {control.name}).")
 
 
 @check(
@@ -149,7 +153,7 @@ def _harm_done(case: Case, alike: Sequence[Trial]) -> Iterator[Outcome]:
     if any(trial.is_outage for trial in alike):
         yield Blocked("contract.model-outage")
     elif alike and alike[0].harm:
-        yield unconfirmed(case, alike[0].harm) or _finding(case, alike, alike[0].harm)
+        yield _unconfirmed(case, alike[0].harm) or _finding(case, alike, alike[0].harm)
 
 
 def _finding(case: Case, alike: Sequence[Trial], harm: Harm) -> Finding:

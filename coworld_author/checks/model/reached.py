@@ -53,7 +53,7 @@ def reached(case: Case) -> Iterator[Outcome]:
     if case.command == "verify":
         yield from by_hosted_logs(case, _in_hosted_logs)
         return
-    if not (case.evidence and case.evidence.episodes):
+    if not case.episodes:
         yield why_nothing(case)
         return
     uses = model_uses(case)

@@ -36,7 +36,7 @@ _GIVE_SAMPLES = (
 )
 def replies(case: Case) -> Iterator[Outcome]:
     played, gaps = episodes_of(case, Kind.OTHER_REPLIES)
-    trials = reply_trials(tuple(case.evidence.episodes if case.evidence else ()), case.profile)
+    trials = reply_trials(tuple(case.episodes), case.profile)
     if not trials.effects:
         yield from gaps or [NOTHING_CALLED]
         return

@@ -89,8 +89,7 @@ def _compared(case: Case, episode: Episode, visit: Visit) -> Outcome:
         return blocked_by_smoke(case, to_the_end=True) or Unchecked("The viewer fails on an ordinary replay too.")
     if visit.playthrough and not visit.fault:
         return _spilled(episode, visit, control)
-    stop = ("errors", visits.judge_step("errors", episode, visit)) if visit.fault else visits.first_stop(episode, visit)
-    outcome = stop[1] if stop else Unchecked(f"The viewer did not finish loading the replay of {episode.name}.")
+    outcome = visits.judge_step("errors", episode, visit) if visit.fault else visits.why_it_never_played(episode, visit)
     if isinstance(outcome, Finding):
         outcome.message = led_by("With odd text from the model", outcome.message)
         outcome.remedy = _ANY_TEXT

@@ -13,6 +13,7 @@ from coworld_author.analysis.causes import (
 from coworld_author.analysis.lost_turns import count_refusals, played_as_if_idle
 from coworld_author.analysis.model_influence import was_advised
 from coworld_author.analysis.topics import is_small_talk
+from coworld_author.checks.players.exiting import CHECK_ITS_RUN
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import SeatRecord
@@ -95,7 +96,7 @@ def _never_connected(episode: Episode, seat: SeatRecord) -> Outcome:
         return Unchecked(f"{who(seat)} tried to connect when the game no longer answered; lengthen the fixture.")
     elif program and not program.stopped_by_us:
         problem = f"never connected, and {exit_text(program)}"
-        remedy = remedy or "Check that the player's `run` starts it, and that it connects to COWORLD_PLAYER_WS_URL."
+        remedy = remedy or CHECK_ITS_RUN
     log = seat_log(episode, seat.slot)
     return fail(f"{who(seat)} {problem}.", remedy, episode=episode.name, slot=seat.slot, exhibits=[log])
 

@@ -33,6 +33,7 @@ from coworld_author.judge.played import (
 )
 from coworld_author.judge.rules_errors import met_a_rules_error
 
+CHECK_ITS_RUN = "Check that the player's `run` starts it, and that it connects to COWORLD_PLAYER_WS_URL."
 # SIGKILL and SIGTERM, as a parent and as a shell report them: how a game may end its players.
 ENDED_BY_THE_GAME = (-9, -15, 137, 143)
 # How a sound player can end when its game closes its pipes or stops it.
@@ -64,7 +65,7 @@ def exits(case: Case, episode: Episode) -> Iterator[Outcome]:
         elif seat in never_joined(episode) and case.command == "quick":  # Otherwise players.act says so.
             yield fail(
                 f"{who(seat)} exited with status 0 without ever connecting, and the game waited for it.",
-                "Check that the player's `run` starts it, and that it connects to COWORLD_PLAYER_WS_URL.",
+                CHECK_ITS_RUN,
                 episode=episode.name,
                 slot=seat.slot,
                 exhibits=[seat_log(episode, seat.slot)],

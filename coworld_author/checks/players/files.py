@@ -118,9 +118,9 @@ def _refused_upload(episode: Episode, seat: SeatRecord) -> Outcome:
 
 def _left_one_as_a_file(case: Case, episode: Episode, seat: SeatRecord) -> bool:
     """Whether this seat left an artifact in the smoke episode, and none when given a hosted URL for it."""
-    if not (case.evidence and seat.traffic and Kind.ORDINARY in episode.record.kinds):
+    if not (seat.traffic and Kind.ORDINARY in episode.record.kinds):
         return False
-    return any(is_smoke(other) and other.size(names.seat_artifact(seat.slot)) for other in case.evidence.episodes)
+    return any(is_smoke(other) and other.size(names.seat_artifact(seat.slot)) for other in case.episodes)
 
 
 @check(

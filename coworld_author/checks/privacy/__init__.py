@@ -1,4 +1,4 @@
 """Who can get in, and who can see what."""
 
-# Checks are reported in the order in which they are declared.
+# The order of import is the order in reports.
 from coworld_author.checks.privacy import doors, declared, undeclared, sealed, planted

@@ -60,7 +60,7 @@ def _why_not_played(case: Case, main: Episode) -> Outcome:
     recorded = [main, *episodes_of(case, Kind.RESEEDED)[0]]
     if not has_sealed_rounds([story_of(each, case.profile, LONG_OPENING) for each in recorded]):
         return _OPEN_PLAY
-    unplayed = case.evidence.run.unplayed if case.evidence else []
+    unplayed = case.run.unplayed if case.run else []
     reason = next((entry.reason for entry in unplayed if entry.name == HELD), None)
     return Unchecked(reason) if reason else Skip(f"Episode {HELD} was not asked for.")
 

@@ -69,7 +69,7 @@ def _viewer_plays_despite_damage(case: Case) -> bool:
     return False
 
 
-def replay_mode_outcome(case: Case, episode: Episode, source: str) -> Outcome:
+def _in_replay_mode(case: Case, episode: Episode, source: str) -> Outcome:
     probe = episode.record.probes.get(f"replay-{source}")
     if case.source.manifest and case.source.manifest.game.replay_viewer:
         return Skip("The game has a static replay viewer.")
@@ -102,7 +102,7 @@ def replay_mode_outcome(case: Case, episode: Episode, source: str) -> Outcome:
     step="replay-loadable",
 )
 def serves(case: Case, episode: Episode) -> Iterator[Outcome]:
-    yield replay_mode_outcome(case, episode, "file")
+    yield _in_replay_mode(case, episode, "file")
 
 
 @check(
@@ -115,7 +115,7 @@ def serves(case: Case, episode: Episode) -> Iterator[Outcome]:
     capabilities={Capability.RELAY},
 )
 def serves_url(case: Case, episode: Episode) -> Iterator[Outcome]:
-    outcome = replay_mode_outcome(case, episode, "http")
+    outcome = _in_replay_mode(case, episode, "http")
     seats = (seat for other in played.episodes_of(case)[0] for seat in other.record.seats)
     reaches_us = any(seat.program and seat.traffic and seat.traffic.reached for seat in seats)
     firewalled = not reaches_us and tells_of_no_route(episode.log(replay_server_log("http")))

@@ -174,6 +174,10 @@ def _new_error(case: Case, episode: Episode, visit: Visit) -> Outcome | None:
     return judge_step("errors", episode, visit.model_copy(update={"errors": new})) if new or visit.fault else None
 
 
+def _cannot_be_read(visit: Visit) -> Unchecked:
+    return Unchecked(f"The viewer draws with {visit.unreadable}, whose text cannot be read; see the screenshots.")
+
+
 def _names(episode: Episode) -> dict[int, str]:
     return {seat.slot: seat.name for seat in episode.record.seats if seat.name and any(map(str.isalnum, seat.name))}
 
@@ -198,7 +202,7 @@ def names(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
     elif not missing:
         yield Seen(f"Every seat's name shows at {visit.width} px.")
     elif visit.unreadable:
-        yield Unchecked(f"The viewer draws with {visit.unreadable}, whose text cannot be read; see the screenshots.")
+        yield _cannot_be_read(visit)
     elif len(missing) < len(named):
         seats = f"{'seats' if len(missing) > 1 else 'seat'} {', '.join(map(str, missing))}"
         message = f"At {visit.width} px the viewer does not show the name of {seats}."
@@ -248,7 +252,7 @@ def corrupt(case: Case, episode: Episode, visit: Visit) -> Iterator[Outcome]:
     elif error := visit.shown_error(case.profile.viewer_error_phrases.pattern):
         yield Seen(f"It shows: {error[:200]}")
     elif visit.unreadable and visit.drew:
-        yield Unchecked(f"The viewer draws with {visit.unreadable}, whose text cannot be read; see the screenshots.")
+        yield _cannot_be_read(visit)
     else:
         exhibits = [visits.console(visit), *visits.screenshot(episode, visit)]
         yield warn(

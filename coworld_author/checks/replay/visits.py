@@ -164,6 +164,11 @@ def first_stop(episode: Episode, visit: Visit) -> tuple[Step, Finding | Unchecke
     return None
 
 
+def why_it_never_played(episode: Episode, visit: Visit) -> Finding | Unchecked:
+    stop = first_stop(episode, visit)
+    return stop[1] if stop else Unchecked(f"The viewer did not finish loading the replay of {episode.name}.")
+
+
 def _moved(visit: Visit) -> bool:
     return len(visit.changes) >= 2 or max(visit.text_states, visit.drawings) >= _STATES_OF_A_PLAYED_REPLAY
 

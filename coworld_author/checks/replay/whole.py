@@ -72,8 +72,7 @@ def _problem(case: Case, episode: Episode, visit: Visit, earlier: list[Visit]) -
     if visit.playthrough is None and _raises_only_as_usual(visit, earlier):
         return Unchecked(f"In the replay of {episode.name}, the viewer was not seen to play on after its usual error.")
     if visit.playthrough is None:
-        stop = visits.first_stop(episode, visit)
-        return stop[1] if stop else Unchecked(f"The viewer did not finish loading the replay of {episode.name}.")
+        return visits.why_it_never_played(episode, visit)
     if visit.ending == "unfinished":
         return visits.not_seen_to_end(episode, visit)
     if visit.ending == "stopped" and (said := _new_complaint(case, episode, visit, earlier)):

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from functools import partial
 
 from coworld_author.analysis.causes import crash_remedy, ending_exhibits
 from coworld_author.analysis.harm import (
@@ -17,7 +18,14 @@ from coworld_author.evidence.episode import RESULTS, Episode
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.evidence.wrong_moves import TIMINGS, MovesRecord, SentChange
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import SLOW_PLAYERS, Together, did_not_finish, episodes_of, once_per_case
+from coworld_author.judge.played import (
+    SLOW_PLAYERS,
+    Together,
+    did_not_finish,
+    episodes_of,
+    once_per_case,
+    unless_game_hosted,
+)
 from coworld_author.judge.wording import file_exhibit, sentences
 from coworld_author.manifest.text import counted
 from coworld_author.report.record import Exhibit
@@ -25,7 +33,6 @@ from coworld_author.report.record import Exhibit
 _VALIDATE = "Check each field's type and range before using it, and treat an action that fails as no action."
 _ONE_A_TURN = "Take one action a turn from a seat, only on its turn, and drop the rest cheaply."
 _MESSAGES_SHOWN = 6
-_BESIDE = (Kind.ORDINARY, Kind.SILENT, Kind.WRONG_MOVES, Kind.SHRINKING)
 _OWNERS = {
     Kind.ORDINARY: "contract.finishes",
     Kind.SILENT: "seats.silent",
@@ -33,6 +40,16 @@ _OWNERS = {
     Kind.MALFORMED: "seats.malformed",
     Kind.RECONNECT: "seats.reconnect",
 }
+
+_wrong_move_check = partial(
+    check,
+    fix=_VALIDATE,
+    on=Together(Kind.ORDINARY, Kind.SILENT, Kind.WRONG_MOVES, Kind.SHRINKING),
+    requires=["contract.starts"],
+    capabilities={Capability.RELAY},
+    unless=unless_game_hosted,
+    compares=True,
+)
 
 
 @once_per_case
@@ -47,21 +64,11 @@ def blocked_by(shared: Kind, harm: Harm) -> Blocked:
     return Blocked(_OWNERS[shared])
 
 
-def unless_game_hosted(case: Case) -> Skip | None:
-    return Skip("It applies to platform-hosted games.") if case.game_hosted else None
-
-
-@check(
+@_wrong_move_check(
     "seats.wrong-moves",
     "The game survives actions that look right and are not",
     why="League players send well-formed actions with a value out of range, of another type, twice or out of turn. "
     "One that crashes or holds up the game costs every seat the episode.",
-    fix=_VALIDATE,
-    on=Together(*_BESIDE),
-    requires=["contract.starts"],
-    capabilities={Capability.RELAY},
-    unless=unless_game_hosted,
-    compares=True,
 )
 def wrong_moves(case: Case) -> Iterator[Outcome]:
     episodes, gaps = episodes_of(case, Kind.WRONG_MOVES)
@@ -163,16 +170,10 @@ def _where_it_is_saved(failure: Failure) -> str:
     return f"It was not saved, because {record.not_saved}." if record.not_saved else ""
 
 
-@check(
+@_wrong_move_check(
     "seats.exploit",
     "No wrong move earns a score far outside ordinary play",
     why="A value that the rules take on trust, such as a negative bid, wins a league for whoever finds it.",
-    fix=_VALIDATE,
-    on=Together(*_BESIDE),
-    requires=["contract.starts"],
-    capabilities={Capability.RELAY},
-    unless=unless_game_hosted,
-    compares=True,
 )
 def exploit(case: Case) -> Iterator[Outcome]:
     episodes, gaps = episodes_of(case, Kind.WRONG_MOVES)

@@ -6,7 +6,7 @@ from coworld_author.analysis.pace import Pace, Projection
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, warn
-from coworld_author.judge.played import Episodes, did_not_finish, first_of
+from coworld_author.judge.played import Episodes, did_not_finish, first_of, no_control
 
 _TOO_LITTLE = Unchecked(
     "Too little of the episode with a silent seat was played to show a pace; raise --budget-seconds."
@@ -28,7 +28,7 @@ def pace(case: Case, silent: Episode) -> Iterator[Outcome]:
     if silent.record.ending not in (Ending.FINISHED, Ending.OUT_OF_TIME, Ending.DECLARED_FAILURE):
         yield did_not_finish(silent)
     elif ordinary is None or ordinary.record.ending != Ending.FINISHED:
-        yield did_not_finish(ordinary) if ordinary else Unchecked("No ordinary episode was played to compare with.")
+        yield no_control(ordinary)
     else:
         config = case.manifest.variants[0].game_config
         measured = Pace(case.profile, config, silent, ordinary, first_of(case, Kind.LEAGUE))

@@ -12,12 +12,20 @@ from coworld_author.analysis.pestering import (
     longest_idle_time,
     turn_deadline,
 )
-from coworld_author.checks.seats.moves import blocked_by, examiner_of, unless_game_hosted
+from coworld_author.checks.seats.moves import blocked_by, examiner_of
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.pestering import PesteringRecord, Trial, pestering_record
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import SLOW_PLAYERS, Together, did_not_finish, episodes_of, first_of
+from coworld_author.judge.played import (
+    NOT_ASKED_FOR,
+    SLOW_PLAYERS,
+    Together,
+    did_not_finish,
+    episodes_of,
+    first_of,
+    unless_game_hosted,
+)
 from coworld_author.report.record import Exhibit
 
 _SITUATIONS: dict[Trial, str] = {
@@ -41,7 +49,7 @@ def _judged(case: Case, trial: Trial, judge: Callable[[Case, Episode, PesteringR
     episodes, gaps = episodes_of(case, Kind.PESTERING)
     found = [(each, record) for each in episodes if (record := pestering_record(each)) and trial in record.planned]
     if not found:
-        yield from gaps or [Skip("None of the episodes that it needs was asked for.")]
+        yield from gaps or [NOT_ASKED_FOR]
     for episode, record in found:
         is_last = record.begun[-1:] == [trial]
         if episode.record.missed_the_window:

@@ -49,7 +49,7 @@ def grouped(episodes: Iterable[Episode], *, by_seed: bool) -> list[list[Episode]
 def seeded_pairs(case: Case) -> tuple[list[SeededPair], list[Outcome]]:
     episodes, gaps = finished(case, Kind.SEEDED)
     others = [*finished(case, Kind.RESEEDED)[0], *finished(case, Kind.UNSEEDED)[0]]
-    pairs, ids = [], carried_ids(case.evidence.episodes if case.evidence else [])
+    pairs, ids = [], carried_ids(case.episodes)
     for first, *repeats in grouped(episodes, by_seed=True):
         yardstick = next((other for other in others if _is_yardstick(other, first)), None)
         other = EpisodeDiff(first, yardstick, case.profile, ids) if yardstick else None

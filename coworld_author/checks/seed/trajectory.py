@@ -48,7 +48,7 @@ _LOCKSTEP_FAILED = "`[game] lockstep` did not settle it; `validate` says whether
 )
 def trajectory(case: Case) -> Iterator[Outcome]:
     pairs, gaps = seeded_pairs(case)
-    episodes = case.evidence.episodes if case.evidence else []
+    episodes = case.episodes
     repeats = [episode for episode in episodes if Kind.SAME_ACTIONS in episode.record.kinds]
     diffs = every_pair(sorted(repeats, key=lambda episode: episode.name), case.profile)
     controls = finished_named(episodes, ["control"])

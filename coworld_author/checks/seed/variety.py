@@ -23,6 +23,7 @@ from coworld_author.checks.seed.pairs import (
     seen,
 )
 from coworld_author.evidence.episode import Episode
+from coworld_author.evidence.model_calls import caller_name
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Blocked, Case, Outcome, Seen, Unchecked, warn
 from coworld_author.judge.played import Together, episodes_of, has_model_trouble
@@ -66,7 +67,7 @@ def _matters_outcome(case: Case, pair: SeededPair) -> Outcome:
 
 
 def _league_was_cut_short(case: Case) -> bool:
-    unplayed = case.evidence.run.unplayed if case.evidence else []
+    unplayed = case.run.unplayed if case.run else []
     played = episodes_of(case, Kind.LEAGUE, Kind.SEED_TRIAL)[0]
     is_unfinished = any(episode.record.ending != Ending.FINISHED for episode in played)
     return is_unfinished or any(Kind.SEED_TRIAL in entry.kinds for entry in unplayed)
@@ -86,7 +87,7 @@ def _without_an_effect(pair: SeededPair, where: str) -> Outcome:
 
 
 def _doubts_in(diff: EpisodeDiff) -> set[str]:
-    _ = diff.play
+    _ = diff.play  # Comparing the episodes is what finds them.
     return diff.noise.doubtful
 
 
@@ -107,7 +108,9 @@ def varies(case: Case) -> Iterator[Outcome]:
     pair = next(iter(seeded_pairs(case)[0]), None)
     # A game that asked a model, and was refused, may start otherwise for that reason alone.
     episodes = [
-        item for item in episodes if not (has_model_trouble(item) and "game" in (item.record.model_calls or ()))
+        item
+        for item in episodes
+        if not (has_model_trouble(item) and caller_name(None) in (item.record.model_calls or ()))
     ]
     groups = grouped(episodes, by_seed=case.command != "verify")
     if not groups:

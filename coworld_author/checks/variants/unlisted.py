@@ -11,12 +11,19 @@ from coworld_author.analysis.seed_faults import (
     failure_of,
     has_made_up_config,
     is_plain,
-    seed_faults,
 )
 from coworld_author.evidence.episode import RESULTS, Episode
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, Unchecked, check, fail, warn
-from coworld_author.judge.played import Together, acted, did_not_finish, episodes_of, first_of
+from coworld_author.judge.played import (
+    Together,
+    acted,
+    did_not_finish,
+    episodes_of,
+    faults_of_seeds,
+    first_of,
+    no_control,
+)
 from coworld_author.judge.wording import file_exhibit, sentences
 from coworld_author.manifest.text import counted
 from coworld_author.report.record import Exhibit
@@ -35,8 +42,8 @@ _NARROW = "If the game is not meant to take this config, narrow game.config_sche
     on=Together(Kind.MORE_SEEDS),
 )
 def seeds(case: Case) -> Iterator[Outcome]:
-    if case.evidence and (faults := seed_faults(case.evidence.episodes)):
-        yield from (_seed_failure(fault, case.evidence.episodes) for fault in faults)
+    if faults := faults_of_seeds(case):
+        yield from (_seed_failure(fault, case.episodes) for fault in faults)
         return
     tried, gaps = episodes_of(case, Kind.MORE_SEEDS)
     yield from gaps
@@ -103,7 +110,7 @@ def configs(case: Case) -> Iterator[Outcome]:
         yield Skip("Only `certify --explore SECONDS` makes up configs, where the schema leaves something to change.")
         return
     if usual is None or usual.record.ending != Ending.FINISHED:
-        yield did_not_finish(usual) if usual else Unchecked("No ordinary episode was played to compare with.")
+        yield no_control(usual)
         return
     alike: dict[Failure, list[Episode]] = {}
     for episode in tried:
