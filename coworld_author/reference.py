@@ -29,14 +29,10 @@ _PREFACE = """\
 `coworld-author explain CHECK` prints any entry of this page. `--select` and `--ignore` take an id or a family, and a
 [waiver](settings.md#waivers) accepts a finding with a reason.
 
-| Status | When |
-|---|---|
-| `pass` | The evidence was there and shows that the check holds |
-| `fail` | The official tool or the platform would refuse it, or the evidence shows a written contract broken |
-| `warn` | Advice from the guides, or a heuristic that a sound game can trip |
-| `unchecked` | It applies, but the evidence could not be had or does not decide; the reason says how to get it |
-| `skip` | It does not apply to this game, or was not asked for |
-| `waived` | The project's settings accept it; the reason is shown |
+[Commands](commands.md#statuses) says what each status means, and the [glossary](glossary.md) defines the terms.
+
+Each entry gives what holds when the check passes, why that matters, and what to do when it does not. "Official step"
+names the step of the official `coworld certify` that covers the same ground.
 
 A check that requires another is `unchecked` in each episode where that one fails. Selecting it plays the episodes of
 both.
@@ -56,6 +52,7 @@ def _checks_page() -> Iterator[str]:
     yield "Families: " + ", ".join(f"[{family}](#{family})" for family in families) + ".\n"
     for family, checks in families.items():
         yield f"## {family}\n"
+        yield _markdown(inspect.getdoc(sys.modules[f"coworld_author.checks.{family}"]) or "") + "\n"
         for check in checks:
             step = f" Official step: `{check.step}`." if check.step else ""
             required = ", ".join(f"[`{other}`](#{other.replace('.', '')})" for other in check.requires)

@@ -1,4 +1,4 @@
-"""The images: whether they build, can be had, and suit the platform."""
+"""The images: whether they build, can be pulled, and suit the platform."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -95,7 +95,7 @@ def platform(image: ImageRecord, location: Location | None) -> Iterator[Outcome]
 
 @_image_check(
     "image.user",
-    "The game's image suits the official runner's folder",
+    "The game's image runs as root, as the official runner needs",
     why="The official runner mounts a folder that only its owner can read, so a game that is not root cannot read its "
     "config there. Hosted play is not affected, but upload repeats that run.",
     fix="Remove `USER` from the game's image; the game can still drop privileges once it has opened its files.",

@@ -1,4 +1,4 @@
-"""What the logs of finished episodes give away."""
+"""Crashes and lost turns that show only in the logs of episodes that finished."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -109,8 +109,9 @@ def _finished(case: Case) -> list[Episode]:
     "logs.exceptions",
     "Logs hold no unhandled exception or panic",
     why="A server that survives a crash in one handler can lose a seat or a viewer without failing the episode. "
-    "That warns. It fails when the rules raise an exception on the baselines' own moves: either the game logs "
-    "`error in the game's rules` on the line before the trace, or one slip in its code repeats while seats lose turns.",
+    "That warns. The check fails when the rules raise an exception on the baselines' own moves. Two things show that: "
+    "the game logs `error in the game's rules` on the line before the trace, or one programming error, such as a "
+    "TypeError, repeats while seats lose turns.",
     fix=f"Handle the case that the trace shows. {_IF_EXPECTED}",
     commands=(*PLAYING, "verify"),
     on=EveryEpisode(Kind.SMOKE),

@@ -174,7 +174,7 @@ _page_check(
     "pages.errors",
     "The live pages raise no error",
     _errors,
-    why="The official check fetches them and never runs them.",
+    why="A page that breaks as it loads passes the official check, which fetches it and never runs it.",
     fix="Open the page with `coworld-author play`, and mend the first error in the browser's console.",
 )
 

@@ -1,4 +1,4 @@
-"""The results, and what the scores are worth."""
+"""The results file, and whether its scores are fit to rank players by."""
 
 import json
 from collections.abc import Iterator, Sequence

@@ -30,7 +30,7 @@ TOO_MANY_FRAMES = (
 )
 _CUT_SHORT = {
     Ending.INTERRUPTED: INTERRUPTED,
-    Ending.MACHINE_FAULT: "This machine failed during the run.",
+    Ending.MACHINE_FAULT: "This machine failed during the run; run the command again.",
 }
 
 

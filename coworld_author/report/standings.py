@@ -107,7 +107,7 @@ def standings_remarks(report: Report) -> Iterator[str]:
     """What the tables alone would hide, in sentences."""
     scored = _scored(report.episodes)
     if unscored := sum(".attempt-" not in episode.name for episode in report.episodes) - len(scored):
-        yield f"Left out for want of scores: {unscored} of {unscored + len(scored)} episodes."
+        yield f"Left out for having no scores: {unscored} of {unscored + len(scored)} episodes."
     if len(report.by_player) < 2 or len(scored) < 2:
         return
     first, second = (standing.name for standing in report.by_player[:2])

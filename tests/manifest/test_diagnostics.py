@@ -107,4 +107,7 @@ def test_a_flood_of_problems_is_cut_short_and_says_so():
     shape = judged(edited(built(), {"tags": list(range(500))})).check("manifest.shape")
     assert (len(shape.findings), shape.findings[-1].message) == (MAX_PROBLEMS + 1, "400 more are not shown.")
     ids = judged(json.dumps(edited(built(), {"player": built()["player"] * 500}))).check("manifest.ids")
-    assert (len(ids.findings), ids.reason) == (MAX_PROBLEMS, "Stopped after 100 findings in m.json.")
+    assert (len(ids.findings), ids.reason) == (
+        MAX_PROBLEMS,
+        "Stopped after 100 findings in m.json; mend these to see the rest.",
+    )

@@ -17,8 +17,8 @@ _CAUSES_NAMED = 5
 @balance_check(
     "balance.episodes",
     "The study's episodes end with scores",
-    why="An episode with no scores is left out of every figure. A study tries far more seeds than `certify` does, so "
-    "it can meet a rare fault.",
+    why="An episode with no scores is left out of every figure. `balance` tries far more seeds than `certify` does, "
+    "so it can meet a rare fault.",
     fix="Read that episode's logs, and mend the cause. If it was only slow, lower --jobs or raise --timeout-seconds.",
 )
 @on_the_study
@@ -44,8 +44,8 @@ def episodes(case: Case, study: Study) -> Iterator[Outcome]:
 @balance_check(
     "balance.headless",
     "The headless mode plays the server's game",
-    why="The headless mode stands in for the server in thousands of episodes. A few seeds are played by both, and "
-    "where they disagree the study uses the server alone.",
+    why="The headless mode plays the rules with no server, and stands in for it in thousands of episodes. A few seeds "
+    "are played by both, and where they disagree `balance` uses the server alone.",
     fix="Make an episode depend only on its seed and its moves, in both. State that a player keeps outside its own "
     "module is shared between seats in the generated headless mode.",
 )

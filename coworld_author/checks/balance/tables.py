@@ -43,8 +43,8 @@ def _unplayed_sizes(study: Study) -> Iterator[Outcome]:
 @balance_check(
     "balance.seats",
     "No seat has an edge that matters",
-    why="With the same player in every seat, each seat should outscore another half the time. From 60:40, the seat "
-    "that an entrant is dealt hides its skill.",
+    why="With the same player in every seat, each seat should outscore another half the time. At 60% or more, the "
+    "seat that an entrant is dealt hides its skill.",
     fix="Deal the advantage by the seed, or take turns with it. See too whether the baseline favours a seat's number, "
     "as in a vote. If the seats differ on purpose, give each its role in `results.roles`, or tag the game "
     '"asymmetric".',

@@ -17,7 +17,7 @@ _FEW_PICTURES = 2
 @compat_check(
     "compat.replays",
     "The new viewer shows an old replay",
-    why="The platform keeps each version's viewer, so this only warns. But saved replays are opened with the newest.",
+    why="People open saved replays with the newest viewer. The platform keeps each version's own, so this only warns.",
     fix="Let the viewer read the old form too, or say plainly that the replay is of an earlier version.",
     needs={Need.PREVIOUS, Need.PREVIOUS_REPLAY},
 )

@@ -31,7 +31,7 @@ def _losses(case: Case) -> list[Loss]:
     "compat.config",
     "Variants, seat ranges and config keys are still there",
     why="A league names a variant, seats a number of entrants, and may set config keys of its own.",
-    fix="Keep it, beside what replaces it. If no league uses it, waive this finding.",
+    fix="Keep the old one beside the new. If no league uses it, waive this finding.",
     unless=without_previous,
 )
 def config(case: Case) -> Iterator[Outcome]:
@@ -48,7 +48,7 @@ def config(case: Case) -> Iterator[Outcome]:
     "The version number fits what changed",
     why="The number is all that tells entrants whether to look at their players again.",
     fix="Raise the first number for what breaks players or leagues, and the second for other rules or additions. "
-    "Before 1.0, each moves one place to the right.",
+    "Before 1.0, raise the second and the third number instead.",
 )
 def version(case: Case) -> Iterator[Outcome]:
     if case.source.manifest is None:

@@ -50,7 +50,7 @@ _ordinary_play_check = partial(check, commands=("certify", "run"), on=EveryEpiso
 def player_ping(case: Case, episode: Episode) -> Iterator[Outcome]:
     probe = episode.record.probes.get("player-pong")
     if probe is None or probe.ok is None:
-        yield Unchecked("The seat's socket was not open for long enough to be pinged.")
+        yield Unchecked("The seat's socket was not open for long enough to be pinged; lengthen the fixture.")
     elif probe.ok:
         yield Seen()
     else:
@@ -119,7 +119,7 @@ def whole_files(case: Case, episode: Episode) -> Iterator[Outcome]:
 
 @check(
     "contract.global-lobby",
-    "/global speaks before the players join",
+    "/global sends a frame before the players join",
     why="Hosted players can take minutes to start, and until then the live view is blank.",
     fix="Send the current state, even an empty lobby, as soon as a viewer connects.",
     on=Episodes(Kind.DOORS, runtime="platform-hosted"),
@@ -138,7 +138,7 @@ def global_lobby(case: Case, episode: Episode) -> Iterator[Outcome]:
 
 @_ordinary_play_check(
     "contract.frame-size",
-    "No frame is past 1 MiB",
+    "No frame is larger than 1 MiB",
     why="Common WebSocket clients close the connection at a larger frame unless they are told otherwise.",
     fix="Split or shrink the message. If it must be this large, say so in the protocol's documentation.",
 )

@@ -29,8 +29,8 @@ def _left_open(case: Case) -> Skip | None:
 @check(
     "contract.egress",
     "Nothing needs an outside host",
-    why="Hosted players reach only the game, the model and their declared HTTPS hosts. A game's way out may be closed "
-    "too.",
+    why="Hosted players reach only the game, the model and their declared HTTPS hosts. A game may be cut off from "
+    "other hosts too.",
     fix=_FIX,
     commands=("certify", "run"),
     on=Together(Kind.ORDINARY),

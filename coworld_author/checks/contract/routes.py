@@ -26,7 +26,7 @@ def _answer(episode: Episode, name: str, subject: str, *, needs_a_live_game: boo
     unanswered = probe and needs_a_live_game and probe.status is None
     too_late = probe and unanswered and any(end is not None and end < probe.at + 0.5 for end in endings)
     if probe is None or probe.ok is None or too_late:
-        return Unchecked("The game ended before it could be asked.")
+        return Unchecked("The game ended before it could be asked; lengthen the fixture.")
     return fail(f"{subject} {probe.detail}.", episode=episode.name, exhibits=[game_log(episode)], official_refuses=True)
 
 

@@ -111,7 +111,7 @@ def _diagnosis(case: Case, episode: Episode, owned: set[str]) -> Outcome:
     side, seats = hosted_record.hosted_side(episode), episode.record.seats
     row = _with_error_info(episode)
     if row.status in CANCELLED:
-        return Unchecked("An episode was cancelled.")
+        return Unchecked(f"An episode was cancelled. {_AGAIN}")
     if row.error_type == CONFIG_ERROR:
         outcome = config_error(case, row.error or "", _config_as_sent(case, episode), len(seats))
         return outcome.model_copy(update={"episode": episode.name}) if isinstance(outcome, Finding) else outcome

@@ -50,11 +50,11 @@ def smoke(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
         yield unread("The smoke episodes", rows.detail)
         return
     if not rows:
-        yield Unchecked("The platform lists no smoke episode for this release yet.")
+        yield Unchecked("The platform lists no smoke episode for this release yet; run this again in a few minutes.")
     failed: dict[str, list[hosted_shapes.RowStatus]] = {}
     for row in rows:
         if row.status not in hosted_shapes.TERMINAL:
-            yield Unchecked("Upload smoke is still running.")
+            yield Unchecked("Upload smoke is still running; run this again in a few minutes.")
         elif row.status in hosted_shapes.CANCELLED:
             yield Unchecked("A smoke episode was cancelled.")
         elif row.error_type in hosted_shapes.PLATFORM_FAULTS - {CONFIG_ERROR}:
@@ -92,7 +92,7 @@ def certification(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
         when = f" at {state.completed_at}" if state.completed_at else ""
         yield Seen(f"Certified{when}." + (" It is not the canonical version now." if lagging else ""))
     elif state.is_pending:
-        yield Unchecked(f"Hosted certification has not ended: it is {state.state}.")
+        yield Unchecked(f"Hosted certification has not ended: it is {state.state}. Run this again in a few minutes.")
     elif state.state != "failed":
         yield Unchecked(f"Hosted certification is in the unknown state {state.state!r}.")
     elif state.failure and state.failure.kind == CONFIG_ERROR:
@@ -116,7 +116,7 @@ def certification(case: Case, hosted: HostedRecord) -> Iterator[Outcome]:
     "The league has credits",
     why="A league whose pool is empty skips its rounds without a word.",
     fix="This is the league's budget, not the game. A new league's first credits come within a minute; "
-    "if the pool stays empty, ask Softmax to look at its drip.",
+    "if the pool stays empty, ask Softmax why none arrive.",
     needs={Need.LEAGUE},
 )
 @of_the_release

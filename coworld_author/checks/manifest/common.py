@@ -49,7 +49,7 @@ def capped(outcomes: Iterable[Outcome], source: ManifestSource) -> Iterator[Outc
     count = 0
     for count, outcome in enumerate(outcomes, 1):
         if count > MAX_PROBLEMS:
-            yield Unchecked(f"Stopped after {MAX_PROBLEMS} findings in {source.name}.")
+            yield Unchecked(f"Stopped after {MAX_PROBLEMS} findings in {source.name}; mend these to see the rest.")
             return
         yield outcome
     if not count:

@@ -12,8 +12,9 @@ from coworld_author.report.record import Cause
 @check(
     "manifest.plumbing",
     "No upgrade of the plumbing is left unfinished",
-    why="A generated project keeps the faults of the template that it came from until `upgrade` is run. Plumbing that "
-    "is only out of date gives a hint, which does not fail `--strict`. A conflict or a damaged lock file warns.",
+    why="The plumbing is the part of a generated project that its author does not edit. It keeps its template's faults "
+    "until `upgrade` is run. Being out of date only gives a hint, which does not fail `--strict`. A conflict or a "
+    "damaged lock file warns.",
     fix="Run `coworld-author upgrade`, and settle what it names.",
     commands=("validate",),
 )

@@ -16,7 +16,7 @@ from coworld_author.manifest.text import dotted, quoted, shortened
 @matriculation_check(
     "manifest.ids",
     "Ids are distinct within their list",
-    why="Fixtures and leagues choose players and variants by id, so those fail. A repeat in another list warns.",
+    why="Fixtures and leagues choose players and variants by id, so a repeat there fails. One in another list warns.",
     fix="Give each its own id.",
 )
 def ids(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:

@@ -72,7 +72,7 @@ def _slip_behind(schema: JsonObject, wanted: JsonPath) -> tuple[JsonPath, str] |
 @matriculation_check(
     "manifest.player-names",
     "Names are asked for only as players[].name",
-    why="The platform writes each seat's name to players[].name, and refuses the two older places for it.",
+    why="The platform writes each seat's name to players[].name, and refuses `player_names` and `slots[].name`.",
     fix="Remove it, and declare `players` as an array of objects that have a string `name`.",
 )
 def player_names(source: ManifestSource, manifest: Manifest) -> Iterator[Outcome]:

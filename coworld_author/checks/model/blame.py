@@ -25,7 +25,7 @@ _CLOCK = "Start a seat's deadline only once the model has answered or been given
 
 @check(
     "model.blame",
-    "No seat is fined for the game's own call",
+    "No seat is blamed when the game's own call fails",
     why="A league counts a blamed, struck or timed-out seat against its entrant, who had no part in the failure.",
     fix="When the game's own call fails, fall back and leave the seats as they were. If the episode cannot go on, "
     'declare it with `"kind": "episode_inconclusive"`.',

@@ -164,7 +164,7 @@ def _game_clock(case: Case, league: League) -> str | None:
 @_paced_check(
     "model.parallel",
     "Calls that could run side by side do",
-    why="A game that asks for one seat after another takes as many times longer as it has seats.",
+    why="A game that asks the model for eight seats in turn waits eight times as long as it needs to.",
     fix="Start the calls of all the seats that move at once, and then wait for them together.",
 )
 @projecting

@@ -46,9 +46,9 @@ _CALLS_READ = 50
 @check(
     "model.calls",
     "No call is one that hosted always refuses",
-    why="The sidecar refuses streaming, a model that is no allowed slug, a bad slot header, a malformed body and any "
-    "other route. The caller then plays its fallback in every episode. One that is refused, and then gets its answer "
-    "another way, is sound.",
+    why="The sidecar refuses streaming, a model name that is not an allowed slug, a bad slot header, a malformed body "
+    "and a route that it lacks. The caller then plays its fallback in every episode. A caller that is refused, and "
+    "then gets its answer another way, passes.",
     fix="Mend the request as the sidecar's answer says.",
     commands=("certify", "run", "verify"),
     on=Together(Kind.MODEL_OFFERED, Kind.LEAGUE),

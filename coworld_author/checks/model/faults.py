@@ -110,7 +110,9 @@ def faults(case: Case) -> Iterator[Outcome]:
     yield from _lost_turns(case, [trial for trial in trials.faulty if not trial.harm])
     planned = list(dict.fromkeys(fault for trial in own for fault in trial.record.planned))
     if missed := unmet(planned, [trial.episode for trial in own]):
-        yield Unchecked(f"Too few calls were made for every caller to meet {named(missed, 'or')}.")
+        yield Unchecked(
+            f"Too few calls were made for every caller to meet {named(missed, 'or')}; lengthen the fixture."
+        )
     finished = [trial for trial in unharmed if trial.episode.record.ending == Ending.FINISHED]
     harmful = {fault for trial in own if trial.harm for fault in trial.record.faults}
     if met := [fault for trial in finished for fault in trial.record.faults if fault not in harmful]:

@@ -27,7 +27,7 @@ _GIVE_SAMPLES = (
     "model.replies",
     "The model's reply matters",
     why="A program that cannot read its model's reply usually falls back to a script, with no error, for a whole "
-    "league. One seed is played under other valid replies, for each caller.",
+    "league. To find out, one seed is played again with other valid replies, for each caller.",
     fix="Follow one reply from the response's body to the move, and log each fallback with its cause.",
     on=Together(Kind.OTHER_REPLIES),
     requires=["contract.starts"],

@@ -18,7 +18,7 @@ def why_no_calls(case: Case) -> list[Outcome]:
     if lacking := case.lacks(Capability.RELAY):
         return [lacking]
     if any(episode.record.model_calls for episode in rehearsed(case)):
-        return [Unchecked("An earlier release wrote this folder, which holds only the number of calls.")]
+        return [Unchecked("An earlier release wrote this folder, which holds only the number of calls; certify again.")]
     offered, gaps = episodes_of(case, *(() if case.command == "run" else (Kind.MODEL_OFFERED,)))
     if not offered:
         return gaps

@@ -65,11 +65,12 @@ def fields(case: Case, episode: Episode) -> Iterator[Outcome]:
                 exhibits=[Exhibit(label="The line", text=logged.line[:400])],
             )
         if held.secret.owner != "nobody" and not any(held.timelines.values()):
-            yield Unchecked(f"No JSON frame to a seat has a value at {path}.")
+            yield Unchecked(f"No JSON frame to a seat has a value at {path}; check that path in {SETTINGS_NAME}.")
         elif held.secret.owner != "nobody" and not held.holdings:
             yield Unchecked(f"No seat's {path} was ever filled in, so no leak of it could show.")
         elif not finds_flag(held.secret, main):
-            yield Unchecked(f"No frame has a value at {held.secret.alive or held.secret.dead}.")
+            flag = held.secret.alive or held.secret.dead
+            yield Unchecked(f"No frame has a value at {flag}; check that path in {SETTINGS_NAME}.")
         elif verdict.undecided and not leaks:
             yield Unchecked(f"Every seat was sent the same {path}, too seldom to tell a leak from a fair deal.")
         else:

@@ -63,7 +63,7 @@ def _toml_list(patterns: list[str]) -> str:
 
 @check(
     "privacy.spectator",
-    "/global shows nothing that seats have masked",
+    "/global shows nothing that is kept from seats",
     why="/global needs no token and players can reach it, so a player can read there what its own frames leave out.",
     fix="Send /global only what every seat may see, and keep the rest for the replay.",
     on=Episodes(Kind.ORDINARY, beside=OTHER_DEALS, runtime="platform-hosted"),

@@ -1,3 +1,3 @@
-"""The replay, and whatever shows it."""
+"""The replay file, and the viewer that shows it in a browser."""
 
 from coworld_author.checks.replay import agreement, files, playback, whole

@@ -95,7 +95,11 @@ _step_check(
     "The viewer loads everything that it asks for",
     "The platform serves it under a path prefix and a strict Content-Security-Policy, where `/app.js` and CDNs fail.",
 )
-_step_check("errors", "The viewer raises no error on any frame", "The official check never opens the viewer.")
+_step_check(
+    "errors",
+    "The viewer raises no error on any frame",
+    "An error can stop the replay, and the official check never opens the viewer.",
+)
 _step_check("draws", "The viewer draws something", "A blank replay is the commonest fault of a hosted game.")
 _step_check(
     "advances",

@@ -93,7 +93,7 @@ def wrong_moves(case: Case) -> Iterator[Outcome]:
 def _coverage(records: list[MovesRecord]) -> Outcome:
     sent, planned = [each for record in records for each in record.sent], sum(record.planned for record in records)
     if not sent:
-        return Unchecked("The episodes ended before a changed action could be sent.")
+        return Unchecked("The episodes ended before a changed action could be sent; lengthen the fixture.")
     note = f"Sent {counted(len(sent), 'wrong move')} in {counted(len(records), 'episode')}."
     if behind := sum(not each.led for each in sent):
         note += f" {behind} followed another on the same turn, where a game that takes one answer does not look."
@@ -118,7 +118,10 @@ def _verdict(case: Case, examiner: Examiner, failure: Failure) -> Outcome:
     if (harm.is_of_time or harm.symptom == Symptom.BLAME) and not is_certain:
         if failure.was_retried and not failure.repeated and harm.symptom != Symptom.HANG:
             return Seen()  # The delay was this machine's.
-        return Unchecked(f"In episode {failure.origin.name}, {harm.clause}, which could not be confirmed.")
+        return Unchecked(
+            f"In episode {failure.origin.name}, {harm.clause}, which could not be confirmed. "
+            "Lower --jobs, or raise --budget-seconds."
+        )
     # Reading thousands of messages takes time, and how much depends on the machine.
     is_flood = any(sent.change.how == "flood" for sent in failure.record.sent)
     is_mild = (harm.symptom == Symptom.HOLD_UP and is_flood) or (failure.was_retried and not failure.repeated)

@@ -80,7 +80,10 @@ def _crash(case: Case, episode: Episode, record: PesteringRecord, trial: Trial) 
         message, exhibits = f"{situation}, {harm.clause}.", ending_exhibits(episode)
         return fail(message, crash_remedy(episode), episode=episode.name, slot=record.slot, exhibits=exhibits)
     if not game.memory_limit_declared:
-        return Unchecked(f"{situation}, the game was killed for memory, by a limit that it does not declare.")
+        return Unchecked(
+            f"{situation}, the game was killed for memory, by a limit that it does not declare. "
+            "Declare one in `resources.limits.memory`."
+        )
     return fail(
         f"{situation}, the game was killed at its declared memory limit of {size_text(game.memory_limit or 0)}.",
         episode=episode.name,
@@ -148,7 +151,9 @@ def _out_of_turn(_: Case, episode: Episode, record: PesteringRecord) -> Outcome:
     if record.moves_by_itself or not thefts:
         return Skip("The game was not seen to stand still for one seat's move.")
     if not thefts[-1].took_the_turn:
-        return Seen(f"Seat {record.slot} sent the action that seat {thefts[-1].mover} was about to, to no avail.")
+        return Seen(
+            f"Seat {record.slot} sent the action that seat {thefts[-1].mover} was about to send, and it had no effect."
+        )
     if len(thefts) < THEFTS_TO_BE_SURE:
         return Skip("The game was over too soon to try a second turn.")
     lines = (

@@ -19,7 +19,7 @@ from coworld_author.report.record import Exhibit
 COMPARING: tuple[Command, ...] = ("certify", "verify")
 NO_REPLAYS = Unchecked("The episodes left neither frames nor replays to compare.")
 OTHER_REPLIES = Unchecked(
-    "The model answered the game differently in two episodes of one seed, which may have parted them."
+    "The model answered the game differently in two episodes of one seed, which may be why they differ."
 )
 
 seed_check = partial(check, on=Together(Kind.SEEDED, Kind.RESEEDED), compares=True)

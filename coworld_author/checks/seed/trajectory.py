@@ -101,7 +101,7 @@ def _under_scripts(pair: SeededPair, repeats: list[EpisodeDiff]) -> Outcome:
         return seen(
             alike[0],
             "With the same actions in the same order, one seed gave the same episode again. The seats, or a race "
-            "between them, had parted the first two.",
+            "between them, had made the first two differ.",
         )
     return _undecided(pair.same, "Scripted seats could not give the game the same actions at the same points twice.")
 

@@ -113,7 +113,7 @@ def league(case: Case, episode: Episode) -> Iterator[Outcome]:
 
 @check(
     "variants.play",
-    "The other variants play with every baseline, and the longest to its end",
+    "Every baseline acts in the other variants, and the longest variant plays to its end",
     why="A variant's own rules and frames are reached only once its seats act, and some only late in a long game.",
     fix="Mend the game where its log points, or the baseline if it does not know this variant's frames.",
     on=Episodes(Kind.VARIANT, beside=[Kind.ORDINARY]),
