@@ -15,7 +15,9 @@ def led_by(circumstance: str, sentence: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    return f"{round(seconds / 60, 1):g} min" if seconds >= 100 else f"{seconds:.0f} s"
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{round(seconds / 60, 1 if seconds < 600 else 0):g} min"
 
 
 def file_exhibit(episode: Episode, name: str) -> Exhibit:

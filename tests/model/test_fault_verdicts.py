@@ -34,7 +34,7 @@ def test_a_long_time_limit_is_projected_against_the_episodes(tmp_path, calls, st
     calling(run, tmp_path, "model-offered", times=range(1, calls + 1))
     calling(run, tmp_path, "model-fault", times=(1, 57), served={"fault": "no-answer", "seconds": 55, "end": "hung-up"})
     found, words = said(run, "model.faults")
-    assert (found, "40 calls in a row would take 36.7 min" in words) == (status, status == "warn")
+    assert (found, "40 calls in a row would take 37 min" in words) == (status, status == "warn")
 
 
 @pytest.mark.parametrize(
