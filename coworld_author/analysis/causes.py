@@ -68,14 +68,10 @@ def never_joined(episode: Episode) -> list[SeatRecord]:
     if record.ending == Ending.STALLED:
         waited_for = [seat for seat in record.seats if seat.program and not seat.program.crashed]
         return [seat for seat in waited_for if seat.traffic and not seat.traffic.reached]
-    if record.ending != Ending.PLAYER_CRASHED or _crashed_seat(episode) or _failed_a_gate(episode):
+    if record.ending != Ending.PLAYER_CRASHED or record.crashed_seat or _failed_a_gate(episode):
         return []
     left = [seat for seat in record.seats if seat.program and not seat.program.stopped_by_us]
     return [seat for seat in left if not (seat.traffic and seat.traffic.reached)]
-
-
-def _crashed_seat(episode: Episode) -> SeatRecord | None:
-    return next((seat for seat in episode.record.seats if seat.program and seat.program.crashed), None)
 
 
 def _failed_a_gate(episode: Episode) -> bool:
@@ -86,7 +82,7 @@ def crash_remedy(episode: Episode) -> str:
     """A remedy that points at the crash behind an episode's ending. Empty when nothing crashed."""
     record = episode.record
     if record.ending == Ending.PLAYER_CRASHED:
-        seat = _crashed_seat(episode)
+        seat = record.crashed_seat
         return player_remedy(episode, seat) if seat else ""
     return program_remedy("game", record.game, episode.game_log())
 
@@ -150,7 +146,7 @@ def ending_text(episode: Episode) -> str:
     record = episode.record
     present = [name for name in (names.RESULTS, names.REPLAY) if name in record.files]
     lacking = {(): "results or a replay", (names.RESULTS,): "a replay"}.get(tuple(present), "results")
-    crashed = _crashed_seat(episode)
+    crashed = record.crashed_seat
     if record.ending in (Ending.NOT_STARTED, Ending.GAME_EXITED):
         when = "before /healthz answered" if record.healthy_at is None else f"without writing {lacking}"
         return f"the game {exit_text(record.game)}" + ("" if record.game.start_error else f" {when}")
@@ -175,7 +171,7 @@ def ending_text(episode: Episode) -> str:
 def ending_exhibits(episode: Episode) -> list[Exhibit]:
     record = episode.record
     if record.ending == Ending.PLAYER_CRASHED:
-        seat = _crashed_seat(episode) or next(iter(never_joined(episode)), None)
+        seat = record.crashed_seat or next(iter(never_joined(episode)), None)
         return [seat_log(episode, seat.slot)] if seat else []
     if record.ending == Ending.DECLARED_FAILURE:
         slot = declared_slot(episode)

@@ -11,8 +11,7 @@ from typing import Any
 
 from coworld_author.analysis.actions import Action, fields, general
 from coworld_author.analysis.differences import NOT_JSON, KeyPath, parse
-from coworld_author.analysis.episode_diff import MOST_GREETINGS
-from coworld_author.analysis.topics import is_greeting
+from coworld_author.analysis.topics import is_handshake
 from coworld_author.evidence.episode import Episode, seat_frames
 from coworld_author.evidence.wrong_moves import MARKUP, Change, Edit
 from coworld_author.manifest.text import dotted, printable
@@ -83,7 +82,7 @@ def shapes_of(episode: Episode, profile: GameProfile) -> list[Shape]:
         name = each[-1] if is_typed else each[0]
         shape = shapes.setdefault(name, Shape(name))
         shape.turns[slot] += 1
-        is_first = number == 0 or (number < MOST_GREETINGS and is_greeting(action.data, profile))
+        is_first = number == 0 or is_handshake(number, action.data, profile)
         shape.is_opening &= is_first and sent_by[slot] > number + 1
         if shape.turns[slot] <= _SAMPLES:
             shape.samples.append((slot, action))

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from itertools import combinations
 
-from coworld_author.analysis.episode_diff import Divergence, EpisodeDiff, Trace, carried_ids
+from coworld_author.analysis.episode_diff import Divergence, EpisodeDiff, Trace, carried_ids, diff_of
 from coworld_author.analysis.seeding import SeededPair, finished_named
 from coworld_author.evidence.episode import Episode, seat_frames
 from coworld_author.profile import GameProfile
@@ -18,11 +17,7 @@ def lockstep_pair(episodes: Sequence[Episode], profile: GameProfile) -> SeededPa
     """One seed twice with the clock taken away, so that each action lands on the tick that it answers."""
     if not (played := finished_named(episodes, LOCKSTEP_PAIR)):
         return None
-    return SeededPair(EpisodeDiff(played[0], played[1], profile, carried_ids(episodes)), None, in_lockstep=True)
-
-
-def every_pair(episodes: Sequence[Episode], profile: GameProfile) -> list[EpisodeDiff]:
-    return [EpisodeDiff(one, other, profile) for one, other in combinations(episodes, 2)]
+    return SeededPair(diff_of(played[0], played[1], profile, carried_ids(episodes)), None, in_lockstep=True)
 
 
 def same_actions_came_first(diff: EpisodeDiff) -> bool:

@@ -4,20 +4,18 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import dropwhile, islice, takewhile, zip_longest
 
 from coworld_author.analysis.differences import Difference, comparable_start, difference
 from coworld_author.analysis.noise import FIRST_FRAME, IDS, LOBBY_COUNTERS, Mask, NoisyKeys, without_id
-from coworld_author.analysis.topics import is_greeting, is_small_talk, topic_of
+from coworld_author.analysis.topics import is_handshake, is_small_talk, topic_of
 from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode, Frame, Sender
 from coworld_author.evidence.episode_record import EpisodeRecord, IdPlace
 from coworld_author.evidence.terms import Kind, Role
 from coworld_author.evidence.unpacking import unpacked_chunks
 from coworld_author.profile import GameProfile
-
-MOST_GREETINGS = 2
 
 _LARGEST_FILE = 4 * 2**20
 _OPENING_FRAMES = 50
@@ -43,7 +41,7 @@ class Said:
 def action_times(episode: Episode, slot: int, profile: GameProfile) -> list[float]:
     """When each of a seat's messages passed, leaving out the handshake that it began with."""
     sent = enumerate(frame for frame in episode.frames(names.seat_frames(slot)) if frame.sender == "seat")
-    actions = dropwhile(lambda at: at[0] < MOST_GREETINGS and is_greeting(at[1].data, profile), sent)
+    actions = dropwhile(lambda numbered: is_handshake(numbered[0], numbered[1].data, profile), sent)
     return [frame.at for _, frame in actions]
 
 
@@ -131,8 +129,7 @@ class Trace:
     @cached_property
     def opening_ends(self) -> float:
         """The first action with everybody seated."""
-        traffic = [seat.traffic for seat in self.episode.record.seats if seat.traffic]
-        seated = max((entry.connected_at or 0 for entry in traffic), default=0)
+        seated = self.episode.record.all_joined_at
         return next((at for at, _ in self.actions if at >= seated), math.inf)
 
     def opening(self, slot: int, until: float) -> list[Said]:
@@ -141,8 +138,9 @@ class Trace:
 
 
 class EpisodeDiff:
-    def __init__(self, one: Episode, other: Episode, profile: GameProfile, ids: Sequence[IdPlace] = ()) -> None:
-        ids = ids or [place for each in (one, other) if each.record.scripted for place in each.record.scripted.ids]
+    """Get one from `diff_of`. It keeps what it has found, and none of the frames."""
+
+    def __init__(self, one: Episode, other: Episode, profile: GameProfile, ids: Sequence[IdPlace]) -> None:
         carried = frozenset(str(each.place[-1]) for each in ids if each.form == "json" and each.place)
         self.profile, self.traces = profile, (Trace(one, profile, ids), Trace(other, profile, ids))
         self.slots = [slot for slot in self.traces[0].slots if slot in self.traces[1].slots]
@@ -153,9 +151,9 @@ class EpisodeDiff:
     def has_frames(self) -> bool:
         return any(all(next(trace.shown(slot), None) for trace in self.traces) for slot in self.slots)
 
-    @property
+    @cached_property
     def has_openings(self) -> bool:
-        return any(next(by_topic(*both), None) for both in self.openings.values())
+        return next(self.opening_pairs(), None) is not None
 
     @property
     def has_files(self) -> bool:
@@ -166,18 +164,22 @@ class EpisodeDiff:
         """The noise met in the comparisons made so far."""
         return sorted(self.noise.met | self.traces[0].mask.met | self.traces[1].mask.met)
 
-    @cached_property
-    def openings(self) -> dict[int, tuple[list[Said], list[Said]]]:
+    def openings(self, slot: int) -> tuple[list[Said], list[Said]]:
+        """What each episode showed a seat before anybody's action could matter."""
         # Even a greeting can matter, if it is not the same twice.
         ends = self.actions.times if self.actions else (math.inf, math.inf)
         one, other = self.traces
-        return {slot: (one.opening(slot, ends[0]), other.opening(slot, ends[1])) for slot in self.slots}
+        return one.opening(slot, ends[0]), other.opening(slot, ends[1])
+
+    def opening_pairs(self) -> Iterator[tuple[Said, Said]]:
+        return (pair for slot in self.slots for pair in by_topic(*self.openings(slot)))
 
     @cached_property
     def opening(self) -> Divergence | None:
-        """The plainest difference in what seats were shown before anybody's action could matter."""
+        """The plainest difference in the openings."""
         found = []
-        for slot, (one, other) in self.openings.items():
+        for slot in self.slots:
+            one, other = self.openings(slot)
             for mine, theirs in by_topic(one, other):
                 if differs := self._compare(mine.data, theirs.data, in_lobby=True):
                     if mine.number > 1 and len(one) != len(other) and not differs.same_length:
@@ -191,15 +193,14 @@ class EpisodeDiff:
     def opening_doubts(self) -> set[str]:
         """The keys of the opening whose numbers differ, and could be a clock or the game."""
         noise = replace(self.noise, met=set(), doubtful=set())
-        for both in self.openings.values():
-            for mine, theirs in by_topic(*both):
-                difference(mine.data, theirs.data, noise, in_lobby=True)
+        for mine, theirs in self.opening_pairs():
+            difference(mine.data, theirs.data, noise, in_lobby=True)
         return noise.doubtful
 
     @cached_property
     def _counters_drift(self) -> bool:
         """A counter that ran during the lobby, or counts heartbeats, stays apart for the rest of the episode."""
-        _ = self.opening
+        _ = self.opening  # Comparing the openings notes the noise in them.
         return any(kind.startswith((LOBBY_COUNTERS, _SMALL_TALK)) for kind in self.set_aside)
 
     def _first(self, messages: Callable[[Trace, int], Iterator[Said]], label: str, drift: bool) -> Divergence | None:
@@ -259,3 +260,12 @@ class EpisodeDiff:
         pairs = (pair for slot in self.slots for pair in by_topic(*(trace.shown(slot) for trace in self.traces)))
         found = (self._compare(mine.data, theirs.data, in_lobby=self._counters_drift) for mine, theirs in pairs)
         return any(differs and differs.is_broad for differs in found)
+
+
+def diff_of(one: Episode, other: Episode, profile: GameProfile, ids: Sequence[IdPlace] = ()) -> EpisodeDiff:
+    """The same object for all who ask, so that each comparison is made once. `ids` default to the episodes' own."""
+    ids = ids or [place for each in (one, other) if each.record.scripted for place in each.record.scripted.ids]
+    return _kept_diff(one, other, profile, tuple(ids))
+
+
+_kept_diff = lru_cache(maxsize=32)(EpisodeDiff)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from coworld_author.analysis.causes import declaration_fault, declared_slot, ending_text, never_joined
-from coworld_author.analysis.logs import find_crashes
+from coworld_author.analysis.logs import telling_crash
 from coworld_author.analysis.pestering import turn_deadline
 from coworld_author.analysis.topics import is_small_talk
 from coworld_author.evidence.episode import GLOBAL_FRAMES, Episode, seat_frames
@@ -90,10 +90,8 @@ def bad_ending(episode: Episode) -> Harm | None:
         return None if is_just else Harm(Symptom.BLAME, ending_text(episode))
     if record.ending != Ending.GAME_EXITED:
         return Harm(Symptom.HANG, ending_text(episode))
-    # A dying server may log traces of its libraries after its own.
-    last_first = reversed(find_crashes(episode.game_log()))
-    crashes = sorted(last_first, key=lambda crash: not crash.place)
-    place = next((crash.place or re.sub(r"\d+", "", crash.summary) for crash in crashes), str(record.game.exit_code))
+    crash = telling_crash(episode.game_log())
+    place = (crash.place or re.sub(r"\d+", "", crash.summary)) if crash else str(record.game.exit_code)
     return Harm(Symptom.CRASH, ending_text(episode), place)
 
 
@@ -104,7 +102,7 @@ def longest_pause(episode: Episode, profile: GameProfile) -> float:
     seated = [seat for seat in record.seats if seat.traffic and seat.traffic.received]
     sound = [seat for seat in seated if seat.role == Role.BASELINE] or seated
     sockets = [(seat_frames(seat.slot), seat.traffic) for seat in sound] or [(GLOBAL_FRAMES, record.spectator)]
-    began = max([record.seated_at or 0, *(seat.traffic.connected_at or 0 for seat in record.seats if seat.traffic)])
+    began = record.play_began_at
     frames = (frame for name, _ in sockets for frame in episode.frames(name) if frame.sender == "game")
     times = sorted(frame.at for frame in frames if frame.at >= began and not is_small_talk(frame.data, profile))
     if any(traffic is None or traffic.capped for _, traffic in sockets):

@@ -97,6 +97,13 @@ def find_crashes(log: str, limit: int = 200) -> list[Crash]:
     return crashes
 
 
+def telling_crash(log: str) -> Crash | None:
+    """The last one in the program's own code, or else the last. A dying server's libraries may log traces after it."""
+    crashes = find_crashes(log)
+    own = [crash for crash in crashes if crash.place]
+    return next(reversed(own or crashes), None)
+
+
 def _place(runtime: str, trace: list[str]) -> str | None:
     innermost_first = reversed(trace) if runtime in ("Python", "Nim") else trace
     for line in innermost_first:

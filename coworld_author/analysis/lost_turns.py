@@ -9,9 +9,9 @@ from itertools import islice
 from typing import Any
 
 from coworld_author.analysis.differences import NOT_JSON, parse
-from coworld_author.analysis.episode_diff import MOST_GREETINGS, EpisodeDiff
+from coworld_author.analysis.episode_diff import diff_of
 from coworld_author.analysis.logs import count_trouble
-from coworld_author.analysis.topics import topic_of
+from coworld_author.analysis.topics import MOST_GREETINGS, topic_of
 from coworld_author.evidence.episode import Episode, Frame, seat_frames
 from coworld_author.evidence.terms import Ending, Role
 from coworld_author.profile import GameProfile
@@ -144,5 +144,5 @@ def played_as_if_idle(episode: Episode, slot: int, idle: Episode, profile: GameP
         return False
     if episode.scores is None or episode.scores != idle.scores:
         return False
-    diff = EpisodeDiff(episode, idle, profile)
+    diff = diff_of(episode, idle, profile)
     return diff.has_files and diff.play is None

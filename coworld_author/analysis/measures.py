@@ -41,10 +41,9 @@ def _of_payloads(diff: EpisodeDiff, label: str, one: bytes, other: bytes) -> Amo
 
 def _in_openings(diff: EpisodeDiff) -> Amounts:
     found = Amounts()
-    for both in diff.openings.values():
-        for mine, theirs in by_topic(*both):
-            # The largest, not the sum: a value that every seat is shown is one value.
-            found |= _of_payloads(diff, mine.topic, mine.data, theirs.data)
+    for mine, theirs in diff.opening_pairs():
+        # The largest, not the sum: a value that every seat is shown is one value.
+        found |= _of_payloads(diff, mine.topic, mine.data, theirs.data)
     return found
 
 
@@ -53,7 +52,7 @@ def _in_what_stands_still(diff: EpisodeDiff) -> Amounts:
     found = Amounts()
     for slot in diff.slots[:_SEATS_READ]:
         streams = [list(islice(trace.shown(slot), _FRAMES_READ)) for trace in diff.traces]
-        for topic in {said.topic for said in diff.openings[slot][0]}:
+        for topic in {said.topic for said in diff.openings(slot)[0]}:
             one, other = ([said for said in stream if said.topic == topic] for stream in streams)
             if min(len(one), len(other)) >= _FRAMES_TO_SEE_MOTION:
                 found |= _still_differences(diff, one, other)

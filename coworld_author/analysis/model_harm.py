@@ -89,11 +89,6 @@ def _sent_half_a_character(episode: Episode) -> bool:
     return any(len(frame.data) - frame.size <= 2 * frame.data.count(_REPLACED) for frame in mended)
 
 
-def program_of(episode: Episode, caller: int | None) -> str | None:
-    """The player's id; None for the game."""
-    return None if caller is None else episode.record.seats[caller].player
-
-
 def _replies(episode: Episode) -> list[ModelCall]:
     was_called = episode.record.model_calls and not episode.damage
     return [call for call in calls_of(episode) if call.was_answered] if was_called else []
@@ -124,11 +119,11 @@ def suspected_choking(episodes: Iterable[Episode]) -> Choking | None:
         return None
     replies = {each: _replies(each) for each in harms}
     sound = [each for each, harm in harms.items() if not harm and each.record.ending == Ending.FINISHED]
-    coped = {program_of(each, call.caller) for each in sound for call in replies[each]}
+    coped = {each.record.player_at(call.caller) for each in sound for call in replies[each]}
     needs_no_reply = {harm.cause for each, harm in harms.items() if harm and not replies[each]}
     order = (Kind.MODEL_OFFERED, Kind.LEAGUE, Kind.ORDINARY)
     for episode in sorted(replies, key=lambda each: ([kind not in each.record.kinds for kind in order], each.name)):
-        calls = [call for call in replies[episode] if program_of(episode, call.caller) not in coped]
+        calls = [call for call in replies[episode] if episode.record.player_at(call.caller) not in coped]
         if episode.record.game.crashed:
             calls = [call for call in calls if call.caller is None] or calls
         elif seat := dead_seat(episode):

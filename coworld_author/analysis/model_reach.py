@@ -90,10 +90,6 @@ def _is_set(value: str) -> bool:
     return bool(value.strip()) and not is_switched_off(value)
 
 
-def program_of(episode: Episode, slot: int | None) -> Program:
-    return None if slot is None else episode.record.seats[slot].player
-
-
 class ModelUses:
     def __init__(
         self, manifest: Manifest, episodes: Sequence[Episode], profile: GameProfile, *, all_offered: bool = False
@@ -111,7 +107,7 @@ class ModelUses:
         return iter(self.by_program.values())
 
     def _of(self, episode: Episode, slot: int | None) -> ProgramUse:
-        program = program_of(episode, slot)
+        program = episode.record.player_at(slot)
         return self.by_program.setdefault(program, ProgramUse(program))
 
     def _note(self, episode: Episode) -> None:

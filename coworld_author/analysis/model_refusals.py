@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from coworld_author.analysis.model_reach import Program, program_of
+from coworld_author.analysis.model_reach import Program
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.model_calls import ModelCall, Rule, calls_of
 
@@ -46,7 +46,7 @@ def refusals_of(episodes: Iterable[Episode]) -> list[Refusals]:
         calls = calls_of(episode)
         refused = [(index, call, call.broke) for index, call in enumerate(calls) if call.broke in ALWAYS_REFUSED]
         for index, call, rule in refused[:_MOST_REFUSALS]:
-            program = program_of(episode, call.caller)
+            program = episode.record.player_at(call.caller)
             refusals = found.setdefault((program, rule), Refusals(program, rule))
             earlier, later = (
                 [other for other in part if other.caller == call.caller] for part in (calls[:index], calls[index + 1 :])

@@ -53,7 +53,7 @@ class Timeline:
         """How many calls asked again after a reply that no real model wrote."""
         self.calls = list(self._thinned(call for call in self.attempts if id(call) not in repeats))
         """Those that would be made hosted."""
-        self.patience = self._patience()
+        self.hangs_up_after = self._hangs_up_after()
         """For each caller that hangs up before a reply comes, after how long."""
         self.waves = self._waves()
         self._ends = [-math.inf, *(wave.end for wave in self.waves)]
@@ -114,7 +114,7 @@ class Timeline:
                 yield call
             last[call.caller, call.seat] = call, free_at
 
-    def _patience(self) -> dict[int | None, float]:
+    def _hangs_up_after(self) -> dict[int | None, float]:
         last_moment = (self.episode.record.ended_at or math.inf) - _START_UP_SECONDS
         given_up, answered = defaultdict(list), set()
         for call in self.attempts:
@@ -126,7 +126,7 @@ class Timeline:
 
     def wait_for(self, caller: int | None) -> float:
         deadline = math.inf if caller is None else self._deadline
-        return min(self.latency, deadline, self.patience.get(caller, math.inf))
+        return min(self.latency, deadline, self.hangs_up_after.get(caller, math.inf))
 
     def _asked_at(self, call: ModelCall, free_since: float) -> float:
         """Seats that are asked together call together, however late a busy machine lets one of them start."""
@@ -158,7 +158,7 @@ class Timeline:
     def _delays(self) -> Iterator[float]:
         """What each wave adds. A game that rests longer after a quick reply keeps a beat, with time to spare."""
         rests = [following.start - wave.end for wave, following in pairwise(self.waves)]
-        held = 0.9 * min([self.pace.held_seconds, *self.patience.values()])
+        held = 0.9 * min([self.pace.held_seconds, *self.hangs_up_after.values()])
         after_slow = (rest for wave, rest in zip(self.waves, rests, strict=False) if wave.end - wave.start >= held)
         usual, behind = max(after_slow, default=math.inf), 0.0
         for wave, rest in zip(self.waves, [*rests, 0.0], strict=False):

@@ -21,10 +21,11 @@ from coworld_author.evidence.model_faults import (
     site_of,
 )
 from coworld_author.evidence.terms import Kind
+from coworld_author.evidence.wrong_moves import MARKUP_ID
 from coworld_author.manifest.model import Manifest
 from coworld_author.profile import GameProfile
 
-_MARKS = (b"cwa-markup", LONG_TEXT_MARK.encode(), WIDE_CHARACTER.encode(), rb"\ud83e\udd89")
+_MARKS = (MARKUP_ID.encode(), LONG_TEXT_MARK.encode(), WIDE_CHARACTER.encode(), rb"\ud83e\udd89")
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,16 +44,11 @@ def refused_calls(episode: Episode) -> list[OutsideCall]:
     return calls
 
 
-def caller(episode: Episode, call: OutsideCall) -> str | None:
-    """The player's id; None for the game."""
-    return None if call.slot is None else episode.record.seats[call.slot].player
-
-
 def fatal_calls(episodes: Iterable[Episode]) -> dict[Episode, list[OutsideCall]]:
     """The episodes that failed after a refused call which no finished episode shows to be harmless."""
     calls = {episode: refused_calls(episode) for episode in episodes}
     harmless = {
-        (caller(episode, call), call.host)
+        (episode.record.player_at(call.slot), call.host)
         for episode, refused in calls.items()
         for call in refused
         if episode.record.ending == Ending.FINISHED and not _caller_crashed(episode, call)
@@ -61,7 +56,7 @@ def fatal_calls(episodes: Iterable[Episode]) -> dict[Episode, list[OutsideCall]]
     fatal: dict[Episode, list[OutsideCall]] = {}
     for episode, refused in calls.items():
         for call in refused if episode.record.ending in _FAILED else ():
-            if _may_explain(episode, call) and (caller(episode, call), call.host) not in harmless:
+            if _may_explain(episode, call) and (episode.record.player_at(call.slot), call.host) not in harmless:
                 fatal.setdefault(episode, []).append(call)
     return fatal
 

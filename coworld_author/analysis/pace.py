@@ -37,12 +37,7 @@ class Wait:
 
 def playing_time(episode: Episode) -> float:
     record = episode.record
-    return max(0.0, (record.ended_at or 0) - _start_of_play(episode))
-
-
-def _start_of_play(episode: Episode) -> float:
-    arrivals = [seat.traffic.connected_at or 0 for seat in episode.record.seats if seat.traffic]
-    return max([episode.record.seated_at or 0, *arrivals])
+    return max(0.0, (record.ended_at or 0) - record.play_began_at)
 
 
 def frame_count(episode: Episode) -> int:
@@ -69,7 +64,7 @@ def explained_growth(manifest: Manifest, profile: GameProfile, short: Episode, l
 
 def _pauses(episode: Episode) -> list[float]:
     """Between the frames of seat 0, from the start of play to its end."""
-    start, traffic = _start_of_play(episode), episode.record.seats[0].traffic
+    start, traffic = episode.record.play_began_at, episode.record.seats[0].traffic
     times = [frame.at for frame in episode.frames(seat_frames(0)) if frame.sender == "game" and frame.at > start]
     if episode.record.ending == Ending.FINISHED and traffic and not traffic.capped:
         times.append(max([episode.record.ended_at or 0, *times]))
@@ -122,7 +117,7 @@ class Pace:
         record = self._silent.record
         if len(self._waited) > 1:
             return None
-        ended_at = _start_of_play(self._silent) + sum(self._pauses[: self._pauses.index(self._waited[0]) + 1])
+        ended_at = record.play_began_at + sum(self._pauses[: self._pauses.index(self._waited[0]) + 1])
         since_healthy = ended_at - (record.healthy_at or 0)
         named = self._named(since_healthy)
         if not named and record.join_window and self._join_seconds and since_healthy > 0.9 * record.join_window:

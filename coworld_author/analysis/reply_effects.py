@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import takewhile, zip_longest
 
 from coworld_author.analysis.differences import difference
-from coworld_author.analysis.episode_diff import EpisodeDiff, Said, Trace
+from coworld_author.analysis.episode_diff import EpisodeDiff, Said, Trace, diff_of
 from coworld_author.analysis.reply_traces import Caller, caller_of, followed_key, planted_in
 from coworld_author.evidence.episode import GLOBAL_FRAMES, Episode
 from coworld_author.evidence.model_calls import calls_of
@@ -80,11 +80,11 @@ class ReplyTrials:
             return Effect(Verdict.MATTERS, f"words of a reply turned up in {place}")
         if key := followed_key(caller, usual, other):
             return Effect(Verdict.MATTERS, f"its actions took `{key}` from the replies")
-        if not (changes := list(_changes(caller, _diff(usual, other, profile)))):
+        if not (changes := list(_changes(caller, diff_of(usual, other, profile)))):
             return Effect(Verdict.NO_CHANGE, others=(other,))
         if not self._controls:
             return Effect(Verdict.NEEDS_CONTROL, others=(other,))
-        control = _diff(usual, self._controls[0], profile)
+        control = diff_of(usual, self._controls[0], profile)
         noisy = {change.place for change in _changes(caller, control)}
         changes = [change for change in changes if change.place not in noisy]
         # Where chance moves much, a part that it left alone once, such as a score, may move the next time.
@@ -107,11 +107,6 @@ def _was_played_again(episode: Episode, others: Sequence[Episode]) -> bool:
     given, rest = episode.record.other_replies, (each.record.other_replies for each in others if each is not episode)
     own = [each.variant for each in rest if each and len(each.callers or ()) == 1]
     return bool(given and len(given.callers or ()) != 1 and given.variant in own)
-
-
-@lru_cache(maxsize=4)
-def _diff(one: Episode, other: Episode, profile: GameProfile) -> EpisodeDiff:
-    return EpisodeDiff(one, other, profile)
 
 
 def _changes(caller: Caller, diff: EpisodeDiff) -> Iterator[_Change]:

@@ -17,6 +17,7 @@ from coworld_author.analysis.topics import is_small_talk, topic_of
 from coworld_author.evidence.episode import Episode, Frame, seat_frames
 from coworld_author.evidence.episode_record import IdPlace, SeatRecord
 from coworld_author.evidence.terms import Ending
+from coworld_author.manifest.base import set_at, value_at
 from coworld_author.profile import GameProfile
 
 _MOST_LINES = 20_000
@@ -273,19 +274,14 @@ def with_tokens(data: bytes, tokens: list[str]) -> bytes:
 
 
 def _carry_value(data: bytes, echo: Echo, heard: Heard) -> bytes:
-    message, new = parse(data), heard.value
+    message = parse(data)
     try:
-        for key in echo.source:
-            new = new[key]
-        holder = message
-        for key in echo.target[:-1]:
-            holder = holder[key]
-        old = holder[echo.target[-1]]
+        old, new = value_at(message, echo.target), value_at(heard.value, echo.source)
     except (LookupError, TypeError):
         return data
-    if str(old) == str(new) or isinstance(new, dict | list):
+    if not echo.target or str(old) == str(new) or isinstance(new, dict | list):
         return data
-    holder[echo.target[-1]] = str(new) if isinstance(old, str) else new
+    set_at(message, echo.target, str(new) if isinstance(old, str) else new)
     return written_like(data, message)
 
 

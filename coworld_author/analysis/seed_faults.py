@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from coworld_author.analysis.causes import never_joined
-from coworld_author.analysis.logs import find_crashes
+from coworld_author.analysis.logs import telling_crash
 from coworld_author.evidence.episode import Episode, seat_log
 from coworld_author.evidence.terms import Ending, Kind, Role
 
@@ -51,18 +51,17 @@ def failure_of(episode: Episode) -> Failure | None:
         return Failure(record.ending, record.game.exit_code, _trace(episode.game_log()) if record.game.crashed else "")
     if record.missed_the_window:
         return None
-    for seat in record.seats if record.ending == Ending.PLAYER_CRASHED else ():
-        if seat.program and seat.program.crashed:
-            return Failure(record.ending, seat.program.exit_code, _trace(episode.log(seat_log(seat.slot))))
+    if record.ending == Ending.PLAYER_CRASHED and (seat := record.crashed_seat) and seat.program:
+        return Failure(record.ending, seat.program.exit_code, _trace(episode.log(seat_log(seat.slot))))
     return Failure(record.ending)
 
 
 def _trace(log: str) -> str:
-    """A dying server may log traces of its libraries after its own."""
-    crashes = find_crashes(log)
-    if own := [crash for crash in crashes if crash.place]:
-        return f"{own[-1].place} {own[-1].summary.partition(':')[0]}"
-    return re.sub(r"0x[0-9a-f]+|[0-9]+", "", crashes[-1].summary) if crashes else ""
+    if (crash := telling_crash(log)) is None:
+        return ""
+    if crash.place:
+        return f"{crash.place} {crash.summary.partition(':')[0]}"
+    return re.sub(r"0x[0-9a-f]+|[0-9]+", "", crash.summary)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from itertools import combinations
 from typing import Any
 
 from coworld_author.analysis import measures
-from coworld_author.analysis.episode_diff import EpisodeDiff
+from coworld_author.analysis.episode_diff import EpisodeDiff, diff_of
 from coworld_author.analysis.measures import CONVINCING_VALUES, Amounts, Measure
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import Traffic
@@ -122,14 +122,14 @@ class SeededPair:
     def start_alike(self, episodes: Sequence[Episode]) -> bool | None:
         """Whether these episodes start as two of one seed do; None when nothing shows it either way."""
         profile = self.same.profile
-        diffs = [EpisodeDiff(one, other, profile) for one, other in combinations(episodes, 2)]
+        diffs = every_pair(episodes, profile)
         if self.effects:
             answers = [effect.is_alike_in(diffs, ticks=self.ticks) for effect in self.effects]
             if False in answers:
                 return False
             return True if True in answers else None
         if self.replays_agree_longer and not self.ticks:
-            against_a_seed = EpisodeDiff(episodes[0], self.first, profile)
+            against_a_seed = diff_of(episodes[0], self.first, profile)
             return all(_agree_longer(diff, against_a_seed) for diff in diffs)
         return None
 
@@ -146,10 +146,14 @@ def _agree_longer(alike: EpisodeDiff, unlike: EpisodeDiff) -> bool:
     return alike.replay is None or alike.replay.difference.offset > unlike.replay.difference.offset + _CONVINCING_BYTES
 
 
+def every_pair(episodes: Sequence[Episode], profile: GameProfile) -> list[EpisodeDiff]:
+    return [diff_of(one, other, profile) for one, other in combinations(episodes, 2)]
+
+
 def pair_of(episodes: Sequence[Episode], profile: GameProfile) -> SeededPair:
     """Takes two episodes of one seed, and then one of another."""
     first, second, yardstick = episodes
-    return SeededPair(EpisodeDiff(first, second, profile), EpisodeDiff(first, yardstick, profile))
+    return SeededPair(diff_of(first, second, profile), diff_of(first, yardstick, profile))
 
 
 def gets_a_seed_hosted(config: Mapping[str, Any]) -> bool:

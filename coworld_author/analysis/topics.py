@@ -6,6 +6,9 @@ from typing import Any
 from coworld_author.analysis.differences import NOT_JSON, parse
 from coworld_author.profile import GameProfile
 
+MOST_GREETINGS = 2
+"""How many of a seat's first messages may only say that it is there."""
+
 _FIRST_WORD = re.compile(rb"[A-Za-z_]{2,24}(?=[\s:]|$)")
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1f\ufffd]")
 _LONGEST_LABEL = 40
@@ -49,3 +52,8 @@ def is_greeting(data: bytes, profile: GameProfile) -> bool:
     message = parse(data)
     lone_key = list(message) if isinstance(message, dict) and len(message) == 1 else []
     return any(label in profile.greetings for label in _labels(data, message, profile)[:1] or lone_key)
+
+
+def is_handshake(number: int, data: bytes, profile: GameProfile) -> bool:
+    """Whether a seat's message, counted from 0, is one of the greetings that it opens with."""
+    return number < MOST_GREETINGS and is_greeting(data, profile)

@@ -8,13 +8,12 @@ from coworld_author.analysis.seed_faults import has_made_up_config
 from coworld_author.evidence.episode import REPLAY, Episode
 from coworld_author.evidence.terms import Ending, Kind, Role
 from coworld_author.evidence.unpacking import unpacked_chunks
+from coworld_author.evidence.wrong_moves import MARKUP_ID
 
 # An end reason is a word or a few, and holds no time, id or count.
 _REASON = re.compile(r"[A-Za-z][A-Za-z_ -]{0,31}")
 _MOST_REASONS = 8
 _DECLARED, _DRAW = "a declared failure", "a draw"
-# A seat that makes wrong moves writes an element with this id where an action has free text. trail.js looks for it.
-_MARKUP_ID = b"cwa-markup"
 _MOST_SEARCHED_BYTES = 64 * 2**20
 _SEATS = {
     Role.ABSENT: "an absent seat",
@@ -42,7 +41,7 @@ def holds_markup(episode: Episode) -> bool:
     """Whether a seat's markup reached the replay, however the game quotes it."""
     if not has_replay(episode) or all(seat.role != Role.WRONG_MOVES for seat in episode.record.seats):
         return False
-    return replay_holds(episode, [_MARKUP_ID])
+    return replay_holds(episode, [MARKUP_ID.encode()])
 
 
 def replay_holds(episode: Episode, marks: Sequence[bytes]) -> bool:

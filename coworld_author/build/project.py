@@ -5,8 +5,7 @@ import json
 import re
 import threading
 from collections.abc import Callable, Iterable
-from functools import partial, reduce
-from operator import getitem
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from coworld_author.build.errors import BuildError, refusal
 from coworld_author.build.images import ImageMaker, require_engine, resolved_by_compose
 from coworld_author.build.output import publish, staging_area
 from coworld_author.errors import CannotJudgeError, UsageError
-from coworld_author.manifest.base import JsonPath
+from coworld_author.manifest.base import JsonPath, set_at
 from coworld_author.manifest.compose import Service
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.source import MANIFEST_NAME, ManifestSource
@@ -136,7 +135,7 @@ def _built_manifest(template: Any, version: str, changes: dict[JsonPath, str]) -
     """The author's own document, not a dump of the model, so that a diff against the template shows only the build."""
     document = copy.deepcopy(template)
     for path, value in changes.items():
-        reduce(getitem, path[:-1], document)[path[-1]] = value
+        set_at(document, path, value)
     document["game"] = {"name": None, "version": None} | document["game"] | {"version": version}
     # ASCII, because the official tool reads the file in the locale's encoding.
     text = json.dumps(document, indent=2)

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ValidationError
 
 from coworld_author.errors import DamagedEvidenceError
 from coworld_author.evidence.episode_record import EpisodeRecord
@@ -27,6 +29,8 @@ GLOBAL_FRAMES = "frames/global.jsonl"
 MAX_RESULTS_BYTES = 64 * 2**20
 ARTIFACT_LIMIT = 200 * 2**20
 _MAX_LOG_BYTES = 4 * 2**20
+
+_Record = TypeVar("_Record", bound=BaseModel)
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +118,7 @@ class Episode:
 
     def path(self, name: str) -> Path:
         if problem := self.damage.get(name):
-            raise DamagedEvidenceError(f"episodes/{self._folder.name}/{name}", problem)
+            raise self.damaged(name, problem)
         return self._folder / name
 
     @property
@@ -162,6 +166,18 @@ class Episode:
             return JsonFile(error=f"is not UTF-8 (byte {error.start})")
         except (ValueError, RecursionError) as error:
             return JsonFile(error=f"is not JSON: {error}")
+
+    def read(self, name: str, model: type[_Record]) -> _Record | None:
+        """A record that the harness saved beside the episode's own. None if it saved none."""
+        if (size := self.size(name)) is None:
+            return None
+        try:
+            return model.model_validate_json(self.head(name, size))
+        except ValidationError:
+            raise self.damaged(name, "cannot be read") from None
+
+    def damaged(self, name: str, problem: str) -> DamagedEvidenceError:
+        return DamagedEvidenceError(f"episodes/{self._folder.name}/{name}", problem)
 
     @cached_property
     def results(self) -> JsonFile | None:

@@ -158,6 +158,8 @@ class SlowPlay(Observation):
 class IdPlace(Observation):
     """Where the game's frames of one topic hold a value that is new in each episode, and that seats send back."""
 
+    model_config = ConfigDict(frozen=True)
+
     topic: str
     form: Literal["json", "word", "bytes"]
     place: tuple[str | int, ...]
@@ -247,6 +249,25 @@ class EpisodeRecord(Observation):
     other_replies: OtherReplies | None = None
     viewer_left_at: float | None = None
     """When a viewer hung up on /global, as the platform's does after its first frame."""
+
+    @property
+    def all_joined_at(self) -> float:
+        """When the last seat connected; 0 if none did."""
+        return max((seat.traffic.connected_at or 0 for seat in self.seats if seat.traffic), default=0)
+
+    @property
+    def play_began_at(self) -> float:
+        """When every seat had been filled, and had connected if it ever did."""
+        return max(self.seated_at or 0, self.all_joined_at)
+
+    @property
+    def crashed_seat(self) -> SeatRecord | None:
+        """The first seat whose player crashed."""
+        return next((seat for seat in self.seats if seat.program and seat.program.crashed), None)
+
+    def player_at(self, slot: int | None) -> str | None:
+        """The id of the player in a slot. None stands for the game, in both."""
+        return None if slot is None else self.seats[slot].player
 
     def crashed_after_play(self, seat: SeatRecord) -> bool:
         """Whether a player crashed only once the game had hung up, as one does that sends a move too late."""

@@ -167,7 +167,7 @@ class Evidence:
         """About the first damaged file, if there is one."""
         for episode in self.attempts:
             for name, problem in episode.damage.items():
-                return DamagedEvidenceError(f"{EPISODES}/{episode.name}/{name}", problem)
+                return episode.damaged(name, problem)
         return None
 
     def seal(self) -> None:

@@ -1,8 +1,7 @@
 """`held-moves.json`: the rounds in which one seat's move was kept from the game while the others' went through."""
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from coworld_author.errors import DamagedEvidenceError
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import Observation
 
@@ -27,8 +26,5 @@ class HeldMoves(Observation):
 
 
 def holds_of(episode: Episode) -> list[Hold]:
-    saved = episode.json(HELD_MOVES)
-    try:
-        return HeldMoves.model_validate(saved.value).holds if saved else []
-    except ValidationError as error:
-        raise DamagedEvidenceError(f"episodes/{episode.name}/{HELD_MOVES}", "is not as the run wrote it") from error
+    saved = episode.read(HELD_MOVES, HeldMoves)
+    return saved.holds if saved else []

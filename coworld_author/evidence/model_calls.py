@@ -5,7 +5,6 @@ from functools import lru_cache
 
 from pydantic import Field, FiniteFloat, ValidationError
 
-from coworld_author.errors import DamagedEvidenceError
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import Observation
 
@@ -102,8 +101,8 @@ def _read(episode: Episode, size: int) -> tuple[ModelCall, ...]:
     try:
         calls = [ModelCall.model_validate_json(line) for line in episode.head(MODEL_CALLS, size).splitlines()]
     except ValidationError:
-        raise DamagedEvidenceError(f"episodes/{episode.name}/{MODEL_CALLS}", "cannot be read") from None
+        raise episode.damaged(MODEL_CALLS, "cannot be read") from None
     slots = {None, *range(len(episode.record.seats))}
     if not all({call.caller, call.seat, *call.seat_tokens} <= slots for call in calls):
-        raise DamagedEvidenceError(f"episodes/{episode.name}/{MODEL_CALLS}", "names a seat that the episode lacks")
+        raise episode.damaged(MODEL_CALLS, "names a seat that the episode lacks")
     return tuple(sorted(calls, key=lambda call: call.at))

@@ -6,11 +6,9 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from coworld_author.errors import DamagedEvidenceError
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import Observation
 from coworld_author.evidence.model_calls import Route
-from coworld_author.evidence.wrong_moves import read_record
 
 FAULTS_RECORD = "model-faults.json"
 
@@ -77,7 +75,7 @@ class CallSite(NamedTuple):
 
 
 def site_of(episode: Episode, caller: int | None, seat: int | None, path: str) -> CallSite:
-    return CallSite(None if caller is None else episode.record.seats[caller].player, seat is not None, path)
+    return CallSite(episode.record.player_at(caller), seat is not None, path)
 
 
 class Served(Observation):
@@ -109,7 +107,7 @@ class FaultsRecord(Observation):
 
 @lru_cache(maxsize=256)
 def faults_record(episode: Episode) -> FaultsRecord | None:
-    record, slots = read_record(episode, FAULTS_RECORD, FaultsRecord), {None, *range(len(episode.record.seats))}
+    record, slots = episode.read(FAULTS_RECORD, FaultsRecord), {None, *range(len(episode.record.seats))}
     if record and not all({each.caller, each.seat} <= slots for each in record.served):
-        raise DamagedEvidenceError(f"episodes/{episode.name}/{FAULTS_RECORD}", "names a seat that the episode lacks")
+        raise episode.damaged(FAULTS_RECORD, "names a seat that the episode lacks")
     return record

@@ -2,14 +2,12 @@
 
 from typing import Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from coworld_author.errors import DamagedEvidenceError
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import Observation
 
 MODEL_PACE = "model-pace.json"
-_LARGEST = 2**20
 
 
 class ModelPace(Observation):
@@ -26,9 +24,4 @@ class ModelPace(Observation):
 
 def model_pace(episode: Episode) -> ModelPace | None:
     """None if play never began."""
-    if episode.size(MODEL_PACE) is None:
-        return None
-    try:
-        return ModelPace.model_validate_json(episode.head(MODEL_PACE, _LARGEST))
-    except ValidationError:
-        raise DamagedEvidenceError(f"episodes/{episode.name}/{MODEL_PACE}", "cannot be read") from None
+    return episode.read(MODEL_PACE, ModelPace)

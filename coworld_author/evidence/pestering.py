@@ -6,7 +6,6 @@ from pydantic import Field
 
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import Observation
-from coworld_author.evidence.wrong_moves import read_record
 
 PESTERING_RECORD = "pestering.json"
 
@@ -61,4 +60,4 @@ class PesteringRecord(Observation):
 
 
 def pestering_record(episode: Episode) -> PesteringRecord | None:
-    return read_record(episode, PESTERING_RECORD, PesteringRecord)
+    return episode.read(PESTERING_RECORD, PesteringRecord)

@@ -1,10 +1,9 @@
 """`wrong_moves.json`: the changes that an episode's seats were to make to their actions, and those that they made."""
 
-from typing import Literal, TypeVar
+from typing import Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from coworld_author.errors import DamagedEvidenceError
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import Observation
 
@@ -12,14 +11,14 @@ MOVES_RECORD = "wrong_moves.json"
 RETURN_RECORD = "reconnect.json"
 DEAF_VIEWER = "deaf-viewer"
 """The name of the probe that says whether a viewer which never reads was let in."""
-MARKUP = '<b id="cwa-markup">x</b>'
+MARKUP_ID = "cwa-markup"
+"""trail.js looks for an element with this id."""
+MARKUP = f'<b id="{MARKUP_ID}">x</b>'
 """Sent as free text. A page that has this element has taken a seat's words for HTML."""
 
 Edit = Literal["set", "remove", "repeat", "rename", "cut", "extend", "reframe"]
 Timing = Literal["twice", "stale", "late", "early", "out-of-turn", "flood"]
-TIMINGS = ("twice", "stale", "late", "early", "out-of-turn", "flood")
-
-_Record = TypeVar("_Record", bound=BaseModel)
+TIMINGS = get_args(Timing)
 
 
 class Change(BaseModel):
@@ -93,17 +92,8 @@ class ReturnRecord(Observation):
 
 
 def moves_record(episode: Episode) -> MovesRecord | None:
-    return read_record(episode, MOVES_RECORD, MovesRecord)
+    return episode.read(MOVES_RECORD, MovesRecord)
 
 
 def return_record(episode: Episode) -> ReturnRecord | None:
-    return read_record(episode, RETURN_RECORD, ReturnRecord)
-
-
-def read_record(episode: Episode, name: str, model: type[_Record]) -> _Record | None:
-    if (size := episode.size(name)) is None:
-        return None
-    try:
-        return model.model_validate_json(episode.head(name, size))
-    except ValidationError:
-        raise DamagedEvidenceError(f"episodes/{episode.name}/{name}", "cannot be read") from None
+    return episode.read(RETURN_RECORD, ReturnRecord)

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from enum import Enum
 
-from coworld_author.analysis.episode_diff import MOST_GREETINGS
-from coworld_author.analysis.model_reach import program_of
 from coworld_author.analysis.secrets.fields import Roster
+from coworld_author.analysis.topics import MOST_GREETINGS
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.model_calls import REAL_SOURCES, calls_of
 from coworld_author.evidence.terms import Kind
@@ -48,7 +47,7 @@ def excuse_for(case: Case, episode: Episode, slot: int | None) -> Callable[[str]
 
 def _excuse_of(case: Case, episode: Episode, slot: int | None) -> Excuse | None:
     """None for a program that has nothing to do with a model."""
-    program = program_of(episode, slot)
+    program = episode.record.player_at(slot)
     if sources := {call.source for call in calls_of(episode) if call.caller == slot and call.status == 200}:
         return Excuse.REAL_REPLIES if sources <= REAL_SOURCES else Excuse.MADE_UP_REPLIES
     if check := check_that_explains(case, program):

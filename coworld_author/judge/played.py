@@ -5,10 +5,11 @@ from functools import wraps
 from typing import Literal, TypeVar, cast
 
 from coworld_author.analysis.causes import never_joined
-from coworld_author.analysis.episode_diff import MOST_GREETINGS, action_times
+from coworld_author.analysis.episode_diff import action_times
 from coworld_author.analysis.model_harm import Choking, choking
 from coworld_author.analysis.network import fatal_calls
 from coworld_author.analysis.seed_faults import SeedFault, has_made_up_config, seed_faults
+from coworld_author.analysis.topics import MOST_GREETINGS
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import SeatRecord
 from coworld_author.evidence.model_faults import FAULTS_RECORD

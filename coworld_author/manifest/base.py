@@ -58,6 +58,17 @@ def broken_rule(message: str, remedy: str) -> PydanticCustomError:
     return PydanticCustomError(RULE, "{message}", {"message": message, "remedy": remedy})
 
 
+def value_at(document: Any, path: JsonPath) -> Any:
+    """Raises `LookupError` or `TypeError` if the document has no such place."""
+    for key in path:
+        document = document[key]
+    return document
+
+
+def set_at(document: Any, path: JsonPath, value: Any) -> None:
+    value_at(document, path[:-1])[path[-1]] = value
+
+
 def is_digest(reference: str) -> bool:
     """Whether upload has replaced this path with the hash of its content."""
     return reference.startswith("sha256:")

@@ -10,9 +10,8 @@ from coworld_author.analysis.compat.messages import action_kind
 from coworld_author.analysis.compat.players import read_players
 from coworld_author.analysis.compat.rules import read_rules
 from coworld_author.analysis.compat.trials import ALL, ALL_AGAIN, Trial, trials_of
-from coworld_author.analysis.episode_diff import MOST_GREETINGS
 from coworld_author.analysis.script import Script
-from coworld_author.analysis.topics import is_greeting
+from coworld_author.analysis.topics import is_handshake
 from coworld_author.evidence.episode import Episode, Sender
 from coworld_author.evidence.previous import Part, PreviousRecord, Table
 from coworld_author.evidence.terms import Kind, Role
@@ -95,7 +94,7 @@ class Withhold:
                 live.break_seat(slot, Role.MISSING).filters.append(partial(self._filter, live, slot))
 
     async def _filter(self, live: LiveEpisode, slot: int, sender: Sender, message: Message) -> Sequence[Message]:
-        if sender == "game" or (live.seats[slot].sent <= MOST_GREETINGS and is_greeting(message.head, live.profile)):
+        if sender == "game" or is_handshake(live.seats[slot].sent - 1, message.head, live.profile):
             return [message]
         return [] if self.trial.kind in (None, action_kind(message.head, live.profile)) else [message]
 

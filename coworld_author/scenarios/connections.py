@@ -15,9 +15,8 @@ from pydantic import BaseModel
 
 from coworld_author.analysis.actions import Action, changed
 from coworld_author.analysis.differences import NOT_JSON
-from coworld_author.analysis.episode_diff import MOST_GREETINGS
 from coworld_author.analysis.script import with_tokens
-from coworld_author.analysis.topics import is_greeting, is_small_talk
+from coworld_author.analysis.topics import MOST_GREETINGS, is_greeting, is_small_talk
 from coworld_author.evidence.episode import Sender
 from coworld_author.evidence.episode_record import Probe
 from coworld_author.evidence.output import write_record

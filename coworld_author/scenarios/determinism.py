@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from coworld_author.analysis.determinism import LOCKSTEP_PAIR, control_explains, joined_on_one_tick, lockstep_pair
-from coworld_author.analysis.episode_diff import MOST_GREETINGS, EpisodeDiff, carried_ids
+from coworld_author.analysis.episode_diff import carried_ids, diff_of
 from coworld_author.analysis.script import Script
 from coworld_author.analysis.seeding import SEEDED_PAIR, SeededPair, finished_named
-from coworld_author.analysis.topics import is_greeting
+from coworld_author.analysis.topics import is_handshake
 from coworld_author.evidence.terms import Kind
 from coworld_author.harness.experiment import Retry, SoFar
 from coworld_author.harness.scenario import Scenario
@@ -29,11 +29,11 @@ def with_the_same_actions(so_far: SoFar) -> Retry | None:
     if not episodes or so_far.has_planned(Kind.SAME_ACTIONS) or not so_far.fits(episodes[0]):
         return None
     first, profile, ids = episodes[0], so_far.profile, carried_ids(so_far.episodes)
-    others = [EpisodeDiff(first, other, profile, ids) for other in finished_named(so_far.episodes, SEEDED_PAIR[2:])]
-    pair = SeededPair(EpisodeDiff(first, episodes[1], profile, ids), next(iter(others), None))
+    others = [diff_of(first, other, profile, ids) for other in finished_named(so_far.episodes, SEEDED_PAIR[2:])]
+    pair = SeededPair(diff_of(first, episodes[1], profile, ids), next(iter(others), None))
     if not pair.same.parted:
         return None
-    if any(control_explains(pair, EpisodeDiff(first, each, profile)) for each in so_far.finished(Kind.CONTROL)):
+    if any(control_explains(pair, diff_of(first, each, profile)) for each in so_far.finished(Kind.CONTROL)):
         return None
     usual = so_far.scenarios[first.name]
     return _in_lockstep(so_far, usual) or _with_scripts(so_far, lockstep_pair(so_far.episodes, profile) or pair)
@@ -79,6 +79,6 @@ def _only_greetings(script: Script, profile: GameProfile) -> Script:
     """A game may not start until its seats have said that they are there."""
     greetings = []
     for slot in range(len(script.queries)):
-        lines = [line for line in script.lines if line.slot == slot and line.kind != "close"][:MOST_GREETINGS]
-        greetings += [line for line in lines if is_greeting(line.data, profile)]
+        lines = [line for line in script.lines if line.slot == slot and line.kind != "close"]
+        greetings += [line for number, line in enumerate(lines) if is_handshake(number, line.data, profile)]
     return script.model_copy(update={"lines": tuple(greetings)})

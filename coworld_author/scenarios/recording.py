@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from coworld_author.analysis.episode_diff import EpisodeDiff
+from coworld_author.analysis.episode_diff import diff_of
 from coworld_author.analysis.script import Script, script_of
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Kind
@@ -78,7 +78,7 @@ def recorded_script(episode: Episode, profile: GameProfile) -> Script | None:
 @lru_cache(maxsize=2)
 def _repeats(episode: Episode, control: Episode, profile: GameProfile) -> bool:
     play = control.record.scripted
-    return bool(play and play.was_followed) and not EpisodeDiff(episode, control, profile).parted
+    return bool(play and play.was_followed) and not diff_of(episode, control, profile).parted
 
 
 def longest_for(script: Script) -> float:

@@ -85,7 +85,7 @@ def _first_turn(episode: Episode, profile: GameProfile) -> Turn:
 
 def _turn_of(episode: Episode, slot: int, profile: GameProfile) -> tuple[int, Turn] | None:
     window, mask = Window(), Mask(episode.record)
-    seated_at = max((seat.traffic.connected_at or 0 for seat in episode.record.seats if seat.traffic), default=0)
+    seated_at = episode.record.all_joined_at
     for frame in islice(episode.frames(seat_frames(slot)), _MOST_FRAMES):
         if frame.sender == "game":
             if not (heard := Heard(frame.data, mask, profile)).is_small_talk:

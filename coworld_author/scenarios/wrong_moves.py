@@ -8,9 +8,8 @@ from functools import lru_cache, partial
 from itertools import islice
 
 from coworld_author.analysis.changes import Shape, ideas_for, shapes_of
-from coworld_author.analysis.episode_diff import MOST_GREETINGS
 from coworld_author.analysis.pestering import longest_idle_time, turn_deadline
-from coworld_author.analysis.topics import is_greeting, is_small_talk
+from coworld_author.analysis.topics import MOST_GREETINGS, is_greeting, is_small_talk
 from coworld_author.evidence.episode import Episode, seat_frames
 from coworld_author.evidence.folder import Unplayed
 from coworld_author.evidence.pestering import Trial

@@ -51,6 +51,8 @@ def test_a_telltale_is_found_in_play(tmp_path):
     ("data", "place", "new", "changed"),
     [
         (b'{"a": [1, 2]}', ("a", 1), 7, b'{"a": [1, 7]}'),
+        (b'{"a": 1}\n', ("a",), 7, b'{"a": 7}\n'),
+        (b'{"a": 1}\n{"b": 2}\n', (1, "b"), 7, b'{"a": 1}\n{"b": 7}\n'),
         (b"BID 12", (1,), "9", b"BID 9"),
         (b"\xff\x02", (1,), 5, b"\xff\x05"),
     ],

@@ -24,8 +24,7 @@ def finished(episode: Episode | None) -> bool:
 
 
 def seconds_in_play(record: EpisodeRecord) -> float:
-    arrivals = [seat.traffic.connected_at or 0 for seat in record.seats if seat.traffic]
-    return (record.ended_at or record.seconds) - max([record.seated_at or 0, *arrivals])
+    return (record.ended_at or record.seconds) - record.play_began_at
 
 
 class Comparison:

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from coworld_author.analysis.differences import ABSENT, NOT_JSON, differing_bytes, differing_values, parse, path_text
-from coworld_author.analysis.episode_diff import EpisodeDiff, Said, by_topic
+from coworld_author.analysis.episode_diff import EpisodeDiff, Said, by_topic, diff_of
 from coworld_author.analysis.topics import topic_of
 from coworld_author.evidence.episode import REPLAY, RESULTS, Episode, Frame, Sender, seat_frames
 from coworld_author.evidence.terms import Ending
@@ -99,7 +99,7 @@ class Distance:
 
 def distance(one: Episode, other: Episode, kinds: Kinds, profile: GameProfile, *, one_version: bool) -> Distance:
     """Between two versions only what both send is compared. Within one, what either lacks counts too."""
-    diff, values, firsts = EpisodeDiff(one, other, profile), 0, []
+    diff, values, firsts = diff_of(one, other, profile), 0, []
     are_whole = one.record.ending == other.record.ending == Ending.FINISHED
     for slot in diff.slots[:SEATS_READ]:
         mine, theirs = (

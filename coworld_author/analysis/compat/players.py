@@ -8,7 +8,7 @@ from coworld_author.analysis.causes import ending_exhibits, ending_text, exit_te
 from coworld_author.analysis.compat.comparison import Comparison, finished, went_well
 from coworld_author.analysis.compat.messages import SEATS_READ, frames_of
 from coworld_author.analysis.compat.trials import ALL, Effect, effect_of, trials_of
-from coworld_author.analysis.episode_diff import EpisodeDiff, action_times
+from coworld_author.analysis.episode_diff import Trace, action_times
 from coworld_author.analysis.logs import find_crashes
 from coworld_author.analysis.lost_turns import Refusals, count_refusals
 from coworld_author.evidence import episode as names
@@ -93,7 +93,7 @@ def _actions_count(comparison: Comparison, old: Episode, first: Episode) -> bool
 def _other_opening(comparison: Comparison, old: Episode, played: Episode) -> str | None:
     """A recording cannot adapt, so it is no stand-in for players that were dealt another game."""
     first = comparison.distance(old, played).first
-    began = EpisodeDiff(old, played, comparison.profile).traces[1].opening_ends
+    began = Trace(played, comparison.profile).opening_ends
     return first.where if first and first.at <= began else None
 
 

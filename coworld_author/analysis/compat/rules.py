@@ -2,7 +2,7 @@
 
 from coworld_author.analysis.compat.comparison import Comparison, finished
 from coworld_author.analysis.compat.players import Reading, first_difference, not_played
-from coworld_author.analysis.episode_diff import EpisodeDiff
+from coworld_author.analysis.episode_diff import diff_of
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.previous import Part, Table
 from coworld_author.report.record import Exhibit
@@ -64,4 +64,4 @@ def _is_comparable(comparison: Comparison, old: Episode, played: Episode) -> boo
     if played.record.scripted:
         return played.record.scripted.was_followed
     has_no_frames = not any(seat.traffic for seat in played.record.seats)
-    return (has_no_frames and old is fixture) or EpisodeDiff(old, played, comparison.profile).actions is None
+    return (has_no_frames and old is fixture) or diff_of(old, played, comparison.profile).actions is None

@@ -6,7 +6,8 @@ from functools import lru_cache
 from itertools import islice
 from typing import Literal
 
-from coworld_author.analysis.episode_diff import MOST_GREETINGS, Trace
+from coworld_author.analysis.episode_diff import Trace
+from coworld_author.analysis.topics import MOST_GREETINGS
 from coworld_author.evidence.episode import Episode, seat_frames
 from coworld_author.evidence.terms import Ending, Kind, Role
 from coworld_author.profile import GameProfile

@@ -8,10 +8,10 @@ from itertools import islice, takewhile
 from typing import Any
 
 from coworld_author.analysis.differences import parse, path_text
-from coworld_author.analysis.episode_diff import MOST_GREETINGS
 from coworld_author.analysis.noise import Mask
 from coworld_author.analysis.scores.board import Reading, Scoreboard, Trial, arrivals, is_tied, scores_of
 from coworld_author.analysis.script import Heard, leaves
+from coworld_author.analysis.topics import MOST_GREETINGS
 from coworld_author.evidence.episode import Episode, is_score, seat_frames
 from coworld_author.profile import GameProfile
 
@@ -29,8 +29,7 @@ class _View:
     """What one seat was shown."""
 
     def __init__(self, episode: Episode, slot: int, profile: GameProfile) -> None:
-        mask, sockets = Mask(episode.record), [seat.traffic for seat in episode.record.seats if seat.traffic]
-        seated = max((traffic.connected_at or 0 for traffic in sockets), default=0)
+        mask, seated = Mask(episode.record), episode.record.all_joined_at
         frames = islice((each for each in episode.frames(seat_frames(slot)) if each.sender == "game"), _FRAMES_READ)
         self.welcome, self.play = "", list[str]()
         for frame in frames:
@@ -91,7 +90,7 @@ def read_reordering(board: Scoreboard) -> Reading | None:
 
 def _has_a_head_start(episode: Episode) -> bool:
     """Whether a seat played before the last had joined. Then the first to join may rightly score more."""
-    seated = max((seat.traffic.connected_at or 0 for seat in episode.record.seats if seat.traffic), default=0)
+    seated = episode.record.all_joined_at
     early = takewhile(lambda frame: frame.at < seated, episode.frames(seat_frames(0)))
     return sum(frame.sender == "seat" for frame in early) > MOST_GREETINGS
 

@@ -4,7 +4,6 @@ One episode holds a seat's move back. If anything is sent or logged meanwhile, a
 went through, and the two are compared. A third repeats the first, when that is needed to rule out noise.
 """
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,6 +12,7 @@ from functools import cached_property
 from itertools import permutations
 from typing import Any, NamedTuple
 
+from coworld_author.analysis.actions import written_like
 from coworld_author.analysis.differences import NOT_JSON, KeyPath, parse
 from coworld_author.analysis.noise import mask_clocks
 from coworld_author.analysis.script import leaves
@@ -21,6 +21,7 @@ from coworld_author.analysis.secrets.story import Story
 from coworld_author.analysis.topics import is_small_talk, topic_of
 from coworld_author.evidence.episode import Frame
 from coworld_author.evidence.held_moves import Hold, holds_of
+from coworld_author.manifest.base import set_at
 
 HELD, CHANGED, HELD_AGAIN = "sealed-moves", "sealed-moves-changed", "sealed-moves-again"
 LOG = "log"
@@ -73,11 +74,8 @@ def with_change(data: bytes, change: Change, *, is_text: bool) -> bytes:
     if change.place not in parts(data, is_text=is_text):
         return data
     if (message := parse(data)) is not NOT_JSON:
-        holder = message
-        for key in change.place[:-1]:
-            holder = holder[key]
-        holder[change.place[-1]] = change.new
-        return json.dumps(message).encode()
+        set_at(message, change.place, change.new)
+        return written_like(data, message)
     index = int(change.place[0])
     if not is_text:
         return data[:index] + bytes([change.new]) + data[index + 1 :]

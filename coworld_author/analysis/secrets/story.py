@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 
 from coworld_author.analysis.differences import NOT_JSON
 from coworld_author.analysis.secrets.fields import Field, Roster, fields_of, read_message, root_of, spelled
-from coworld_author.analysis.topics import is_greeting, topic_of
+from coworld_author.analysis.topics import MOST_GREETINGS, is_greeting, topic_of
 from coworld_author.evidence.episode import GAME_STDERR, GAME_STDOUT, GLOBAL_FRAMES, Episode, Frame, seat_frames
 from coworld_author.evidence.terms import Ending, Kind
 from coworld_author.profile import GameProfile
@@ -28,7 +28,6 @@ _LOBBY_FRAMES = 4
 _LARGEST_VALUE = 60
 _LOG_BYTES = 2**19
 _LONGEST_LOG_LINE = 2_000
-_MOST_REGISTRATIONS = 2
 _FINAL = re.compile(r"(?i)final|finish|over\b|end(ed)?\b|result|done")
 _FINAL_FLAG = re.compile(rb'(?i)"(?:is_?)?(?:done|finished|ended|(?:game_?)?over)"\s*:\s*true')
 _DISTURBED = {
@@ -81,7 +80,7 @@ class Story:
         self.roster = Roster([seat.name for seat in record.seats])
         self.slots = range(len(record.seats))
         self.viewers: list[Viewer] = [None, *self.slots]
-        self.joined_at = max((seat.traffic.connected_at or 0 for seat in record.seats if seat.traffic), default=0)
+        self.joined_at = record.all_joined_at
         self.horizon = math.inf
         """Up to when every recording was read."""
         self.shown: dict[Viewer, list[Shown]] = {}
@@ -114,7 +113,7 @@ class Story:
     @cached_property
     def plays_for_its_seats(self) -> bool:
         """Whether seats only register, and most of the game comes after that."""
-        if any(len(actions) > _MOST_REGISTRATIONS for actions in self.actions.values()):
+        if any(len(actions) > MOST_GREETINGS for actions in self.actions.values()):
             return False
         last = max(map(self._last_sent, self.slots), default=0)
         later = [[each for each in self.shown[slot] if each.at > last] for slot in self.slots]

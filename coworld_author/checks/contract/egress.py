@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from coworld_author.analysis.causes import ending_exhibits, ending_text
-from coworld_author.analysis.network import caller, fatal_calls, refused_calls
+from coworld_author.analysis.network import fatal_calls, refused_calls
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import OutsideCall
 from coworld_author.evidence.terms import Capability, Ending, Kind
@@ -44,19 +44,19 @@ def egress(case: Case) -> Iterator[Outcome]:
         episodes, key=lambda episode: (episode not in fatal, Kind.ORDINARY not in episode.record.kinds)
     ):
         for call in fatal.get(episode) or refused_calls(episode):
-            if (who_and_where := (caller(episode, call), call.host)) not in told:
+            if (who_and_where := (episode.record.player_at(call.slot), call.host)) not in told:
                 told.add(who_and_where)
                 yield _fatal(episodes, episode, call) if episode in fatal else _survived(case, episode, call)
     yield _without_calls(case, episodes)
 
 
 def _tried(episode: Episode, call: OutsideCall) -> str:
-    player = caller(episode, call)
+    player = episode.record.player_at(call.slot)
     return f"{'The game' if player is None else f'The player {player}'} tried to reach {call.host}"
 
 
 def _survived(case: Case, episode: Episode, call: OutsideCall) -> Outcome:
-    if is_a_models_address(case, caller(episode, call), call.host):
+    if is_a_models_address(case, episode.record.player_at(call.slot), call.host):
         return Seen(f"{_tried(episode, call)}, and played on without it: see model.reached.")
     remedy = _FIX if call.slot is None else _FOR_PLAYERS
     return warn(f"{_tried(episode, call)}, which hosted may not allow.", remedy, episode=episode.name, slot=call.slot)
@@ -64,7 +64,7 @@ def _survived(case: Case, episode: Episode, call: OutsideCall) -> Outcome:
 
 def _fatal(episodes: list[Episode], episode: Episode, call: OutsideCall) -> Outcome:
     """The control is an episode that the same player finished with the network open."""
-    player = caller(episode, call)
+    player = episode.record.player_at(call.slot)
     played_when_open = any(
         other.record.ending == Ending.FINISHED and not other.record.closed and seat.player == player
         for other in episodes

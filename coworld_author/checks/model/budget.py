@@ -89,7 +89,7 @@ def time(case: Case, league: League) -> Iterator[Outcome]:
     yield from late[:1]
     yield _against_the_clock(case, league)
     timeline = league.timeline
-    for caller, seconds in {who(league.episode, caller): s for caller, s in timeline.patience.items()}.items():
+    for caller, seconds in {who(league.episode, caller): s for caller, s in timeline.hangs_up_after.items()}.items():
         if not late:
             yield Seen(f"{caller} gives up on a call after {seconds:.1f} s, so it would use no reply that slow.")
 
@@ -100,7 +100,7 @@ def _past_the_deadline(league: League) -> Iterator[Outcome]:
         return
     key, seconds = league.deadline
     for caller in dict.fromkeys(call.caller for call in timeline.calls if call.seat is not None):
-        gives_up_then = math.isclose(timeline.patience.get(caller, math.inf), seconds, rel_tol=0.25)
+        gives_up_then = math.isclose(timeline.hangs_up_after.get(caller, math.inf), seconds, rel_tol=0.25)
         if gives_up_then if caller is None else timeline.blocks_its_move(caller):
             yield warn(
                 f"{who(league.episode, caller)} waits for the model before a move, and {league.variant} allows "

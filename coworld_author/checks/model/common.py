@@ -1,6 +1,6 @@
 """What the checks of this family share."""
 
-from coworld_author.analysis.model_reach import Program, program_of
+from coworld_author.analysis.model_reach import Program
 from coworld_author.evidence.episode import Episode
 from coworld_author.judge.declaration import Skip
 
@@ -8,7 +8,7 @@ NOTHING_CALLED = Skip("Nothing called the model.")
 
 
 def who(episode: Episode, caller: int | None) -> str:
-    return program_name(program_of(episode, caller))
+    return program_name(episode.record.player_at(caller))
 
 
 def program_name(program: Program) -> str:

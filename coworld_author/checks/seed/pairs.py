@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 
-from coworld_author.analysis.episode_diff import Divergence, EpisodeDiff, carried_ids
+from coworld_author.analysis.episode_diff import Divergence, EpisodeDiff, carried_ids, diff_of
 from coworld_author.analysis.seeding import (
     TRIAL_SEEDED,
     SeededPair,
@@ -52,8 +52,8 @@ def seeded_pairs(case: Case) -> tuple[list[SeededPair], list[Outcome]]:
     pairs, ids = [], carried_ids(case.episodes)
     for first, *repeats in grouped(episodes, by_seed=True):
         yardstick = next((other for other in others if _is_yardstick(other, first)), None)
-        other = EpisodeDiff(first, yardstick, case.profile, ids) if yardstick else None
-        pairs += [SeededPair(EpisodeDiff(first, second, case.profile, ids), other) for second in repeats]
+        other = diff_of(first, yardstick, case.profile, ids) if yardstick else None
+        pairs += [SeededPair(diff_of(first, second, case.profile, ids), other) for second in repeats]
     if not pairs and not gaps:
         gaps.append(Unchecked("It needs two finished episodes with the same seed, variant and players."))
     return pairs, gaps

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 from coworld_author.analysis.determinism import (
     control_explains,
-    every_pair,
     lockstep_pair,
     parting_of_idle_runs,
     same_actions_came_first,
 )
-from coworld_author.analysis.episode_diff import Divergence, EpisodeDiff
+from coworld_author.analysis.episode_diff import Divergence, EpisodeDiff, diff_of
 from coworld_author.analysis.model_influence import heard_otherwise
 from coworld_author.analysis.noise import looks_like_an_id
 from coworld_author.analysis.replays import recorded_actions_agree
 from coworld_author.analysis.seeding import (
     SeededPair,
+    every_pair,
     finished_named,
 )
 from coworld_author.checks.seed.opening import opening_outcome
@@ -64,7 +64,7 @@ def trajectory(case: Case) -> Iterator[Outcome]:
         elif judged.in_lockstep:
             yield _outcome(judged, [], diffs)
         else:
-            yield _outcome(pair, [EpisodeDiff(pair.first, control, case.profile) for control in controls], diffs)
+            yield _outcome(pair, [diff_of(pair.first, control, case.profile) for control in controls], diffs)
 
 
 def _outcome(pair: SeededPair, controls: list[EpisodeDiff], repeats: list[EpisodeDiff]) -> Outcome:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from coworld_author.analysis import measures
-from coworld_author.analysis.episode_diff import EpisodeDiff
+from coworld_author.analysis.episode_diff import EpisodeDiff, diff_of
 from coworld_author.analysis.seeding import (
     TRIAL_UNSEEDED,
     SeededPair,
@@ -135,7 +135,7 @@ def _varies_outcome(case: Case, group: list[Episode], pair: SeededPair | None) -
     if not group:
         return Unchecked("The fixture showed nothing of its seed, and the first variant was not played without one.")
     first, *rest = group
-    diffs = [EpisodeDiff(first, other, case.profile) for other in rest]
+    diffs = [diff_of(first, other, case.profile) for other in rest]
     seed = first.record.seed if first.record.origin == "local" else None
     setting = "no fixed seed" if seed is None else f"the league variant's seed, {seed},"
     if not any(diff.has_frames or diff.has_files for diff in diffs):

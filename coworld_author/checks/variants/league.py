@@ -14,9 +14,10 @@ from coworld_author.analysis.causes import (
     player_remedy,
     seat_log,
 )
-from coworld_author.analysis.episode_diff import MOST_GREETINGS, action_times
+from coworld_author.analysis.episode_diff import action_times
 from coworld_author.analysis.logs import find_crashes
 from coworld_author.analysis.seed_faults import failure_of
+from coworld_author.analysis.topics import MOST_GREETINGS
 from coworld_author.checks.contract.lifecycle import is_fixture_play, never_started
 from coworld_author.checks.variants.unfinished import place_of, was_measured, why_unfinished
 from coworld_author.evidence.episode import Episode, seat_frames

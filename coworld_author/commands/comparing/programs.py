@@ -5,8 +5,6 @@ import copy
 import re
 import threading
 from collections.abc import Iterator
-from functools import reduce
-from operator import getitem
 from typing import Any, cast
 
 from coworld_author.build.archives import image_id
@@ -20,6 +18,7 @@ from coworld_author.errors import CannotJudgeError, CoworldAuthorError, NotPlaya
 from coworld_author.evidence.folder import RunRecord
 from coworld_author.evidence.terms import Capability
 from coworld_author.harness.events import Events
+from coworld_author.manifest.base import set_at
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.settings import load_settings
 from coworld_author.manifest.source import ManifestSource, load_source
@@ -153,7 +152,7 @@ class OldPrograms:
     def _renamed(self, names: dict[str, str]) -> Manifest:
         document = copy.deepcopy(self._built.document)
         for path, reference in self._images():
-            reduce(getitem, path[:-1], document)[path[-1]] = names.get(reference, reference)
+            set_at(document, path, names.get(reference, reference))
         return Manifest.model_validate(document)
 
     def close(self) -> None:

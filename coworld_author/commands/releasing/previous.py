@@ -5,8 +5,6 @@ import hashlib
 import json
 import shutil
 from dataclasses import dataclass
-from functools import reduce
-from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +23,7 @@ from coworld_author.evidence.hosted_shapes import Image, Release
 from coworld_author.evidence.output import PACKAGE, RELEASE_RECORD, runs_folder
 from coworld_author.hosted.client import Client, route
 from coworld_author.hosted.release import fetch_images, fetch_release, hosted_source, load_built
+from coworld_author.manifest.base import set_at
 from coworld_author.manifest.source import MANIFEST_NAME
 from coworld_author.scaffold.choices import slug
 from coworld_author.scaffold.lock import LOCK
@@ -142,7 +141,7 @@ async def _download(run: Releasing, client: Client, last: Release) -> Path:
     for path, reference in manifest.images():
         if path[0] in ("game", "player"):
             here = _image_here(run, reference, images.images[reference].read(Image))
-            reduce(getitem, path[:-1], document)[path[-1]] = here
+            set_at(document, path, here)
     for entry, player in zip(document["player"], manifest.player, strict=True):
         if player.file:
             entry["file"] = await _player_file(client, last.id, player.file.removeprefix("sha256:"), folder)
