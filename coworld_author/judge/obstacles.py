@@ -32,12 +32,14 @@ def undone_work(case: Case, results: Sequence[CheckResult]) -> str | None:
         previous = case.evidence.run.previous
         if previous and previous.not_compared:
             return f"The two versions were not played side by side. {previous.not_compared}"
-        of_play = [result for result in asked if _reads_play(case, DECLARED[result.id])]
-        left_open = any(result.status != Status.SKIP and not _was_judged(result) for result in of_play)
+        unjudged = (result for result in asked if result.status != Status.SKIP and not _was_judged(result))
+        left_open = any(_reads_play(case, DECLARED[result.id]) for result in unjudged)
         if unseen := unseen_ending(case.evidence, left_open=left_open):
             return unseen
-        if of_play and not case.evidence.episodes and not any(map(_was_judged, of_play)):
-            return f"No episode was played. {_why_unjudged(of_play)}"
+        if not case.evidence.episodes:
+            of_play = [result for result in asked if _reads_play(case, DECLARED[result.id])]
+            if of_play and not any(map(_was_judged, of_play)):
+                return f"No episode was played. {_why_unjudged(of_play)}"
     if any(map(_was_judged, asked)):
         return None
     left = [result for result in asked if result.status != Status.SKIP]

@@ -107,6 +107,6 @@ def _more_deals(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
 @lru_cache(maxsize=2)
 def _has_a_suspect(episodes: tuple[Episode, ...], profile: GameProfile) -> bool:
     stories = stories_of(episodes[0], episodes, profile, LONG_OPENING)
-    found = [each for slack in (0, _SLACK_SECONDS) for each in private_values(stories, slack) if each.tracked]
+    found = [each for each in private_values(stories, (0, _SLACK_SECONDS)) if each.tracked]
     proven = {each.candidate for each in found if not each.slack and each.tracked[0].is_sure}
     return any(each.candidate not in proven for each in found)

@@ -2,19 +2,21 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from coworld_author.analysis.secrets.fields import Field, is_blank, is_within, spelled, stems
+from coworld_author.analysis.secrets.fields import Field, is_blank, spelled, stems
 from coworld_author.analysis.secrets.holdings import Held, Holding
-from coworld_author.analysis.secrets.story import Shown
+from coworld_author.analysis.secrets.story import Shown, is_indexed
 
 # A match that chance would give once in a thousand runs, after allowing for all the places that were tried.
 SURE_BITS = 10
+SUSPECT_BITS = 4
+# A place may show another value this often, for each value that it has right.
+STRAYS = 0.1
 _MOST_CHANNELS = 300
 _MOST_VIEWERS = 9
-_STRAYS = 0.1
 _USUAL = 0.75
 
 
@@ -74,6 +76,10 @@ class Copies:
     def is_beyond_chance(self, sights: list[Sight]) -> bool:
         return self.bits(sights) >= SURE_BITS + math.log2(self.tried)
 
+    def cannot_make_up_for_its_misses(self, most_matches: int) -> bool:
+        """Whether `current` and `earlier` will be empty. In the other links, a miss may be a mask or a fair deal."""
+        return self.channel.link in ("slot", "neighbour") and len(self.misses) > STRAYS * most_matches
+
     def current(self) -> list[Sight]:
         """The sights of a value that was still held; none unless the channel shows nothing else but a mask."""
         matches, misses = self.matches, Counter(text for _, text in self.misses)
@@ -87,17 +93,17 @@ class Copies:
             mask = misses.most_common(1)[0][0]
             del misses[mask]
             matches = [each for each in matches if each.holding.text != mask]
-        return matches if misses.total() <= _STRAYS * len({each.holding for each in matches}) else []
+        return matches if misses.total() <= STRAYS * len({each.holding for each in matches}) else []
 
     def earlier(self) -> list[Sight]:
         """The sights of a value that had been replaced; none unless the channel shows only those."""
-        return self.stale if len(self.misses) <= _STRAYS * len({each.holding for each in self.stale}) else []
+        return self.stale if len(self.misses) <= STRAYS * len({each.holding for each in self.stale}) else []
 
 
 def channels(held: Held, shown: Shown, seen: Field, holding: Holding) -> Iterator[Channel]:
     """The ways in which this field could be showing that holding."""
     viewer, owner = shown.viewer, holding.owner
-    is_own_field = not held.is_by_entry and any(is_within(seen.pattern, each) for each in held.patterns)
+    is_own_field = held.is_own_field(seen.pattern)
     if holding.cell:
         if (seen.path[-1], seen.among) == holding.cell and (viewer is None or not is_own_field):
             yield Channel(viewer is None, seen.pattern, "cell")
@@ -121,26 +127,38 @@ def moments_of(held: Held) -> Iterator[tuple[Shown, Holding]]:
                 yield from ((shown, line.at(shown.at)) for line in others)
 
 
-def copies_of(held: Held, keep: Callable[[Shown, Holding], bool] = lambda *_: True) -> list[Copies]:
-    """Each channel that showed a value of the secret at least once, in the moments to `keep`."""
-    moments = [moment for moment in moments_of(held) if keep(*moment)]
+def copies_of(held: Held, moments: Sequence[tuple[Shown, Holding]]) -> list[Copies]:
+    """Each channel that showed a value of the secret in these moments, unless it plainly did so by chance."""
+    hits = _hits(held, moments)
+    found = {channel: Copies(held, channel, tried=len(hits)) for channel, _ in hits.most_common(_MOST_CHANNELS)}
+    too_large_to_hit = sum(not is_indexed(each.value) for each in held.holdings)
+    places = defaultdict[bool, Counter[str]](Counter)
+    for channel in found:
+        places[channel.on_global][channel.place] += 1
+    for shown, holding in moments:
+        followed = places[shown.viewer is None]
+        for seen in [seen for place, count in followed.items() if count for seen in _at(shown, place, holding)]:
+            for channel in channels(held, shown, seen, holding):
+                if copies := found.get(channel):
+                    _note(copies, Sight(shown, seen, holding))
+                    # At a large table, hundreds of places hit now and then. Following them all takes seconds.
+                    if copies.cannot_make_up_for_its_misses(hits[channel] + too_large_to_hit):
+                        del found[channel]
+                        followed[channel.place] -= 1
+    return [each for each in found.values() if each.matches or each.stale]
+
+
+def _hits(held: Held, moments: Sequence[tuple[Shown, Holding]]) -> Counter[Channel]:
+    """How often each channel had an owner's value, or its value before."""
     hits = Counter[Channel]()
     for shown, holding in moments:
-        for each in filter(None, (holding, holding.previous)):
-            for text in () if each.is_blank else each.spellings:
+        for each in (holding, holding.previous):
+            if each is None or each.is_blank:
+                continue
+            for text in each.spellings:
                 for seen in shown.by_text.get(text, ()):
                     hits.update(channels(held, shown, seen, each))
-    found = {channel: Copies(held, channel, tried=len(hits)) for channel, _ in hits.most_common(_MOST_CHANNELS)}
-    places = defaultdict[bool, set[str]](set)
-    for channel in found:
-        places[channel.on_global].add(channel.place)
-    for shown, holding in moments:
-        for place in places[shown.viewer is None]:
-            for seen in _at(shown, place, holding):
-                for channel in channels(held, shown, seen, holding):
-                    if channel in found:
-                        _note(found[channel], Sight(shown, seen, holding))
-    return [each for each in found.values() if each.matches or each.stale]
+    return hits
 
 
 def _at(shown: Shown, place: str, holding: Holding) -> list[Field]:

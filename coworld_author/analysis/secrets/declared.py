@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Literal
 
 from coworld_author.analysis.script import leaves
-from coworld_author.analysis.secrets.copies import SURE_BITS, Copies, Sight, copies_of
+from coworld_author.analysis.secrets.copies import SURE_BITS, Copies, Sight, copies_of, moments_of
 from coworld_author.analysis.secrets.discovery import is_public
 from coworld_author.analysis.secrets.fields import TOKEN, Field, children, fields_at, is_blank, stems
 from coworld_author.analysis.secrets.holdings import Held, Holding
@@ -85,7 +85,8 @@ class Verdict:
     """The evidence on one secret, gathered once, so that it can be judged under any end."""
 
     def __init__(self, held: Held) -> None:
-        self.held, self._copies = held, [] if held.secret.owner == "nobody" else copies_of(held)
+        self.held = held
+        self._copies = [] if held.secret.owner == "nobody" else copies_of(held, list(moments_of(held)))
         self._strays = list(self._distinctive_sights())
         self.undecided = False
         """Every seat was sent the same, too seldom to tell a leak from a fair deal."""

@@ -196,6 +196,7 @@ def spelled(value: Any, depth: int = 0) -> str:
     return items[0] if len(items) == 1 else "[" + ",".join(items) + "]"
 
 
+@lru_cache(maxsize=4096)
 def key_of(pattern: str) -> str:
     found = _LAST_KEY.search(pattern)
     return (found[1] or found[2]) if found else ""

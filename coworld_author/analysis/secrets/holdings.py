@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from coworld_author.analysis.secrets.fields import TOKEN, Field, fields_at, is_blank, is_count_of, spelled
+from coworld_author.analysis.secrets.fields import TOKEN, Field, fields_at, is_blank, is_count_of, is_within, spelled
 from coworld_author.analysis.secrets.story import Shown, Story
 from coworld_author.profile import Secret
 
@@ -123,6 +123,13 @@ class Held:
         """Where its owners are told it."""
         self.is_by_entry = secret.owner == "entry" or (secret.owner is None and self._lists_the_seats())
         self.timelines = {story: list(self._timelines(story)) for story in stories}
+        self._own_fields: dict[str, bool] = {}
+
+    def is_own_field(self, pattern: str) -> bool:
+        """Whether it lies where each seat is told its own value, and not in a list of all seats."""
+        if pattern not in self._own_fields:
+            self._own_fields[pattern] = not self.is_by_entry and any(is_within(pattern, x) for x in self.patterns)
+        return self._own_fields[pattern]
 
     def matches(self, story: Story, shown: Shown) -> list[Field]:
         root = shown.read()

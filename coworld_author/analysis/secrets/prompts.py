@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from coworld_author.analysis.secrets.clauses import Clause, ClauseReader, words_of
-from coworld_author.analysis.secrets.copies import SURE_BITS
+from coworld_author.analysis.secrets.copies import STRAYS, SURE_BITS, SUSPECT_BITS
 from coworld_author.analysis.secrets.declared import distinctive_words, is_secret_at
 from coworld_author.analysis.secrets.fields import TOKEN, stems
 from coworld_author.analysis.secrets.holdings import Held, Holding
@@ -19,8 +19,6 @@ from coworld_author.analysis.secrets.story import Story
 from coworld_author.evidence.episode import Frame
 from coworld_author.evidence.model_calls import ModelCall, calls_of
 
-_SUSPECT_BITS = 4
-_STRAYS = 0.1
 _PROMPTS_A_SEAT = 6
 _TEXTS_READ = 16
 _MOST_WORDS = 2000
@@ -171,7 +169,7 @@ class PromptSearch:
         viewers = defaultdict(set)
         for slip in channel.right:
             viewers[slip.holding].add(slip.prompt.seat)
-        if not viewers or len(channel.wrong) > _STRAYS * len(viewers):
+        if not viewers or len(channel.wrong) > STRAYS * len(viewers):
             return None
         # A rule may let one seat look at another in the course of play.
         if not any(len(viewers[slip.holding]) > 1 or slip.prompt.is_first for slip in channel.right):
@@ -180,7 +178,7 @@ class PromptSearch:
         if len({(slip.holding.owner, slip.text) for slip in channel.right}) == 1 or self._is_derivable():
             return None
         bits, tried = sum(map(self.held.surprise, viewers)), sum(bool(each.right) for each in self._channels.values())
-        is_suspect = channel.names_its_owner and not channel.wrong and bits >= _SUSPECT_BITS
+        is_suspect = channel.names_its_owner and not channel.wrong and bits >= SUSPECT_BITS
         has_its_key = kind.startswith("$") and any(stems(kind) == stems(each) for each in self.held.patterns)
         is_sure = bits >= SURE_BITS + math.log2(tried) or (is_suspect and has_its_key)
         return PromptLeak(channel.right[0], is_sure) if is_sure or is_suspect else None

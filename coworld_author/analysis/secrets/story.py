@@ -69,9 +69,14 @@ class Shown:
     def by_text(self) -> dict[str, list[Field]]:
         found = defaultdict(list)
         for field in self.fields:
-            if not isinstance(field.value, dict | list) or len(field.value) <= _LARGEST_VALUE:
+            if is_indexed(field.value):
                 found[spelled(field.value)].append(field)
         return dict(found)
+
+
+def is_indexed(value: object) -> bool:
+    """Whether `Shown.by_text` would hold it."""
+    return not isinstance(value, dict | list) or len(value) <= _LARGEST_VALUE
 
 
 class Story:

@@ -9,9 +9,20 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import groupby
+from typing import NamedTuple
 
-from coworld_author.analysis.secrets.copies import SURE_BITS, Channel, Copies, Sight, channels, copies_of, moments_of
+from coworld_author.analysis.secrets.copies import (
+    SURE_BITS,
+    SUSPECT_BITS,
+    Channel,
+    Copies,
+    Sight,
+    channels,
+    copies_of,
+    moments_of,
+)
 from coworld_author.analysis.secrets.discovery import Candidate, candidates, is_open, is_public
 from coworld_author.analysis.secrets.fields import Field, is_blank, is_count_of, is_within, key_of, spelled, stems
 from coworld_author.analysis.secrets.holdings import Held, Holding
@@ -22,7 +33,6 @@ MORE_DEALS = "more-deals"
 _MOST_VIEWERS = 7
 _FRAMES = 3
 _EARLY = 12
-_SUSPECT_BITS = 4
 _NEARLY_ALL = 0.8
 _ALLY = re.compile(r"(?i)partner|team|(?<![a-z])(all(y|ies)|mates?|friends?)(?![a-z])")
 
@@ -41,15 +51,21 @@ class Tracked:
         return self.bits >= SURE_BITS
 
 
+class _Value(NamedTuple):
+    field: Field
+    text: str
+    is_common: bool
+
+
 class Private:
     """A value that only one seat seems to be told, and all that goes with it."""
 
-    def __init__(self, candidate: Candidate, stories: Sequence[Story], slack: float = 0.0) -> None:
-        self.candidate, self.held, self.slack = candidate, Held(candidate.secret, stories), slack
-        self._profile = stories[0].profile
+    def __init__(self, candidate: Candidate, held: Held, slack: float) -> None:
+        self.candidate, self.held, self.slack = candidate, held, slack
+        self._profile = held.stories[0].profile
         self._hides = self._profile.hides_information.value
         self._moments = [moment for moment in moments_of(self.held) if self._is_fresh(*moment)]
-        copies = [each for each in copies_of(self.held, self._is_fresh) if each.current()]
+        copies = [each for each in copies_of(held, self._moments) if each.current()]
         self._by_rule = {each.channel for each in copies if self._is_by_rule(each)}
         copies = [each for each in copies if each.channel not in self._by_rule]
         is_guessed = candidate.sign != "declared"
@@ -68,7 +84,7 @@ class Private:
         if is_left and copies.pattern in self.held.patterns:
             return True
         sights = copies.current()
-        is_a_copy = sights[0].holding.is_word or copies.bits(sights) >= _SUSPECT_BITS
+        is_a_copy = sights[0].holding.is_word or copies.bits(sights) >= SUSPECT_BITS
         return is_a_copy and copies.channel.link != "same-field" and not self._reaches_all(copies.channel, sights)
 
     def _reaches_all(self, channel: Channel, sights: list[Sight]) -> bool:
@@ -112,7 +128,7 @@ class Private:
         is_an_allys = shown.viewer is not None and _ALLY.search(key)
         if is_an_office or is_an_allys or is_spared(field.pattern, self._profile):
             return False
-        return tracked.bits >= _SUSPECT_BITS
+        return tracked.bits >= SUSPECT_BITS
 
     def _copied(self, copies: Copies) -> Tracked | None:
         if copies.channel.link == "same-field":
@@ -125,11 +141,12 @@ class Private:
         disputed = {(channel, False) for channel in self._by_rule if channel.link == "entry"}
         sights = defaultdict[tuple[Channel, bool], list[Sight]](list)
         for story in self.held.deals:
+            values_in = cache(partial(_values_in, story))  # Each frame is set beside every owner.
             for holding in self.held.firsts(story):
                 latest = {
                     (key, shown.viewer): (sight, text)
                     for shown in self._first_frames(story, holding)
-                    for key, sight, text in self._readings(shown, holding)
+                    for key, sight, text in self._readings(shown, values_in(shown), holding)
                 }
                 for (key, _), reading in latest.items():
                     sights[key].append(reading[0])
@@ -141,7 +158,7 @@ class Private:
             readings = seen[key].values()
             if not all(is_count_of(sight.field.value, sight.holding.value) for sight, _ in readings):
                 bits = _bits([(sight.holding, text) for sight, text in readings]) - math.log2(len(varied))
-                if bits >= _SUSPECT_BITS and (key[0].link != "entry" or self._reaches_all(key[0], sights[key])):
+                if bits >= SUSPECT_BITS and (key[0].link != "entry" or self._reaches_all(key[0], sights[key])):
                     yield Tracked(self.candidate, [sight for sight, _ in readings], False, bits)
 
     def _first_frames(self, story: Story, holding: Holding) -> Iterator[Shown]:
@@ -151,27 +168,35 @@ class Private:
                 strict = sum(each.at <= holding.fresh_until for each in fresh)
                 yield from fresh[: strict + 1][-_FRAMES:]
 
-    def _readings(self, shown: Shown, holding: Holding) -> Iterator[tuple[tuple[Channel, bool], Sight, str]]:
+    def _readings(
+        self, shown: Shown, values: Sequence[_Value], holding: Holding
+    ) -> Iterator[tuple[tuple[Channel, bool], Sight, str]]:
         """Each field by its value, and by whether it names the owner, as `waiting_for: [2]` does."""
         roster = holding.story.roster
-        for seen in shown.fields:
-            if isinstance(seen.value, dict) or key_of(seen.pattern) in self._profile.clock_keys:
-                continue
-            sight = Sight(shown, seen, holding)
+        for seen, text, is_common in values:
             for channel in channels(self.held, shown, seen, holding):
                 # One seat's view alone cannot be told from its own secret, which in turn limits the others'.
-                if channel.link == "slot" and shown.viewer is not None and not _is_common(shown, seen, holding.story):
-                    continue
-                if channel.link in ("entry", "slot"):
-                    yield (channel, False), sight, "" if is_blank(seen.value) else spelled(seen.value)
-                if channel.link == "slot" and not seen.among:
-                    named = roster.is_mentioned(holding.owner, seen.value)
-                    yield (channel._replace(number=0), True), sight, str(named)
+                if channel.link == "entry" or (channel.link == "slot" and is_common):
+                    sight = Sight(shown, seen, holding)
+                    yield (channel, False), sight, text
+                    if channel.link == "slot" and not seen.among:
+                        named = roster.is_mentioned(holding.owner, seen.value)
+                        yield (channel._replace(number=0), True), sight, str(named)
+
+
+def _values_in(story: Story, shown: Shown) -> list[_Value]:
+    return [
+        _Value(seen, "" if is_blank(seen.value) else spelled(seen.value), _is_common(shown, seen, story))
+        for seen in shown.fields
+        if not isinstance(seen.value, dict) and key_of(seen.pattern) not in story.profile.clock_keys
+    ]
 
 
 def _is_common(shown: Shown, seen: Field, story: Story) -> bool:
-    """Whether the next seat was shown the same at about that time."""
-    near = story.around(((shown.viewer or 0) + 1) % story.roster.size, shown.at)
+    """Whether it is on /global, or the next seat was shown the same at about that time."""
+    if shown.viewer is None:
+        return True
+    near = story.around((shown.viewer + 1) % story.roster.size, shown.at)
     return any(other.value == seen.value for each in near for other in each.by_place.get(seen.place, ()))
 
 
@@ -216,13 +241,17 @@ def _ordered_rules(readings: list[tuple[Holding, str]]) -> float:
     return 1 if sorted(numbers) in (numbers, numbers[::-1]) else _orders(bands)
 
 
-def private_values(stories: Sequence[Story], slack: float = 0.0) -> list[Private]:
-    """The declared secrets, and the fields that look private. With `slack`, frames that just missed a move count."""
+def private_values(stories: Sequence[Story], slacks: Sequence[float] = (0.0,)) -> list[Private]:
+    """The declared secrets, and the fields that look private, once for each slack.
+
+    A slack is the seconds by which a frame may follow the first move, and still count as shown before it.
+    """
     declared = [each for each in stories[0].profile.all_secrets if each.owner != "nobody"]
-    found = [Private(Candidate(secret, "declared"), stories, slack) for secret in declared]
-    known = {pattern for each in found for pattern in each.held.patterns}
+    held = [(Candidate(secret, "declared"), Held(secret, stories)) for secret in declared]
+    known = {pattern for _, each in held for pattern in each.patterns}
     for candidate in candidates(stories):
         path = candidate.secret.path
         if not any(is_within(path, each) or is_within(each, path) for each in known):
-            found.append(Private(candidate, stories, slack))
-    return [each for each in found if not each.is_open and each.held.holdings]
+            held.append((candidate, Held(candidate.secret, stories)))
+    found = (Private(candidate, each, slack) for slack in slacks for candidate, each in held if each.holdings)
+    return [each for each in found if not each.is_open]
