@@ -28,6 +28,8 @@ from coworld_author.report.record import Location
 PLATFORM = "linux/amd64"
 _PROJECT_NAME = "COMPOSE_PROJECT_NAME"
 _PLAIN_BUILD_KEYS = ("context", "dockerfile", "args", "target", "network")
+_HOW_TO_WRITE_A_VARIABLE = "Write ${NAME} or ${NAME:-default}; $$ is a dollar."
+_HOW_TO_SET_A_VARIABLE = "Set it in the environment or in .env."
 _STRAY_PUNCTUATION = (
     (f"^[{''.join(SMART_QUOTES)}]", "is in smart quotes", "Use straight quotes, or none."),
     (r"\s(//|/\*)", "runs into a comment that does not start with #", "Write # in its place."),
@@ -139,7 +141,8 @@ def _variables(env_file: Path, environment: Mapping[str, str]) -> tuple[dict[str
     try:
         variables, line = read_env_file(decode(read_bytes(env_file, name), name).text, environment)
     except ValueError as error:
-        raise UnreadableError(Problem(f"A value {error}.", "Correct it.", Location(file=name))) from error
+        remedy = _HOW_TO_SET_A_VARIABLE if isinstance(error, UnsetVariableError) else _HOW_TO_WRITE_A_VARIABLE
+        raise UnreadableError(Problem(f"A value {error}.", remedy, Location(file=name))) from error
     if line is None:
         return variables, []
     message = "Docker Compose and the official `coworld build` cannot read this line."
@@ -256,9 +259,9 @@ class _ServiceReader:
         try:
             return interpolate(value, self.variables)
         except UnsetVariableError as error:
-            self.unset.append(self._problem(path, str(error), "Set it in the environment or in .env."))
+            self.unset.append(self._problem(path, str(error), _HOW_TO_SET_A_VARIABLE))
         except ValueError as error:
-            self.problems.append(self._problem(path, str(error), "Write ${NAME} or ${NAME:-default}; $$ is a dollar."))
+            self.problems.append(self._problem(path, str(error), _HOW_TO_WRITE_A_VARIABLE))
         return None
 
     def _problem(self, path: JsonPath, fault: str, remedy: str) -> Problem:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -26,6 +26,7 @@ from coworld_author.manifest.text import (
     counted,
     decode,
     dotted,
+    pointer,
     printable,
     read_bytes,
 )
@@ -82,18 +83,17 @@ def load_request(path: Path, source: ManifestSource) -> EpisodeRequest:
     if not os.path.exists(path):
         raise UsageError(f"The episode request {name} does not exist.", "Check the path.")
     try:
-        document = JsonDocument(decode(read_bytes(path, name), name))
+        document = JsonDocument(decode(read_bytes(path, name), name), _WHAT_IT_HOLDS)
     except UnreadableError as error:
-        # For a file with no JSON in it, the reader's advice is about manifests.
-        remedy = _WHAT_IT_HOLDS if "a manifest" in error.problem.remedy else error.problem.remedy
         hint = "" if path.suffix == ".json" else " The players of this game are images; a file is an episode request."
-        raise UsageError(str(error.problem), remedy + hint) from None
+        raise UsageError(str(error.problem), error.problem.remedy + hint) from None
     _refuse(list(_not_for_here(document)))
     try:
         request = EpisodeRequest.model_validate(document.value)
     except ValidationError as error:
         problems = Misfit(error, EpisodeRequest, document.value, document.locate).problems()
-        raise _refusal([_without_env_values(problem) for problem in problems]) from None
+        mistyped = {pointer(each["loc"]) for each in error.errors() if each["type"] in ("list_type", "model_type")}
+        raise _refusal([_without_env_values(problem, mistyped) for problem in problems]) from None
     _refuse(list(_loosely_typed(document)))
     _refuse(list(_other_manifest(request, document, source)))
     _refuse(list(_config_problems(request, document)))
@@ -121,12 +121,12 @@ def _not_for_here(document: JsonDocument) -> Iterator[Problem]:
             yield Problem(f"`players[{slot}]` {refusal[0]}.", refusal[1], document.locate(("players", slot)))
 
 
-def _without_env_values(problem: Problem) -> Problem:
-    """The usual wording quotes the value, which here may be a secret."""
+def _without_env_values(problem: Problem, mistyped: Collection[str]) -> Problem:
+    """The usual wording quotes the value, which here may be a secret. `mistyped` holds JSON pointers."""
     place = problem.location
     if _IN_ENV.fullmatch(place.pointer or ""):
         return Problem("A seat's `env` must map names to strings.", 'Write {"NAME": "value"}, with the quotes.', place)
-    if re.fullmatch(r"/players(/\d+)?", place.pointer or "") and problem.remedy.startswith("Write "):
+    if re.fullmatch(r"/players(/\d+)?", place.pointer or "") and place.pointer in mistyped:
         return Problem("`players` must be a list with an object for each seat.", problem.remedy, place)
     return problem
 

@@ -97,7 +97,8 @@ def target_of(root: JsonObject, reference: object) -> object:
 
 
 def _errors_in_each(schema: JsonObject, instances: Sequence[Any], seconds: float) -> list[list[SchemaError]]:
-    for fault in schema_faults(schema):
+    if faults := schema_faults(schema):
+        fault = faults[0]
         where = f" at {dotted(fault.path)}" if fault.path else ""
         invalid = SchemaError((), f"the schema is invalid{where}: {fault.message}", "schema")
         return [[fault if fault.kind == "undecided" else invalid] for _ in instances]

@@ -28,8 +28,8 @@ class _Member(NamedTuple):
 class JsonDocument:
     """A parsed file. Making one raises `UnreadableError`, naming the cause, if the text is not JSON."""
 
-    def __init__(self, source: SourceText) -> None:
-        self.source = source
+    def __init__(self, source: SourceText, what_it_holds: str | None = None) -> None:
+        self.source, self._what_it_holds = source, what_it_holds
         self._repeats_a_key = False
         self._members_at: dict[int, dict[str | int, _Member]] = {}
         self.value = self._parse()
@@ -90,7 +90,7 @@ class JsonDocument:
         try:
             value = json.loads(source.text, object_pairs_hook=self._object)
         except json.JSONDecodeError as error:
-            raise source.unreadable(*json_cause(source.text, error)) from error
+            raise source.unreadable(*json_cause(source.text, error, self._what_it_holds)) from error
         except ValueError as error:
             digits = re.search(r"(?<!\d)\d{640}", source.text)
             offset = digits.start() if digits else 0

@@ -17,11 +17,14 @@ class Cause(NamedTuple):
     offset: int
 
 
-def json_cause(text: str, error: json.JSONDecodeError) -> Cause:
+def json_cause(text: str, error: json.JSONDecodeError, what_it_holds: str | None = None) -> Cause:
+    """`what_it_holds` is the remedy for a file with no JSON in it, if that file is not a manifest."""
     at, complaint = error.pos, error.msg.removesuffix(" at")
     before, rest = text[:at].rstrip(), text[at:]
     if not text.strip():
-        return Cause("The file is empty.", "Write a manifest in it; `coworld-author new` makes one.", 0)
+        return Cause(
+            "The file is empty.", what_it_holds or "Write a manifest in it; `coworld-author new` makes one.", 0
+        )
     if complaint.startswith("Unterminated") or (complaint != "Extra data" and before and _CUT_TOKEN.fullmatch(rest)):
         return _truncated(text)
     if complaint.startswith("Invalid control"):
@@ -39,15 +42,17 @@ def json_cause(text: str, error: json.JSONDecodeError) -> Cause:
         return trailing_comma("JSON", len(before) - 1)
     if rest[0] == "'":
         return Cause("JSON does not allow single quotes.", 'Use double quotes (").', at)
-    return _pasted("JSON", text, at) or _json_slip(complaint, before, rest, at)
+    return _pasted("JSON", text, at) or _json_slip(complaint, before, rest, at, what_it_holds)
 
 
-def _json_slip(complaint: str, before: str, rest: str, at: int) -> Cause:
+def _json_slip(complaint: str, before: str, rest: str, at: int, what_it_holds: str | None) -> Cause:
     for written, meant in _OTHER_LITERALS.items():
         if rest.startswith(written):
             return Cause(f"JSON has no `{written}`.", f"Write `{meant}`.", at)
     if not before:
-        return Cause("This is not a JSON file.", "Give the path of a manifest: it starts with `{`.", at)
+        return Cause(
+            "This is not a JSON file.", what_it_holds or "Give the path of a manifest: it starts with `{`.", at
+        )
     if complaint == "Extra data":
         return Cause("There is more text after the JSON ends.", "Delete it, or the bracket that closes too early.", at)
     if complaint.startswith("Expecting ','") and rest[0] in '"{[':
