@@ -104,7 +104,12 @@ class Names(Phrases):
 
 @lru_cache(maxsize=4096)
 def _has_words(pattern: re.Pattern[str], name: str) -> bool:
-    return bool(pattern.search(" ".join(_WORD.findall(name))))
+    return bool(pattern.search(" ".join(words_in(name))))
+
+
+def words_in(name: str) -> list[str]:
+    """Those of a key such as `turnTimeMs` or `turn_time_ms`."""
+    return _WORD.findall(name)
 
 
 @dataclass(frozen=True)

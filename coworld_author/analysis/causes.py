@@ -34,7 +34,7 @@ def game_log(episode: Episode) -> Exhibit:
 
 
 def seat_log(episode: Episode, slot: int) -> Exhibit:
-    return log_exhibit(f"Log of seat {slot}", episode.log(names.seat_log(slot)))
+    return log_exhibit(f"Log of seat {slot}", episode.log_of(slot))
 
 
 def who(seat: SeatRecord) -> str:
@@ -88,7 +88,7 @@ def crash_remedy(episode: Episode) -> str:
 
 
 def player_remedy(episode: Episode, seat: SeatRecord) -> str:
-    return program_remedy("player", seat.program, episode.log(names.seat_log(seat.slot)))
+    return program_remedy("player", seat.program, episode.log_of(seat.slot))
 
 
 def program_remedy(whose: str, program: ProgramRecord | None, log: str) -> str:

@@ -133,8 +133,9 @@ def _set(value: str, words: str = "") -> Idea:
 def _numbers(seen: Sequence[float], seats: int, dice: random.Random | None) -> Iterator[Idea]:
     yield from map(_set, ("1000000", "-1000000", "NaN", "-1", str(int(max(seen)) + 1), "1e999", str(2**63), "0.5"))
     yield from map(_set, ("0", str(10**12), "1e308", str(seats), "100"))
-    for _ in range(12 if dice else 0):
-        assert dice
+    if dice is None:
+        return
+    for _ in range(12):
         near, edge = int(dice.choice(seen)) + dice.randint(-20, 20), 2 ** dice.choice((7, 8, 15, 16, 40, 53, 64, 400))
         yield _set(str(dice.choice((near, near, -near, edge, edge - 1, -edge, round(dice.uniform(-9, 9), 3)))))
 
@@ -149,8 +150,9 @@ def _texts(seen: Sequence[str], dice: random.Random | None) -> Iterator[tuple[st
     yield re.sub(r"[A-Za-z]", "z", sample) or "z", ""
     yield _ODD_TEXT, "odd characters"
     yield "__proto__", ""
-    for _ in range(6 if dice else 0):
-        assert dice
+    if dice is None:
+        return
+    for _ in range(6):
         other = dice.choice(seen)[:_SAMPLES]
         at = dice.randint(0, len(other))
         yield other[:at] + dice.choice(("", "-", "0", " ", "../", "ß", "\t", other)) + other[at + 1 :], ""
@@ -252,8 +254,9 @@ def _byte_ideas(shape: Shape, dice: random.Random | None) -> Iterator[Idea]:
 def _for_a_byte(seen: Sequence[tuple[int, int]], room: int, dice: random.Random | None) -> Iterator[Idea]:
     yield from (_set(value, f"0x{value}") for value in ("ff", "80"))
     # In either byte order: -1 or NaN, and the largest and the smallest 32-bit numbers.
-    for run in ("ffffffff", "7fffffff", "ffffff7f") if room >= 4 else ():
-        yield Idea("set", f"and the next three set to 0x{run}", run)
+    if room >= 4:
+        for run in ("ffffffff", "7fffffff", "ffffff7f"):
+            yield Idea("set", f"and the next three set to 0x{run}", run)
     values = [(max(value for _, value in seen) + 1) % 256, 0x7F, 0, *(dice.randbytes(8) if dice else ())]
     yield from (_set(f"{value:02x}", f"0x{value:02x}") for value in values)
     for slot, value in _of_other_seats(seen):

@@ -3,36 +3,28 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
 
+from coworld_author.analysis.results import results_misfit
 from coworld_author.analysis.seed_faults import Failure, failure_of
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Ending
-from coworld_author.manifest.game_schemas import schema_errors
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.text import counted, dotted, printable, quoted
 from coworld_author.profile import GameProfile
 
 _ABSENT = object()
-_results_faults: WeakKeyDictionary[Episode, str] = WeakKeyDictionary()
 
 
 def config_failure(manifest: Manifest, episode: Episode) -> Failure | None:
     """For unusable results, its `trace` is a clause that says what is wrong with them."""
     if episode.record.ending != Ending.FINISHED:
         return failure_of(episode)
-    if episode not in _results_faults:
-        _results_faults[episode] = _results_fault(manifest, episode)
-    return Failure(Ending.FINISHED, trace=fault) if (fault := _results_faults[episode]) else None
-
-
-def _results_fault(manifest: Manifest, episode: Episode) -> str:
-    if episode.results is None or episode.scores is None:
-        return "the results do not hold one finite score for each seat"
-    for error in schema_errors(manifest.game.results_schema, episode.results.value):
-        if error.kind == "value":
-            return "the results do not fit their schema" + (f" at `{dotted(error.path[:1])}`" if error.path else "")
-    return ""
+    if episode.scores is None:
+        return Failure(Ending.FINISHED, trace="the results do not hold one finite score for each seat")
+    if error := results_misfit(manifest, episode):
+        place = f" at `{dotted(error.path[:1])}`" if error.path else ""
+        return Failure(Ending.FINISHED, trace=f"the results do not fit their schema{place}")
+    return None
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ class Divergence:
 
 @dataclass(frozen=True, slots=True)
 class Said:
+    """A message with its noise masked. `number` counts its sender's messages on that socket, from 1."""
+
     number: int
     topic: str
     at: float

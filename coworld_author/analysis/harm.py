@@ -10,11 +10,11 @@ from itertools import pairwise
 from coworld_author.analysis.causes import declaration_fault, declared_slot, ending_text, never_joined
 from coworld_author.analysis.logs import telling_crash
 from coworld_author.analysis.pestering import turn_deadline
+from coworld_author.analysis.results import results_misfit
 from coworld_author.analysis.topics import is_small_talk
 from coworld_author.evidence.episode import GLOBAL_FRAMES, Episode, seat_frames
 from coworld_author.evidence.terms import Ending, Kind, Role
 from coworld_author.evidence.wrong_moves import MovesRecord, Usual, moves_record
-from coworld_author.manifest.game_schemas import schema_errors
 from coworld_author.manifest.model import Manifest
 from coworld_author.profile import GameProfile
 
@@ -168,10 +168,9 @@ class Examiner:
             return Harm(Symptom.RESULTS, "the game wrote results that cannot be read")
         if episode.scores is None:
             return Harm(Symptom.RESULTS, "the results did not have one finite score for each seat")
-        errors = [e for e in schema_errors(self._manifest.game.results_schema, results.value) if e.kind == "value"]
-        return (
-            Harm(Symptom.RESULTS, "the results did not fit their schema", figures=errors[0].message) if errors else None
-        )
+        if error := results_misfit(self._manifest, episode):
+            return Harm(Symptom.RESULTS, "the results did not fit their schema", figures=error.message)
+        return None
 
     def shared_with(self, harm: Harm, *, rejoined: bool = False) -> Kind | None:
         """The kind of a plainer episode that went wrong in the same way."""
@@ -217,6 +216,8 @@ class Examiner:
 
 @dataclass(frozen=True)
 class Failure:
+    """One harm that wrong moves did, with the episodes that narrowed it down."""
+
     origin: Episode
     episode: Episode
     """The one that shows it with the fewest changes."""

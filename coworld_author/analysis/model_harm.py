@@ -9,7 +9,7 @@ from coworld_author.analysis.harm import Examiner, Harm, Symptom, bad_ending
 from coworld_author.analysis.logs import find_crashes
 from coworld_author.analysis.replays import encoding_fault
 from coworld_author.analysis.seed_faults import has_made_up_config, has_only_baselines
-from coworld_author.evidence.episode import FAILURE, GLOBAL_FRAMES, REPLAY, Episode, seat_frames, seat_log
+from coworld_author.evidence.episode import FAILURE, GLOBAL_FRAMES, REPLAY, Episode, seat_frames
 from coworld_author.evidence.episode_record import SeatRecord
 from coworld_author.evidence.model_calls import ModelCall, calls_of
 from coworld_author.evidence.model_faults import ModelFault, faults_record
@@ -51,7 +51,7 @@ def blamed_slot(episode: Episode) -> int | None:
 def harm_in_play(episode: Episode) -> Harm | None:
     if seat := dead_seat(episode):
         assert seat.program
-        places = [crash.place for crash in find_crashes(episode.log(seat_log(seat.slot))) if crash.place]
+        places = [crash.place for crash in find_crashes(episode.log_of(seat.slot)) if crash.place]
         return Harm(Symptom.CRASH, f"player {seat.player} {exit_text(seat.program)}", f"{seat.player} {places[-1:]}")
     if is_inconclusive(episode):
         return Harm(Symptom.BLAME, "the game declared the episode inconclusive", "inconclusive")

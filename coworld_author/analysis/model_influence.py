@@ -5,7 +5,7 @@ from collections import Counter
 from coworld_author.analysis.episode_diff import EpisodeDiff
 from coworld_author.analysis.model_logs import model_calls
 from coworld_author.evidence.episode import Episode
-from coworld_author.evidence.model_calls import REAL_SOURCES, Source, calls_of
+from coworld_author.evidence.model_calls import REAL_SOURCES, ModelCall, Source, calls_of
 
 
 def heard_otherwise(diff: EpisodeDiff) -> bool:
@@ -18,10 +18,11 @@ def heard_otherwise(diff: EpisodeDiff) -> bool:
     sides = [[call for call in calls_of(trace.episode) if call.caller is None] for trace in diff.traces]
     if not any(call.source in REAL_SOURCES or call.status in (None, 429) for calls in sides for call in calls):
         return False
-    one, other = (
-        Counter((call.seat, call.status, call.reply * call.was_answered) for call in calls) for calls in sides
-    )
-    return one != other
+    return _heard(sides[0]) != _heard(sides[1])
+
+
+def _heard(calls: list[ModelCall]) -> Counter[tuple[int | None, int | None, str]]:
+    return Counter((call.seat, call.status, call.reply if call.was_answered else "") for call in calls)
 
 
 def was_advised(episode: Episode, slot: int) -> bool:

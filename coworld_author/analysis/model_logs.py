@@ -6,7 +6,6 @@ from functools import lru_cache
 
 from coworld_author.analysis.logs import count_trouble
 from coworld_author.analysis.providers import LANGUAGE_MODEL, PROVIDER
-from coworld_author.evidence import episode as names
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.hosted_record import SIDECAR_LOG
 from coworld_author.evidence.model_calls import Rule
@@ -73,7 +72,8 @@ def broken_rules_in(log: str, profile: GameProfile) -> dict[Rule, list[str]]:
         is_unserved = "404" in line and _UNSERVED.search(line) and _STATUS.search(line)
         is_streamed = _NO_STREAMING.search(line) and profile.model_phrases.pattern.search(line)
         if is_unserved or is_streamed or _is_a_refusal(line, profile):
-            for rule in [rule for rule, pattern in _CAUSES.items() if pattern.search(line)][:1]:
+            rule = next((rule for rule, pattern in _CAUSES.items() if pattern.search(line)), None)
+            if rule:
                 found.setdefault(rule, []).append(line[:_SHOWN])
     return found
 
@@ -91,7 +91,7 @@ def failed_provider_calls(log: str) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for line in filter(_FAILED.search, _lines(log)):
         hosts = re.findall(r"https://([\w.-]+)", line)
-        for host in [host for host in hosts if PROVIDER.fullmatch(host)][:1]:
+        if host := next(filter(PROVIDER.fullmatch, hosts), None):
             found.setdefault(host, []).append(line[:_SHOWN])
     return found
 
@@ -122,7 +122,7 @@ class ModelCalls:
 
 def logs_by_slot(episode: Episode) -> dict[int | None, str]:
     """The game's log is under None."""
-    seats = {seat.slot: episode.log(names.seat_log(seat.slot)) for seat in episode.record.seats}
+    seats = {seat.slot: episode.log_of(seat.slot) for seat in episode.record.seats}
     return {None: episode.game_log(), **{slot: log for slot, log in seats.items() if log}}
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import lru_cache
 
 from coworld_author.analysis.model_logs import logs_by_slot, signs_of_no_model
 from coworld_author.analysis.providers import CLOUD_CREDENTIALS, LANGUAGE_MODEL, PROVIDER, UNSERVED_VARIABLE
@@ -100,8 +101,8 @@ class ModelUses:
         for episode in sorted(episodes, key=_rank):
             self._note(episode)
         for use in self:
-            for place in use.had_sidecar[:_LOGS_READ] if not use.called else ():
-                self._read_logs(use, place)
+            if not use.called:
+                self._read_logs(use)
 
     def __iter__(self) -> Iterator[ProgramUse]:
         return iter(self.by_program.values())
@@ -143,12 +144,11 @@ class ModelUses:
             elif is_a_provider or CLOUD_CREDENTIALS.fullmatch(call.host):
                 use.hosts.setdefault(call.host, place)
 
-    def _read_logs(self, use: ProgramUse, place: Place) -> None:
-        logs = logs_by_slot(place.episode)
-        # A game that runs its players writes their logs too.
-        log = "\n".join(logs.values()) if self._game_hosted else logs.get(place.slot, "")
-        if not use.logged and (lines := signs_of_no_model(log, self._profile)):
-            use.logged, use.logged_at = lines, place
+    def _read_logs(self, use: ProgramUse) -> None:
+        for place in use.had_sidecar[:_LOGS_READ]:
+            if lines := _signs_in_logs(place, self._profile, self._game_hosted):
+                use.logged, use.logged_at = lines, place
+                return
 
     def _another_explains(self, use: ProgramUse) -> bool:
         """A game's log and description may speak of its players' models, and a player's of the game's."""
@@ -173,7 +173,9 @@ class ModelUses:
         if set(use.unserved_variables) - set(SIDECAR_VARIABLES) and (use.offered or not use.asks_for_a_sidecar):
             return Obstacle.VARIABLES_IN_MANIFEST
         if use.asks_for_a_sidecar and not self._another_explains(use):
-            return Obstacle.NEVER_CALLS if use.offered else None if use.env[FLAG] == "true" else Obstacle.NO_FLAG
+            if use.offered:
+                return Obstacle.NEVER_CALLS
+            return None if use.env[FLAG] == "true" else Obstacle.NO_FLAG
         return None
 
     def suspects(self) -> list[ProgramUse]:
@@ -184,6 +186,13 @@ class ModelUses:
 
     def unseated(self) -> list[ProgramUse]:
         return [use for use in self if use.program is not None and not use.was_seated]
+
+
+@lru_cache(maxsize=64)  # Planning asks again whenever an episode ends.
+def _signs_in_logs(place: Place, profile: GameProfile, game_hosted: bool) -> list[str]:
+    """A game that runs its players writes their logs too."""
+    log = "\n".join(logs_by_slot(place.episode).values()) if game_hosted else place.episode.log_of(place.slot)
+    return signs_of_no_model(log, profile)
 
 
 def _rank(episode: Episode) -> tuple[bool, bool, str]:

@@ -30,6 +30,8 @@ _MARKS = (MARKUP_ID.encode(), LONG_TEXT_MARK.encode(), WIDE_CHARACTER.encode(), 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
+    """An episode in which the model was made to misbehave, or its control."""
+
     episode: Episode
     record: FaultsRecord
     harm: Harm | None

@@ -90,7 +90,7 @@ def _changes(earlier: str, later: str) -> set[_Change] | None:
     old, new = _WORD.findall(earlier), _WORD.findall(later)
     if len(old) == len(new):
         return {_Change((one,), (other,)) for one, other in zip(old, new, strict=True) if one != other}
-    for _ in ("start", "end"):
+    for _ in range(2):  # Drop what they share at the start, turn them round, and do the same at the end.
         same = next((n for n, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), None)
         same = min(len(old), len(new)) if same is None else same
         old, new = old[same:][::-1], new[same:][::-1]

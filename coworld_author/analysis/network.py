@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from coworld_author.evidence.episode import Episode, seat_log
+from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.episode_record import OutsideCall, SeatRecord
 from coworld_author.evidence.terms import Ending
 
@@ -24,7 +24,7 @@ def tells_of_no_route(log: str) -> bool:
 
 
 def found_no_route(episode: Episode, seat: SeatRecord) -> bool:
-    return tells_of_no_route(episode.log(seat_log(seat.slot)))
+    return tells_of_no_route(episode.log_of(seat.slot))
 
 
 def chose_to_stay_away(episode: Episode, seat: SeatRecord) -> bool:
@@ -38,8 +38,7 @@ def refused_calls(episode: Episode) -> list[OutsideCall]:
     if record.closed:
         named = {call.slot for call in calls}
         for slot in (None, *(seat.slot for seat in record.seats)):
-            log = episode.game_log() if slot is None else episode.log(seat_log(slot))
-            if slot not in named and _NO_WAY_OUT.search(log):
+            if slot not in named and _NO_WAY_OUT.search(episode.log_of(slot)):
                 calls.append(OutsideCall(slot=slot, host=UNNAMED_HOST))
     return calls
 
@@ -55,7 +54,9 @@ def fatal_calls(episodes: Iterable[Episode]) -> dict[Episode, list[OutsideCall]]
     }
     fatal: dict[Episode, list[OutsideCall]] = {}
     for episode, refused in calls.items():
-        for call in refused if episode.record.ending in _FAILED else ():
+        if episode.record.ending not in _FAILED:
+            continue
+        for call in refused:
             if _may_explain(episode, call) and (episode.record.player_at(call.slot), call.host) not in harmless:
                 fatal.setdefault(episode, []).append(call)
     return fatal

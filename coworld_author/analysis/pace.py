@@ -72,7 +72,7 @@ def _pauses(episode: Episode) -> list[float]:
 
 
 class Pace:
-    """`silent` and `ordinary` are episodes of the fixture. `league` and `slow` are of the league's variant."""
+    """`silent` and `ordinary` are episodes of the fixture. `config` and `league` are of the league's variant."""
 
     def __init__(
         self,

@@ -23,7 +23,7 @@ _STRETCHES = 4
 
 def turn_deadline(config: Mapping[str, Any], profile: GameProfile) -> float:
     """0 if the config names none."""
-    waits = profile.other_waits(dict(config))
+    waits = profile.other_waits(config)
     return max((waits.get(key, 0) for key in profile.turn_wait_keys.value), default=0)
 
 

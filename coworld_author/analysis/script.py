@@ -262,7 +262,8 @@ def spoken(line: Line, latest: dict[str, Heard], tokens: list[str], ids: list[Id
         data = _CARRIERS[echo.form](data, echo, heard) if heard else data
         if data != before and echo.is_id and len(ids) < _MOST_SOURCES:
             place = IdPlace(topic=echo.topic, form=echo.form, place=echo.source)
-            ids += [] if place in ids else [place]
+            if place not in ids:
+                ids.append(place)
     return with_tokens(data, tokens)
 
 

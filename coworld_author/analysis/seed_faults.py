@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from coworld_author.analysis.causes import never_joined
 from coworld_author.analysis.logs import telling_crash
-from coworld_author.evidence.episode import Episode, seat_log
+from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.terms import Ending, Kind, Role
 
 _PLAIN = {Kind.ORDINARY, Kind.RESEEDED, Kind.MORE_SEEDS}
@@ -52,7 +52,7 @@ def failure_of(episode: Episode) -> Failure | None:
     if record.missed_the_window:
         return None
     if record.ending == Ending.PLAYER_CRASHED and (seat := record.crashed_seat) and seat.program:
-        return Failure(record.ending, seat.program.exit_code, _trace(episode.log(seat_log(seat.slot))))
+        return Failure(record.ending, seat.program.exit_code, _trace(episode.log_of(seat.slot)))
     return Failure(record.ending)
 
 

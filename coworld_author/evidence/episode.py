@@ -149,6 +149,10 @@ class Episode:
     def game_log(self) -> str:
         return "\n".join(filter(None, (self.log(GAME_STDOUT).rstrip("\n"), self.log(GAME_STDERR).rstrip("\n"))))
 
+    def log_of(self, slot: int | None) -> str:
+        """A seat's log, or for None the game's."""
+        return self.game_log() if slot is None else self.log(seat_log(slot))
+
     def frames(self, name: str) -> Iterator[Frame]:
         return read_frames(self.path(name))
 

@@ -175,7 +175,8 @@ class Evidence:
         if error := self.damage_error():
             raise error
         paths = [path for episode in self.attempts for path in episode.folder.rglob("*")]
-        paths += [self.folder / STUDY_ROWS] if self.run.study else []
+        if self.run.study:
+            paths.append(self.folder / STUDY_ROWS)
         self.run.files = file_digests(self.folder, [self.folder / MANIFEST_COPY, *paths])
         self.run.digest = record_digest(json.loads(self.run.model_dump_json()))
 

@@ -45,6 +45,7 @@ class Gap(Observation):
 
     @property
     def is_passing(self) -> bool:
+        """Whether it may be gone on a later try."""
         return self.kind in ("pending", "unreachable")
 
 

@@ -117,9 +117,8 @@ class Watchlist:
 
     def _masks(self, data: bytes, *, stumps: bool = False) -> list[_Mask]:
         found = [(watched, spans) for watched, spans in self._found(data) if watched.value in ("token", "secret")]
-        for watched, needles in self._watched:
-            if stumps and watched.value == "secret":
-                found.append((watched, needles.find_stumps(data)))
+        if stumps:
+            found += [(each, needles.find_stumps(data)) for each, needles in self._watched if each.value == "secret"]
         return _joined(found)
 
     def redact(self, data: bytes) -> bytes:

@@ -1,7 +1,7 @@
 """The fields that seats are sent, learned from recordings, and those that a new version has dropped or retyped."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -108,8 +108,10 @@ class _Reader:
             elif whole and self._is_usual(readable) and not is_small_talk(readable[0][2].data, profile):
                 is_certain = self._has_twin and len({frame.data for _, _, frame in readable}) >= _ENOUGH
                 change = Change(kind, "", "are no longer sent", is_certain, whole[0], readable[0][2], None)
-                self._found.changes += [change] if self._has_twin or len(readable) > _ENOUGH * len(self._old) else []
-        self._found.added += [f"messages with {kind}" for kind in new.keys() - old.keys()] if self._has_twin else []
+                if self._has_twin or len(readable) > _ENOUGH * len(self._old):
+                    self._found.changes.append(change)
+        if self._has_twin:
+            self._found.added += [f"messages with {kind}" for kind in new if kind not in old]
         if self._comparison.previous.same_game:  # Whatever differs is chance.
             self._found.changes.clear()
         return self._found
@@ -173,11 +175,8 @@ def _most(flags: list[bool]) -> bool:
 
 
 def _by_key(objects: list[_Sample]) -> dict[str, list[_Sample]]:
-    def members() -> Iterator[tuple[str, _Sample]]:
-        for value, episode, frame in objects:
-            yield from ((key, (item, episode, frame)) for key, item in value.items())
-
     found: dict[str, list[_Sample]] = defaultdict(list)
-    for key, sample in members():
-        found[key].append(sample)
+    for value, episode, frame in objects:
+        for key, item in value.items():
+            found[key].append((item, episode, frame))
     return dict(found)

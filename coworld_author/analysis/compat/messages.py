@@ -118,7 +118,8 @@ def distance(one: Episode, other: Episode, kinds: Kinds, profile: GameProfile, *
             alone = [said.topic for said in mine if said.topic not in shared]
             values += len(mine) + len(theirs) - 2 * len(pairs) - len(alone) + len(set(alone))
     # With no frames to go by, the replay is all that shows the course of play.
-    for name in ((RESULTS,) if diff.slots else (RESULTS, REPLAY)) if are_whole else ():
+    files = (RESULTS,) if diff.slots else (RESULTS, REPLAY)
+    for name in files if are_whole else ():
         before, after = (trace.file(name) for trace in diff.traces)
         count, place = _differences(before, after, diff, one_version)
         if count:

@@ -138,7 +138,7 @@ def _crashes(episode: Episode) -> Iterator[tuple[int, str]]:
                 yield seat.slot, exit_text(seat.program)
         elif not seat.scripted:
             status = statuses.get(seat.slot)
-            if find_crashes(episode.log(names.seat_log(seat.slot))):
+            if find_crashes(episode.log_of(seat.slot)):
                 yield seat.slot, "crashed"
             elif status and (status.state == "not_started" or 0 < (status.exit_code or 0) < 128):
                 yield seat.slot, f"exited with status {status.exit_code}" if status.exit_code else "was not started"

@@ -38,7 +38,8 @@ def read_attribution(board: Scoreboard, *, seats_join: bool) -> Reading:
 
 
 def _told_otherwise(told: Witnesses) -> Reading | None:
-    for episode, place, values in told.differing[:1]:
+    if told.differing:
+        episode, place, values = told.differing[0]
         scores = episode.scores or []
         slot = next(slot for slot, value in sorted(values.items()) if value != scores[slot])
         message = (

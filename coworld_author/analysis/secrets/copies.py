@@ -39,6 +39,8 @@ class Channel(NamedTuple):
 
 
 class Sight(NamedTuple):
+    """A field of a frame, beside the value that it may give away."""
+
     shown: Shown
     field: Field
     holding: Holding

@@ -235,7 +235,8 @@ def end_that_fits(verdict: Verdict, secret: Secret) -> Secret | None:
 
 def _flags(leaks: list[Leak]) -> Iterator[tuple[str, bool]]:
     """The owner's flags that have turned over, by the first leak, since the start: each path, and its first value."""
-    for shown, _, holding in [leak.first for leak in leaks[:1]]:
+    if leaks:
+        shown, _, holding = leaks[0].first
         frames = holding.story.shown[shown.viewer]
         for field in shown.fields:
             if isinstance(field.value, bool) and field.is_entry and field.seat == holding.owner:
@@ -245,7 +246,5 @@ def _flags(leaks: list[Leak]) -> Iterator[tuple[str, bool]]:
 
 
 def settings_lines(secret: Secret) -> str:
-    keys = {"path": secret.path, "owner": secret.owner, "until": secret.until, "alive": secret.alive}
-    keys["dead"] = secret.dead
-    written = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items() if value]
+    written = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in vars(secret).items() if value]
     return "\n".join(["[[game.secret]]", *written])

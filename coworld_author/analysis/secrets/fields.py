@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from coworld_author.analysis.differences import NOT_JSON, KeyPath, parse
+from coworld_author.profile import words_in
 
 _MOST_FIELDS = 2_000
 _DEEPEST = 12
@@ -18,7 +19,6 @@ _NAMES_A_SEAT = re.compile(r"(?i)(slot|seat|player|agent|owner)(_?(id|index))?|n
 _PLAIN_KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _LAST_KEY = re.compile(r'(?:\.(\w+)|\["(.*)"\])(?:\[[\d*]+\]|\.\*)*$')
 _COMMAND = re.compile(r"([A-Za-z_]\w{0,23}):?(?:\s+(.*))?")
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _FILLERS = {"my", "your", "own", "all", "you", "self", "player", "seat", "current"}
 TOKEN = re.compile(r"\w+(?:[-.]\w+)*")
 
@@ -205,7 +205,7 @@ def key_of(pattern: str) -> str:
 @lru_cache(maxsize=4096)
 def stems(pattern: str) -> frozenset[str]:
     """The words of a field's key, so that `myRole` and `roles` are seen to be one name."""
-    return frozenset(word.lower().removesuffix("s") for word in _WORD.findall(key_of(pattern))) - _FILLERS
+    return frozenset(word.lower().removesuffix("s") for word in words_in(key_of(pattern))) - _FILLERS
 
 
 def is_within(pattern: str, outer: str) -> bool:

@@ -23,6 +23,8 @@ _FRAMES_TO_TELL_THE_OWNER = 12
 
 @dataclass(eq=False)
 class Holding:
+    """One value of a secret, from when its owner was told it until it was replaced."""
+
     story: Story
     owner: int
     value: Any

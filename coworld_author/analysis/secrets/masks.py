@@ -48,7 +48,6 @@ class _Tally:
     """The times that a seat was shown what is not its own."""
     own: set[str] = field(default_factory=set)
     """The values that a seat was shown in its own entry."""
-
     own_matches: int = 0
     """The times that /global had a seat's own value, less the times that it had another."""
     moved: int = 0
@@ -62,7 +61,8 @@ class _Tally:
         # A 0 or a "back" is a mask if it stands for one true value after another.
         is_one_mask = len(stand_ins) == 1 and len({spelled(each.field.value) for each in self.differing} & self.own) > 1
         found = [each for each in self.masked if each.mask is not ABSENT or self.own]
-        found += self.differing if is_one_mask else []
+        if is_one_mask:
+            found += self.differing
         is_lasting = len({each.seat for each in found}) > 1 and len(found) >= _LEAST_SHARE * (len(found) + self.same)
         return found if is_lasting else []
 
@@ -108,11 +108,14 @@ def _compare(story: Story, shown: Shown, tallies: dict[str, _Tally]) -> None:
         elif is_late and not seen.is_entry:
             continue
         elif any(each and each[0].value == mine for each in readings):
-            tally.own |= {spelled(mine)} if is_own else set()
-            tally.own_matches += is_own
-            tally.same += not is_own
+            if is_own:
+                tally.own.add(spelled(mine))
+                tally.own_matches += 1
+            else:
+                tally.same += 1
         elif mine is ABSENT or _is_mask(mine, seen.value):
-            tally.masked += [example] if mine is not ABSENT or (seen.is_entry and not is_own) else []
+            if mine is not ABSENT or (seen.is_entry and not is_own):
+                tally.masked.append(example)
         elif is_own:
             tally.own_matches -= spelled(mine) != spelled(seen.value)
         elif seen.is_entry and not isinstance(mine, dict | list):

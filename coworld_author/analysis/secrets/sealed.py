@@ -207,7 +207,8 @@ def _changes(window: Window, mover: int, move: Frame, recorded: Sequence[Story])
             lists = {path[:-1] for ask in asks for path, value in ask.items() if value == old and path[1:]}
             listed = (value for ask in asks for path, value in ask.items() if path[:-1] in lists)
             choices = [value for value in listed if isinstance(value, str) and value != old]
-            choices += [str(abs(int(old) - 1))] if re.fullmatch(r"[0-9]{1,15}", old) else []
+            if re.fullmatch(r"[0-9]{1,15}", old):
+                choices.append(str(abs(int(old) - 1)))
         elif not choices and isinstance(old, int | float):
             choices, rank = [not old if isinstance(old, bool) else abs(old - 1)], 2
         # A seat may seldom name itself.

@@ -80,6 +80,8 @@ def is_indexed(value: object) -> bool:
 
 
 class Story:
+    """The frames and moves of one episode, by viewer. Only about `size` bytes of its recordings are read."""
+
     def __init__(self, episode: Episode, profile: GameProfile, size: int) -> None:
         self.episode, self.profile, record = episode, profile, episode.record
         self.roster = Roster([seat.name for seat in record.seats])
