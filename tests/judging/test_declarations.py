@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 
 import pytest
 
-from coworld_author.checks.seed import pairs
+from coworld_author.analysis.episode_diff import EpisodeDiff
 from coworld_author.evidence.terms import Capability, Kind, Need
 from coworld_author.judge.declaration import DECLARED, Seen, check
 from coworld_author.judge.played import Episodes, Together
@@ -99,8 +99,8 @@ def test_a_missing_capability_gives_its_remedy(tmp_path, declare, capability):
 
 
 def test_the_seed_checks_share_their_comparisons(tmp_path, monkeypatch):
-    compared, diff = [], pairs.EpisodeDiff
-    monkeypatch.setattr(pairs, "EpisodeDiff", lambda *pair: compared.append(pair) or diff(*pair))
+    compared, start = [], EpisodeDiff.__init__
+    monkeypatch.setattr(EpisodeDiff, "__init__", lambda *pair: compared.append(pair) or start(*pair))
     run = Run(tmp_path)
     for kind, number in (("seeded", 1), ("seeded", 1), ("reseeded", 2)):
         run.episode(kind, turns([number, 7]), seed=number)

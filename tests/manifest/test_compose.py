@@ -111,3 +111,10 @@ def test_what_the_official_build_would_trip_on(tmp_path, files, severity, words,
 )
 def test_sound_look_alikes_pass(tmp_path, files):
     assert validate([project(tmp_path, files=files)]).verdict == "pass"
+
+
+@pytest.mark.parametrize(("value", "remedy"), [("${TAG", "Write ${NAME}"), ("${TAG:?}", "Set it in the environment")])
+def test_a_bad_value_in_the_env_file_has_its_remedy(tmp_path, value, remedy):
+    folder = write(tmp_path, {"compose.yaml": COMPOSE, ".env": f"A={value}\n"})
+    (problem,) = load_compose(folder / "compose.yaml", {}).problems
+    assert problem.remedy.startswith(remedy)
