@@ -82,7 +82,7 @@ def test_a_busy_machine_that_starts_a_player_late_adds_no_wait(tmp_path):
 def test_waits_that_add_up_past_the_limit_warn_unless_the_game_has_a_clock(tmp_path):
     play = game_in_turn(250, shows_each=True)
     says(judged(play.saved(tmp_path / "a", waited_for=[None]))["time"], "warn", "about 25 min (750 waits of 2 s")
-    says(judged(play.saved(tmp_path / "b", waited_for=[None]), latency_seconds=1)["time"], "pass", "about 12 min")
+    says(judged(play.saved(tmp_path / "b", waited_for=[None]), latency_seconds=1)["time"], "pass", "about 13 min")
     clocked = play.saved(tmp_path / "c", config={"game_budget_seconds": 900}, waited_for=[None])
     said = judged(clocked, game={"waits": {"game_budget_seconds": "s"}})
     says(said["time"], "unchecked", "game_budget_seconds may end it first")
