@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from coworld_author.commands.interruption import run_to_the_end
 from coworld_author.commands.model_option import open_model
-from coworld_author.commands.preparation import require_playable
+from coworld_author.commands.preparation import require_playable, wants_a_gpu
 from coworld_author.commands.session import Session, command_line, output_for, playing_flags
 from coworld_author.defaults import DEFAULT_BUDGET_SECONDS, DEFAULT_TIMEOUT_SECONDS, listed, require_positive
 from coworld_author.errors import UsageError
@@ -213,9 +213,8 @@ def _plan(case: Case, timeout: float, names: Sequence[str], explore: float | Non
 
 
 def _default_jobs(context: RunContext) -> int:
-    """The context's `room` counts containers, which is what bounds the load. A GPU cannot be shared."""
-    resources = context.manifest.game.runnable.resources
-    return 1 if resources and resources.requests.gpu else 8 * core_count()
+    """The context's `room` counts containers, which is what bounds the load."""
+    return 1 if wants_a_gpu(context.manifest) else 8 * core_count()
 
 
 async def _collect(

@@ -42,6 +42,11 @@ def require_playable(case: Case) -> None:
         raise NotPlayableError(f"Nothing was played, because {check_id} fails.", _SEE_VALIDATE)
 
 
+def wants_a_gpu(manifest: Manifest) -> bool:
+    """A GPU cannot be shared, so such episodes are played one at a time."""
+    return any(role.resources and role.resources.requests.gpu for role in (manifest.game.runnable, *manifest.player))
+
+
 def _uses(manifest: Manifest, seated: Collection[str] | None, supplied: Sequence[str]) -> dict[str, list[Pointer]]:
     """Where the manifest names each image that is needed. A supplied one has an empty pointer."""
     playing = {("player", index) for index, player in enumerate(manifest.player) if player.id in (seated or ())}

@@ -9,7 +9,7 @@ from pathlib import Path
 from coworld_author.commands.interruption import run_to_the_end
 from coworld_author.commands.lineup import Lineup
 from coworld_author.commands.model_option import model_for_players, open_model
-from coworld_author.commands.preparation import require_playable
+from coworld_author.commands.preparation import require_playable, wants_a_gpu
 from coworld_author.commands.request_lineup import RequestLineup
 from coworld_author.commands.session import Session, command_line, output_for, playing_flags
 from coworld_author.defaults import DEFAULT_TIMEOUT_SECONDS, listed, require_positive
@@ -182,5 +182,4 @@ def _scenario(lineup: Lineup | RequestLineup, draw: _Draw, seats: tuple[Seat, ..
 
 def _default_jobs(context: RunContext) -> int:
     """No more than a core each: a starved player misses deadlines, and its score would say so."""
-    roles = (context.manifest.game.runnable, *context.manifest.player)
-    return 1 if any(role.resources and role.resources.requests.gpu for role in roles) else core_count()
+    return 1 if wants_a_gpu(context.manifest) else core_count()

@@ -18,6 +18,8 @@ from typing import IO
 
 from coworld_author.errors import CannotJudgeError, CoworldAuthorError
 from coworld_author.evidence.cache import cache_folder
+from coworld_author.harness.environment import has_model_enabled
+from coworld_author.manifest.model_settings import FLAG
 from coworld_author.hosted.credentials import LOG_IN
 from coworld_author.hosted.transport import without_token
 from coworld_author.manifest.runnables import Player, cpu_cores
@@ -189,14 +191,10 @@ def policy_arguments(player: Player, package: Path) -> list[str]:
         options["startup-timeout"] = startup.timeout_seconds
     env = dict(player.env)
     flags = ["--gpu"] if resources and resources.requests.gpu else []
-    if uses_a_model(player):
-        del env["COWORLD_LLM_ENABLED"]
+    if has_model_enabled(env):
+        del env[FLAG]
         flags.append("--use-llm")
         options["llm-model"] = env.pop("COWORLD_LLM_MODEL", None)
     flags += [f"--{name}={value}" for name, value in options.items() if value is not None]
     flags += [f"--secret-env={name}={value}" for name, value in env.items()]
     return [*flags, *(f"--run={part}" for part in player.run), "--", str(player.image)]
-
-
-def uses_a_model(player: Player) -> bool:
-    return player.file is None and player.env.get("COWORLD_LLM_ENABLED", "").lower() == "true"

@@ -112,3 +112,9 @@ def test_a_policy_starts_as_its_bundled_player_does(limit, passed):
     player |= {"env": {"COWORLD_LLM_ENABLED": "true", "STYLE": "bold"}, "resources": {"limits": {"cpu": limit}}}
     expected = ["--use-llm", *passed, "--secret-env=STYLE=bold", "--run=python", "--run=-m", "--", "a:1"]
     assert policy_arguments(Player.model_validate(player), Path()) == expected
+
+
+@pytest.mark.parametrize(("flag", "is_given"), [("true", True), ("True", False)])
+def test_a_policy_gets_a_model_only_where_its_bundled_player_would(flag, is_given, tmp_path):
+    player = Player(id="p", name="P", description="Plays.", type="player", image="p", env={"COWORLD_LLM_ENABLED": flag})
+    assert ("--use-llm" in policy_arguments(player, tmp_path)) == is_given

@@ -7,6 +7,7 @@ from typing import Protocol
 import psutil
 
 from coworld_author.commands.balancing.stage import Played, Stage
+from coworld_author.commands.preparation import wants_a_gpu
 from coworld_author.evidence.study import Match
 from coworld_author.harness.scenario import core_count
 
@@ -24,9 +25,7 @@ class Venue(Protocol):
 
 class ThisMachine:
     def __init__(self, stage: Stage, jobs: int | None) -> None:
-        roles = (stage.context.manifest.game.runnable, *stage.context.manifest.player)
-        has_gpu = any(role.resources and role.resources.requests.gpu for role in roles)
-        self.play, self._jobs = stage.play, jobs or (1 if has_gpu else None)
+        self.play, self._jobs = stage.play, jobs or (1 if wants_a_gpu(stage.context.manifest) else None)
         self._sampled_at = time.monotonic()
         psutil.cpu_percent()
 

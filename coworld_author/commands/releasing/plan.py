@@ -8,7 +8,7 @@ from coworld_author.commands.releasing.record import digest_of, file_name
 from coworld_author.commands.releasing.state import Platform, Releasing
 from coworld_author.errors import CannotJudgeError, UsageError
 from coworld_author.evidence.terms import Kind
-from coworld_author.hosted.official import uses_a_model
+from coworld_author.harness.environment import has_model_enabled
 from coworld_author.hosted.unjudged import wants_episodes
 from coworld_author.manifest.runnables import Player
 from coworld_author.manifest.seats import seat_bounds, seat_count
@@ -80,7 +80,7 @@ def actions(run: Releasing, platform: Platform | None) -> Iterator[Action]:
         yield Action("policies", f"Upload {player.id} as the policy {name}.", player.id in record.policies)
     if plays_hosted(run):
         seeded = ", and 2 with a fixed seed if the game takes one" if _plays_a_seed(run) else ""
-        callers = [player.id for player in seated_players(run) if uses_a_model(player)]
+        callers = [each.id for each in seated_players(run) if each.file is None and has_model_enabled(each.env)]
         model = f" The model calls of {', '.join(callers)} are paid for too." if callers else ""
         yield Action(
             "verify",
