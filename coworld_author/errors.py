@@ -11,6 +11,10 @@ class CoworldAuthorError(Exception):
         self.message = message
         self.remedy = remedy
 
+    @property
+    def with_remedy(self) -> str:
+        return f"{self.message} {self.remedy or ''}".strip()
+
 
 class UsageError(CoworldAuthorError):
     """The arguments are wrong, or a path does not exist."""

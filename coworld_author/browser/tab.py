@@ -351,7 +351,7 @@ def noting_trouble(visit: Visit) -> Iterator[None]:
         yield
     except Exception as error:  # Playwright raises a bare Exception when its driver goes away.
         if isinstance(error, NoBrowserError):
-            visit.trouble = f"{error.message} {error.remedy}"
+            visit.trouble = error.with_remedy
         elif type(error) in (Exception, PageLostError) or type(error).__module__.startswith("playwright"):
             cause = mask_credentials(_QUERY.sub(r"\1", first_line(error)))
             visit.trouble = f"The browser could not keep the page open ({cause}); run again."

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 from types import FrameType
@@ -57,7 +57,7 @@ class Finished:
 class Commands:
     """Runs commands, from any thread, until `stop` is set."""
 
-    stop: threading.Event
+    stop: threading.Event = field(default_factory=threading.Event)
 
     def run(self, command: Sequence[str], *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> Finished:
         """Run a command for its effect, keeping its output in order."""

@@ -14,7 +14,7 @@ from coworld_author.cli.streams import guard_streams
 from coworld_author.errors import CannotJudgeError, CoworldAuthorError
 from coworld_author.evidence.cache import stand_in_home, writable_home
 
-_HOMES = {
+_MODULES = {
     "new": "new",
     "init": "init",
     "upgrade": "upgrade",
@@ -34,12 +34,12 @@ class _Commands(click.Group):
         return super().main(*arguments, **options)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_HOMES)
+        return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _HOMES:
+        if cmd_name not in _MODULES:
             return None
-        module = importlib.import_module(f"coworld_author.cli.{_HOMES[cmd_name]}")
+        module = importlib.import_module(f"coworld_author.cli.{_MODULES[cmd_name]}")
         command: click.Command = getattr(module, f"{cmd_name}_command")
         return command
 

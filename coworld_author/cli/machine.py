@@ -1,6 +1,5 @@
 """The commands that look after this machine: `doctor` and `clean`."""
 
-import threading
 from collections import Counter
 from pathlib import Path
 
@@ -36,11 +35,12 @@ def doctor_command(path: Path | None, server: str, strict: bool, format_name: st
     found = diagnose(path, server)
     if format_name == "json":
         click.echo(json.dumps({"format": 1, "command": "doctor", "checks": list(map(asdict, found))}, indent=2))
-    for item in found if format_name == "text" else ():
-        status = click.style(f"{item.status:<9}", fg=_COLOURS[item.status], bold=True)
-        click.echo(f"{status}  {item.id:<12}  {one_line(item.message)}")
-        if item.remedy:
-            click.echo(f"{'':25}fix: {one_line(item.remedy)}")
+    else:
+        for item in found:
+            status = click.style(f"{item.status:<9}", fg=_COLOURS[item.status], bold=True)
+            click.echo(f"{status}  {item.id:<12}  {one_line(item.message)}")
+            if item.remedy:
+                click.echo(f"{'':25}fix: {one_line(item.remedy)}")
     if any(item.status == "fail" or (strict and item.status != "pass") for item in found):
         click.get_current_context().exit(3)
 
@@ -70,7 +70,7 @@ def clean_command(outputs: bool, images: bool) -> None:
         removed["output folders"] = count
     stuck = [line for backend in backends for line in backend.unswept()]
     if images:
-        clearance = remove_images(Commands(threading.Event()))
+        clearance = remove_images(Commands())
         removed += Counter(images=clearance.removed)
         stuck += clearance.kept
     listed = ", ".join(f"{kind}: {count}" for kind, count in removed.items())

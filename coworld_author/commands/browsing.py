@@ -40,7 +40,7 @@ _VISIT_NAMES: dict[Need, VisitName] = {
 _MOST_ENDINGS = 4
 # A game that serves its own replays needs a container for each.
 _MOST_SERVED_ENDINGS = 2
-_PATIENCE = 4
+_TIMES_AS_MANY_TO_THE_END = 4
 _MOST_WITH_MODEL_TEXT = 3
 
 
@@ -159,7 +159,7 @@ class Browsing:
         """Fewer for a viewer that is costly to play through."""
         most = _MOST_ENDINGS if self._context.manifest.game.replay_viewer else _MOST_SERVED_ENDINGS
         if self._watcher.patient:
-            return _PATIENCE * most
+            return _TIMES_AS_MANY_TO_THE_END * most
         visit = (await self._watch(Need.VIEWER, smoke)).get("replay") if smoke else None
         if visit and (visit.fault or visit.playthrough is None):
             return 0  # The others would show only the same fault.
@@ -203,7 +203,7 @@ class Browsing:
         try:
             await asyncio.shield(self._browser.start())
         except NoBrowserError as error:
-            return {name: Visit(trouble=f"{error.message} {error.remedy}")}
+            return {name: Visit(trouble=error.with_remedy)}
         visits: Visits = {}
 
         async def visit(port: int) -> None:

@@ -5,7 +5,6 @@ import json
 import re
 import shutil
 import subprocess
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,7 +69,7 @@ def _docker(source: ManifestSource | None) -> list[Diagnosis]:
 def _push() -> Diagnosis:
     can_push = None
     with contextlib.suppress(OSError, CannotJudgeError):
-        can_push = writes_an_index(Commands(threading.Event()))
+        can_push = writes_an_index(Commands())
     if can_push is None:
         return Diagnosis("push", "unchecked", "The `docker` command could not save an image to look at.")
     if can_push:

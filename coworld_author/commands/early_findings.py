@@ -149,8 +149,9 @@ class EarlyFindings:
             return []
         results = judge([case], Selection([check.id for check in checks]))
         found = [Found(result.id, finding) for result in results for finding in result.findings]
-        for each in found if self._secrets.kinds else ():
-            mask_record(each.finding, self._secrets)
+        if self._secrets.kinds:
+            for each in found:
+                mask_record(each.finding, self._secrets)
         return found
 
     def _untold(self, found: Iterable[Found]) -> list[Found]:
@@ -158,7 +159,9 @@ class EarlyFindings:
 
     def _tell(self, found: Iterable[Found]) -> None:
         with self._telling:
-            for each in () if self._closed.is_set() else self._untold(found):
+            if self._closed.is_set():
+                return
+            for each in self._untold(found):
                 self._told.append(each)
                 self._events.emit(each)
 

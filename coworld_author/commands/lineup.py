@@ -14,7 +14,7 @@ from coworld_author.evidence.terms import Capability
 from coworld_author.harness.scenario import Seat
 from coworld_author.manifest.base import is_digest
 from coworld_author.manifest.game_schemas import config_errors
-from coworld_author.manifest.model import Manifest
+from coworld_author.manifest.model import Manifest, Variant
 from coworld_author.manifest.package_files import PLAYER_REMEDY, inspect_path, pack_player, player_fault
 from coworld_author.manifest.runnables import Player
 from coworld_author.manifest.seats import seat_count, with_names
@@ -82,9 +82,10 @@ class Lineup:
         if one_of_each:
             supplied = [self._entry(name, self._entries[0]) for name in players]
             self._entries = list(dict.fromkeys([*(_Entry(player.id) for player in manifest.player), *supplied]))
-        for slot, name in () if one_of_each else self._by_slot(list(players)):
-            if not self._entries[slot].is_person:
-                self._entries[slot] = self._entry(name, self._entries[slot])
+        else:
+            for slot, name in self._by_slot(list(players)):
+                if not self._entries[slot].is_person:
+                    self._entries[slot] = self._entry(name, self._entries[slot])
         self._is_the_fixtures = not (players or people)
         self._require_a_usable_command()
         self._require_bundled_files()
@@ -205,14 +206,18 @@ class Lineup:
         return named if self.editor.fits(named, self.size) else config
 
 
-def _config_of(manifest: Manifest, variant_id: str | None) -> tuple[Config, int]:
-    if variant_id is None:
-        return manifest.certification.game_config, len(manifest.certification.players)
-    variants = {variant.id: variant.game_config for variant in manifest.variants}
+def variant_named(manifest: Manifest, variant_id: str) -> Variant:
+    variants = {variant.id: variant for variant in manifest.variants}
     if variant_id not in variants:
         remedy = _did_you_mean(variant_id, variants) or f"It has: {', '.join(variants)}."
         raise UsageError(f"This game has no variant named {variant_id!r}.", remedy)
-    config = variants[variant_id]
+    return variants[variant_id]
+
+
+def _config_of(manifest: Manifest, variant_id: str | None) -> tuple[Config, int]:
+    if variant_id is None:
+        return manifest.certification.game_config, len(manifest.certification.players)
+    config = variant_named(manifest, variant_id).game_config
     if not (size := seat_count(manifest, config)):
         raise UsageError(
             f"Variant {variant_id!r} does not say how many seats it has.",

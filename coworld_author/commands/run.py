@@ -34,7 +34,7 @@ _TRIES_BEFORE_GIVING_UP = 3
 
 
 @dataclass(frozen=True)
-class _Draw:
+class _EpisodePlan:
     """What sets one episode of the batch apart."""
 
     name: str
@@ -83,7 +83,7 @@ def run(
     try:
         require_playable(Case("run", source, settings))
         lineup = _lineup(source, settings, named, runtime, command, variant, secret_env)
-        draws = _chosen(_draws(lineup, episodes or (lineup.size if rotate else 1), seed, rotate), listed(scenarios))
+        plans = _chosen(_plans(lineup, episodes or (lineup.size if rotate else 1), seed, rotate), listed(scenarios))
         real_model = open_model(source, settings, address)
     except NotPlayableError as error:
         fault = error
@@ -106,12 +106,12 @@ def run(
         seats = lineup.prepare(session.preparation)
         seat_secrets = lineup.secrets if isinstance(lineup, RequestLineup) else None
         context = session.context(timeout_seconds, secret_env, seat_secrets=seat_secrets)
-        if rotate and not scenarios and len(draws) % lineup.size:
+        if rotate and not scenarios and len(plans) % lineup.size:
             session.events.say(
-                f"{len(draws)} episodes do not give each player every seat equally; use a multiple of {lineup.size}"
+                f"{len(plans)} episodes do not give each player every seat equally; use a multiple of {lineup.size}"
             )
         offer = model_for_players(address, secret_env, session.events)
-        batch, jobs = [_scenario(lineup, draw, seats, offer) for draw in draws], jobs or _default_jobs(context)
+        batch, jobs = [_scenario(lineup, plan, seats, offer) for plan in plans], jobs or _default_jobs(context)
         # The first few show whether the rest are worth playing.
         first = jobs * math.ceil(_TRIES_BEFORE_GIVING_UP / jobs)
         hopeless = f"None of the first {first} episodes finished, so the rest were not played."
@@ -140,7 +140,7 @@ def _lineup(
     return RequestLineup(source, settings, request, runtime)
 
 
-def _draws(lineup: Lineup | RequestLineup, count: int, seed: int | None, rotate: bool) -> list[_Draw]:
+def _plans(lineup: Lineup | RequestLineup, count: int, seed: int | None, rotate: bool) -> list[_EpisodePlan]:
     if count > MOST_EPISODES:
         raise UsageError(
             f"--episodes takes at most {MOST_EPISODES}.", "Play several batches, each with its own --seed."
@@ -148,7 +148,7 @@ def _draws(lineup: Lineup | RequestLineup, count: int, seed: int | None, rotate:
     written = lineup.config.get(lineup.profile.seed_key.value)
     first = written if seed is None and type(written) is int else seed
     return [
-        _Draw(
+        _EpisodePlan(
             f"episode-{index + 1:04d}",
             lineup.config if first is None else lineup.seeded(first + index),
             index % lineup.size if rotate else 0,
@@ -157,23 +157,25 @@ def _draws(lineup: Lineup | RequestLineup, count: int, seed: int | None, rotate:
     ]
 
 
-def _chosen(draws: list[_Draw], names: Sequence[str]) -> list[_Draw]:
-    known = [draw.name for draw in draws]
+def _chosen(plans: list[_EpisodePlan], names: Sequence[str]) -> list[_EpisodePlan]:
+    known = [plan.name for plan in plans]
     for name in names:
         if name not in known:
             span = " to ".join(dict.fromkeys((known[0], known[-1])))
             raise UsageError(f"This batch has no episode named {name!r}.", f"It has {span}; --episodes adds more.")
-    return [draw for draw in draws if not names or draw.name in names]
+    return [plan for plan in plans if not names or plan.name in names]
 
 
-def _scenario(lineup: Lineup | RequestLineup, draw: _Draw, seats: tuple[Seat, ...], offer: Behaviour) -> Scenario:
-    seats = seats[-draw.shift :] + seats[: -draw.shift]
-    seed = lineup.profile.seed_of(draw.config)
+def _scenario(
+    lineup: Lineup | RequestLineup, plan: _EpisodePlan, seats: tuple[Seat, ...], offer: Behaviour
+) -> Scenario:
+    seats = seats[-plan.shift :] + seats[: -plan.shift]
+    seed = lineup.profile.seed_of(plan.config)
     return Scenario(
-        draw.name,
+        plan.name,
         (Kind.ORDINARY,),
         lineup.purpose if seed is None else f"{lineup.purpose}, seed {seed}",
-        lineup.named(draw.config, seats, moved=draw.shift > 0),
+        lineup.named(plan.config, seats, moved=plan.shift > 0),
         seats,
         behaviours=(offer,),
         variant=lineup.variant,

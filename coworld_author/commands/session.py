@@ -140,7 +140,7 @@ class Session:
             self.run.model_use = self._model.use
             # The episode that made the call may have ended before the endpoint failed.
             if error := self._model.failure:
-                self.run.obstacle = self.run.obstacle or printable(f"{error.message} {error.remedy}")
+                self.run.obstacle = self.run.obstacle or printable(error.with_remedy)
 
     def mask_when_ended(self, event: Event) -> None:
         if isinstance(event, Ended) and self._secrets.kinds:
@@ -173,7 +173,7 @@ class Session:
             if isinstance(error, NotPlayableError):
                 self.run.not_played = str(error)
             elif isinstance(error, CannotJudgeError):
-                self.run.obstacle = printable(f"{error.message} {error.remedy or ''}".strip())
+                self.run.obstacle = printable(error.with_remedy)
             else:
                 self.run.obstacle = disk_trouble(error) if isinstance(error, OSError) else INTERRUPTED
         except BaseException:

@@ -20,6 +20,7 @@ from coworld_author.hosted.logs import masked, placeholder_in, seat_log_text, sp
 
 LOG_LIMIT = 32 * 2**20
 REPLAY_LIMIT = 2**30
+GAME_FILES = (names.RESULTS, names.REPLAY, names.GAME_STDOUT)
 _SMALL_LIMIT = 2**20
 _LATE_SECONDS = 15 * 60
 
@@ -118,8 +119,7 @@ class Download:
 
     def _note_late_files(self) -> None:
         gaps = self._side.gaps
-        expected = (names.RESULTS, names.REPLAY, names.GAME_STDOUT)
-        absent = {name for name in expected if name in gaps and gaps[name].kind == "absent"}
+        absent = {name for name in GAME_FILES if name in gaps and gaps[name].kind == "absent"}
         # An episode cannot complete without results. If neither they nor the replay are there, nothing has come yet.
         if self._side.just_ended or absent >= {names.RESULTS, names.REPLAY}:
             gaps.update(dict.fromkeys(absent, _LATE))

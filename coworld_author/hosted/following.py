@@ -22,7 +22,7 @@ _LONGEST_POLL_SECONDS = 15.0
 # Sealing is not confirmed to happen for every episode, so it is not waited for without end.
 SEALING_SECONDS = 120.0
 _LAGGING_READS = 5
-_RESUME = "Run the same command again; it will not pay twice."
+NO_SECOND_CHARGE = "Run the same command again; it will not pay twice."
 
 
 class PollDeadline:
@@ -60,7 +60,7 @@ class Following:
     _said: dict[str, str] = field(default_factory=dict)
 
     async def follow(self, just_created: set[str]) -> int:
-        """Return how many episodes are still pending when deadline ends."""
+        """Return how many episodes are still pending at the deadline."""
         waiting = {request.id: 1 for request in self.hosted.requests}
         while True:
             for request in self.hosted.requests:
@@ -93,7 +93,9 @@ class Following:
                 await self.deadline.pause()
                 reply = await self.client.get(path)
         if reply.gap and just_created:
-            raise CannotJudgeError(f"{request.id} was created, and cannot be read: {reply.gap.detail}.", _RESUME)
+            raise CannotJudgeError(
+                f"{request.id} was created, and cannot be read: {reply.gap.detail}.", NO_SECOND_CHARGE
+            )
         if reply.gap:
             raise not_found(request.id, reply.gap, "`coworld xp-request list` shows your requests and their ids.")
         rows = reply.value.pop("episodes", None) if isinstance(reply.value, dict) else None
@@ -104,7 +106,9 @@ class Following:
         if len(rows) < max(detail.episode_count, 1) or isinstance(Reply(value=rows).read(list[Row]), Gap):
             listed = await self.client.get_all(f"{path}/episodes")
             if listed.gap and listed.gap.is_passing:
-                raise CannotJudgeError(f"The episodes of {request.id} cannot be listed: {listed.gap.detail}.", _RESUME)
+                raise CannotJudgeError(
+                    f"The episodes of {request.id} cannot be listed: {listed.gap.detail}.", NO_SECOND_CHARGE
+                )
             rows = listed.value if isinstance(listed.value, list) and len(listed.value) >= len(rows) else rows
         return rows
 

@@ -19,9 +19,9 @@ from typing import IO
 from coworld_author.errors import CannotJudgeError, CoworldAuthorError
 from coworld_author.evidence.cache import cache_folder
 from coworld_author.harness.environment import has_model_enabled
-from coworld_author.manifest.model_settings import FLAG
 from coworld_author.hosted.credentials import LOG_IN
 from coworld_author.hosted.transport import without_token
+from coworld_author.manifest.model_settings import FLAG
 from coworld_author.manifest.runnables import Player, cpu_cores
 from coworld_author.manifest.text import two_ends
 from coworld_author.report.publishing import without_addresses

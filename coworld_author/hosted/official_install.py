@@ -4,7 +4,6 @@ import fcntl
 import os
 import shutil
 import sys
-import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -23,7 +22,7 @@ _ASK_VERSION = "import importlib.metadata as m; print(m.version('coworld'))"
 
 
 def official_python(say: Callable[[str], None]) -> Path:
-    commands = Commands(threading.Event())
+    commands = Commands()
     if given := os.environ.get(OFFICIAL_PYTHON_VARIABLE):
         python = Path(shutil.which(given) or given).absolute()
         if (found := _version_in(python, commands)) != OFFICIAL_VERSION:

@@ -17,6 +17,7 @@ from coworld_author.evidence.hosted_record import Gap
 from coworld_author.evidence.hosted_shapes import Identity, Priced, Release, RequestDetail
 from coworld_author.evidence.output import ORDERS, write_record
 from coworld_author.hosted.client import Client, route
+from coworld_author.hosted.following import NO_SECOND_CHARGE
 from coworld_author.manifest.model import Manifest, Variant
 from coworld_author.manifest.seats import seat_bounds, seat_count
 from coworld_author.profile import GameProfile
@@ -152,5 +153,5 @@ def _not_created(order: Order, gap: Gap) -> Exception:
         return CannotJudgeError(f"The platform refused the request: {gap.detail}.", remedy)
     return CannotJudgeError(
         f"It is not known whether the request was created: {gap.detail}.",
-        "Run the same command again; it will not pay twice.",
+        NO_SECOND_CHARGE,
     )

@@ -7,9 +7,8 @@ from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import Evidence
 from coworld_author.evidence.hosted_record import HostedRecord, hosted_side, row_of
 from coworld_author.evidence.terms import Ending, Need
+from coworld_author.hosted.episodes import GAME_FILES
 from coworld_author.hosted.upload import UPLOAD_CHECKS, UploadChecks
-
-_GAME_FILES = (names.RESULTS, names.REPLAY, names.GAME_STDOUT)
 
 
 def wants_episodes(needs: frozenset[str]) -> bool:
@@ -46,7 +45,7 @@ def _no_play(evidence: Evidence, hosted: HostedRecord) -> str | None:
 
 def _has_a_file(episode: Episode) -> bool:
     seat_logs = [names.seat_log(seat.slot) for seat in episode.record.seats]
-    return any(episode.size(name) for name in (*_GAME_FILES, *seat_logs))
+    return any(episode.size(name) for name in (*GAME_FILES, *seat_logs))
 
 
 def _fates(evidence: Evidence, hosted: HostedRecord) -> str:

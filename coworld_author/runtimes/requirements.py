@@ -9,7 +9,6 @@ import re
 import shutil
 import site
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -145,7 +144,7 @@ def _make(folder: Path, file: Path) -> None:
 
 
 def _run(command: list[str], file: Path, remedy: str) -> None:
-    done = Commands(threading.Event()).run(command, cwd=file.parent, env={"NO_COLOR": "1"})
+    done = Commands().run(command, cwd=file.parent, env={"NO_COLOR": "1"})
     if done.code:
         said = mask_credentials("\n".join(done.tail.splitlines()[-_SHOWN_LINES:]))
         raise CannotJudgeError(f"What {printable(str(file))} names could not be installed:\n{said}\n", remedy)

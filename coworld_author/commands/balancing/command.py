@@ -125,7 +125,7 @@ def balance(
             (game_digest(session, stage) + design.model_dump_json()).encode()
         ).hexdigest()
         budget = budget_seconds or (math.inf if episodes else DEFAULT_BUDGET_SECONDS)
-        run_to_the_end(_Run(session, stage, bundled, needs, episodes, budget, jobs, scheduler).play())
+        run_to_the_end(_StudyRun(session, stage, bundled, needs, episodes, budget, jobs, scheduler).play())
     _say_how_to_go_on(session)
     session.evidence.attempts.sort(key=lambda episode: episode.name)
     return session.conclude(selection)
@@ -146,7 +146,7 @@ def _say_how_to_go_on(session: Session) -> None:
 
 
 @dataclass
-class _Run:
+class _StudyRun:
     session: Session
     stage: Stage
     bundled: Collection[str]

@@ -46,7 +46,7 @@ def play_batch(kit: Kit, match_name: str, indices: Sequence[int], seconds: float
         with contextlib.ExitStack() as stack:
             reply = _play(kit, match_name, indices, seconds, stack)
     except CoworldAuthorError as error:
-        reply = Reply(trouble=f"{error.message} {error.remedy or ''}".strip())
+        reply = Reply(trouble=error.with_remedy)
     except OSError as error:
         reply = Reply(trouble=f"{error.strerror or error}.")
     return replace(reply, worker=get_worker().address)

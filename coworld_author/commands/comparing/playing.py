@@ -19,7 +19,7 @@ from coworld_author.scenarios.maker import ScenarioMaker
 from coworld_author.scenarios.retries import next_retry
 
 
-class _Apart(Evidence):
+class _ComparisonEvidence(Evidence):
     """The comparison's own episodes. Retries and experiments of the run proper must not take them for theirs."""
 
     @property
@@ -67,7 +67,7 @@ async def _compare(session: Session, context: RunContext, previous: Previous, pr
     if not record.tables or record.tables[0].key:
         record.not_compared = f"The new game has no config for the old fixture's {old.size} seats; see compat.config."
         return
-    apart = _Apart(session.output.path, session.run)
+    apart = _ComparisonEvidence(session.output.path, session.run)
     try:
         scheduler = Scheduler(context, session.output, apart, session.events, jobs, next_retry)
         await scheduler.play(Batch((), experiments=[plan.experiment()]))

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import re
-import threading
 from collections.abc import Iterator
 from typing import Any, cast
 
@@ -51,14 +50,14 @@ class OldPrograms:
             self._closing.enter_context(contextlib.closing(hold := ImageHold()))
             hold.narrow_to(reference for _, reference in self._images())
             for path, reference in self._images():
-                if problem := reference not in self._record.images and self._pin(backend, reference):
-                    self._lack(problem, game=path[0] == "game", players=path[0] == "player")
+                if reference not in self._record.images and (problem := self._pin(backend, reference)):
+                    self._note_problem(problem, game=path[0] == "game", players=path[0] == "player")
 
     def _images(self) -> list[tuple[tuple[str | int, ...], str]]:
         assert self._built.manifest
         return [(path, name) for path, name in self._built.manifest.images() if path[0] in ("game", "player")]
 
-    def _lack(self, problem: str, *, game: bool = True, players: bool = True) -> None:
+    def _note_problem(self, problem: str, *, game: bool = True, players: bool = True) -> None:
         record = self._record
         record.game_problem = record.game_problem or (printable(problem) if game else None)
         record.players_problem = record.players_problem or (printable(problem) if players else None)
@@ -74,7 +73,7 @@ class OldPrograms:
                 path = build_project(source, package, version=None, with_images=with_images, progress=say)
         except CoworldAuthorError as error:
             last = error.log.strip().rpartition("\n")[2][-200:] if isinstance(error, BuildError) else ""
-            self._lack(f"The previous version cannot be built: {error.message} {last}".strip())
+            self._note_problem(f"The previous version cannot be built: {error.message} {last}".strip())
             return False
         self._built = load_source(path)
         return True
@@ -114,21 +113,17 @@ class OldPrograms:
         backend, settings = backend_named(runtime.name)(), load_settings(source.project).settings
         self._closing.callback(backend.close)
         is_ours = source.project and current.project and source.project.resolve() == current.project.resolve()
-        if (
-            refusal := "its source is not at hand"
-            if is_ours or not source.project
-            else backend.refusal(source, settings)
-        ):
+        refusal = "its source is not at hand" if is_ours or not source.project else backend.refusal(source, settings)
+        if refusal:
             remedy = "Give its git revision, or use a runtime with images."
             problem = f"The {runtime.name} runtime cannot start the previous version: {refusal}. {remedy}"
-            self._lack(problem, players=not manifest.game_hosted)
+            self._note_problem(problem, players=not manifest.game_hosted)
         if not self._build(with_images=False) or refusal:
             return manifest, runtime
         backend.install(source, settings, self._events.say)
         old = self._closing.enter_context(contextlib.closing(backend.open(source, settings)))
-        return self._renamed({name: _OF_THE_OLD_SOURCE for _, name in self._images()}), cast(
-            Runtime, _Both(runtime, old)
-        )
+        renamed = self._renamed({name: _OF_THE_OLD_SOURCE for _, name in self._images()})
+        return renamed, cast(Runtime, _RuntimeOfBothVersions(runtime, old))
 
     def _compare_images(self, run: RunRecord, new: Manifest) -> None:
         record, ids = self._record, {image.reference: image.id for image in run.images or ()}
@@ -141,7 +136,7 @@ class OldPrograms:
                     f"The old manifest names {reference}, and that name now belongs to the new build. "
                     "Give the earlier output folder, or a git revision."
                 )
-                self._lack(problem, game=path[0] == "game", players=path[0] == "player")
+                self._note_problem(problem, game=path[0] == "game", players=path[0] == "player")
             elif reference in twins and reference not in record.shared_names:
                 record.shared_names.append(reference)
         assert self._built.manifest
@@ -162,7 +157,7 @@ class OldPrograms:
 @contextlib.contextmanager
 def _tags_put_back(source: ManifestSource) -> Iterator[None]:
     """A build takes the names in the Compose file, which the author's own images have."""
-    commands = Commands(threading.Event())
+    commands = Commands()
     names = {service.image for service in source.compose.services if service.recipe} if source.compose else set()
     held = {name: image_id(name, commands) for name in names}
     try:
@@ -173,7 +168,7 @@ def _tags_put_back(source: ManifestSource) -> Iterator[None]:
                 commands.ask(["docker", "tag", "--", image, name])
 
 
-class _Both:
+class _RuntimeOfBothVersions:
     """With no images, a program's version is the folder that it starts in, and each runtime has one folder."""
 
     def __init__(self, new: Runtime, old: Runtime) -> None:

@@ -1,6 +1,5 @@
 """Writes out a git revision of a project, leaving the work tree and the index as they are."""
 
-import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from coworld_author.errors import CannotJudgeError
 from coworld_author.manifest.text import printable
 
 _SUBMODULE_PATHS = ("config", "--file", ".gitmodules", "--get-regexp", r"submodule\..*\.path")
+_git = Commands().git
 
 
 @dataclass(frozen=True)
@@ -22,23 +22,19 @@ class Revision:
     """From a tag such as v1.2.0."""
 
 
-def _ask(folder: Path, *arguments: str) -> str | None:
-    return Commands(threading.Event()).git(folder, *arguments)
-
-
 def write_revision(project: Path, name: str, scratch: Path) -> Revision | None:
     """None if there is no such revision. The whole repository is written, since a build may read any of it."""
     if name.startswith("-") or "\0" in name:
         return None
-    top = _ask(project, "rev-parse", "--show-toplevel")
-    commit = top and _ask(project, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
+    top = _git(project, "rev-parse", "--show-toplevel")
+    commit = top and _git(project, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
     if not top or not commit:
         return None
     copy = scratch / "revision" / Path(top).name
     _write_tree(Path(top), commit, copy, scratch / "index")
-    tags = (_ask(project, "tag", "--points-at", commit) or "").split()
+    tags = (_git(project, "tag", "--points-at", commit) or "").split()
     versions = sorted(filter(None, map(version_in, [name] if name in tags else tags)))
-    inside = _ask(project, "rev-parse", "--show-prefix") or ""
+    inside = _git(project, "rev-parse", "--show-prefix") or ""
     return Revision(commit, copy / inside, str(versions[-1]) if versions else None)
 
 
@@ -48,12 +44,12 @@ def _write_tree(repository: Path, commit: str, target: Path, index: Path) -> Non
     index.unlink(missing_ok=True)
     git = ["git", "-C", str(repository), "-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"]
     for step in (["read-tree", commit], ["checkout-index", "--all", "--force", f"--prefix={target}/"]):
-        done = Commands(threading.Event()).run([*git, *step], env={"GIT_INDEX_FILE": str(index)})
+        done = Commands().run([*git, *step], env={"GIT_INDEX_FILE": str(index)})
         if done.code:
             raise CannotJudgeError(f"git could not write out commit {commit[:12]}: {printable(done.tail)}")
-    for line in (_ask(target, *_SUBMODULE_PATHS) or "").splitlines():
+    for line in (_git(target, *_SUBMODULE_PATHS) or "").splitlines():
         path = line.partition(".path ")[2]
-        pinned = _ask(repository, "rev-parse", "--verify", "--quiet", f"{commit}:{path}")
+        pinned = _git(repository, "rev-parse", "--verify", "--quiet", f"{commit}:{path}")
         if pinned and (repository / path / ".git").exists():
             _write_tree(repository / path, pinned, target / path, index)
 

@@ -7,7 +7,7 @@ from coworld_author._version import __version__
 from coworld_author.build.output import file_hash
 from coworld_author.commands.certify import certify
 from coworld_author.commands.preparation import already_built
-from coworld_author.commands.releasing.previous import Previous, find_previous
+from coworld_author.commands.releasing.previous import PreviousRelease, find_previous
 from coworld_author.commands.releasing.record import CERTIFICATION, digest_of
 from coworld_author.commands.releasing.state import HaltError, Platform, Releasing
 from coworld_author.commands.validate import load_report
@@ -29,7 +29,7 @@ def certify_the_package(run: Releasing, platform: Platform | None) -> None:
         why = "a game with task_environments runs only on the platform" if chosen else "the selection leaves no check"
         run.warn(f"It is not certified here: {why}.")
         return
-    previous = find_previous(run, platform) if any(check.family == _COMPAT for check in chosen) else Previous()
+    previous = find_previous(run, platform) if any(check.family == _COMPAT for check in chosen) else PreviousRelease()
     question = _question(run, previous)
     # A dry run is asked for the sake of its verdict, so it always plays.
     report = _saved_verdict(run) if question == record.certified_with and not options.dry_run else None
@@ -64,14 +64,14 @@ def certify_the_package(run: Releasing, platform: Platform | None) -> None:
 
 def with_the_gap(report: Report, gap: str | None) -> Report:
     """With nothing to compare, `certify` skips the family. Here there was something, and it was not seen."""
-    for result in report.checks if gap else ():
-        if result.id.partition(".")[0] == _COMPAT and result.cause != Cause.NOT_SELECTED:
+    for result in report.checks:
+        if gap and result.id.partition(".")[0] == _COMPAT and result.cause != Cause.NOT_SELECTED:
             result.status, result.reason, result.cause = Status.UNCHECKED, gap, None
     report.verdict = verdict_of(report.checks, report.obstacle)
     return report
 
 
-def _question(run: Releasing, previous: Previous) -> str:
+def _question(run: Releasing, previous: PreviousRelease) -> str:
     selection, settings = run.options.selection, file_hash(run.project / SETTINGS_NAME)
     against: object = previous.coworld_id, bool(previous.against)
     if run.options.against and previous.against:

@@ -11,6 +11,7 @@ from coworld_author.build.errors import BuildError
 from coworld_author.build.project import DEFAULT_VERSION, checked_version
 from coworld_author.build.stock import ImageHold
 from coworld_author.commands.interruption import interruptible, uninterrupted
+from coworld_author.commands.lineup import variant_named
 from coworld_author.commands.releasing import plan, preflight, publishing
 from coworld_author.commands.releasing.certifying import certify_the_package
 from coworld_author.commands.releasing.options import ReleaseOptions, Visibility, read_secrets, secret_variables
@@ -149,10 +150,7 @@ def _require_sound(version: str | None, visibility: str | None, episodes: int, *
 
 
 def _variant_of(manifest: Manifest, asked: str | None) -> str:
-    known = [variant.id for variant in manifest.variants]
-    if asked is not None and asked not in known:
-        raise UsageError(f"The game has no variant {asked!r}.", f"It has: {', '.join(known)}.")
-    return asked or known[0]
+    return manifest.variants[0].id if asked is None else variant_named(manifest, asked).id
 
 
 def _carry_out(run: Releasing, saved: ReleaseRecord | None, confirm: plan.Confirm) -> Report:
@@ -190,7 +188,7 @@ def _look_ahead(run: Releasing, confirm: plan.Confirm) -> Platform | None:
         return None
     platform = run.platform = preflight.sign_in(run)
     preflight.look_at_the_platform(run, platform)
-    if not preflight.taken(run, platform):
+    if not preflight.same_version(run, platform):
         plan.require_someone_to_ask(run, platform, confirm)
     return platform
 
@@ -219,7 +217,7 @@ def _note_the_stop(run: Releasing, error: BaseException) -> str | None:
         if error.consequence and not run.options.dry_run:
             run.warn(error.consequence)
     elif isinstance(error, BuildError | RefusedError | CannotJudgeError):
-        failed, obstacle = not isinstance(error, CannotJudgeError), f"{error.message} {error.remedy or ''}".strip()
+        failed, obstacle = not isinstance(error, CannotJudgeError), error.with_remedy
         for line in error.log.splitlines() if isinstance(error, BuildError) else ():
             run.events.say(line)
     else:

@@ -62,7 +62,7 @@ def sign_in(run: Releasing) -> Platform:
     cli.await_earlier_call()
     platform = Platform(login, cli, who, [])
     list_versions(run, platform)
-    if record.uploader not in (None, uploader_of(platform)) and taken(run, platform):
+    if record.uploader not in (None, uploader_of(platform)) and same_version(run, platform):
         raise UsageError(
             f"The release of {run.title} was begun by another user, and its episodes would be paid for again.",
             "Sign in as that user.",
@@ -78,15 +78,17 @@ def list_versions(run: Releasing, platform: Platform) -> None:
     platform.versions = platform.ask(lambda client: catalogue.versions_of(client, run.record.name))
 
 
-def ordered(version: str) -> Version:
+def as_version(version: str) -> Version:
     with contextlib.suppress(InvalidVersion):
         return Version(version)
     return Version("0.dev0")
 
 
-def taken(run: Releasing, platform: Platform) -> Release | None:
+def same_version(run: Releasing, platform: Platform) -> Release | None:
     """The platform's release with our version, however that is spelt."""
-    return next((each for each in platform.versions if ordered(each.version) == ordered(run.record.version)), None)
+    return next(
+        (each for each in platform.versions if as_version(each.version) == as_version(run.record.version)), None
+    )
 
 
 def look_at_the_platform(run: Releasing, platform: Platform) -> None:
@@ -101,7 +103,7 @@ def look_at_the_platform(run: Releasing, platform: Platform) -> None:
     if record.coworld_id:
         path = route("v2", "coworlds", record.coworld_id, "certification")
         state = platform.ask(lambda client: client.get(path))
-        if state.gap and state.gap.kind == "absent" and not taken(run, platform):
+        if state.gap and state.gap.kind == "absent" and not same_version(run, platform):
             raise UsageError(
                 f"{run.folder} records the upload {record.coworld_id}, which {record.server} does not have.",
                 "Sign in as the user who uploaded it, or choose another --output-dir to begin again.",
@@ -111,15 +113,17 @@ def look_at_the_platform(run: Releasing, platform: Platform) -> None:
 
 
 def newer_canonical(run: Releasing, platform: Platform) -> Release | None:
-    ours = ordered(run.record.version)
-    return next((each for each in platform.versions if each.canonical and ordered(each.version) > ours), None)
+    ours = as_version(run.record.version)
+    return next((each for each in platform.versions if each.canonical and as_version(each.version) > ours), None)
 
 
 def visibility_for(name: str, asked: str | None, versions: Sequence[Release]) -> str:
-    latest = max(versions, key=lambda each: (bool(each.canonical), ordered(each.version)), default=None)
+    latest = max(versions, key=lambda each: (bool(each.canonical), as_version(each.version)), default=None)
     has = latest.visibility if latest else None
-    if chosen := has if asked is None else asked if has in (None, asked) else None:
-        return chosen
+    if has and asked in (None, has):
+        return has
+    if asked and has is None:
+        return asked
     if has == "public":
         raise UsageError(
             f"{name} is public already. Its later versions are too, and it cannot be made private.",
@@ -190,7 +194,7 @@ def look_at_the_engine(run: Releasing, platform: Platform | None) -> None:
 
 def claim_the_upload(run: Releasing, platform: Platform) -> bool:
     """If the version is on the platform, it must be this very package; the release then goes on from there."""
-    record, there = run.record, taken(run, platform)
+    record, there = run.record, same_version(run, platform)
     if record.coworld_id or there is None:
         return bool(record.coworld_id)
     with tempfile.TemporaryDirectory() as scratch:

@@ -13,7 +13,7 @@ from packaging.version import Version
 from coworld_author.build.archives import image_id
 from coworld_author.commands.comparing.revision import version_in
 from coworld_author.commands.releasing.package import package_digest
-from coworld_author.commands.releasing.preflight import ordered, taken
+from coworld_author.commands.releasing.preflight import as_version, same_version
 from coworld_author.commands.releasing.record import CERTIFICATION, EARLIER, PREVIOUS, ReleaseRecord, read_record
 from coworld_author.commands.releasing.state import Platform, Releasing
 from coworld_author.errors import CannotJudgeError, UsageError
@@ -24,6 +24,7 @@ from coworld_author.evidence.output import PACKAGE, RELEASE_RECORD, runs_folder
 from coworld_author.hosted.client import Client, route
 from coworld_author.hosted.release import fetch_images, fetch_release, hosted_source, load_built
 from coworld_author.manifest.base import set_at
+from coworld_author.manifest.compose import PLATFORM
 from coworld_author.manifest.source import MANIFEST_NAME
 from coworld_author.scaffold.choices import slug
 from coworld_author.scaffold.lock import LOCK
@@ -33,7 +34,7 @@ _GIVE_IT = "give --against its output folder, its manifest or its git revision"
 
 
 @dataclass(frozen=True)
-class Previous:
+class PreviousRelease:
     label: str | None = None
     coworld_id: str | None = None
     against: str | None = None
@@ -48,48 +49,50 @@ class _OutOfReachError(Exception):
 
 def last_release(run: Releasing, platform: Platform) -> Release | None:
     """The version that leagues play, or played until ours took its place."""
-    ours = taken(run, platform)
+    ours = same_version(run, platform)
     others = [each for each in platform.versions if each is not ours]
     if not (ours and run.record.coworld_id):
         return next((each for each in others if each.canonical), None)
     if run.record.certified_with:
         return next((each for each in others if each.id == run.record.previous_id), None)
-    earlier = [each for each in others if ordered(each.version) < ordered(ours.version)]
-    return max(earlier, key=lambda each: (bool(each.canonical), ordered(each.version)), default=None)
+    earlier = [each for each in others if as_version(each.version) < as_version(ours.version)]
+    return max(earlier, key=lambda each: (bool(each.canonical), as_version(each.version)), default=None)
 
 
-def find_previous(run: Releasing, platform: Platform | None) -> Previous:
+def find_previous(run: Releasing, platform: Platform | None) -> PreviousRelease:
     last = last_release(run, platform) if platform else None
     if given := run.options.against:
         folder = Path(given)
         is_a_release = (folder / RELEASE_RECORD).is_file()
-        return Previous(
+        return PreviousRelease(
             given, last.id if last else None, _to_compare(folder / CERTIFICATION) if is_a_release else given
         )
     if platform is None:
         for record, folder in _kept_releases(run):
-            if record.canonical and ordered(record.version) != ordered(run.record.version):
-                return Previous(f"{record.version} ({record.coworld_id})", record.coworld_id, _to_compare(folder))
+            if record.canonical and as_version(record.version) != as_version(run.record.version):
+                return PreviousRelease(
+                    f"{record.version} ({record.coworld_id})", record.coworld_id, _to_compare(folder)
+                )
         # Only in a generated project is a plain tag known to be a release of this game.
         tags = _release_tags(run, plain=(run.project / LOCK).is_file())
-        if latest := max(tags.keys() - {ordered(run.record.version)}, default=None):
-            return Previous(f"the git tag {tags[latest]}", against=tags[latest])
+        if latest := max(tags.keys() - {as_version(run.record.version)}, default=None):
+            return PreviousRelease(f"the git tag {tags[latest]}", against=tags[latest])
         run.warn(f"A dry run does not ask the platform for an earlier release. If there is one, {_GIVE_IT}.")
-        return Previous()
+        return PreviousRelease()
     if last is None:
-        return Previous()
+        return PreviousRelease()
     label = f"{last.version} ({last.id})"
     for record, folder in _kept_releases(run):
         if record.coworld_id == last.id:
-            return Previous(label, last.id, _to_compare(folder))
+            return PreviousRelease(label, last.id, _to_compare(folder))
     try:
-        return Previous(label, last.id, str(platform.ask(lambda client: _download(run, client, last))))
+        return PreviousRelease(label, last.id, str(platform.ask(lambda client: _download(run, client, last))))
     except _OutOfReachError as error:
         # The platform gives no private image back, so on a fresh machine only the source is left.
-        if tag := _release_tags(run, plain=True).get(ordered(last.version)):
-            return Previous(f"{label}, built from the git tag {tag}", last.id, tag)
+        if tag := _release_tags(run, plain=True).get(as_version(last.version)):
+            return PreviousRelease(f"{label}, built from the git tag {tag}", last.id, tag)
         gap = f"The last release, {label}, could not be had: {error}. Tag its commit v{last.version}, or {_GIVE_IT}."
-        return Previous(coworld_id=last.id, gap=gap)
+        return PreviousRelease(coworld_id=last.id, gap=gap)
 
 
 def _to_compare(certification: Path) -> str:
@@ -118,7 +121,7 @@ def _kept_releases(run: Releasing) -> list[tuple[ReleaseRecord, Path]]:
             ours = record and (record.name, record.server) == (run.record.name, run.record.server)
             if record and ours and record.coworld_id and _is_playable(run, record, folder / PACKAGE):
                 kept.append((record, folder))
-    return sorted(kept, key=lambda pair: ordered(pair[0].version), reverse=True)
+    return sorted(kept, key=lambda pair: as_version(pair[0].version), reverse=True)
 
 
 def _is_playable(run: Releasing, record: ReleaseRecord, package: Path) -> bool:
@@ -158,7 +161,7 @@ def _image_here(run: Releasing, reference: str, image: Image | Gap) -> str:
         raise _OutOfReachError("its images are private, and this engine does not have them")
     if not image_id(address, run.commands):
         run.events.say("Pulling an image of the last release")
-        if run.commands.run(["docker", "pull", "--platform", "linux/amd64", "--", address]).code != 0:
+        if run.commands.run(["docker", "pull", "--platform", PLATFORM, "--", address]).code != 0:
             raise _OutOfReachError("one of its images could not be pulled")
     return address
 

@@ -1,7 +1,6 @@
 """One run of `release`: what it was asked, what it has learnt, and how far it has come."""
 
 import contextlib
-import threading
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -56,7 +55,7 @@ class Releasing:
     folder: Path
     record: ReleaseRecord
     events: Events
-    commands: Commands = field(default_factory=lambda: Commands(threading.Event()))
+    commands: Commands = field(default_factory=Commands)
     warnings: list[str] = field(default_factory=list)
     states: dict[StepId, StepState] = field(default_factory=dict)
     current: StepId = "preflight"
