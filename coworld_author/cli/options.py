@@ -52,7 +52,12 @@ judging_options = _together(
     _check_option("--ignore", help="Leave out this check or family. Repeatable."),
     click.option("--strict", is_flag=True, help="Exit 1 on a warning, and 3 on anything unchecked."),
     click.option(
-        "--format", "format_name", type=click.Choice(FORMATS), default="text", help="What to print on stdout."
+        "--format",
+        "format_name",
+        type=click.Choice(FORMATS),
+        default="text",
+        show_default=True,
+        help="What to print on stdout.",
     ),
 )
 output_options = _together(
@@ -112,7 +117,7 @@ def lineup_options(
             "command",
             multiple=True,
             metavar="ARG",
-            help="The supplied images' command, one flag per argument.",
+            help="The command of each PLAYER image, one flag per argument: --run python --run bot.py",
         ),
         click.option("--variant", metavar="ID", help=f"The variant to play.  [default: {usual_variant}]"),
         click.option("--seed", type=int, help=seed_help),
@@ -126,7 +131,8 @@ def _secret_env(given: tuple[str, ...]) -> dict[str, str]:
         # The entry is never echoed: a mistyped one may be the secret itself.
         if not name.isidentifier() or not (has_value or name in os.environ):
             raise UsageError(
-                f"--secret-env number {number} is neither NAME=VALUE nor the name of a variable that is set."
+                f"--secret-env number {number} is neither NAME=VALUE nor the name of a variable that is set.",
+                "Export the variable first, or write NAME=VALUE.",
             )
         secrets[name] = value if has_value else os.environ[name]
     return secrets

@@ -38,7 +38,8 @@ if TYPE_CHECKING:
 @click.option(
     "--budget-seconds",
     type=float,
-    help=f"Time for all the episodes; what does not fit is unchecked.  [default: {DEFAULT_BUDGET_SECONDS:g}]",
+    help=f"Time for all the episodes; what does not fit is unchecked.  "
+    f"[default: {DEFAULT_BUDGET_SECONDS:g}, or twice --timeout-seconds if that is more]",
 )
 @click.option(
     "--explore",
@@ -62,6 +63,8 @@ def certify_command(
     """Play a game against its baselines, and judge it.
 
     PATH is a project folder, a template or a built manifest. A template is built first, under the output folder.
+    Failures and warnings are printed as they are found, and in full in the report at the end. It exits with 1 if a
+    check fails, and with 3 if the game could not be judged.
     """
     from coworld_author.cli.progress import shown_progress
     from coworld_author.commands.certify import certify

@@ -57,9 +57,10 @@ def build_command(path: Path, version: str | None) -> None:
     from coworld_author.build.project import DEFAULT_VERSION, build_project
     from coworld_author.build.stock import ImageHold
     from coworld_author.manifest.source import DIST, load_source
+    from coworld_author.report.untrusted import inert
 
     def say(line: str) -> None:
-        click.echo(line, err=True)
+        click.echo(inert(line), err=True)
 
     source = load_source(path)
     try:

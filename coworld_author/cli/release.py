@@ -26,7 +26,7 @@ from coworld_author.report.formats import Format
     type=click.Choice(["public", "private"]),
     help="Needed for a first upload; later versions inherit it. Public cannot be taken back.",
 )
-@click.option("--dry-run", is_flag=True, help="Build and certify, show the plan, and call nothing.")
+@click.option("--dry-run", is_flag=True, help="Build and certify, show the plan, and send nothing to the platform.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before publishing and spending.")
 @click.option(
     "--against",
@@ -51,9 +51,14 @@ from coworld_author.report.formats import Format
 @click.option("--attempt", default=1, show_default=True, help="Give a new number to pay for fresh episodes.")
 @attest_options
 @server_option
-@click.option("--jobs", "-j", type=int, help="Local episodes to play side by side.  [default: as many as fit]")
+@click.option("--jobs", "-j", type=int, help="Local episodes to play side by side.  [default: by cores and memory]")
 @timeout_option(help="The longest wait for a local game that shows no progress.")
-@click.option("--wait-seconds", default=DEFAULT_WAIT_SECONDS, show_default=True, help="Each wait for the platform.")
+@click.option(
+    "--wait-seconds",
+    default=DEFAULT_WAIT_SECONDS,
+    show_default=True,
+    help="The longest wait for each step on the platform.",
+)
 @judging_options
 @output_options
 def release_command(yes: bool, format_name: Format, open_report: bool | None, **options: Any) -> None:

@@ -26,14 +26,20 @@ _FOR_SAVED_EVIDENCE = ("attest", "attested_by", "select", "ignore", "output_dir"
 @click.argument("target", required=False, metavar="[COW_ID|XREQ]")
 @click.option("--request", "requests", multiple=True, metavar="XREQ", help="A request to judge. Repeatable.")
 @click.option(
-    "--seeded-request", "seeded_requests", multiple=True, metavar="XREQ", help="One with a fixed seed. Repeatable."
+    "--seeded-request",
+    "seeded_requests",
+    multiple=True,
+    metavar="XREQ",
+    help="A request to judge that fixed its seed. Repeatable.",
 )
 @click.option("--run", is_flag=True, help="Create the requests. This spends credits, once.")
 @click.option(
     "--policy", "policies", multiple=True, metavar="NAME:vN", help="Who plays in --run. Several fill the seats in turn."
 )
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before spending.")
-@click.option("--variant", metavar="ID", help="The main variant.  [default: the manifest's first]")
+@click.option(
+    "--variant", metavar="ID", help="The variant to play with --run, and to judge by.  [default: the manifest's first]"
+)
 @click.option("--episodes", type=int, help=f"Episodes with no fixed seed, for --run.  [default: {DEFAULT_EPISODES}]")
 @click.option("--seed", type=int, help="The seed for --run to fix, or the one that --seeded-request fixed.")
 @click.option("--attempt", type=int, help="Give a new number to pay for fresh episodes.  [default: 1]")
@@ -44,7 +50,12 @@ _FOR_SAVED_EVIDENCE = ("attest", "attested_by", "select", "ignore", "output_dir"
 @click.option("--evidence", type=ANY_PATH, metavar="DIR", help="Judge an earlier output folder again, offline.")
 @server_option
 @click.option("--jobs", "-j", default=DEFAULT_JOBS, show_default=True, help="Episodes to download side by side.")
-@click.option("--timeout-seconds", default=DEFAULT_WAIT_SECONDS, show_default=True, help="The longest wait.")
+@click.option(
+    "--timeout-seconds",
+    default=DEFAULT_WAIT_SECONDS,
+    show_default=True,
+    help="The longest wait for the platform, with --wait or --run.",
+)
 @judging_options
 @output_options
 def verify_command(
@@ -84,4 +95,6 @@ def _refuse_online_options(names: set[str]) -> None:
     for option in context.command.params:
         if option.name in names - {"server"} and context.get_parameter_source(option.name) != ParameterSource.DEFAULT:
             shown = "an id" if option.name == "target" else option.opts[0]
-            raise UsageError(f"--evidence judges what is in the folder, so {shown} cannot go with it.")
+            raise UsageError(
+                f"--evidence judges what is in the folder, so {shown} cannot go with it.", "Leave one of them out."
+            )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from pathlib import Path, PurePosixPath
 
-from coworld_author.commands.preparation import Preparation
+from coworld_author.commands.preparation import SEE_VALIDATE, Preparation
 from coworld_author.errors import NotPlayableError, UsageError
 from coworld_author.evidence.terms import Capability
 from coworld_author.harness.scenario import Seat
@@ -224,7 +224,9 @@ def _config_of(manifest: Manifest, variant_id: str | None) -> tuple[Config, int]
             "Give its game_config a `players` list, or make the bounds of `tokens` equal.",
         )
     if errors := config_errors(manifest, config, size):
-        raise NotPlayableError(f"Nothing was played: variant {variant_id!r} breaks its schema ({errors[0].message}).")
+        raise NotPlayableError(
+            f"Nothing was played: variant {variant_id!r} breaks its schema ({errors[0].message}).", SEE_VALIDATE
+        )
     return config, size
 
 

@@ -23,7 +23,7 @@ from coworld_author.runtimes.interface import Backend, Runtime
 from coworld_author.runtimes.leases import sweep
 from coworld_author.runtimes.registry import RuntimeChoice, backend_named, capabilities_of, runtimes_to_try
 
-_SEE_VALIDATE = "`coworld-author validate` shows where."
+SEE_VALIDATE = "`coworld-author validate` shows where."
 _BUILT: ContextVar[Path | None] = ContextVar("built manifest", default=None)
 
 
@@ -39,7 +39,7 @@ def already_built(manifest: Path) -> Iterator[None]:
 
 def require_playable(case: Case) -> None:
     if check_id := fault_before_play(case):
-        raise NotPlayableError(f"Nothing was played, because {check_id} fails.", _SEE_VALIDATE)
+        raise NotPlayableError(f"Nothing was played, because {check_id} fails.", SEE_VALIDATE)
 
 
 def wants_a_gpu(manifest: Manifest) -> bool:

@@ -27,7 +27,7 @@ def validate(
     # A folder and the template in it are one manifest.
     sources = list({os.path.realpath(source.path) if source.path else id(source): source for source in given}.values())
     if not sources:
-        raise UsageError("No manifest was given.")
+        raise UsageError("No manifest was given.", "Give a project folder, a template or a built manifest.")
     cases = [Case("validate", source, load_settings(source.project), plumbing=_plumbing(source)) for source in sources]
     results = judge(cases, selection)
     for result in results:
@@ -66,7 +66,9 @@ def load_report(path: str | os.PathLike[str]) -> Report:
     try:
         return Report.model_validate_json(file.read_bytes())
     except OSError as error:
-        raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
+        raise UsageError(
+            f"Cannot read {file}: {error.strerror}.", "Give a report.json, or the output folder that holds one."
+        ) from None
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "the document"

@@ -184,7 +184,10 @@ def _record_for(
         return HostedRecord(server=server, request_only=True, requests=[RequestRecord(id=target)])
     ordinary, seeded = (dict.fromkeys(identifier(i, "xreq_") for i in ids) for ids in (requests, seeded_requests))
     if both := ordinary.keys() & seeded.keys():
-        raise UsageError(f"{min(both)} is given both as --request and as --seeded-request.")
+        raise UsageError(
+            f"{min(both)} is given both as --request and as --seeded-request.",
+            "Give it as --seeded-request only if it fixed a seed.",
+        )
     records = [RequestRecord(id=i) for i in ordinary] + [RequestRecord(id=i, seeded=True, seed=seed) for i in seeded]
     return HostedRecord(server=server, coworld_id=target, requests=records)
 

@@ -65,7 +65,10 @@ def verify_evidence(
         selection = Selection(collected.select, [*collected.ignore, *selection.ignore])
     selection.chosen(_command_of(evidence))
     if attest and (hosted is None or hosted.request_only):
-        raise UsageError(f"--attest is for a hosted release, and {folder} does not hold one's evidence.")
+        raise UsageError(
+            f"--attest is for a hosted release, and {folder} does not hold one's evidence.",
+            "Give the output folder of `verify` for a cow_ id.",
+        )
     if not (attest or output_dir):
         return _judged(evidence, selection).model_copy(update={"output_dir": None})
     in_place = not output_dir or Path(output_dir).resolve() == folder.resolve()
@@ -107,7 +110,10 @@ def _login() -> str:
 def _command_of(evidence: Evidence) -> Command:
     command = evidence.run.command
     if command not in get_args(Command) or (command == "verify") != (evidence.run.hosted is not None):
-        raise UsageError(f"{evidence.folder} was written by `{command}`, whose evidence cannot be judged again.")
+        raise UsageError(
+            f"{evidence.folder} was written by `{command}`, whose evidence cannot be judged again.",
+            "Give the output folder of `certify`, `run`, `balance` or `verify`.",
+        )
     return cast(Command, command)
 
 
@@ -195,5 +201,7 @@ def _copied(evidence: Evidence, output: OutputFolder) -> Evidence:
             if (evidence.folder / name).is_file():
                 shutil.copyfile(evidence.folder / name, output.path / name)
     except OSError as error:
-        raise CannotJudgeError(f"The evidence cannot be copied to {output.path}: {error}.") from None
+        raise CannotJudgeError(
+            f"The evidence cannot be copied to {output.path}: {error}.", "Free some space, or change --output-dir."
+        ) from None
     return copy

@@ -55,7 +55,7 @@ def server_address(given: str) -> str:
     if url.scheme not in ("http", "https") or not url.host or url.userinfo or url.query or url.fragment:
         raise UsageError("--server must be an http(s) URL with no login and no query.", "Leave it out for Softmax.")
     if not 0 < (url.port or 80) < 2**16:
-        raise UsageError(f"--server names port {url.port}, which does not exist.")
+        raise UsageError(f"--server names port {url.port}, which does not exist.", "Give a port from 1 to 65535.")
     return given.rstrip("/").removesuffix("/observatory")
 
 

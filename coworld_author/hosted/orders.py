@@ -92,7 +92,9 @@ def draw_up(
         body = {**common, "num_episodes": 2, "game_config_overrides": {key: seeded[key]}}
         orders.append(Order(body=_keyed(body, who), seed=profile.seed_of(seeded)))
     elif options.seed is not None:
-        raise UsageError(f"The config schema of {release.name} does not take {key} = {options.seed}.")
+        raise UsageError(
+            f"The config schema of {release.name} does not take {key} = {options.seed}.", "Choose another --seed."
+        )
     return orders
 
 
@@ -102,7 +104,10 @@ def _roster_size(manifest: Manifest, variant: Variant, policies: int) -> int:
         fewest, most = seat_bounds(manifest)
         seats = min(most, max(fewest, policies, len(manifest.certification.players)))
     if policies > seats:
-        raise UsageError(f"There are {policies} policies for the {seats} seats of variant {variant.id}.")
+        raise UsageError(
+            f"There are {policies} policies for the {seats} seats of variant {variant.id}.",
+            "Give at most one --policy for each seat.",
+        )
     return seats
 
 

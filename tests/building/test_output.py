@@ -183,3 +183,12 @@ def test_a_build_on_another_thread_can_be_stopped(game):
         stop.set()
     assert isinstance(building.exception(), Stopped)
     assert ends(child)
+
+
+def test_a_build_log_reaches_the_terminal_as_text(game, monkeypatch):
+    def fail(*_, **__):
+        raise BuildError("It did not build.", log="\x1b]0;title\x07step 3")
+
+    monkeypatch.setattr("coworld_author.build.project.build_project", fail)
+    shown = CliRunner().invoke(build_command, [str(game)]).output
+    assert "\\x1b]0;title\\x07step 3" in shown

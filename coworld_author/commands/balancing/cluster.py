@@ -108,7 +108,7 @@ class Cluster:
                 raise ConnectionError
             yield
         except (OSError, FutureCancelledError):
-            raise CannotJudgeError(f"The scheduler at {self._address} stopped answering.") from None
+            raise CannotJudgeError(f"The scheduler at {self._address} stopped answering.", "Start it again.") from None
 
     async def _provide(self, address: str, image_id: str) -> None:
         """Batches that find the same image lacking wait for one transfer."""

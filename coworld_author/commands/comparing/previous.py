@@ -57,7 +57,10 @@ def previous_version(against: str, current: ManifestSource) -> Iterator[Previous
         try:
             previous = _find(against, current, Path(scratch))
         except OSError as error:
-            raise CannotJudgeError(printable(f"--against {against} cannot be read and copied: {error}.")) from None
+            raise CannotJudgeError(
+                printable(f"--against {against} cannot be read and copied: {error}."),
+                "Check that you may read it, and that the disk has room.",
+            ) from None
         yield previous
 
 

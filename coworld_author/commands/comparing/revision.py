@@ -46,7 +46,10 @@ def _write_tree(repository: Path, commit: str, target: Path, index: Path) -> Non
     for step in (["read-tree", commit], ["checkout-index", "--all", "--force", f"--prefix={target}/"]):
         done = Commands().run([*git, *step], env={"GIT_INDEX_FILE": str(index)})
         if done.code:
-            raise CannotJudgeError(f"git could not write out commit {commit[:12]}: {printable(done.tail)}")
+            raise CannotJudgeError(
+                f"git could not write out commit {commit[:12]}: {printable(done.tail)}",
+                "If the clone is shallow or partial, fetch that commit whole.",
+            )
     for line in (_git(target, *_SUBMODULE_PATHS) or "").splitlines():
         path = line.partition(".path ")[2]
         pinned = _git(repository, "rev-parse", "--verify", "--quiet", f"{commit}:{path}")

@@ -146,7 +146,7 @@ def _require_sound(version: str | None, visibility: str | None, episodes: int, *
     if not 0 <= episodes <= MOST_EPISODES:
         raise UsageError(f"--episodes must be from 0 to {MOST_EPISODES}, not {episodes}.")
     if dry_run and attests:
-        raise UsageError("--attest is for a hosted release, and --dry-run makes none.")
+        raise UsageError("--attest is for a hosted release, and --dry-run makes none.", "Leave one of them out.")
 
 
 def _variant_of(manifest: Manifest, asked: str | None) -> str:

@@ -59,7 +59,7 @@ def read_secrets(entries: Sequence[str], *, dry_run: bool) -> dict[str, bytes]:
         if (form := _SECRET.fullmatch(entry)) is None:
             raise UsageError(f"{which} does not say where its value is.", _FORMS)
         if form["name"] in secrets:
-            raise UsageError(f"{which} has the name of an earlier one.")
+            raise UsageError(f"{which} has the name of an earlier one.", "Give each secret once.")
         secrets[form["name"]] = b"" if dry_run else _value(form, which)
     return secrets
 
@@ -73,7 +73,12 @@ def _value(form: re.Match[str], which: str) -> bytes:
         with Path(form["file"]).expanduser().open("rb") as file:
             value = file.read(_LARGEST_SECRET + 1)
     except OSError as error:
-        raise UsageError(f"{which} names a file that cannot be read: {error.strerror}.") from None
+        raise UsageError(
+            f"{which} names a file that cannot be read: {error.strerror}.", "Check the path after `file:`."
+        ) from None
     if not 0 < len(value) <= _LARGEST_SECRET:
-        raise UsageError(f"{which} names a file that is {'larger than 1 MiB' if value else 'empty'}.")
+        raise UsageError(
+            f"{which} names a file that is {'larger than 1 MiB' if value else 'empty'}.",
+            "Check the path after `file:`.",
+        )
     return value
