@@ -17,16 +17,33 @@ from tests.support.specimen import SPECIMEN
 
 def pytest_addoption(parser):
     parser.addoption("--update-snapshots", action="store_true", help="Rewrite the reports in tests/snapshots.")
+    parser.addoption("--long", action="store_true", help="Also run the tests that are marked `long`, as CI=true does.")
+
+
+def runs_long_tests(config):
+    return config.getoption("--long") or os.environ.get("CI") == "true" or config.getoption("markexpr") == "long"
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if not runs_long_tests(config):
+        terminalreporter.write_line("Tests that are marked `long` were left out, unless named. --long runs them too.")
 
 
 @pytest.hookimpl(tryfirst=True)  # Before `-m` reads the markers.
-def pytest_collection_modifyitems(items):
-    """A test gets an engine or a browser only through a fixture, so these markers cannot be forgotten."""
+def pytest_collection_modifyitems(config, items):
     for item in items:
+        if item.get_closest_marker("long"):
+            item.add_marker("slow")
+        # A test gets an engine or a browser only through a fixture, so these markers cannot be forgotten.
         for fixture, marker in (("docker_engine", "docker"), ("browser_path", "browser")):
             if fixture in item.fixturenames:
                 item.add_marker(marker)
                 item.add_marker("slow")
+    if not runs_long_tests(config):
+        named = {argument.partition("::")[2].partition("[")[0] for argument in config.args}
+        left_out = {item for item in items if item.get_closest_marker("long") and item.originalname not in named}
+        config.hook.pytest_deselected(items=list(left_out))
+        items[:] = [item for item in items if item not in left_out]
 
 
 @contextlib.contextmanager

@@ -19,7 +19,7 @@ def readme_command():
     return shlex.split(re.search(r"^uv run coworld-author (.*)$", PAGES[0].read_text(), re.MULTILINE)[1])
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_readmes_command_with_no_engine(tmp_path):
     no_engine = {"DOCKER_HOST": f"unix://{tmp_path}/none.sock"}
     done = run(*readme_command(), "--timeout-seconds", "20", cwd=REPOSITORY, env=no_engine)
@@ -27,6 +27,7 @@ def test_the_readmes_command_with_no_engine(tmp_path):
     assert "PARTIAL  pearl-rush" in done.stdout
 
 
+@pytest.mark.long
 def test_the_readmes_command_passes_with_nothing_unchecked(docker_engine, browser_path, both_cores):
     done = run(*readme_command(), "--strict", "--budget-seconds", 900, "--format", "json", cwd=REPOSITORY)
     doubts = [check for check in json.loads(done.stdout)["checks"] if check["status"] not in ("pass", "skip")]

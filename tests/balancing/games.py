@@ -2,7 +2,7 @@
 
 import json
 
-from coworld_author import new_project
+from coworld_author import balance, new_project
 from coworld_author.evidence.study import STUDY_ROWS
 
 
@@ -11,6 +11,22 @@ def project_in(folder, *, seats="2", turns=4, **answers):
     new_project(folder, seats=seats, **answers)
     edit_manifest(folder, lambda manifest: manifest["variants"][0]["game_config"].update(turns=turns))
     return folder
+
+
+def slow_project(folder):
+    """Slow enough that a study of it can be stopped part of the way."""
+    project = project_in(folder)
+    edit(project, "game/rules.py", "        crowds =", "        __import__('time').sleep(0.001)\n        crowds =")
+    return project
+
+
+def undisturbed_study(made_once):
+    """The output folder of a whole study of `slow_project`, played one episode at a time."""
+
+    def play(folder):
+        balance(slow_project(folder / "game"), runtime="process", output_dir=folder / "out", jobs=1)
+
+    return made_once("undisturbed-study", play) / "out"
 
 
 def edit_manifest(project, edit):

@@ -14,7 +14,7 @@ from distributed import Client
 from coworld_author import balance, load_report
 from coworld_author.commands.balancing import command
 from coworld_author.runtimes.registry import backend_named
-from tests.balancing.games import count_rows, edit, project_in, rows_in
+from tests.balancing.games import count_rows, project_in, rows_in, slow_project, undisturbed_study
 from tests.support.command_line import start, wait_for
 from tests.support.needs import BASE_IMAGE
 from tests.support.specimen import write_project
@@ -64,13 +64,8 @@ def dask(tmp_path):
         yield Dask(tmp_path / "cluster", stack)
 
 
-def slow_project(folder):
-    project = project_in(folder)
-    edit(project, "game/rules.py", "        crowds =", "        __import__('time').sleep(0.002)\n        crowds =")
-    return project
-
-
-def test_a_study_that_loses_a_worker_has_the_rows_of_a_local_one(tmp_path, dask):
+@pytest.mark.long
+def test_a_study_that_loses_a_worker_has_the_rows_of_a_local_one(tmp_path, dask, made_once):
     project, out = slow_project(tmp_path / "game"), tmp_path / "out"
     doomed, _ = dask.worker("doomed"), dask.worker("spared")
     with start("balance", project, "--runtime", "process", "--scheduler", dask.address, "-o", out) as study:
@@ -80,11 +75,12 @@ def test_a_study_that_loses_a_worker_has_the_rows_of_a_local_one(tmp_path, dask)
         printed, progress = study.communicate()
     assert study.returncode == 0 and "Traceback" not in progress, printed + progress
     assert "Playing on 2 workers" in progress and "Playing on 1 worker" in progress
-    local = balance(project, runtime="process", output_dir=tmp_path / "local")
-    assert rows_then < count_rows(out) and rows_in(out) == rows_in(tmp_path / "local")
-    assert load_report(out).balance == local.balance and local.verdict == "pass"
+    local = undisturbed_study(made_once)
+    assert rows_then < count_rows(out) and rows_in(out) == rows_in(local)
+    assert load_report(out).balance == load_report(local).balance and load_report(local).verdict == "pass"
 
 
+@pytest.mark.long
 def test_a_worker_plays_through_the_server_from_its_own_copy_and_gets_no_secret(tmp_path, dask, monkeypatch):
     project = write_project(tmp_path / "game", hosted=True)
     (project / ".env").write_text("KEY=never-sent-1")
@@ -104,6 +100,7 @@ def test_a_worker_plays_through_the_server_from_its_own_copy_and_gets_no_secret(
     assert not os.path.isabs(json.loads(kits[0].settings)["process"]["workdir"])
 
 
+@pytest.mark.long
 def test_a_lost_scheduler_ends_the_study_with_what_it_has(tmp_path, dask):
     project, out = slow_project(tmp_path / "game"), tmp_path / "out"
     dask.worker("only")

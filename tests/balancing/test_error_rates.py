@@ -16,7 +16,7 @@ def duel_with_an_edge(share):
     return game
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("game", "seats", "studies"),
     [(duel_with_an_edge(0.5), 2, 100), (race, 4, 40), (werewolf({4: 0.4}, roles=True), 4, 20)],
@@ -28,7 +28,7 @@ def test_a_fair_game_is_flagged_in_at_most_one_study_in_twenty(tmp_path, game, s
     assert not any("unchecked" in statuses for statuses in outcomes)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("share", [0.6, 0.4])
 def test_an_edge_of_sixty_to_forty_is_found_in_at_least_nine_studies_in_ten(tmp_path, share):
     outcomes = statuses_over_seeds(tmp_path, duel_with_an_edge(share), 2, 40, select="balance.seats")

@@ -14,6 +14,7 @@ def marked_up(dice, strengths):
     return {**results, "roles": [role.replace("wolf", MARKUP) for role in results["roles"]]}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("width", [1280, 360])
 def test_the_charts_show_the_study_and_keep_names_as_text(tmp_path, browser_page, width):
     report = studied(tmp_path, marked_up, 3, 4, players=[MARKUP])

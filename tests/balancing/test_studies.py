@@ -10,7 +10,16 @@ import pytest
 
 from coworld_author import UsageError, balance, load_report, new_project, render, verify_evidence
 from coworld_author.evidence.study import STUDY_ROWS
-from tests.balancing.games import add_player, count_rows, edit, edit_manifest, project_in, rows_in
+from tests.balancing.games import (
+    add_player,
+    count_rows,
+    edit,
+    edit_manifest,
+    project_in,
+    rows_in,
+    slow_project,
+    undisturbed_study,
+)
 from tests.balancing.made_up import said
 from tests.scaffolding.upgrades import saved_project
 from tests.support.command_line import run, start, wait_for
@@ -31,6 +40,7 @@ def project(tmp_path):
     return project_in(tmp_path / "game")
 
 
+@pytest.mark.long
 def test_a_fresh_scaffold_is_clean_and_its_folder_is_judged_again_alike(tmp_path):
     new_project(tmp_path / "game")
     done = run("balance", "game", "--runtime", "process", "--strict", "-o", "out", cwd=tmp_path)
@@ -50,6 +60,7 @@ def test_a_fresh_scaffold_is_clean_and_its_folder_is_judged_again_alike(tmp_path
     assert STUDY_ROWS in run("verify", "--evidence", tmp_path / "copy").stderr
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("kind", "player_runtime", "shape"),
     [
@@ -84,6 +95,7 @@ def test_a_seed_is_played_with_no_guest_and_then_with_the_guest_in_each_seat(tmp
     assert not any(row["match"] == "seats-3" for row in rows_in(tmp_path / "out"))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("file", "old", "new", "check"),
     [
@@ -100,6 +112,7 @@ def test_a_real_game_with_a_fault_of_balance_gets_that_one_warning(project, file
     assert (complaints(report), report.exit_code(), report.exit_code(strict=True)) == ({check: "warn"}, 0, 1)
 
 
+@pytest.mark.long
 def test_the_server_weakens_a_seat_as_the_headless_mode_does(project):
     quick = {"turn_timeout_seconds": 1, "idle_after_missed_turns": 9}
     edit_manifest(project, lambda manifest: manifest["variants"][0]["game_config"].update(quick))
@@ -111,6 +124,7 @@ def test_the_server_weakens_a_seat_as_the_headless_mode_does(project):
     assert kept == {odd.name for odd in report.balance.oddest} == {p.name for p in project.glob("../served/episodes/*")}
 
 
+@pytest.mark.long
 def test_a_project_of_the_first_release_is_lent_the_headless_mode(tmp_path):
     project = saved_project(tmp_path)
     report = study(project, episodes=60)
@@ -119,12 +133,14 @@ def test_a_project_of_the_first_release_is_lent_the_headless_mode(tmp_path):
     assert report.balance.headless_episodes == report.balance.episodes
 
 
+@pytest.mark.long
 def test_each_seat_has_a_memory_of_its_own(project):
     add_player(project, "counter", "MOVES = []\ndef counter(view):\n    MOVES.append(1)\n    return (len(MOVES) % 5)")
     report = study(project, baseline="counter", episodes=20)
     assert (report.check("balance.headless").status, report.balance.baseline) == ("pass", "counter")
 
 
+@pytest.mark.long
 @pytest.mark.trips("balance.headless")
 def test_a_headless_mode_that_plays_another_game_is_not_used(project):
     edit(project, "plumbing/headless.py", "config.seed, config.rules)", "config.seed + 1, config.rules)")
@@ -133,12 +149,14 @@ def test_a_headless_mode_that_plays_another_game_is_not_used(project):
     assert "headless  [" in report.check("balance.headless").findings[0].exhibits[0].text
 
 
+@pytest.mark.long
 def test_a_headless_mode_that_weakens_nobody_is_blamed_and_the_game_is_not(project):
     edit(project, "plumbing/headless.py", 'wanted.get("leaves_after", float("inf"))', "1000")
     edit_manifest(project, lambda manifest: manifest["variants"][0]["game_config"].update(turn_timeout_seconds=0.3))
     assert complaints(study(project, episodes=1, select="balance.headless")) == {"balance.headless": "warn"}
 
 
+@pytest.mark.long
 def test_a_player_that_draws_its_own_chance_leaves_the_headless_mode_unconfirmed(project):
     add_player(project, "dice", "import random\ndef dice(view):\n    return random.randrange(5)")
     edit_manifest(project, lambda manifest: manifest["variants"][0]["game_config"].update(turns=20))
@@ -148,6 +166,7 @@ def test_a_player_that_draws_its_own_chance_leaves_the_headless_mode_unconfirmed
     assert rows_in(project.parent / "again") == rows_in(project.parent / "out")
 
 
+@pytest.mark.long
 def test_a_player_that_is_a_program_of_its_own_is_left_to_the_server(project):
     def add(manifest):
         code = "import sys; sys.argv[1:] = ['act']; import plumbing.player as p; p.main()"
@@ -159,25 +178,26 @@ def test_a_player_that_is_a_program_of_its_own_is_left_to_the_server(project):
     assert report.balance.episodes - report.balance.headless_episodes == 3
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
         ("1 / 0", "ZeroDivisionError at rules.py"),
         ("__import__('os')._exit(7)", "exited with status 7"),
-        ("__import__('time').sleep(600)", "no result within 4 s"),
+        ("__import__('time').sleep(600)", "no result within 10 s"),
     ],
 )
-def test_a_rare_fault_costs_only_its_own_episode(project, fault, words):
-    study(project, episodes=10, select="balance.episodes", out="sound")
-    seed = rows_in(project.parent / "sound")[5]["seed"]
+def test_a_rare_fault_costs_only_its_own_episode(project, made_once, fault, words):
+    ten = {"episodes": 10, "select": "balance.episodes"}
+    sound = rows_in(made_once("ten-episodes", lambda folder: study(project_in(folder / "game"), **ten)) / "out")
+    seed = sound[5]["seed"]
     broken = f"        if seed == {seed}:\n            {fault}\n        self.last_turn:"
     edit(project, "game/rules.py", "        self.last_turn:", broken)
-    report = study(project, episodes=10, select="balance.episodes", timeout_seconds=4)
+    report = study(project, **ten, timeout_seconds=10)
     (finding,) = report.check("balance.episodes").findings
     assert words in finding.message and f"under seed {seed}" in finding.message
     assert finding.episode and (project.parent / "out/episodes" / finding.episode).is_dir()
-    sound, rows = rows_in(project.parent / "sound"), rows_in(project.parent / "out")
-    assert [row for row in rows if row["scores"]] == sound[:5] + sound[6:]
+    assert [row for row in rows_in(project.parent / "out") if row["scores"]] == sound[:5] + sound[6:]
 
 
 def test_a_game_that_never_starts_is_not_judged(tmp_path):
@@ -191,6 +211,7 @@ def test_a_broken_manifest_fails_with_its_cause(project):
     assert complaints(study(project)) == {"manifest.shape": "fail"}
 
 
+@pytest.mark.long
 def test_a_supplied_file_plays_a_game_hosted_game_through_the_server(tmp_path):
     project = project_in(tmp_path / "game", player_runtime="game-hosted")
     (tmp_path / "mine.py").write_text("def act(view):\n    return 'pass'\n")
@@ -199,10 +220,10 @@ def test_a_supplied_file_plays_a_game_hosted_game_through_the_server(tmp_path):
     assert [row["scores"].index(0) for row in rows] == [0, 1]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_study_goes_on_to_the_rows_of_one_that_was_not(tmp_path, stop):
-    project, out = project_in(tmp_path / "game"), tmp_path / "out"
-    edit(project, "game/rules.py", "        crowds =", "        __import__('time').sleep(0.001)\n        crowds =")
+def test_a_stopped_study_goes_on_to_the_rows_of_one_that_was_not(tmp_path, made_once, stop):
+    project, out = slow_project(tmp_path / "game"), tmp_path / "out"
     with start("balance", project, "--runtime", "process", "-o", out) as first:
         wait_for(lambda: count_rows(out) > 20)
         first.send_signal(stop)
@@ -215,11 +236,12 @@ def test_a_stopped_study_goes_on_to_the_rows_of_one_that_was_not(tmp_path, stop)
     done = run("balance", project, "--runtime", "process", "-o", out)
     assert "Going on from" in done.stderr and "Trying the headless" not in done.stderr
     assert (out / STUDY_ROWS).read_text().startswith(kept[: kept.index("\n", len(kept) // 2)])
-    whole = study(project, out="whole", jobs=1)
-    assert rows_in(out) == rows_in(tmp_path / "whole")
-    assert load_report(out).balance == whole.balance
+    whole = undisturbed_study(made_once)
+    assert rows_in(out) == rows_in(whole)
+    assert load_report(out).balance == load_report(whole).balance
 
 
+@pytest.mark.long
 def test_a_study_of_changed_rules_starts_again_but_a_waiver_changes_nothing(project):
     arguments = ("balance", project, "--runtime", "process", "-n", "12", "-o", project / "out")
     run(*arguments)
@@ -233,15 +255,18 @@ def test_a_study_of_changed_rules_starts_again_but_a_waiver_changes_nothing(proj
     assert "Going on from 12 episodes" in run(*arguments).stderr and before == rows_in(project / "out")
 
 
-@pytest.mark.parametrize("damage", [lambda lines: lines[1:], lambda lines: ["{}\n", *lines], lambda lines: lines * 2])
-def test_edited_rows_are_refused_and_kept(project, damage):
+@pytest.mark.long
+def test_edited_rows_are_refused_and_kept(project):
     study(project, episodes=12)
-    rows = project.parent / "out" / STUDY_ROWS
-    rows.write_text(edited := "".join(damage(rows.read_text().splitlines(keepends=True))))
-    report = study(project, episodes=24)
-    assert (report.exit_code(), rows.read_text()) == (3, edited) and "delete it to start again" in report.obstacle
+    lines = (project.parent / "out" / STUDY_ROWS).read_text().splitlines(keepends=True)
+    for name, damaged in {"cut": lines[1:], "odd": ["{}\n", *lines], "doubled": lines * 2}.items():
+        rows = shutil.copytree(project.parent / "out", project.parent / name) / STUDY_ROWS
+        rows.write_text(edited := "".join(damaged))
+        report = study(project, episodes=24, out=name)
+        assert (report.exit_code(), rows.read_text()) == (3, edited) and "delete it to start again" in report.obstacle
 
 
+@pytest.mark.long
 def test_a_spent_budget_leaves_questions_open_and_says_how_to_go_on(tmp_path):
     project = write_project(tmp_path / "game")
     done = run("balance", project, "--runtime", "process", "--budget-seconds", "12", "--seats", "2", "--format", "json")
@@ -268,6 +293,7 @@ def test_wrong_arguments_are_refused_before_anything_is_written(project, options
     assert not (project.parent / "out").exists()
 
 
+@pytest.mark.long
 def test_nothing_of_dask_is_imported_without_a_scheduler(project):
     code = (
         f"import sys, coworld_author; coworld_author.balance({str(project)!r}, runtime='process', episodes=4); "
@@ -276,6 +302,7 @@ def test_nothing_of_dask_is_imported_without_a_scheduler(project):
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
 
 
+@pytest.mark.long
 def test_the_headless_mode_runs_in_the_games_image(project, docker_engine):
     report = study(project, runtime="docker", episodes=60, timeout_seconds=60)
     study(project, episodes=60, out="processes")

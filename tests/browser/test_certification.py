@@ -18,6 +18,7 @@ def certified(made_once, name, switches, **options):
     return Report.model_validate_json((folder / "out/report.json").read_bytes()), folder / "out"
 
 
+@pytest.mark.long
 def test_the_sound_specimen_passes_through_its_own_replay_server(made_once):
     report, out = certified(made_once, "sound", "viewer-scores", select=IN_A_BROWSER)
     assert (complaints(report), unchecked(report)) == ({}, {})
@@ -27,6 +28,7 @@ def test_the_sound_specimen_passes_through_its_own_replay_server(made_once):
     assert all(title in page for title in ("Left alone", "In the hosted embed", "With a broken seat", "The live view"))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("check_id", "status", "says"),
     [
@@ -66,6 +68,7 @@ def trips(check_id, status, says):
     return pytest.param(check_id, status, says, marks=pytest.mark.trips(check_id))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("check_id", "status", "says"),
     [
@@ -83,6 +86,7 @@ def test_faults_beyond_the_fixtures_opening_are_found(made_once, check_id, statu
     assert says in finding.message
 
 
+@pytest.mark.long
 @pytest.mark.trips("pages.socket")
 def test_root_absolute_sockets_are_one_warning_for_the_live_pages_and_the_replay_is_still_judged(made_once):
     switches = "global-page-leaves-prefix player-page-leaves-prefix viewer-root-socket"

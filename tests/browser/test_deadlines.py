@@ -35,6 +35,7 @@ def survivors(processes):
     return list(filter(lives, psutil.wait_procs(list(filter(lives, processes)), timeout=2)[1]))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("victim", "sent", "says"),
     [
@@ -72,6 +73,7 @@ async def loaded_page(browser, folder, visit):
                 yield tab, window
 
 
+@pytest.mark.long
 def test_a_script_that_never_gives_way_is_told_from_a_renderer_that_is_frozen_or_dead(tmp_path, browser_path):
     spinning, frozen, dead = Visit(), Visit(), Visit()
 
@@ -97,6 +99,7 @@ def test_a_script_that_never_gives_way_is_told_from_a_renderer_that_is_frozen_or
     ]
 
 
+@pytest.mark.long
 def test_an_interruption_does_not_wait_for_a_frozen_browser_and_leaves_none_of_it(tmp_path, browser_path):
     processes = []
 

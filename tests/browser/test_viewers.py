@@ -79,6 +79,7 @@ def statuses(results, *names):
     return [results[f"replay.viewer-{name}"].status.value for name in names]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("check_id", "status", "switches", "how", "says"), FAULTS)
 def test_one_fault_is_one_finding(seen, tmp_path, check_id, status, switches, how, says):
     results = judged(seen(switches, how), how, tmp_path)
@@ -88,6 +89,7 @@ def test_one_fault_is_one_finding(seen, tmp_path, check_id, status, switches, ho
     assert "127.0.0.1" not in finding.model_dump_json()
 
 
+@pytest.mark.long
 def test_what_follows_a_failure_is_unchecked_and_the_failure_has_its_picture(seen, tmp_path):
     results = judged(seen("blank", "wide"), "wide", tmp_path)
     assert statuses(results, "errors", "advances", "ready") == ["pass", "unchecked", "unchecked"]
@@ -96,6 +98,7 @@ def test_what_follows_a_failure_is_unchecked_and_the_failure_has_its_picture(see
         assert (image.size, image.getcolors()) == ((960, 540), [(960 * 540, (255, 255, 255))])
 
 
+@pytest.mark.long
 def test_a_lost_asset_leaves_the_rest_to_be_judged_when_the_viewer_plays(seen, tmp_path):
     assert statuses(judged(seen("root-asset", "wide"), "wide", tmp_path), "draws", "advances") == ["pass", "pass"]
 
@@ -108,6 +111,7 @@ def test_a_damaged_replay_is_not_put_down_to_the_viewer(tmp_path):
     assert judged(tmp_path, "wide", tmp_path)["replay.viewer-errors"].blocked_by == ["replay.intact"]
 
 
+@pytest.mark.long
 def test_a_viewer_that_reads_only_the_query_plays_and_loops_and_a_blocked_style_only_warns(seen, tmp_path):
     results = judged(seen(*SOUND[0]), "to-end", tmp_path)
     assert complaints(results) == {"replay.viewer-assets": "warn"}
@@ -115,11 +119,13 @@ def test_a_viewer_that_reads_only_the_query_plays_and_loops_and_a_blocked_style_
     assert statuses(results, "errors", "draws", "advances", "ready", "loops") == ["pass"] * 5
 
 
+@pytest.mark.long
 def test_webassembly_in_a_worker_is_no_false_alarm(seen, tmp_path):
     results = judged(seen("worker", "gzip"), "gzip", tmp_path)
     assert statuses(results, "assets", "errors", "draws", "advances", "gzip", "ready") == ["pass"] * 6
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("switches", "reason"), [("webgl", "webgl canvas"), ("pixel-font", "dots on a canvas")])
 def test_names_that_may_be_drawn_as_pixels_are_unchecked(seen, tmp_path, switches, reason):
     results = judged(seen(switches, "narrow"), "narrow", tmp_path)
@@ -128,21 +134,25 @@ def test_names_that_may_be_drawn_as_pixels_are_unchecked(seen, tmp_path, switche
     assert not visit_of(episode_in(seen(switches, "narrow")), "narrow").shots[-1].canvas_blank
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("switches", ["too-wide styled-names", "canvas-names"])
 def test_names_are_read_from_a_control_a_style_and_a_canvas(seen, tmp_path, switches):
     assert statuses(judged(seen(switches, "narrow"), "narrow", tmp_path), "names") == ["pass"]
 
 
+@pytest.mark.long
 def test_an_error_for_corrupt_bytes_is_recognised(seen, tmp_path):
     result = judged(seen("", "corrupt"), "corrupt", tmp_path)["replay.viewer-corrupt"]
     assert (result.status, result.notes[0][:33]) == ("pass", "It shows: Cannot show this replay")
 
 
+@pytest.mark.long
 def test_a_viewer_that_trusts_only_its_own_origin_and_the_bucket_is_sound(seen, tmp_path):
     results = judged(seen("pins-origin trusts-bucket", "gzip"), "gzip", tmp_path)
     assert statuses(results, "assets", "errors", "draws", "advances", "gzip", "ready") == ["pass"] * 6
 
 
+@pytest.mark.long
 def test_refusing_an_origin_is_not_taken_for_an_error_about_corrupt_bytes(seen, tmp_path):
     result = judged(seen("pins-origin trusts-bucket", "corrupt"), "corrupt", tmp_path)["replay.viewer-corrupt"]
     assert "JSON" in result.notes[0]

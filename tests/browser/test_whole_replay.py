@@ -40,6 +40,7 @@ def seen(made_once):
     return lambda switches: Visit.model_validate_json((folder / switches / "visit.json").read_bytes())
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("switches", CLOCKS)
 def test_a_viewer_is_seen_to_its_end_however_it_keeps_time(seen, switches):
     visit = seen(switches)
@@ -47,37 +48,44 @@ def test_a_viewer_is_seen_to_its_end_however_it_keeps_time(seen, switches):
     assert visit.playthrough.keeps_real_time == (switches == "by-worker")
 
 
+@pytest.mark.long
 def test_a_minute_of_replay_takes_less(seen):
     visit = seen("by-date")
     assert visit.seconds < 55 <= visit.playthrough.seconds
 
 
+@pytest.mark.long
 def test_an_error_on_the_last_frame_is_seen_again_at_real_speed(seen):
     visit = seen("by-date throws-at-the-end")
     assert (visit.fault.kind, visit.fault.message[:9], visit.errors) == ("raised", "TypeError", [])
     assert 50 < visit.fault.at < 65
 
 
+@pytest.mark.long
 def test_an_error_that_the_fast_clock_caused_is_no_fault_and_the_end_was_not_seen(seen):
     visit = seen("by-date trusts-its-clock")
     assert (visit.fault, visit.ending, visit.playthrough.fault.message) == (None, "unfinished", "no time")
 
 
+@pytest.mark.long
 def test_an_early_error_is_a_fault_if_a_frame_raises_it_and_not_if_loading_does(seen):
     assert (seen("grumbles").fault, seen("grumbles").ending) == (None, "looped")
     assert seen("stumbles").fault.message.startswith("TypeError")
 
 
+@pytest.mark.long
 def test_a_viewer_that_stops_leaves_its_last_picture(seen):
     visit = seen("by-date never-loops")
     assert (visit.ending, visit.playthrough.last_pictures[-1]) == ("stopped", LAST)
 
 
+@pytest.mark.long
 def test_a_seats_markup_is_seen_as_what_it_became_though_it_shows_for_one_turn(seen):
     became = [seen(each).playthrough.markup for each in ("by-date", "by-date chat-markup", "by-date in-shadow")]
     assert became == ["text", "element", None]
 
 
+@pytest.mark.long
 def test_a_viewer_that_plays_inside_a_web_component_is_seen_to_loop(seen):
     visit = seen("by-date in-shadow")
     assert (visit.ending, visit.playthrough.last_pictures[-1]) == ("looped", LAST[:1])

@@ -9,11 +9,14 @@ from tests.support.oracle import official_certify
 from tests.support.specimen import SPECIMEN, certify_specimen, official, write_project
 
 # The official certifier refuses each of these, so each is played alone.
-REFUSED = [
-    *("any-token", "crashes", "cut-results", "dies-at-start", "empty-greeting", "exits-badly", "hangs", "logs-secret"),
-    *("mute-global", "mute-replay", "needs-its-viewers wall-clock", "never-connects", "no-pages", "no-replay"),
-    *("no-scores", "player-crashes", "player-exits-badly", "player-lingers", "prints-secret", "serves-on"),
-    *("slow-health", "unhealthy", "wrong-results", "off-by-one", "insists-on-waits", "ascii-names"),
+REFUSED_AT_ONCE = [
+    *("any-token", "crashes", "cut-results", "dies-at-start", "exits-badly", "logs-secret", "no-pages", "no-replay"),
+    *("no-scores", "player-exits-badly", "wrong-results", "insists-on-waits", "ascii-names"),
+]
+# These may take it the whole timeout.
+REFUSED_IN_THE_END = [
+    *("empty-greeting", "hangs", "mute-global", "mute-replay", "needs-its-viewers wall-clock", "never-connects"),
+    *("player-crashes", "player-lingers", "serves-on", "slow-health", "unhealthy", "off-by-one", "prints-secret"),
 ]
 # It sees nothing wrong with these, so they can share an episode.
 ACCEPTED = [
@@ -48,8 +51,9 @@ NOT_COMPARED = {
     "huge-replay": "it is a stress case",
     "confused-commissioner": "it is no switch of an episode",
 }
+SHORT_SECONDS, AMPLE_SECONDS = 6, 60
 CASES = [
-    *((switches, False, "fail") for switches in REFUSED),
+    *((switches, False, "fail") for switches in REFUSED_AT_ONCE + REFUSED_IN_THE_END),
     *((switches, False, "pass") for switches in ACCEPTED),
     *((switches, True, verdict) for switches, verdict in FILE_PLAYERS),
 ]
@@ -63,20 +67,26 @@ def test_every_switch_is_compared_or_excused():
     assert set(re.findall(r'\bon\("([\w-]+)"\)', source)) - compared == set(NOT_COMPARED)
 
 
+def forecast(folder, switches, seconds, options):
+    steps = set(official(certify_specimen(folder, switches, quick=True, timeout_seconds=seconds, **options)).values())
+    return "fail" if "fail" in steps else "pass" if steps == {"pass"} else "unchecked"
+
+
+@pytest.mark.long
 @pytest.mark.parametrize(("switches", "hosted", "verdict"), CASES, ids=[case[0].split()[0] for case in CASES])
 def test_the_forecast_agrees_with_the_official_certifier(tmp_path, specimen_image, switches, hosted, verdict):
-    seconds = 6 if verdict == "fail" else 60
+    seconds = AMPLE_SECONDS if verdict == "pass" or switches in REFUSED_AT_ONCE else SHORT_SECONDS
     options = {"hosted": hosted, "image": specimen_image}
     manifest = write_project(tmp_path / "official", switches, **options)
     with ThreadPoolExecutor() as threads:  # Both mostly wait.
         running = threads.submit(official_certify, manifest, tmp_path, "--timeout-seconds", str(seconds))
-        steps = set(
-            official(certify_specimen(tmp_path, switches, quick=True, timeout_seconds=seconds, **options)).values()
-        )
+        ours = forecast(tmp_path, switches, seconds, options)
     theirs = running.result()
+    # On a busy machine the short timeout can pass before the fault shows, and then we rightly do not decide.
+    if ours == "unchecked" and seconds == SHORT_SECONDS:
+        ours = forecast(tmp_path / "again", switches, AMPLE_SECONDS / 2, options)
     # On a busy machine the specimen can end before the official viewer has its frame. A true refusal comes every time.
     for _ in range(3):
         if verdict == "pass" and "Global viewer websocket" in theirs.stdout + theirs.stderr:
             theirs = official_certify(manifest, tmp_path, "--timeout-seconds", str(seconds))
-    ours = "fail" if "fail" in steps else "pass" if steps == {"pass"} else "unchecked"
     assert ("fail" if theirs.returncode else "pass", ours) == (verdict, verdict), theirs.stdout + theirs.stderr

@@ -3,12 +3,15 @@
 import json
 import shutil
 
+import pytest
+
 from tests.support.command_line import run
 from tests.support.oracle import official_certify, oracle_python
 from tests.support.paint_arena import copy_paint_arena
 from tests.support.specimen import REPOSITORY
 
 
+@pytest.mark.long
 def test_the_official_certifier_passes_the_example_game(tmp_path, docker_engine):
     oracle_python()
     project = shutil.copytree(REPOSITORY / "example_game", tmp_path / "game")
@@ -21,6 +24,7 @@ def test_the_official_certifier_passes_the_example_game(tmp_path, docker_engine)
     assert "All ten steps" in ours.stdout
 
 
+@pytest.mark.long
 def test_paint_arena_passes_the_quick_certification(tmp_path, docker_engine):
     project = copy_paint_arena(oracle_python(), tmp_path / "game", max_ticks=10, tick_rate=60)
     done = run("certify", project, "--quick", "--format", "json", "--output-dir", tmp_path / "out")

@@ -40,13 +40,13 @@ def commit(folder):
         git(folder, *arguments)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_version_that_only_adds_a_field_passes_after_its_own_episodes(tmp_path):
     report = compared(tmp_path, "gossips", "gossips tells-purse", select=["compat", "seed.repeats"])
     assert (report.verdict, complaints(report)) == ("pass", {})
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.trips("compat.players")
 def test_a_game_that_ignores_the_old_binary_moves_fails(tmp_path):
     report = compared(tmp_path, "packed", "packed renames-order")
@@ -54,7 +54,7 @@ def test_a_game_that_ignores_the_old_binary_moves_fails(tmp_path):
     assert "old player: 07 00" in shown(report, "compat.players")
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_an_old_player_that_crashes_is_shown_with_the_first_frame_that_differs(tmp_path):
     report = compared(tmp_path, "", "renames-prices")
     assert complaints(report) == {"compat.players": "fail", "compat.fields": "fail"}
@@ -62,13 +62,13 @@ def test_an_old_player_that_crashes_is_shown_with_the_first_frame_that_differs(t
     assert "The first difference is in frame 1 to seat" in shown(report, "compat.players")
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.trips("compat.rules")
 def test_other_scores_for_the_same_moves_are_a_change_of_rules(tmp_path):
     assert complaints(compared(tmp_path, "", "pays-double")) == {"compat.rules": "warn"}
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_players_that_fail_in_their_own_game_are_not_held_against_the_new_one(tmp_path):
     def crashing(manifest):
         short_market(manifest)
@@ -80,6 +80,7 @@ def test_players_that_fail_in_their_own_game_are_not_held_against_the_new_one(tm
     assert "compat.players" in unchecked(report)
 
 
+@pytest.mark.long
 @pytest.mark.trips("compat.replays")
 def test_a_generated_game_against_its_tag_with_a_viewer_that_needs_a_new_field(tmp_path, browser_path):
     new_project(project := tmp_path / "tally", owner="ada@example.com")

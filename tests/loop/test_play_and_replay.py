@@ -45,6 +45,7 @@ def invoke(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
+@pytest.mark.long
 def test_a_person_plays_a_turn_in_the_browser_and_watches_the_replay(tmp_path, browser_page):
     page = browser_page
     project, episode = shutil.copytree(REPOSITORY / "example_game", tmp_path / "game"), tmp_path / "out/episodes/play"

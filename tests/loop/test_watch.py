@@ -39,7 +39,7 @@ def hearing(said):
     return lambda event: isinstance(event, Said) and said.append(event.line)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_fix_is_told_first_and_a_save_during_a_run_starts_it_again(tmp_path):
     project, out = write_project(tmp_path / "game", "player-crashes"), tmp_path / "game/out"
     said, during_play = [], []
@@ -69,7 +69,7 @@ def test_a_fix_is_told_first_and_a_save_during_a_run_starts_it_again(tmp_path):
     assert {path.name for path in out.iterdir()} == {*kept, ".coworld-author-output"}
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_broken_project_is_reported_and_a_hook_that_writes_into_it_causes_no_loop(tmp_path):
     project = write_project(tmp_path / "game", edit=with_a_viewer)
     (project / "stamp.txt").write_text("from an earlier build")
@@ -114,6 +114,7 @@ def test_no_program_outlives_a_watch_that_is_ended_during_play(tmp_path, number)
     wait_for(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in children), 30)
 
 
+@pytest.mark.long
 def test_an_open_transcript_follows_the_watch_and_keeps_its_place(tmp_path, browser_page):
     project, out, page = write_project(tmp_path / "game"), tmp_path / "out", browser_page
     with start("certify", project, "--watch", "--select", "manifest", "--format", "json", "-o", out) as process:

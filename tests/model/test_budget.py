@@ -235,7 +235,7 @@ def as_council(turns):
     return edit
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_short_game_is_played_out_though_its_frames_do_not_show_what_it_waits_for(tmp_path, monkeypatch):
     monkeypatch.setattr(model_pace, "_PLAY_SECONDS", 6.0)
     settings = "[model]\nlatency_seconds = 2\n"
@@ -245,7 +245,7 @@ def test_a_short_game_is_played_out_though_its_frames_do_not_show_what_it_waits_
     assert "the whole episode" in result.notes[0]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("switches", "turns", "limit", "warned"),
     [("in-turn asks-again no-schema", 6, 30, "model.parallel"), ("ticks eager", 30, 5, "model.rate")],

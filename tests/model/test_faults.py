@@ -73,7 +73,7 @@ def test_a_tool_call_is_cut_off_in_the_middle_of_its_json():
     assert (cut.tool, cut.is_cut_off, cut.text) == ("move", True, '{"motion": "second", "say": "')
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_sound_game_that_gives_up_at_the_first_error_still_meets_every_fault(tmp_path):
     report = certified(tmp_path, "game-asks gives-up reads-spend")
     assert complaints(report) == {}
@@ -84,7 +84,7 @@ def test_a_sound_game_that_gives_up_at_the_first_error_still_meets_every_fault(t
     assert "left 0.0, spent 1.000000 of 1.000000" in log
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.trips("model.faults")
 def test_each_cause_is_one_finding_that_names_its_fault(tmp_path):
     report = certified(tmp_path, "narrator dies-of-503 cuts-bytes no-time-limit", timeout_seconds=4)
@@ -95,7 +95,7 @@ def test_each_cause_is_one_finding_that_names_its_fault(tmp_path):
     assert "The game still waited for a silent model" in wait
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_player_that_dies_is_blamed_as_the_player(tmp_path):
     report = certified(tmp_path, "players-ask dies-of-nothing")
     assert complaints(report) == {"model.faults": "fail"}
@@ -105,7 +105,7 @@ def test_a_player_that_dies_is_blamed_as_the_player(tmp_path):
     assert report.check("model.blame").status == "skip"
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.trips("model.blame")
 @pytest.mark.parametrize(
     ("switch", "scenario", "status", "says"),
@@ -121,14 +121,14 @@ def test_a_seat_that_pays_for_the_games_call_is_found(tmp_path, switch, scenario
     assert says in message
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_an_inconclusive_episode_blames_nobody(tmp_path):
     report = certified(tmp_path, "narrator inconclusive", scenarios=["model-outage"])
     assert complaints(report) == {}
     assert [report.check(name).status for name in ("model.blame", "contract.model-outage")] == ["pass"] * 2
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("switches", "says"),
     [("players-ask no-schema trusts-replies", "exited with status 1"), ("narrator insists-on-json", "stopped making")],
@@ -143,6 +143,7 @@ def test_failing_on_a_made_up_reply_is_one_finding_that_blocks_the_rest(tmp_path
     assert report.check("players.exit").blocked_by == ["model.faults"]
 
 
+@pytest.mark.long
 @pytest.mark.trips("model.viewer")
 @pytest.mark.parametrize(
     ("style", "sink", "says"),

@@ -220,7 +220,7 @@ def test_certify_sends_on_only_the_episodes_that_need_it(provider, tmp_path):
     assert report.model_use.shared == 8
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_pytest_plugin_passes_the_endpoint_on(provider, tmp_path):
     project = write_project(tmp_path / "project", edit=patient_asker)
     (project / "test_it.py").write_text("def test_it(coworld_episode):\n    coworld_episode()\n")

@@ -135,7 +135,7 @@ def test_the_seats_that_were_tried_stand_for_those_that_only_a_larger_variant_ha
     assert result.status.value == status
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("switches", "status", "said", "episodes"),
     [

@@ -114,7 +114,7 @@ def hosted_environment(env):
         yield
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_anthropic_client_works_from_the_environment_alone(tmp_path):
     import anthropic
 

@@ -197,6 +197,7 @@ def test_a_logged_secret_fails_and_is_not_kept(tmp_path, monkeypatch):
     assert [path for path in (tmp_path / "out").rglob("*") if path.is_file() and b"0a1b2c3d" in path.read_bytes()] == []
 
 
+@pytest.mark.long
 def test_a_finding_names_the_command_that_shows_it_again(tmp_path):
     (finding,) = (
         certify_specimen(tmp_path, "trusts-input", select=["seats.malformed"]).check("seats.malformed").findings

@@ -30,6 +30,7 @@ def test_a_random_baseline_is_played_again_with_its_ids_carried_over(tmp_path, f
     assert len(episodes) == 4
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("form", ["json", "bytes"])
 def test_unseeded_dice_fail_although_the_baseline_is_random(tmp_path, form):
     report, _ = certify_ferry(tmp_path, form, "loose-dice")
@@ -40,6 +41,7 @@ def test_unseeded_dice_fail_although_the_baseline_is_random(tmp_path, form):
     assert any(place in finding.exhibits[0].label for place in places)
 
 
+@pytest.mark.long
 def test_a_game_on_the_clock_is_tried_with_seats_that_do_nothing(tmp_path):
     report, _ = certify_ferry(tmp_path, "json", "clock", "loose-dice")
     (finding,) = report.check("seed.trajectory").findings
@@ -47,6 +49,7 @@ def test_a_game_on_the_clock_is_tried_with_seats_that_do_nothing(tmp_path):
     assert "frame 5 to seat" in finding.exhibits[0].label
 
 
+@pytest.mark.long
 def test_a_sound_game_on_the_clock_is_not_blamed_for_the_ticks_that_actions_land_on(tmp_path):
     report, _ = certify_ferry(tmp_path, "json", "clock")
     assert report.check("seed.trajectory").findings == []

@@ -15,6 +15,7 @@ def league_seed_zero(manifest):
     manifest["variants"][0]["game_config"]["seed"] = 0
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     CASE_FIELDS,
     [
@@ -41,17 +42,20 @@ def test_one_fault_gives_one_complaint(tmp_path, check_id, status, switches, say
     assert says in " ".join([finding.message, *(exhibit.label for exhibit in finding.exhibits)])
 
 
+@pytest.mark.long
 def test_a_constant_default_is_no_fault_where_the_platform_gives_every_seed(tmp_path):
     report = certify_specimen(tmp_path, "fixed-default-seed", edit=league_seed_zero, select=["seed.varies"], **ALL)
     assert "the platform replaces" in report.check("seed.varies").notes[0]
     assert len(report.episodes) == len(ALL["scenarios"])
 
 
+@pytest.mark.long
 def test_a_race_between_seats_is_not_blamed_on_the_seed(tmp_path):
     report = certify_specimen(tmp_path, "first-come jittery-baseline", select=["seed.trajectory"], **PAIR)
     assert complaints(report) == {}
 
 
+@pytest.mark.long
 def test_a_fixture_that_pins_its_map_is_no_fault_if_the_league_variant_does_not(tmp_path):
     report = certify_specimen(tmp_path, "short-games-pinned", select=["seed"], **ALL)
     assert complaints(report) == {}

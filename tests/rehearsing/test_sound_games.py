@@ -8,6 +8,7 @@ from tests.support.specimen import certify_specimen, complaints, unchecked
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("switches", "hosted", "may_be_unchecked"),
     [

@@ -41,6 +41,7 @@ NEW_FRAMES = variant(mode="second-season", turn_timeout_seconds=0.2)
 SEEDS = {"edit": with_variants(), "scenarios": ["more-seeds", "seed-1"]}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     CASE_FIELDS,
     [
@@ -66,6 +67,7 @@ def test_one_fault_gives_one_finding(tmp_path, check_id, status, switches, says,
     assert says in finding.message
 
 
+@pytest.mark.long
 def test_a_late_crash_on_some_seeds_is_one_finding_and_its_command_repeats_it(tmp_path):
     select = ["variants.seeds", "variants.league", "variants.rosters", "seats.malformed", "contract.finishes"]
     report = certify_specimen(tmp_path / "first", "rare-late-crash", edit=with_variants(), select=select)
@@ -83,6 +85,7 @@ def test_a_late_crash_on_some_seeds_is_one_finding_and_its_command_repeats_it(tm
     assert len(again.episodes) <= 4
 
 
+@pytest.mark.long
 def test_a_long_variant_that_is_not_the_longest_stops_once_its_baselines_have_acted(tmp_path):
     edit = with_variants(long={"turns": 500}, longer={"turns": 501})
     report = certify_specimen(tmp_path, "wall-clock", edit=edit, select=["variants.play"], scenarios=["variant-long"])
@@ -91,6 +94,7 @@ def test_a_long_variant_that_is_not_the_longest_stops_once_its_baselines_have_ac
     assert all(5 <= seat.traffic.sent < 100 for seat in episode.record.seats)
 
 
+@pytest.mark.long
 def test_a_variant_that_is_longer_than_its_numbers_explain_is_played_on(tmp_path):
     edit = with_variants(odd={"mode": "endless", "turn_timeout_seconds": 0.2})
     report = certify_specimen(tmp_path, edit=edit, select=["variants.play"], budget_seconds=18)
@@ -107,6 +111,7 @@ def test_a_container_s_memory_is_sampled(tmp_path, specimen_image):
     assert 5 * 2**20 < max(sizes) - sizes[0] < 40 * 2**20
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     CASE_FIELDS,
     [trips("variants.configs", "fail", "wide-boards-crash", "With `width` = 38, the game exited", explore_seconds=4)],

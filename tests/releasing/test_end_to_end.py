@@ -91,6 +91,7 @@ def kill_at_each_step(author, options):
             killed[step].set()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("player_runtime", "killed"), [("platform-hosted", True), ("game-hosted", False)])
 def test_a_new_game_is_released_edited_and_released_again(player_runtime, killed, docker_engine, both_cores, tmp_path):
     """Episodes take most of the time, so only one release of each game pays for any."""

@@ -96,6 +96,7 @@ def game_log(episode):
     return "".join(file.read_text() for file in episode.glob("logs/game.*"))
 
 
+@pytest.mark.long
 def test_each_fault_costs_only_its_own_seat_and_is_told_only_to_it(tmp_path):
     episode = play(tmp_path, [source for source, _, _ in PLAYERS.values()], "process")
     assert dict(zip(PLAYERS, fallbacks(episode), strict=True)) == {name: case[1] for name, case in PLAYERS.items()}

@@ -208,6 +208,7 @@ def test_a_peer_that_does_not_read_is_kept_only_so_much_and_then_gets_the_newest
     table.finish()
 
 
+@pytest.mark.long
 def test_a_person_tries_a_refused_move_again_in_a_seat_numbered_as_in_the_views(start, browser_page):
     table, page = start(1, turns=1), browser_page
     page.goto(f"http://127.0.0.1:{table.port}/client{table.seat_path(0)}")

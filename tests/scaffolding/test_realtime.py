@@ -168,6 +168,7 @@ def test_keys_and_a_drag_steer_until_they_are_let_go(start, browser_page):
     expect(page.locator(".turn")).to_contain_text("0:")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("player_runtime", ["platform-hosted", "game-hosted"])
 def test_lockstep_exposes_chance_that_only_play_sets_off(tmp_path, player_runtime):
     project = tmp_path / "game"

@@ -79,6 +79,7 @@ def test_a_replay_repeats_until_the_rules_change(recorded, tmp_path):
     assert python(project, "-Bm", "tools.repeat_replay", file).stderr.startswith("Cannot read")
 
 
+@pytest.mark.long
 def test_the_viewer_plays_at_true_speed_and_seeks_to_the_same_frames(recorded, browser_page):
     (folder, cases), page = recorded, browser_page
     page.clock.install(time=0)

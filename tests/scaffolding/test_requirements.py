@@ -81,7 +81,7 @@ def test_a_rebuilt_wheel_is_installed_again_and_a_long_unused_environment_goes(f
     assert not old.exists()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_pip_installs_where_there_is_no_uv(file, monkeypatch):
     monkeypatch.setenv("PATH", str(file.parent))
     programs = environment_for(file, print)

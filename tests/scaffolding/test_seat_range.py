@@ -34,7 +34,7 @@ def test_any_range_is_valid_and_is_written_only_in_the_manifest(tmp_path, kind, 
     assert len(others) == 1
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_range_widened_in_one_place_passes_the_games_own_tests(tmp_path, kind):
     new_project(tmp_path, name="game", kind=kind)
@@ -44,7 +44,7 @@ def test_a_range_widened_in_one_place_passes_the_games_own_tests(tmp_path, kind)
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("player_runtime", PLAYER_RUNTIMES)
 def test_both_ends_of_a_widened_range_are_played(tmp_path, player_runtime):
     new_project(tmp_path / "game", player_runtime=player_runtime)

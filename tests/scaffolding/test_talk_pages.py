@@ -15,6 +15,7 @@ WORDS = "<b>2</b> " + "W" * 120
 AT_THE_NEWEST = "chat => chat.scrollTop > 0 && chat.scrollHeight - chat.scrollTop - chat.clientHeight < 2"
 
 
+@pytest.mark.long
 def test_a_person_types_is_refused_tries_again_votes_and_is_heard_in_the_replay(tmp_path, browser_page):
     page, project = browser_page, tmp_path / "ball"
     new_project(project, kind="talk", seats=3)

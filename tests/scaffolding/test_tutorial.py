@@ -57,5 +57,6 @@ def test_the_new_game_plays_without_an_engine_and_the_steps_suit_the_other_runti
     assert '"right"' in (project / episode / "replay").read_text()
 
 
+@pytest.mark.long
 def test_the_new_game_certifies(tmp_path, docker_engine):
     assert (follow(tmp_path, "docker") / "dist/coworld_manifest.json").exists()

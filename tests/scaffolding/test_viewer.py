@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+import pytest
 from playwright.sync_api import expect
 
 from coworld_author.scaffold.project import new_project
@@ -12,6 +13,7 @@ TURNS = 10
 TURN_MS = 1200
 
 
+@pytest.mark.long
 def test_it_plays_pauses_seeks_speeds_up_and_loops(tmp_path, browser_page):
     page = browser_page
     new_project(tmp_path / "game")

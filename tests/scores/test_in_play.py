@@ -8,6 +8,7 @@ from tests.support.specimen import brisk, certify_specimen, complaints
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     CASE_FIELDS,
     [

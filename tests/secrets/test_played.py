@@ -40,7 +40,7 @@ def test_a_game_on_the_clock_has_no_sealed_moves(tmp_path):
     assert report.check("privacy.sealed").status == "skip"
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_telltale_is_found_in_play(tmp_path):
     report = certify_specimen(tmp_path, "telltale", select=["privacy.tracking"])
     assert complaints(report) == {"privacy.tracking": "warn"}

@@ -20,6 +20,7 @@ def run_suite(folder, source, *arguments):
     return {case.name: type(case.result[0]).__name__ if case.result else "Passed" for case in cases}, done.stdout
 
 
+@pytest.mark.long
 def test_each_check_is_a_test_and_an_episode_can_be_played(tmp_path):
     write_project(tmp_path / "game", "no-pages logs-fallbacks")
     source = """

@@ -24,6 +24,7 @@ def result_of(report, check_id):
     return next(result for result in report.checks if result.id == check_id)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     CASE_FIELDS,
     [
@@ -52,6 +53,7 @@ def test_a_fault_gives_one_finding(tmp_path, check_id, status, switches, says, o
     assert says in finding.message
 
 
+@pytest.mark.long
 def test_a_game_that_hangs_up_on_every_wrong_move_is_sound_and_is_joined_again(tmp_path):
     scenarios = ["wrong-moves", "deaf-seat", "deaf-viewer", "reconnecting-seat"]
     report = judged(tmp_path, "hangs-up one-line bulky", scenarios=scenarios)
@@ -62,17 +64,20 @@ def test_a_game_that_hangs_up_on_every_wrong_move_is_sound_and_is_joined_again(t
     assert not (tmp_path / "project" / CASES).exists()
 
 
+@pytest.mark.long
 def test_each_way_of_pestering_finds_its_fault(tmp_path):
     report = judged(tmp_path, "needs-no-hello retry-clock anyones-turn keeps-refusals", **PESTERING)
     assert complaints(report) == {"seats.stalling": "warn", "seats.out-of-turn": "warn", "seats.flood": "warn"}
 
 
+@pytest.mark.long
 def test_a_game_that_queues_early_moves_and_takes_one_answer_is_not_pestered(tmp_path):
     report = judged(tmp_path, "needs-no-hello first-only", **PESTERING)
     assert complaints(report) == {}
     assert [result_of(report, each).status for each in ("seats.stalling", "seats.flood")] == ["pass", "pass"]
 
 
+@pytest.mark.long
 def test_a_crash_is_shrunk_saved_and_repeated_by_the_printed_command(tmp_path):
     [finding] = result_of(judged(tmp_path, "any-stall", **MOVES), "seats.wrong-moves").findings
     message = json.loads(finding.exhibits[0].text)
@@ -85,6 +90,7 @@ def test_a_crash_is_shrunk_saved_and_repeated_by_the_printed_command(tmp_path):
     assert result_of(judged(tmp_path, "", scenarios=[name]), "seats.wrong-moves").status == "pass"
 
 
+@pytest.mark.long
 def test_a_project_that_cannot_take_the_case_still_gets_its_finding(tmp_path):
     (tmp_path / "project").mkdir()
     (tmp_path / "project" / CASES).write_text("in the way")
