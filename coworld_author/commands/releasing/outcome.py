@@ -19,7 +19,7 @@ from coworld_author.hosted.official_install import OFFICIAL_VERSION
 from coworld_author.judge.engine import verdict_of
 from coworld_author.judge.registry import FAMILIES
 from coworld_author.manifest.text import counted, printable
-from coworld_author.report.record import CheckResult, Report, Status
+from coworld_author.report.record import WORST_FIRST, CheckResult, Report, Status
 from coworld_author.report.release_record import FamilyEvidence, ReleaseStep, ReleaseSummary, StepId, StepState
 from coworld_author.report.text import counts_text
 
@@ -35,7 +35,6 @@ _TITLES: dict[StepId, str] = {
     "submit": "Submit the baselines to the league",
 }
 _LOCAL_STEPS = ("preflight", "build", "certify")
-_WORST_FIRST = (Status.FAIL, Status.WARN, Status.UNCHECKED, Status.WAIVED, Status.PASS, Status.SKIP)
 
 
 def conclude(run: Releasing, obstacle: str | None, *, write: bool) -> Report:
@@ -102,7 +101,7 @@ def joined_checks(local: Report | None, hosted: Report | None) -> list[CheckResu
         if here is there:
             continue
         there.reason = there.reason and f"Hosted: {there.reason}"
-        worse = min(here, there, key=lambda result: _WORST_FIRST.index(result.status))
+        worse = min(here, there, key=lambda result: WORST_FIRST.index(result.status))
         both = {
             "findings": here.findings + there.findings,
             "waived": here.waived + there.waived,
@@ -110,7 +109,7 @@ def joined_checks(local: Report | None, hosted: Report | None) -> list[CheckResu
             "notes": here.notes + [f"Hosted: {note}" for note in there.notes],
         }
         joined[there.id] = worse.model_copy(update=both)
-    return sorted(joined.values(), key=lambda result: _rank(result.id.partition(".")[0]))
+    return sorted(joined.values(), key=lambda result: _rank(result.family))
 
 
 def _rank(family: str) -> int:
@@ -128,7 +127,7 @@ def _moved(report: Report | None, folder: str) -> Iterator[CheckResult]:
 def _side_by_side(local: Report | None, hosted: Report | None) -> Iterator[FamilyEvidence]:
     def counts(report: Report | None, family: str) -> dict[str, int]:
         own = Counter(each.status for each in (report.checks if report else ()) if each.id.startswith(f"{family}."))
-        return {status.value: own[status] for status in _WORST_FIRST if own[status] and status != Status.SKIP}
+        return {status.value: own[status] for status in WORST_FIRST if own[status] and status != Status.SKIP}
 
     for family in FAMILIES:
         row = FamilyEvidence(family=family, local=counts(local, family), hosted=counts(hosted, family))
