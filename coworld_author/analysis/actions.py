@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from coworld_author.analysis.differences import NOT_JSON, KeyPath, parse
+from coworld_author.analysis.differences import NOT_JSON, KeyPath, can_be_stored, parse
 from coworld_author.evidence.wrong_moves import Change
 from coworld_author.profile import GameProfile
 
 _WORD = re.compile(rb"[^\s,;:=|()\[\]{}]+")
 _VERB = re.compile(rb"[A-Za-z_/!]{1,24}")
 _DIGITS = re.compile(r"\d+")
-_STORABLE_KEY = re.compile(r"[^\ud800-\udfff]{0,1000}")
 _PLACEHOLDER = "\x00changed\x00"
 _DEEPEST = 6
 _MOST_KEYS = 24
@@ -53,11 +52,6 @@ class Action:
         if len(text) > _SHOWN:
             text = f"{text[: _SHOWN // 2]} … {text[-_SHOWN // 2 :]} ({len(self.data):,} bytes)"
         return text if self.is_text and text else f"({'text' if self.is_text else 'binary'}) {text or 'empty'}"
-
-
-def can_be_stored(key: str | int) -> bool:
-    """A key goes into our records as part of a path. JSON allows half of a surrogate pair, and they do not."""
-    return isinstance(key, int) or bool(_STORABLE_KEY.fullmatch(key))
 
 
 def written_like(original: bytes, message: Any, separators: tuple[str, str] | None = None) -> bytes:

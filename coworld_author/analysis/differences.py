@@ -1,7 +1,8 @@
-"""Compares two payloads of any format, value by value where they are JSON."""
+"""Reads a payload of any format, and compares two, value by value where they are JSON."""
 
 import json
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,6 +18,10 @@ KeyPath = tuple[str | int, ...]
 NOT_JSON = object()
 RUN_BYTES = 12
 ABSENT = "<absent>"
+_DECODER = json.JSONDecoder(parse_constant=str)
+_STORABLE_KEY = re.compile(r"[^\ud800-\udfff]{0,1000}")
+_MOST_LEAVES = 2_000
+_DEEPEST_LEAF = 20
 _LARGEST_JSON = 4 * 2**20
 # Parsed, a value takes about a hundred bytes however short its text, and several documents are held at once.
 _MOST_VALUES = 250_000
@@ -56,12 +61,34 @@ def parse(data: bytes) -> Any:
     if len(data) > _MOST_VALUES and sum(map(data.count, (b",", b"[", b"{"))) > _MOST_VALUES:
         return NOT_JSON
     try:
-        return json.loads(data, parse_constant=str)
+        return _loads(data)
     except (ValueError, RecursionError):
         try:
-            return [json.loads(line, parse_constant=str) for line in data.splitlines() if line.strip()]
+            return [_loads(line) for line in data.splitlines() if line.strip()]
         except (ValueError, RecursionError):
             return NOT_JSON
+
+
+def _loads(data: bytes) -> Any:
+    """As `json.loads`, which would build a new decoder for every frame."""
+    return _DECODER.decode(data.decode(json.detect_encoding(data), "surrogatepass"))
+
+
+def can_be_stored(key: str | int) -> bool:
+    """A key goes into our records as part of a path. JSON allows half of a surrogate pair, and they do not."""
+    return isinstance(key, int) or bool(_STORABLE_KEY.fullmatch(key))
+
+
+def leaves(value: Any) -> list[tuple[KeyPath, Any]]:
+    """The numbers, texts and flags of a parsed payload, each with its path. Of a large one, the shallowest."""
+    found, pending = [], list[tuple[KeyPath, Any]]([] if value is NOT_JSON else [((), value)])
+    for path, item in pending:
+        if not isinstance(item, dict | list):
+            found.append((path, item))
+        elif len(path) < _DEEPEST_LEAF and len(pending) < _MOST_LEAVES:
+            children = item.items() if isinstance(item, dict) else enumerate(item)
+            pending += [((*path, key), child) for key, child in children if can_be_stored(key)]
+    return found
 
 
 def comparable_start(data: bytes) -> bytes:

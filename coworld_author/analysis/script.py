@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from coworld_author.analysis.actions import can_be_stored, written_like
-from coworld_author.analysis.differences import NOT_JSON, KeyPath, parse
+from coworld_author.analysis.actions import written_like
+from coworld_author.analysis.differences import NOT_JSON, KeyPath, leaves, parse
 from coworld_author.analysis.noise import FIRST_FRAME, WORD, Mask, looks_like_an_id
 from coworld_author.analysis.topics import is_small_talk, topic_of
 from coworld_author.evidence.episode import Episode, Frame, seat_frames
@@ -23,8 +23,6 @@ from coworld_author.profile import GameProfile
 _MOST_LINES = 20_000
 _MOST_SOURCES = 12
 _LARGEST_READ = 2**16
-_MOST_VALUES = 2_000
-_DEEPEST = 20
 _SHORTEST_RUN = 4
 _LONGEST_BINARY_ACTION = 256
 
@@ -145,17 +143,6 @@ class Window:
             self.topics[heard.topic] += 1
             self.marks[heard.mark] += 1
         self.last = heard
-
-
-def leaves(value: Any) -> list[tuple[KeyPath, Any]]:
-    found, pending = [], list[tuple[KeyPath, Any]]([] if value is NOT_JSON else [((), value)])
-    for path, item in pending:
-        if not isinstance(item, dict | list):
-            found.append((path, item))
-        elif len(path) < _DEEPEST and len(pending) < _MOST_VALUES:
-            children = item.items() if isinstance(item, dict) else enumerate(item)
-            pending += [((*path, key), child) for key, child in children if can_be_stored(key)]
-    return found
 
 
 def remember(latest: dict[str, Heard], heard: Heard) -> None:

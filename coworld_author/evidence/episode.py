@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 
 from coworld_author.errors import DamagedEvidenceError
 from coworld_author.evidence.episode_record import EpisodeRecord
@@ -63,7 +64,7 @@ def read_frames(path: Path) -> Iterator[Frame]:
     with path.open("rb") as lines:
         for line in lines:
             try:
-                fields = json.loads(line)
+                fields = from_json(line, cache_strings="keys")
             except ValueError:
                 return  # The last line of a recording that was cut off.
             is_text = "text" in fields

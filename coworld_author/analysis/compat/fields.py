@@ -7,8 +7,7 @@ from typing import Any
 
 from coworld_author.analysis.compat.comparison import Comparison, finished
 from coworld_author.analysis.compat.messages import frames_of
-from coworld_author.analysis.differences import NOT_JSON, parse
-from coworld_author.analysis.script import leaves
+from coworld_author.analysis.differences import NOT_JSON, leaves, parse
 from coworld_author.analysis.topics import is_small_talk
 from coworld_author.evidence.episode import Episode, Frame
 from coworld_author.evidence.previous import Part, Table

@@ -7,10 +7,10 @@ from functools import lru_cache
 from itertools import islice, takewhile
 from typing import Any
 
-from coworld_author.analysis.differences import parse, path_text
+from coworld_author.analysis.differences import leaves, parse, path_text
 from coworld_author.analysis.noise import Mask
 from coworld_author.analysis.scores.board import Reading, Scoreboard, Trial, arrivals, is_tied, scores_of
-from coworld_author.analysis.script import Heard, leaves
+from coworld_author.analysis.script import Heard
 from coworld_author.analysis.topics import MOST_GREETINGS
 from coworld_author.evidence.episode import Episode, is_score, seat_frames
 from coworld_author.profile import GameProfile

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from coworld_author.analysis.differences import parse, path_text
+from coworld_author.analysis.differences import leaves, parse, path_text
 from coworld_author.analysis.scores.board import Scoreboard, is_tied, scores_of
-from coworld_author.analysis.script import leaves
 from coworld_author.evidence.episode import GLOBAL_FRAMES, Episode, is_score, seat_frames
 
 _LAST_FRAMES = 3

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from coworld_author.analysis.script import leaves
+from coworld_author.analysis.differences import leaves
 from coworld_author.analysis.secrets.fields import Roster, fields_of, is_blank, root_of, spelled
 
 _OPENS_JSON = re.compile(r'\{\s*"|\[\s*[\[{"\d]')

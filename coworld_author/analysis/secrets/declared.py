@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
-from coworld_author.analysis.script import leaves
+from coworld_author.analysis.differences import leaves
 from coworld_author.analysis.secrets.copies import SURE_BITS, Copies, Sight, copies_of, moments_of
 from coworld_author.analysis.secrets.discovery import is_public
 from coworld_author.analysis.secrets.fields import TOKEN, Field, children, fields_at, is_blank, stems

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from coworld_author.analysis.differences import leaves
 from coworld_author.analysis.noise import mask_clocks
-from coworld_author.analysis.script import leaves
 from coworld_author.analysis.secrets.declared import distinctive_words, is_secret_at
 from coworld_author.analysis.secrets.fields import TOKEN, is_blank, spelled, stems
 from coworld_author.analysis.secrets.holdings import Held, Holding

@@ -13,9 +13,8 @@ from itertools import permutations
 from typing import Any, NamedTuple
 
 from coworld_author.analysis.actions import written_like
-from coworld_author.analysis.differences import NOT_JSON, KeyPath, parse
+from coworld_author.analysis.differences import NOT_JSON, KeyPath, leaves, parse
 from coworld_author.analysis.noise import mask_clocks
-from coworld_author.analysis.script import leaves
 from coworld_author.analysis.secrets.fields import TOKEN, spelled
 from coworld_author.analysis.secrets.story import Story
 from coworld_author.analysis.topics import is_small_talk, topic_of

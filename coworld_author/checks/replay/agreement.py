@@ -7,9 +7,8 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from coworld_author.analysis.differences import parse
+from coworld_author.analysis.differences import leaves, parse
 from coworld_author.analysis.last_picture import Figure, Picture
-from coworld_author.analysis.script import leaves
 from coworld_author.checks.replay.playback import blocked_by_smoke, why_unvisited
 from coworld_author.checks.replay.visits import not_seen_to_end
 from coworld_author.checks.replay.whole import played_through

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from coworld_author.analysis.differences import KeyPath, parse
-from coworld_author.analysis.script import leaves
+from coworld_author.analysis.differences import KeyPath, leaves, parse
 from coworld_author.evidence.episode import GLOBAL_FRAMES, Episode, seat_frames
 from coworld_author.evidence.terms import Kind
 from coworld_author.judge.declaration import Case, Outcome, Seen, Skip, check, warn
