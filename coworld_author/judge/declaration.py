@@ -130,7 +130,7 @@ class Check:
         DECLARED[self.id] = replace(self, judge=judge, commands=commands)
         return judge
 
-    @property
+    @cached_property
     def family(self) -> str:
         return self.id.partition(".")[0]
 
