@@ -9,7 +9,7 @@ from pathlib import Path
 
 def main() -> int:
     known = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
-    known = [name for name in known if name not in ("__main__", "timing")]
+    known = [name for name in known if name not in ("__main__", "games", "timing")]
     if unknown := set(sys.argv[1:]) - set(known):
         sys.exit(f"No benchmark named {', '.join(unknown)}. There are: {', '.join(known)}.")
     print("| Figure | Measured | Goal | Met | Detail |\n|---|---|---|---|---|")

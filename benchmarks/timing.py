@@ -76,9 +76,11 @@ def build(project: Path) -> Path:
     return Path(timed([OURS, "build", project, "--version", "1.0.0"], project).stdout.strip())
 
 
-def compare(name: str, goal: float, ours: Command, theirs: Command, cwd: Path, pairs: int = 5) -> tuple[Figure, Timing]:
-    """Return the median ratio, and our run with the highest peak. One pair is run first to warm caches."""
-    runs = [(timed(ours, cwd), timed(theirs, cwd)) for _ in range(pairs + 1)][1:]
+def compare(
+    name: str, goal: float, ours: Command, theirs: Command, cwd: Path, pairs: int = 5, warm_up: int = 1
+) -> tuple[Figure, Timing]:
+    """Return the median ratio, and our run with the highest peak. The pairs that warm caches are not counted."""
+    runs = [(timed(ours, cwd), timed(theirs, cwd)) for _ in range(warm_up + pairs)][warm_up:]
     ratios = [mine.seconds / other.seconds for mine, other in runs]
     medians = [statistics.median(run[side].seconds for run in runs) for side in (0, 1)]
     detail = f"{medians[0]:.2f} s against {medians[1]:.2f} s; {pairs} pairs, {min(ratios):.2f} to {max(ratios):.2f}"

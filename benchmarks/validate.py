@@ -14,7 +14,7 @@ def measure(folder: Path) -> Iterator[Figure]:
     large, tenfold = (_grown(folder, scale * LARGEST_PUBLIC_BYTES) for scale in (1, 10))
     for name, path in (("the example game", REPOSITORY / "example_game"), ("a 332 kB manifest", large)):
         ours = [OURS, "validate", path]
-        yield compare(f"`validate` / `coworld --help`, {name}", 0.30, ours, official("--help"), folder, pairs=9)[0]
+        yield compare(f"`validate` / `coworld --help`, {name}", 0.25, ours, official("--help"), folder, pairs=9)[0]
     slow, quick = ([OURS, "validate", path] for path in (tenfold, large))
     yield compare("`validate` of 3.3 MB / of 332 kB", 10, slow, quick, folder)[0]
 
