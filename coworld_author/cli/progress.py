@@ -8,7 +8,18 @@ from typing import TYPE_CHECKING
 
 import click
 
-from coworld_author.harness.events import Began, Ended, Event, Found, Listener, Planned, Retracted, Said, Studied
+from coworld_author.harness.events import (
+    Began,
+    Cancelled,
+    Ended,
+    Event,
+    Found,
+    Listener,
+    Planned,
+    Retracted,
+    Said,
+    Studied,
+)
 from coworld_author.manifest.text import some_of
 from coworld_author.report.untrusted import one_line
 
@@ -36,6 +47,8 @@ class PlainProgress:
                 self.say(line)
             case Planned(count):
                 self.total += count
+            case Cancelled():
+                self.total -= 1
             case Ended(episode):
                 self._ended(episode)
             case Found():
@@ -97,6 +110,8 @@ class LiveProgress(PlainProgress):
                 self._playing.append(scenario.name)
             case Ended(episode) if episode.name in self._playing:
                 self._playing.remove(episode.name)
+            case Cancelled(name) if name in self._playing:
+                self._playing.remove(name)
         shown = some_of(self._playing, 3)
         description = f"Playing {shown}" if shown else "Working"
         self._bar.update(self._task, description=description, completed=self.done, total=self.total or None)

@@ -28,6 +28,7 @@ from coworld_author.harness.servers import serve_replay
 from coworld_author.manifest.package_files import viewer_fault
 from coworld_author.scenarios.behaviours import Visitor
 from coworld_author.scenarios.maker import Planned
+from coworld_author.scenarios.plan import start_order
 from coworld_author.scenarios.seat_page import first_turn
 
 _TO_THE_END = (Need.VIEWER, Need.VIEWER_LEAGUE, Need.VIEWER_BROKEN_SEAT)
@@ -75,11 +76,11 @@ class Browsing:
         await self._browser.close()
 
     def arranged(self, scenarios: Sequence[Scenario]) -> list[Scenario]:
-        """Those that the browser waits for go early, behind only the late seat, which takes longest."""
+        """Those that the browser waits for go early, behind only those that take longest."""
         awaited = {names[0] for names in self._candidates.values() if names}
 
-        def rank(scenario: Scenario) -> tuple[bool, bool, bool]:
-            return Kind.LATE not in scenario.kinds, Kind.DOORS not in scenario.kinds, scenario.name not in awaited
+        def rank(scenario: Scenario) -> tuple[bool, ...]:
+            return *start_order(scenario), Kind.DOORS not in scenario.kinds, scenario.name not in awaited
 
         def visited(scenario: Scenario) -> Scenario:
             if Need.PAGES in self._needs and Kind.DOORS in scenario.kinds:

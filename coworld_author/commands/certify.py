@@ -132,6 +132,7 @@ def certify(
                 session.run.unplayed += chosen.unplayed
                 starts_game = bool(chosen.scenarios or chosen.experiments or comparing)
                 context = session.context(timeout_seconds, secret_env, starts_game=starts_game)
+                context.may_share = True
                 session.events.emit(Prepared(Capability.IMAGES in context.capabilities))
                 budget = budget_seconds or max(DEFAULT_BUDGET_SECONDS, 2 * timeout_seconds)
                 context.deadline = context.clock() + budget + (explore_seconds or 0)

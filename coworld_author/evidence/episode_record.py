@@ -21,6 +21,8 @@ class ProgramRecord(Observation):
     """The life of one container or process."""
 
     image: str = ""
+    shared: bool = False
+    """It ran in one container with the other seats of its player."""
     started_at: float | None = None
     start_error: str | None = None
     exited_at: float | None = None

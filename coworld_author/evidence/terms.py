@@ -125,4 +125,5 @@ class Capability(StrEnum):
     FIRST_PROCESS = "first-process"  # a program is process 1, and ignores a signal that it does not handle
     OWN_NETWORK = "own-network"  # programs have addresses of their own, so a firewall can stand between them and us
     CLOSED_NETWORK = "closed-network"  # programs can be kept from every outside host
+    SHARING = "sharing"  # copies of one player can share a container; a run loses this when they upset each other
     RELAY = "relay"  # programs reach the harness; a run loses this when it finds such a firewall

@@ -37,6 +37,13 @@ class Ended:
 
 
 @dataclass(frozen=True)
+class Cancelled:
+    """A planned episode will have no `Ended` under this name, unless it is planned again."""
+
+    name: str
+
+
+@dataclass(frozen=True)
 class Found:
     """A failure or a warning that is known before the run is over. It may come from any thread."""
 
@@ -75,7 +82,7 @@ class Studied:
     open_matches: Sequence[str]
 
 
-Event = Said | Planned | Began | Ended | Found | Retracted | Prepared | Busy | Studied
+Event = Said | Planned | Began | Ended | Cancelled | Found | Retracted | Prepared | Busy | Studied
 Listener = Callable[[Event], None]
 
 

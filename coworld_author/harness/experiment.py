@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import Unplayed
@@ -11,6 +12,8 @@ from coworld_author.manifest.model import Manifest
 from coworld_author.profile import GameProfile
 
 _SPARE_SECONDS = 5
+
+ScriptSoFar = Literal["followed", "left"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class SoFar:
     manifest: Manifest | None = None
     pending: Mapping[str, float] = field(default_factory=dict)
     """The scenarios that have not ended, each with its seconds in play."""
+    control: ScriptSoFar | None = None
+    """How the control in play is keeping to its script."""
 
     @property
     def episodes(self) -> list[Episode]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Iterator
@@ -15,13 +16,20 @@ from coworld_author.evidence.output import write_record
 from coworld_author.evidence.terms import Capability, Ending, Kind
 from coworld_author.harness import environment
 from coworld_author.harness.endings import EndingWatch
+from coworld_author.harness.experiment import ScriptSoFar
 from coworld_author.harness.live import LiveEpisode
 from coworld_author.harness.probes import Spectator, look_and_leave, probe_routes, wait_until_ready
 from coworld_author.harness.scenario import RunContext, Scenario
 from coworld_author.harness.seating import Seating
+from coworld_author.harness.sharing import groups_of, may_be_spoiled
 from coworld_author.harness.supervisor import LiveProgram
 from coworld_author.harness.workspace import Workspace, scan_artifacts
 from coworld_author.runtimes.interface import Launch, Listener, MachineError, StartError
+
+# How many players weigh as much as one that plays in a container of its own.
+_WAITING_PLAYERS_TO_ONE = 4
+_SHARING_PLAYERS_TO_ONE = 5
+_SECONDS_TO_SHOW_A_SCRIPT = 2.0
 
 
 class EpisodeRun:
@@ -39,18 +47,31 @@ class EpisodeRun:
     def seconds_in_play(self) -> float:
         return 0.0 if self.record.seated_at is None else self._live.now() - self.record.seated_at
 
+    @property
+    def script_so_far(self) -> ScriptSoFar | None:
+        """None until there is enough to go by."""
+        play = self.record.scripted
+        if play and not play.was_followed:
+            return "left"
+        has_lasted = self.seconds_in_play > _SECONDS_TO_SHOW_A_SCRIPT
+        return "followed" if play and has_lasted and play.sent >= min(play.messages, len(self.record.seats)) else None
+
     async def play(self, on_start: Callable[[], None]) -> None:
         """A fault of the machine ends the episode as `machine-fault`; cancelling ends it as `interrupted`."""
-        context, programs = self._live.context, self._programs
-        async with context.room.holding(programs):
-            await self._turn_to_start.enter_async_context(context.starts.holding(programs))
+        context, scenario, players = self._live.context, self._live.scenario, self._players
+        running = 1 + (players // _WAITING_PLAYERS_TO_ONE if scenario.waits_in_the_lobby else players)
+        async with context.room.holding(running, first=scenario.is_awaited):
+            sharing = min(players, len(groups_of(self._live)))
+            starting = 1 + players - sharing + math.ceil(sharing / _SHARING_PLAYERS_TO_ONE)
+            await self._turn_to_start.enter_async_context(context.starts.holding(starting, first=scenario.is_awaited))
             await self._play(on_start)
 
     @property
-    def _programs(self) -> int:
+    def _players(self) -> int:
+        """How many programs its seats start."""
         live = self._live
         seats_nobody = live.context.manifest.game_hosted or not {Kind.DOORS, Kind.EARLY}.isdisjoint(self.record.kinds)
-        return 1 if seats_nobody else 1 + len(live.seats) - live.scenario.scripted_seats
+        return 0 if seats_nobody else len(live.seats) - live.scenario.scripted_seats
 
     async def _play(self, on_start: Callable[[], None]) -> None:
         self._live.restart_clock()
@@ -183,7 +204,8 @@ class EpisodeRun:
             with self._blaming_the_machine():
                 live.raise_losses()  # A program that seemed to run on may have ended long ago.
         await live.remove()
-        live.context.absentees |= {seat.player for seat in record.seats if chose_to_stay_away(self.episode, seat)}
+        if not may_be_spoiled(record):
+            live.context.absentees |= {seat.player for seat in record.seats if chose_to_stay_away(self.episode, seat)}
         with self._blaming_the_machine():
             write_record(live.folder / names.RECORD, record)
 

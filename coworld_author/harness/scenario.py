@@ -18,6 +18,7 @@ from coworld_author.profile import GameProfile
 from coworld_author.runtimes.interface import Runtime
 
 if TYPE_CHECKING:
+    from coworld_author.harness.experiment import SoFar
     from coworld_author.harness.live import LiveEpisode
     from coworld_author.harness.sidecar.real_model import RealModel
 
@@ -73,6 +74,20 @@ class Scenario:
     """The config as it was before its waits were shortened, if any was."""
     scripted_seats: int = 0
     """How many seats start no program."""
+    proviso: "Callable[[SoFar], bool | None] | None" = None
+    """For one that was planned on a guess: whether the guess was right, or None while that is open.
+
+    It is played at once, but counts as ended only when the answer is True, and is cancelled if that is False.
+    """
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether the experiments cannot start without it."""
+        return Kind.ORDINARY in self.kinds or Kind.CONTROL in self.kinds
+
+    @property
+    def waits_in_the_lobby(self) -> bool:
+        return Kind.LATE in self.kinds or Kind.ABSENT in self.kinds
 
 
 def core_count() -> int:
@@ -110,6 +125,8 @@ class RunContext:
     model: ModelSettings = field(default_factory=ModelSettings)
     real_model: "RealModel | None" = None
     """None with neither `--model` nor a recording."""
+    may_share: bool = False
+    """Whether copies of a player may share a container. A command that is asked for one exact episode says no."""
     absentees: set[str] = field(default_factory=set)
     """The players that have been seen to exit without connecting."""
     starts: Gate = field(default_factory=lambda: Gate(_STARTING_PER_CORE * (core_count() + 1)))

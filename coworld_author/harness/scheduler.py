@@ -1,22 +1,25 @@
 """Plays scenarios side by side within a budget, and plays again whatever this machine may have spoiled."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from coworld_author.evidence.episode import RECORD, Episode
 from coworld_author.evidence.folder import Evidence, Unplayed
 from coworld_author.evidence.output import OutputFolder, write_record
-from coworld_author.evidence.terms import INTERRUPTED, Ending, Kind
-from coworld_author.harness.events import Began, Ended, Events, Planned
-from coworld_author.harness.experiment import Experiment, Retry, SoFar
+from coworld_author.evidence.terms import INTERRUPTED, Capability, Ending, Kind
+from coworld_author.harness.events import Began, Cancelled, Ended, Events, Planned
+from coworld_author.harness.experiment import Experiment, Retry, ScriptSoFar, SoFar
+from coworld_author.harness.gate import Gate
 from coworld_author.harness.runner import EpisodeRun
 from coworld_author.harness.scenario import RunContext, Scenario
+from coworld_author.harness.sharing import may_be_spoiled
 
 OUT_OF_BUDGET = "It did not fit the time budget; raise --budget-seconds."
 
 _HEAD_START_SECONDS = 1.0
 _PLANNING_SECONDS = 5.0
+_LOOKING_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,10 @@ class Scheduler:
         next_retry: Callable[[SoFar], Retry | None],
     ) -> None:
         self._context, self._output, self._evidence, self._events = context, output, evidence, events
-        self._jobs, self._next_retry = asyncio.Semaphore(jobs), next_retry
+        self._jobs, self._next_retry = Gate(jobs), next_retry
         self._scenarios: dict[str, Scenario] = {}
-        self._added: list[Scenario] = []
+        self._added: dict[str, Scenario] = {}
+        self._unconfirmed: dict[str, asyncio.Event] = {}
         self._declined: dict[str, Unplayed] = {}
         self._have_planned: set[str] = set()
         self._running: dict[str, EpisodeRun] = {}
@@ -73,7 +77,7 @@ class Scheduler:
             run = self._evidence.run
             run.unplayed += [
                 Unplayed(name=scenario.name, kinds=list(scenario.kinds), reason=run.obstacle or reason)
-                for scenario in (*everything, *self._added)
+                for scenario in (*everything, *self._added.values())
                 if not self._episode(scenario.name)
             ]
             run.unplayed += [entry for entry in self._declined.values() if not self._episode(entry.name)]
@@ -86,7 +90,7 @@ class Scheduler:
     async def _follow(self, batch: Batch) -> None:
         """A retry may give an experiment what it was waiting for, and an experiment's episode may need a retry."""
         while True:
-            unplayed = [each for each in (*batch.followers, *self._added) if not self._episode(each.name)]
+            unplayed = [each for each in (*batch.followers, *self._added.values()) if not self._episode(each.name)]
             await self._side_by_side(unplayed, batch.experiments)
             attempts = len(self._evidence.attempts)
             await self._retry([*batch.leaders, *batch.followers])
@@ -126,18 +130,45 @@ class Scheduler:
         try:
             while True:
                 self._scenarios |= {scenario.name: scenario for scenario in scenarios}
+                self._unconfirmed |= {scenario.name: asyncio.Event() for scenario in scenarios if scenario.proviso}
                 tasks |= {scenario.name: asyncio.create_task(self._play(scenario)) for scenario in scenarios}
                 for name in [name for name, task in tasks.items() if task.done()]:
                     tasks.pop(name).result()
+                control = self._control_so_far()
+                await self._settle_provisos(tasks)
                 if scenarios := await self._plan(experiments, tasks):
                     continue
                 if self._on_planned:
                     self._on_planned(self._so_far(self._scenarios, dict.fromkeys(tasks, 0.0)))
                 if not tasks:
                     return
-                await asyncio.wait(tasks.values(), timeout=_PLANNING_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+                await self._wait_for_news(tasks.values(), control)
         finally:
             await _cancel(list(tasks.values()))
+
+    def _control_so_far(self) -> ScriptSoFar | None:
+        return next((run.script_so_far for run in self._running.values() if Kind.CONTROL in run.record.kinds), None)
+
+    async def _wait_for_news(self, tasks: Collection[asyncio.Task[None]], control: ScriptSoFar | None) -> None:
+        for _ in range(round(_PLANNING_SECONDS / _LOOKING_SECONDS)):
+            ended, _playing = await asyncio.wait(tasks, timeout=_LOOKING_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            if ended or self._control_so_far() != control:
+                return
+
+    async def _settle_provisos(self, tasks: dict[str, asyncio.Task[None]]) -> None:
+        provisos = {name: proviso for name in tasks if (proviso := self._scenarios[name].proviso)}
+        if not provisos:
+            return
+        so_far = self._so_far(self._scenarios, dict.fromkeys(tasks, 0.0))
+        answers = await asyncio.to_thread(lambda: {name: proviso(so_far) for name, proviso in provisos.items()})
+        for name in (name for name, answer in answers.items() if answer):
+            self._added[name] = self._scenarios[name] = replace(self._scenarios[name], proviso=None)
+            self._unconfirmed.pop(name).set()
+        wrong = [name for name, answer in answers.items() if answer is False]
+        await _cancel([tasks[name] for name in wrong])
+        for name in wrong:
+            del tasks[name], self._scenarios[name], self._added[name], self._unconfirmed[name]
+            self._events.emit(Cancelled(name))
 
     async def _plan(self, experiments: Sequence[Experiment], pending: Iterable[str]) -> list[Scenario]:
         """Experiments compare recordings, which must not hold up the episodes in play."""
@@ -153,7 +184,7 @@ class Scheduler:
 
     def _add(self, scenarios: list[Scenario]) -> list[Scenario]:
         if scenarios:
-            self._added += scenarios
+            self._added |= {scenario.name: scenario for scenario in scenarios}
             self._events.emit(Planned(len(scenarios)))
         return scenarios
 
@@ -168,23 +199,49 @@ class Scheduler:
             self._relay_reached,
             context.manifest,
             pending,
+            self._control_so_far(),
         )
 
     async def _play(self, scenario: Scenario) -> None:
-        async with self._jobs:
-            if self._context.time_left <= 0 or self._evidence.run.obstacle:
-                return
-            run = EpisodeRun(scenario, self._context, self._output.episode_folder(scenario.name))
-            self._running[scenario.name] = run
-            if len(self._running) > 1:
-                for each in self._running.values():
-                    each.record.crowded = True
-            try:
-                await run.play(lambda: self._events.emit(Began(scenario)))
-            finally:
-                del self._running[scenario.name]
-                if run.record.began:
-                    self._keep(run.episode)
+        name, run = scenario.name, None
+        try:
+            async with self._jobs.holding(1, first=scenario.is_awaited):
+                while self._context.time_left > 0 and not self._evidence.run.obstacle:
+                    run = EpisodeRun(scenario, self._context, self._output.episode_folder(name))
+                    await self._beside_the_others(scenario, run)
+                    if not may_be_spoiled(run.record):
+                        break
+                    spoiled, run = run, None
+                    self._stop_sharing(spoiled.episode)
+            if name in self._unconfirmed:
+                await self._unconfirmed[name].wait()
+        finally:
+            if run and name in self._unconfirmed:
+                self._output.discard_episode(name)
+            elif run and run.record.began:
+                self._keep(run.episode)
+
+    async def _beside_the_others(self, scenario: Scenario, run: EpisodeRun) -> None:
+        self._running[scenario.name] = run
+        if len(self._running) > 1:
+            for each in self._running.values():
+                each.record.crowded = True
+        try:
+            await run.play(lambda: self._events.emit(Began(scenario)))
+        finally:
+            del self._running[scenario.name]
+
+    def _stop_sharing(self, spoiled: Episode) -> None:
+        """It is set aside at once, so that no experiment is planned from what sharing may have caused."""
+        if Capability.SHARING in self._context.capabilities:
+            self._lose(Capability.SHARING)
+            self._events.say(f"Playing {spoiled.name} again; from now on, each player has a container of its own")
+        self._events.emit(Cancelled(spoiled.name))
+        self._evidence.attempts.append(spoiled)
+        self._supersede(spoiled)
+
+    def _lose(self, capability: Capability) -> None:
+        self._evidence.run.capabilities = self._context.capabilities = self._context.capabilities - {capability}
 
     def _keep(self, episode: Episode) -> None:
         record, context, run = episode.record, self._context, self._evidence.run
@@ -198,15 +255,14 @@ class Scheduler:
         self._relay_reached |= any(seat.program and seat.traffic and seat.traffic.reached for seat in record.seats)
 
     async def _retry(self, scenarios: Sequence[Scenario]) -> None:
-        context, evidence = self._context, self._evidence
-        while not evidence.run.obstacle:
-            so_far = self._so_far([scenario.name for scenario in (*scenarios, *self._added)], {})
+        while not self._evidence.run.obstacle:
+            so_far = self._so_far([scenario.name for scenario in (*scenarios, *self._added.values())], {})
             if (retry := self._next_retry(so_far)) is None:
                 return
             self._events.say(retry.message)
             self._add([scenario for scenario in retry.scenarios if scenario.name not in self._scenarios])
             if retry.without:
-                evidence.run.capabilities = context.capabilities = context.capabilities - {retry.without}
+                self._lose(retry.without)
             for group in [retry.scenarios] if retry.side_by_side else zip(retry.scenarios):
                 await self._again(group, is_control=retry.is_control)
 

@@ -10,6 +10,7 @@ from coworld_author.harness.environment import limits_for
 from coworld_author.harness.live import LiveEpisode, LiveSeat
 from coworld_author.harness.probes import open_socket, player_path, wait_until_ready
 from coworld_author.harness.relay import Relay
+from coworld_author.harness.sharing import groups_of
 from coworld_author.harness.supervisor import LiveProgram
 from coworld_author.harness.workspace import collect_file
 from coworld_author.runtimes.interface import Launch, Listener, SharedFolder, StartError
@@ -25,6 +26,7 @@ class Seating:
         self._on_time = [seat for seat in taken if seat.late_by is None]
         self._late = [seat for seat in taken if seat.late_by is not None]
         self._artifact_folders: dict[int, SharedFolder] = {}
+        self._groups = groups_of(live)
         self.busy = True
         """True while programs are being started."""
         self.still_to_come = max((seat.late_by or 0 for seat in self._late), default=0.0)
@@ -124,6 +126,7 @@ class Seating:
             limits=limits_for(player, official=rules.official_limits, is_game=False),
             confined=not rules.official,
             closed=live.is_closed,
+            group=self._groups.get(slot),
         )
 
     def close(self) -> None:

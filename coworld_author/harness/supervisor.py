@@ -139,7 +139,7 @@ class LiveProgram:
 
     def adopt(self, program: Program) -> None:
         self.program = program
-        self.record.started_at = self._supervisor.now()
+        self.record.started_at, self.record.shared = self._supervisor.now(), program.is_shared
         program.exit.add_done_callback(self._note_exit)
 
     def _note_exit(self, future: asyncio.Future[Exit]) -> None:

@@ -28,6 +28,7 @@ from coworld_author.runtimes.forwarding import Forwarder
 from coworld_author.runtimes.leases import Lease
 from coworld_author.runtimes.networks import HOST_NAME, Network, Networks
 from coworld_author.runtimes.registry import capabilities_of
+from coworld_author.runtimes.shared_containers import SharedContainers
 
 _T = TypeVar("_T")
 _CPU_PERIOD = 100_000
@@ -49,11 +50,7 @@ class DockerBackend(interface.Backend):
         images.examine_images(self._api, run, uses, needs, say)
 
     def default_command(self, image: str) -> list[str] | None:
-        try:
-            config = self._api.inspect_image(image).get("Config") or {}
-        except ENGINE_ERRORS:
-            return None
-        return [*(config.get("Entrypoint") or ()), *(config.get("Cmd") or ())]
+        return engine.default_command(self._api, image)
 
     def local_image(self, image_id: str) -> str | None:
         return moving.local_image(self._api, image_id)
@@ -92,6 +89,7 @@ class DockerRuntime:
         self._threads = ThreadPoolExecutor(max_workers=32)
         self._name = f"coworld-author-{self._lease.run_id}"
         self.networks = Networks(api, self._name, self._labels)
+        self._shared = SharedContainers(self)
 
     @property
     def harness_bind(self) -> str:
@@ -111,6 +109,11 @@ class DockerRuntime:
         return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
 
     async def start(
+        self, launch: interface.Launch, stdout: interface.LogWriter, stderr: interface.LogWriter
+    ) -> interface.Program:
+        return await self._shared.start(launch, stdout, stderr) or await self.start_container(launch, stdout, stderr)
+
+    async def start_container(
         self, launch: interface.Launch, stdout: interface.LogWriter, stderr: interface.LogWriter
     ) -> "Container":
         container = Container(self, launch)
@@ -207,6 +210,8 @@ class DockerRuntime:
 
 
 class Container:
+    is_shared = False
+
     def __init__(self, runtime: DockerRuntime, launch: interface.Launch) -> None:
         self._runtime, self._api, self.launch = runtime, runtime.api, launch
         self._loop = asyncio.get_running_loop()
@@ -243,11 +248,7 @@ class Container:
         return [*(names.asked_by(self.address, self.began, self._ended) if names else ()), *self._dialled]
 
     def watch(self, output: Any, stdout: interface.LogWriter, stderr: interface.LogWriter) -> None:
-        with contextlib.suppress(*ENGINE_ERRORS, ValueError):
-            for out, err in output:
-                stdout(out) if out else stderr(err or b"")
-        with contextlib.suppress(*ENGINE_ERRORS, AttributeError):
-            output.close()
+        engine.pass_on(output, stdout, stderr)
         if self.running.wait(timeout=120):
             outcome = self._wait()
             self._ended = time.monotonic()

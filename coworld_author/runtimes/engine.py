@@ -18,7 +18,7 @@ from docker.context import ContextAPI
 from docker.errors import DockerException
 
 from coworld_author.errors import CannotJudgeError, UnavailableError
-from coworld_author.runtimes.interface import MachineError, SharedFolder
+from coworld_author.runtimes.interface import LogWriter, MachineError, SharedFolder
 from coworld_author.runtimes.leases import Lease, is_abandoned
 
 # `requests` errors are OSErrors.
@@ -74,6 +74,23 @@ def connect() -> docker.APIClient:
 def explain(error: Exception) -> str:
     """The engine's own words, without the SDK's wrapping."""
     return str(getattr(error, "explanation", None) or "the Docker engine stopped answering")
+
+
+def default_command(api: docker.APIClient, image: str) -> list[str] | None:
+    try:
+        config = api.inspect_image(image).get("Config") or {}
+    except ENGINE_ERRORS:
+        return None
+    return [*(config.get("Entrypoint") or ()), *(config.get("Cmd") or ())]
+
+
+def pass_on(output: Any, stdout: LogWriter, stderr: LogWriter) -> None:
+    """Block until a program's output ends."""
+    with contextlib.suppress(*ENGINE_ERRORS, ValueError):
+        for out, err in output:
+            stdout(out) if out else stderr(err or b"")
+    with contextlib.suppress(*ENGINE_ERRORS, AttributeError):
+        output.close()
 
 
 def copy_from_container(api: docker.APIClient, container: str, path: PurePosixPath, target: Path) -> None:

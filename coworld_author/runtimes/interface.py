@@ -58,6 +58,13 @@ class Limits:
     gpu: bool = False
 
 
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Launches of one image and command that differ only in their variables, and are ended together."""
+
+    size: int
+
+
 @dataclass(frozen=True)
 class Launch:
     label: str
@@ -72,6 +79,8 @@ class Launch:
     """Drop every capability, as hosted players have."""
     closed: bool = False
     """Keep it from every outside host, if the runtime can. It reaches only programs that are closed too, and us."""
+    group: Group | None = None
+    """The runtime may give them all one container. Such a launch has no listener, ports or folder."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +106,8 @@ class Program(Protocol):
     """Its listener's own address, where `port` is only forwarded to it and we can reach both."""
     exit: asyncio.Future[Exit]
     """Done once it has ended and all of its output has been written."""
+    is_shared: bool
+    """Whether it shares a container with its group. A signal to one of them ends them all."""
 
     def hosts_tried(self) -> list[str]:
         """The outside names and addresses that a closed program tried, as far as the runtime could see."""

@@ -150,6 +150,8 @@ class ProcessRuntime:
 
 
 class LocalProcess:
+    is_shared = False
+
     def __init__(
         self,
         popen: subprocess.Popen[bytes],

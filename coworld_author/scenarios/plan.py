@@ -23,6 +23,11 @@ def smoke_scenario(manifest: Manifest, package: Path) -> Scenario:
     return Scenario("smoke", (Kind.SMOKE,), "The official certification episode", config, seats, OFFICIAL)
 
 
+def start_order(entry: Planned) -> tuple[bool, ...]:
+    """The longest first. The ordinary episode counts as that, because the experiments come after it."""
+    return tuple(kind not in entry.kinds for kind in (Kind.ORDINARY, Kind.LATE, Kind.ABSENT))
+
+
 class HostedPlan(ScenarioMaker):
     """The scenarios that stand for hosted play, those that take longest first."""
 
@@ -30,7 +35,7 @@ class HostedPlan(ScenarioMaker):
         broken = self._broken_files() if self.manifest.game_hosted else self._broken_seats()
         league, *variants = variant_scenarios(self)
         planned = with_own_seeds(self, [league, *broken, *seed_scenarios(self), *variants, self._doors()])
-        planned.sort(key=lambda entry: (Kind.LATE not in entry.kinds, Kind.ABSENT not in entry.kinds))
+        planned.sort(key=start_order)
         return planned if self.manifest.game_hosted else [*saved_scenarios(self), *planned]
 
     def _doors(self) -> Scenario:

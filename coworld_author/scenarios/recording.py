@@ -1,6 +1,6 @@
 """The recorded episode that experiments play again, and the control that shows whether its script can be trusted."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -20,6 +20,7 @@ RECORDED = (Kind.ORDINARY, Kind.CONTROL)
 
 _TIMES_AS_LONG = 2
 _SPARE_SECONDS = 8
+_WORTH_A_GUESS_SECONDS = 6
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,9 @@ class Recording:
     scenario: Scenario
     episode: Episode
     script: Script | None
-    """None unless a control has shown that the game repeats under it."""
+    """None unless a control has shown that the game repeats under it, or has so far."""
+    proviso: Callable[[SoFar], bool | None] | None = None
+    """While the control is still in play, every scenario that is made from this needs it."""
 
     def again(
         self,
@@ -45,7 +48,9 @@ class Recording:
         Seats are scripted where that is faithful, and are otherwise the real baselines; relay filters work on both.
         Name in `unscripted` the seats that need their player, or that a behaviour takes over.
         """
-        scenario = replace(self.scenario, name=name, kinds=tuple(kinds), purpose=purpose, **changes)
+        scenario = replace(
+            self.scenario, name=name, kinds=tuple(kinds), purpose=purpose, proviso=self.proviso, **changes
+        )
         size = len(scenario.seats)
         slots = [slot for slot in range(size) if slot not in unscripted and slot - size not in unscripted]
         if self.script and slots:
@@ -58,16 +63,25 @@ def with_script(scenario: Scenario, scripted: Scripted) -> Scenario:
 
 
 def recording(so_far: SoFar) -> Recording | None:
-    """None until an ordinary episode has finished, and its control, if it has one, has ended."""
+    """None until an ordinary episode has finished, and its control, if it has one, has shown enough."""
     episode = next(iter(so_far.finished(Kind.ORDINARY)), None)
-    if episode is None:
+    if episode is None or (not so_far.has_planned(Kind.CONTROL) and any(_control(so_far))):
         return None
     script, scenario = recorded_script(episode, so_far.profile), so_far.scenarios[episode.name]
-    is_due = not so_far.has_planned(Kind.CONTROL) and any(_control(so_far))
-    if is_due or so_far.is_pending(Kind.CONTROL):
-        return None
-    control = next(iter(so_far.finished(Kind.CONTROL)), None)
-    return Recording(scenario, episode, script if control and _repeats(episode, control, so_far.profile) else None)
+    if (is_faithful := _is_faithful(so_far)) is not None:
+        return Recording(scenario, episode, script if is_faithful else None)
+    # A script that does not fit its game nearly always shows it in the first moves.
+    if script and script.seconds > _WORTH_A_GUESS_SECONDS and so_far.control == "followed":
+        return Recording(scenario, episode, script, proviso=_is_faithful)
+    return None
+
+
+def _is_faithful(so_far: SoFar) -> bool | None:
+    """Whether the game repeats under the script. None while the control may yet show either."""
+    if so_far.is_pending(Kind.CONTROL):
+        return False if so_far.control == "left" else None
+    pairs = zip(so_far.finished(Kind.ORDINARY), so_far.finished(Kind.CONTROL), strict=False)
+    return any(_repeats(episode, control, so_far.profile) for episode, control in pairs)
 
 
 @lru_cache(maxsize=2)

@@ -10,7 +10,7 @@ from functools import partial
 from coworld_author.analysis.scores.attribution import read_attribution
 from coworld_author.analysis.scores.board import BROKEN_KINDS, USUAL_KINDS, Scoreboard, Trial, is_tied
 from coworld_author.analysis.scores.effort import read_effort
-from coworld_author.analysis.scores.reordering import read_reordering
+from coworld_author.analysis.scores.reordering import RENAMED, REORDERED, read_reordering
 from coworld_author.analysis.script import Line, Script
 from coworld_author.analysis.topics import is_greeting, topic_of
 from coworld_author.evidence.episode import Episode
@@ -58,6 +58,8 @@ def _slots(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Scenario]:
         wanted = reading.wanted  # It reads only the recording, so it need not wait for the others.
     else:
         return
+    if REORDERED in wanted:
+        wanted = (*wanted, RENAMED)  # A sound game needs that next, so the two are played side by side.
     yield from _scenarios(maker, so_far, recorded, Kind.JOIN_ORDER, wanted)
 
 
@@ -111,6 +113,7 @@ def _scenario(
         hosted_names=trial.config == "hosted-names",
         unshortened=None,
         scripted_seats=0,
+        proviso=recorded.proviso,
     )
     if trial.actions != "baselines" and recorded.script:
         script = _moved(recorded.script, order) if trial.actions == "by-arrival" else recorded.script

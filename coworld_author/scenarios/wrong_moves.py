@@ -62,7 +62,7 @@ def explored_moves(maker: ScenarioMaker, so_far: SoFar, number: int) -> Scenario
     Its experiment needs `Kind.SHRINKING` in its `after`, beside `RECORDED`.
     """
     recorded = recording(so_far) if Capability.RELAY in so_far.capabilities else None
-    if recorded is None or not (shapes := _shapes(recorded.episode, maker.profile)):
+    if recorded is None or recorded.proviso or not (shapes := _shapes(recorded.episode, maker.profile)):
         return None
     dice = random.Random(number)
     edits = dice.choice(list(filter(None, _dealt(shapes, maker, _EPISODES_OF_EDITS, dice))))

@@ -7,7 +7,8 @@ import zipfile
 
 import pytest
 
-from tests.support.specimen import certify_specimen, complaints, official, unchecked
+from coworld_author.evidence.episode import Episode
+from tests.support.specimen import certify_specimen, complaints, config, official, unchecked
 
 
 @pytest.fixture
@@ -179,3 +180,14 @@ def test_no_container_or_network_outlives_a_run(tmp_path, docker_engine, specime
     left = [*docker_engine.api.containers(all=True, filters=labelled), *docker_engine.api.networks(filters=labelled)]
     assert [item for item in left if str(tmp_path) in item["Labels"]["coworld-author.scratch"]] == []
     assert list((tmp_path / "cache/coworld-author/scratch").iterdir()) == []
+
+
+def test_copies_of_a_player_get_a_container_each_where_its_image_has_no_sleep(tmp_path, derived_image):
+    def edit(manifest):
+        manifest["certification"] = {"game_config": config(3), "players": [{"player_id": "baseline"}] * 3}
+
+    image = derived_image("ENV PATH=/usr/local/bin")
+    report = certify_specimen(tmp_path, image=image, edit=edit, select=["players.exit"], scenarios=["seeded-2"])
+    record = Episode(tmp_path / "out/episodes/seeded-2").record
+    assert [each.name for each in report.episodes] == ["seeded-2"]
+    assert (record.ending, [seat.program.shared for seat in record.seats]) == ("finished", [False] * 3)

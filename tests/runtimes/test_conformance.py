@@ -16,7 +16,7 @@ from coworld_author.evidence.output import runs_folder
 from coworld_author.evidence.terms import Capability
 from coworld_author.manifest.settings import load_settings
 from coworld_author.manifest.source import load_source
-from coworld_author.runtimes.interface import LOOPBACK, Exit, Launch, Limits, Program, StartError
+from coworld_author.runtimes.interface import LOOPBACK, Exit, Group, Launch, Limits, Program, StartError
 from coworld_author.runtimes.leases import sweep
 from coworld_author.runtimes.registry import RUNTIMES, backend_named, capabilities_of
 from tests.support.needs import BASE_IMAGE, missing
@@ -135,6 +135,25 @@ async def test_terminate_can_be_handled_and_kill_cannot(bench):
     # The harness signals a program without knowing whether it has ended.
     await handling.kill()
     await killed.terminate()
+
+
+@in_a_loop
+async def test_each_program_of_a_group_has_its_own_variables_output_and_exit_code(bench):
+    group, code = Group(3), "print(os.environ['N']); sys.stderr.write('e'); sys.exit(int(os.environ['N']))"
+    ending = await asyncio.gather(*(bench.start(code, env={"N": n}, group=group) for n in "07"))
+    assert [(await one.program.exit, one.stdout, one.stderr) for one in ending] == [
+        (Exit(0), b"0\n", b"e"),
+        (Exit(7), b"7\n", b"e"),
+    ]
+
+
+@in_a_loop
+async def test_a_group_is_killed_together(bench):
+    group = Group(2)
+    programs = [await (await bench.start("print('ready'); time.sleep(90)", group=group)).ready() for _ in range(2)]
+    await asyncio.gather(*(program.kill() for program in programs))
+    assert [await program.exit for program in programs] == [Exit(137)] * 2
+    await asyncio.gather(*(program.remove() for program in programs))
 
 
 @pytest.mark.parametrize("command", ["no-such-program", "/etc/passwd"])
@@ -280,6 +299,15 @@ async def closes_the_network(bench, tmp_path):
     return {await (await bench.start(code, closed=True)).program.exit != Exit(0)}
 
 
+async def shares_a_container(bench, tmp_path):
+    """Each container has a host name of its own."""
+    code, group = "print(socket.gethostname())", Group(2)
+    started = [await bench.start(code, group=group) for _ in range(2)]
+    said = {await one.said() for one in started}
+    is_one_container = len(said) == 1 and said != {socket.gethostname()}
+    return {is_one_container, *(one.program.is_shared for one in started)}
+
+
 # Each gives the signs that it saw, which must agree.
 TRIALS = {
     Capability.IMAGES: runs_images,
@@ -287,6 +315,7 @@ TRIALS = {
     Capability.FIRST_PROCESS: is_the_first_process,
     Capability.OWN_NETWORK: has_its_own_network,
     Capability.CLOSED_NETWORK: closes_the_network,
+    Capability.SHARING: shares_a_container,
     Capability.RELAY: reaches_the_harness,
 }
 

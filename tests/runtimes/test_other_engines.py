@@ -54,3 +54,22 @@ def test_episodes_take_room_by_their_programs(weights, most):
 
     asyncio.run(play_all())
     assert max(peaks) == most
+
+
+def test_an_awaited_episode_goes_first_and_one_that_gives_up_leaves_its_place():
+    order = []
+
+    async def play(gate, name, **options):
+        async with gate.holding(1, **options):
+            order.append(name)
+
+    async def play_all():
+        gate = Gate(1)
+        async with gate.holding(1):
+            tasks = [asyncio.create_task(play(gate, name, first=name == "awaited")) for name in ("a", "b", "awaited")]
+            await asyncio.sleep(0)
+            tasks[0].cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    asyncio.run(play_all())
+    assert order == ["awaited", "b"]

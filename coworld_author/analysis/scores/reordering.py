@@ -19,7 +19,7 @@ REORDERED = Trial("join-order", "The same actions, with seat 0 joining last", ro
 _BY_ARRIVAL = Trial(
     "join-order-moved", "Seat 0 joins last, and the actions move with the order", rotated=True, actions="by-arrival"
 )
-_RENAMED = Trial("join-order-names", "The same actions, with hosted names", config="hosted-names", actions="recorded")
+RENAMED = Trial("join-order-names", "The same actions, with hosted names", config="hosted-names", actions="recorded")
 _CONFIRMATIONS_OF_A_WIN = 5
 _FRAMES_READ = 2_000
 _ABOUT_JOINING = re.compile(r"(?i)join|arriv|order|connect|seq")
@@ -178,8 +178,8 @@ def read_renaming(board: Scoreboard) -> Reading | None:
     ordinary = board.ordinary
     if ordinary is None or is_tied(ordinary) or not board.can_script:
         return None
-    if (episode := board.named(_RENAMED.name)) is None:
-        return None if _RENAMED.name in board.tried else Reading("skip", "", wanted=[_RENAMED])
+    if (episode := board.named(RENAMED.name)) is None:
+        return None if RENAMED.name in board.tried else Reading("skip", "", wanted=[RENAMED])
     usual, actions = scores_of(ordinary), board.actions(ordinary)
     scores = scores_of(episode)
     if scores == usual or board.actions(episode) != actions:
@@ -192,7 +192,7 @@ def read_renaming(board: Scoreboard) -> Reading | None:
     else:
         return None
     message = f"The scores follow the seats' names: with the same seed and actions under hosted names, {what}."
-    return _confirmed(board, _RENAMED, Reading("warn", message, [episode, ordinary]))
+    return _confirmed(board, RENAMED, Reading("warn", message, [episode, ordinary]))
 
 
 def _numbers(episode: Episode, profile: GameProfile) -> list[list[Any]]:
