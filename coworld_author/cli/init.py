@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from coworld_author.cli.options import ANY_PATH
 from coworld_author.report.untrusted import one_line
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @click.command("init")
-@click.argument("path", default=".", type=click.Path(path_type=Path, readable=False))
+@click.argument("path", default=".", type=ANY_PATH)
 @click.option("--yes", "-y", is_flag=True, help="Write without asking.")
 @click.option("--dry-run", is_flag=True, help="Say what would be written, and write nothing.")
 def init_command(path: Path, yes: bool, dry_run: bool) -> None:

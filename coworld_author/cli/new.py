@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from coworld_author.cli.options import ANY_PATH
 from coworld_author.errors import UsageError
 from coworld_author.scaffold import choices
 
@@ -33,7 +34,7 @@ Then make it yours:
 
 
 @click.command("new")
-@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path, readable=False))
+@click.argument("folder", metavar="DIR", type=ANY_PATH)
 @click.option("--name", metavar="NAME", help="The game's name on the platform.  [default: from DIR]")
 @click.option(
     "--kind",

@@ -145,7 +145,7 @@ def test_no_variable_or_build_argument_is_saved(tmp_path, monkeypatch):
     assert_judged_alike(report, tmp_path)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_judging_opens_only_the_evidence_and_starts_nothing(tmp_path):
     certify(full_project(tmp_path), quick=True, runtime="process", output_dir=tmp_path / "out")
     command = [sys.executable, "-P", "-c", WATCHED, str(tmp_path / "out")]

@@ -29,7 +29,7 @@ def redirected(redirection, *arguments):
         return subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE, text=True)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("redirection", ["", "<&- >&- 2>&-", pytest.param(">/dev/full 2>&1", marks=FULL)])
 def test_the_report_and_the_exit_code_do_not_need_the_streams(tmp_path, redirection):
     project, out = write_project(tmp_path / "game"), tmp_path / "out"
@@ -61,7 +61,7 @@ def test_without_a_home_the_cache_is_a_private_temporary_folder(tmp_path, monkey
         cache_folder()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_processes_play_from_an_odd_path_with_no_home(tmp_path):
     def as_modules(manifest):
         manifest["game"]["runnable"]["run"] = ["python", "-m", "game"]

@@ -149,7 +149,7 @@ def test_a_broken_manifest_is_a_failed_check(tmp_path):
     assert (complaints(report), report.episodes) == ({"manifest.shape": "fail"}, [])
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_an_interrupted_batch_keeps_its_finished_episodes(tmp_path):
     out = tmp_path / "out"
     process = start("run", write_project(tmp_path / "game"), "-n", 500, "-j", 1, "--runtime", "process", "-o", out)

@@ -95,7 +95,7 @@ def test_a_broken_project_is_reported_and_a_hook_that_writes_into_it_causes_no_l
         assert list(reports) == []
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_no_program_outlives_a_watch_that_is_ended_during_play(tmp_path, number):
     project = write_project(tmp_path / "game", "player-crashes")

@@ -45,7 +45,7 @@ def test_only_the_checks_that_read_a_broken_field_wait_for_it():
     assert unchecked == ["manifest.results-schema", "manifest.schema-keywords"]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_any_mistyped_key_of_the_format_is_one_finding_with_the_right_guess():
     document = edited(everything(), {"commissioner": REMOVED, "game.task_environments": REMOVED})
     free_form = {"config_schema", "results_schema", "game_config", "env", "attributes"}

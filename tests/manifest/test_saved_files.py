@@ -119,7 +119,7 @@ SCRAPS = st.sampled_from([*"{}[]\"',:#\\\n\r\t *&!|>?=.-\0\u201c\ufeff\x85é", "
 EDITS = st.lists(st.tuples(st.floats(0, 1), st.integers(0, 12), SCRAPS), min_size=1, max_size=3)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(st.sampled_from(list(FAULTY)), EDITS)
 def test_no_damage_gives_a_traceback_or_a_place_outside_the_file(tmp_path_factory, name, edits):

@@ -98,7 +98,7 @@ def test_every_value_is_found_where_it_is_written(value, indent):
         assert json.dumps(json.JSONDecoder().raw_decode(rest)[0]) == json.dumps(expected)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @QUICK
 @given(st.sampled_from([path for path, _ in places(everything())]), JSON)
 def test_any_value_anywhere_gives_a_report_that_can_be_saved(path, value):

@@ -136,7 +136,7 @@ def test_what_the_retired_variables_break_is_blamed_on_nobody(tmp_path):
     assert run.statuses("contract.finishes") == "pass"
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_game_that_waits_for_a_retired_variable_is_caught_by_setting_it(tmp_path):
     def edit(document):
         debate(document)

@@ -202,7 +202,7 @@ def test_players_keep_a_key_of_their_own(tmp_path):
     assert (report.model_callers, report.model_use) == ([], None) and "Model calls" not in render(report)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_certify_sends_on_only_the_episodes_that_need_it(provider, tmp_path):
     project = write_project(tmp_path / "project", "game-asks patient", edit=enabled_debate)
     names = ["seeded-1", "seeded-2", "unseeded-1"]

@@ -145,7 +145,7 @@ def test_the_anthropic_client_works_from_the_environment_alone(tmp_path):
     assert calls[0].prompt == "[system]\nBe brief.\n\n[user]\nYour move?"
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_openai_client_works_from_the_environment_alone(tmp_path):
     import openai
 

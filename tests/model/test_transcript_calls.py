@@ -68,6 +68,7 @@ def test_calls_that_cannot_be_read_leave_the_rest_of_the_page(tmp_path):
     assert ('class="track"' in page, 'class="call' in page) == (True, False)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_long_words_stay_on_a_phones_screen_and_can_be_read(tmp_path, browser_path, scheme):
     from playwright.sync_api import sync_playwright

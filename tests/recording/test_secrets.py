@@ -155,7 +155,7 @@ runpy.run_path("game.py", run_name="__main__")
 """
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_secret_quoted_in_a_schema_error_is_in_no_output(tmp_path):
     def leak(manifest):
         manifest["player"][0]["run"] = ["python", "-c", LEAKY_PLAYER, str(tmp_path / "handed-over")]

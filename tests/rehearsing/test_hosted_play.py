@@ -165,6 +165,7 @@ def test_a_sound_way_to_cope_passes(tmp_path, switches, scenario, check_id, note
     assert note in report.check(check_id).notes[0]
 
 
+@pytest.mark.long
 def test_sound_optional_files_pass_and_the_official_episode_is_offered_none(tmp_path):
     def declare(manifest):
         with_memory(manifest)

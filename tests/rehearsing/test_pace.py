@@ -77,7 +77,7 @@ def test_no_figure_is_given_for_what_was_cut_short(tmp_path, silent, league):
     assert not re.search(r"\d+ (s|min)\b", said(result))
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("changes", "expected", "text"),
     [

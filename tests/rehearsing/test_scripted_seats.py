@@ -18,6 +18,7 @@ def certify_ferry(folder, *arguments):
     return report, {each.name: Episode(folder / "out" / "episodes" / each.name) for each in report.episodes}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("form", ["json", "words", "bytes"])
 def test_a_random_baseline_is_played_again_with_its_ids_carried_over(tmp_path, form):
     report, episodes = certify_ferry(tmp_path, form)

@@ -127,6 +127,7 @@ def act(view, turn):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.long
 def test_a_checkout_with_autocrlf_passes_its_tests_and_builds_its_viewer(project, tmp_path):
     git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.com", "-c", "core.autocrlf=true"]
     for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"], ["clone", "-q", ".", "../clone"]):

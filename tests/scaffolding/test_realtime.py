@@ -140,6 +140,7 @@ def test_a_slow_player_is_asked_about_the_newest_tick(tmp_path, player_runtime):
     assert second - first > (passed - first) * 0.6
 
 
+@pytest.mark.long
 def test_keys_and_a_drag_steer_until_they_are_let_go(start, browser_page):
     page, table = browser_page, start(2, ticks_per_second=20)
     watcher = table.sit(1)

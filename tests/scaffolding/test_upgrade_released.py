@@ -157,7 +157,7 @@ def findings(project):
     return [(check.id, finding) for check in report.checks for finding in check.findings]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("name", SAVED[:2])
 def test_an_upgraded_project_passes_its_tests_and_plays(tmp_path, name):
     project = saved_project(tmp_path, name)

@@ -37,14 +37,17 @@ def test_a_flood_of_logs_is_capped_and_keeps_its_end(processes):
     cases.flood_of_logs(processes, 16 * MIB)
 
 
+@pytest.mark.long
 def test_a_huge_replay_is_kept_whole(processes):
     cases.huge_replay(processes, 20 * MIB)
 
 
+@pytest.mark.long
 def test_a_flood_of_frames_is_counted_and_does_not_spoil_the_game(processes):
     cases.flood_of_frames(processes, 1000)
 
 
+@pytest.mark.long
 def test_many_seats(processes):
     cases.many_seats(processes, 8)
 
