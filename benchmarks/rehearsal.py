@@ -27,10 +27,8 @@ def _whole(name: str, goal: float, manifest: Path, theirs: Command, folder: Path
     # Compiling to bytecode is lost in a run this long, so no pair is spent on it.
     ratio, run = compare(f"Whole `certify` / {name}", goal, ours, theirs, folder, pairs=3, warm_up=0)
     yield ratio
-    report = json.loads(run.stdout)
-    unchecked = [check["id"] for check in report["checks"] if check["status"] == "unchecked"]
-    detail = f"{len(report['episodes'])} episodes; unchecked: {', '.join(unchecked) or 'none'}"
-    yield Figure("Peak memory of that `certify`", run.peak_mib, 150, " MiB", detail)
+    unchecked = [check["id"] for check in json.loads(run.stdout)["checks"] if check["status"] == "unchecked"]
+    yield Figure("Checks left unchecked in one of those runs", len(unchecked), 0, detail=", ".join(unchecked))
 
 
 def _first_release(folder: Path) -> Command:

@@ -118,8 +118,8 @@ class EndingWatch:
             return None  # The time that this machine takes to start the players is not the game's.
         if live.has_broken_seat and self._seating:
             # Some games count their join window from the first or the last arrival.
-            arrivals = [seat.traffic.connected_at or 0 for seat in self._record.seats if seat.traffic]
-            quiet_since = max(quiet_since, max([self._record.seated_at, *arrivals]) + (self._record.join_window or 0))
+            last_arrival = max(self._record.seated_at, self._record.all_joined_at)
+            quiet_since = max(quiet_since, last_arrival + (self._record.join_window or 0))
         return Ending.STALLED if live.now() - quiet_since > allowed else None
 
     def _note_other_progress(self) -> None:
