@@ -38,7 +38,7 @@ def test_a_dry_run_needs_no_token_version_or_visibility_and_calls_nothing(releas
         ({"version": None}, "needs --version"),
         ({"version": "one"}, "not a PEP 440 version"),
         ({"visibility": None}, "first upload of tally needs --visibility"),
-        ({"variant": "blitz"}, "no variant 'blitz'"),
+        ({"variant": "blitz"}, "no variant named 'blitz'"),
         ({"secrets": ["key=hunter2"]}, "does not say where its value is"),
         ({"secrets": ["key=env:NOT_SET"]}, "empty or not set"),
         ({"secrets": ["key=file:nowhere"]}, "cannot be read"),
