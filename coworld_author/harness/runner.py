@@ -27,7 +27,7 @@ from coworld_author.harness.workspace import Workspace, scan_artifacts
 from coworld_author.runtimes.interface import Launch, Listener, MachineError, StartError
 
 # How many players weigh as much as one that plays in a container of its own.
-_WAITING_PLAYERS_TO_ONE = 4
+_WAITING_PLAYERS_TO_ONE = 8
 _SHARING_PLAYERS_TO_ONE = 5
 _SECONDS_TO_SHOW_A_SCRIPT = 2.0
 
