@@ -85,6 +85,7 @@ _RUNTIME_LACKS = {
     Capability.FIRST_PROCESS: "does not start the game as process 1, which ignores a signal that it does not handle",
     Capability.CLOSED_NETWORK: "cannot keep programs from outside hosts",
     Capability.OWN_NETWORK: "gives programs no network of their own",
+    Capability.SHARING: "has no containers for players to share",
 }
 
 
