@@ -1,4 +1,4 @@
-"""What users saved with an earlier release still opens whole. The numbered folders are never edited."""
+"""What users saved with an earlier release still opens whole. The saved files are never edited."""
 
 import json
 import shutil
@@ -9,9 +9,11 @@ import pytest
 from coworld_author import load_report, render, verify_evidence
 from coworld_author.manifest.settings import load_settings
 from coworld_author.report.formats import FORMATS
+from tests.snapshots.record import unpack
 
 HERE = Path(__file__).parent
-SAVED = pytest.mark.parametrize("folder", ["1/certify", "1/verify"])
+# The archive is at format 1 too, with the fields and files that experiments, the model and shared containers add.
+SAVED = pytest.mark.parametrize("name", ["1/certify", "1/verify", "certify-with-experiments.tar.xz"])
 # That run gave a figure for the league's pace without playing the league's variant.
 CORRECTED = {"1/certify": {"seats.pace": "unchecked"}}
 # These read the project's own files, which the first release did not save.
@@ -21,21 +23,26 @@ NEED_THE_PROJECT = (
 )
 
 
+@pytest.fixture
+def folder(name, tmp_path):
+    return HERE / name if (HERE / name).is_dir() else unpack(HERE / name, tmp_path / "saved")
+
+
 @SAVED
 def test_a_saved_report_loses_nothing(folder):
-    report = load_report(HERE / folder)
-    saved = json.loads((HERE / folder / "report.json").read_text(encoding="utf-8"))
+    report = load_report(folder)
+    saved = json.loads((folder / "report.json").read_text(encoding="utf-8"))
     assert report.model_dump(mode="json", exclude_unset=True) == saved
     assert all(report.checks[0].id in render(report, name) for name in ("json", "junit", "sarif"))
     assert all(render(report, name) for name in FORMATS)
 
 
 @SAVED
-def test_saved_evidence_is_judged_as_it_was(folder, tmp_path):
-    saved, again = load_report(HERE / folder), verify_evidence(HERE / folder, output_dir=tmp_path / "again")
+def test_saved_evidence_is_judged_as_it_was(name, folder, tmp_path):
+    saved, again = load_report(folder), verify_evidence(folder, output_dir=tmp_path / "again")
     decided = {check.id: check.status for check in saved.checks if check.status not in ("skip", "unchecked")}
     assert len(decided) > 15
-    decided |= CORRECTED.get(folder, {})
+    decided |= CORRECTED.get(name, {})
     assert {check_id: again.check(check_id).status for check_id in decided} == decided
     assert [(item.name, item.scores) for item in again.episodes] == [
         (item.name, item.scores) for item in saved.episodes

@@ -75,6 +75,14 @@ def pack(out, archive):
             tar.addfile(member, io.BytesIO(file.read_bytes()))
 
 
+def unpack(archive, folder):
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / member.name).write_bytes(tar.extractfile(member).read())
+    return folder
+
+
 def record(case):
     with tempfile.TemporaryDirectory() as folder:
         out = play(case, Path(folder).resolve())

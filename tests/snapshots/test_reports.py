@@ -2,7 +2,6 @@
 --update-snapshots` and read the diff."""
 
 import difflib
-import tarfile
 from collections import defaultdict
 from textwrap import indent, wrap
 
@@ -10,15 +9,8 @@ import pytest
 
 from coworld_author import verify_evidence
 from tests.snapshots.cases import CASES, HERE
+from tests.snapshots.record import unpack
 from tests.support.specimen import complaints
-
-
-def unpack(case, folder):
-    with tarfile.open(case.archive) as tar:
-        for member in tar:
-            (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / member.name).write_bytes(tar.extractfile(member).read())
-    return folder
 
 
 def report_lines(report):
@@ -71,7 +63,7 @@ def finding_lines(label, finding):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_saved_evidence_gives_the_saved_report(case, tmp_path, pytestconfig):
-    report = verify_evidence(unpack(case, tmp_path))
+    report = verify_evidence(unpack(case.archive, tmp_path))
     assert complaints(report) == case.complaints
 
     text = "\n".join(report_lines(report)).replace(str(tmp_path), "OUT") + "\n"
