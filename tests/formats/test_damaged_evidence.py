@@ -9,7 +9,7 @@ from coworld_author import CannotJudgeError, render, verify_evidence
 from coworld_author.evidence.folder import Evidence
 from tests.judging.test_obstacles import saved
 from tests.snapshots.cases import CASES
-from tests.snapshots.test_reports import unpack
+from tests.snapshots.record import unpack
 from tests.support.specimen import complaints
 
 
@@ -95,7 +95,7 @@ def test_notes_the_transcript_and_the_layout_of_the_record_are_not_evidence(fold
 @pytest.mark.parametrize("damage", [truncate, remove])
 @pytest.mark.parametrize("name", ["results.json", "replay", "config.json", "episode.json", "frames/seat_0.jsonl"])
 def test_a_folder_with_no_digests_is_held_to_its_episodes_records(tmp_path, name, damage):
-    unpack(next(case for case in CASES if case.name == "waived-access-log"), tmp_path)
+    unpack(next(case.archive for case in CASES if case.name == "waived-access-log"), tmp_path)
     assert Evidence.load(tmp_path).run.files is None
     damage(tmp_path / "episodes/seeded-1" / name)
     assert f"episodes/seeded-1/{name}" in said_about(tmp_path)

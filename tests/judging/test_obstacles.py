@@ -6,7 +6,7 @@ from coworld_author import certify, render, run, validate, verify_evidence
 from coworld_author.evidence.folder import Evidence
 from coworld_author.report.formats import FORMATS
 from tests.snapshots.cases import CASES, missing_program
-from tests.snapshots.test_reports import unpack
+from tests.snapshots.record import unpack
 from tests.support.specimen import certify_specimen, write_project
 
 
@@ -15,7 +15,7 @@ def command_in_one_string(manifest):
 
 
 def saved(name, folder, **selection):
-    return verify_evidence(unpack(next(case for case in CASES if case.name == name), folder), **selection)
+    return verify_evidence(unpack(next(case.archive for case in CASES if case.name == name), folder), **selection)
 
 
 @pytest.mark.parametrize(("command", "select"), [(certify, "seats"), (run, "results")])

@@ -21,7 +21,7 @@ from coworld_author.harness.scheduler import Batch
 from coworld_author.judge.registry import Selection
 from coworld_author.report.record import Finding
 from tests.snapshots.cases import CASES
-from tests.snapshots.test_reports import unpack
+from tests.snapshots.record import unpack
 from tests.support.specimen import certify_specimen
 
 LONG_ONE = Scenario("long-one", (Kind.EARLY,), "It outlasts the others", {}, ())
@@ -29,7 +29,7 @@ LONG_ONE = Scenario("long-one", (Kind.EARLY,), "It outlasts the others", {}, ())
 
 class SavedRun:
     def __init__(self, name, folder, *, ignore=(), secrets=None, to_come=(), experiments=()):
-        evidence = Evidence.load(unpack(next(case for case in CASES if case.name == name), folder))
+        evidence = Evidence.load(unpack(next(case.archive for case in CASES if case.name == name), folder))
         self.case, self.told, self.ended, self.now = saved_case(evidence), [], [], 0.0
         self.episodes = {episode.name: episode for episode in evidence.episodes}
         played = [Scenario(name, tuple(each.record.kinds), "", each.config, ()) for name, each in self.episodes.items()]
