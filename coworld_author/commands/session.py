@@ -23,7 +23,7 @@ from coworld_author.evidence.output import OutputFolder
 from coworld_author.evidence.recorders import Watchlist
 from coworld_author.evidence.terms import INTERRUPTED
 from coworld_author.harness.environment import local_secret_uris, secret_watchlist
-from coworld_author.harness.events import Ended, Event, Events, Listener
+from coworld_author.harness.events import Cancelled, Ended, Event, Events, Listener
 from coworld_author.harness.scenario import RunContext
 from coworld_author.harness.scheduler import Batch, Scheduler
 from coworld_author.harness.sidecar.address import key_kept_back
@@ -143,8 +143,9 @@ class Session:
                 self.run.obstacle = self.run.obstacle or printable(error.with_remedy)
 
     def mask_when_ended(self, event: Event) -> None:
-        if isinstance(event, Ended) and self._secrets.kinds:
-            mask_files(event.episode, self._secrets)
+        match event:
+            case Ended(episode) | Cancelled(set_aside=Episode() as episode) if self._secrets.kinds:
+                mask_files(episode, self._secrets)
 
     def _mask_evidence(self) -> None:
         """An episode that cannot be masked is not judged, because its findings could quote a secret."""

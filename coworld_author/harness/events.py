@@ -41,6 +41,8 @@ class Cancelled:
     """A planned episode will have no `Ended` under this name, unless it is planned again."""
 
     name: str
+    set_aside: "Episode | None" = None
+    """What was played of it, if that stays on disk."""
 
 
 @dataclass(frozen=True)

@@ -121,6 +121,7 @@ class Scheduler:
             if episode.record.ending == Ending.INTERRUPTED:
                 self._evidence.attempts.remove(episode)
                 self._output.discard_episode(episode.name)
+                self._events.emit(Planned(1))  # It was counted as ended, and is still to be played.
 
     def _is_under_way(self) -> bool:
         return any(run.seconds_in_play > _HEAD_START_SECONDS for run in self._running.values())
@@ -218,6 +219,8 @@ class Scheduler:
         finally:
             if run and name in self._unconfirmed:
                 self._output.discard_episode(name)
+            elif run and may_be_spoiled(run.record):  # It had ended, and was cancelled as it cleared up.
+                self._stop_sharing(run.episode)
             elif run and run.record.began:
                 self._keep(run.episode)
 
@@ -233,12 +236,12 @@ class Scheduler:
 
     def _stop_sharing(self, spoiled: Episode) -> None:
         """It is set aside at once, so that no experiment is planned from what sharing may have caused."""
+        name = spoiled.name
         if Capability.SHARING in self._context.capabilities:
             self._lose(Capability.SHARING)
-            self._events.say(f"Playing {spoiled.name} again; from now on, each player has a container of its own")
-        self._events.emit(Cancelled(spoiled.name))
+            self._events.say(f"Setting {name} aside; from now on, each player has a container of its own")
         self._evidence.attempts.append(spoiled)
-        self._supersede(spoiled)
+        self._events.emit(Cancelled(name, self._supersede(spoiled)))
 
     def _lose(self, capability: Capability) -> None:
         self._evidence.run.capabilities = self._context.capabilities = self._context.capabilities - {capability}

@@ -15,6 +15,7 @@ from coworld_author.runtimes.interface import Group
 _FEWEST = 3
 # In these, one copy of each player runs as it will when hosted: as process 1 of a container of its own.
 _ONE_ALONE = {Kind.ORDINARY, Kind.LEAGUE}
+_UNBROKEN = {Role.BASELINE, Role.LATE, Role.SLOW}
 
 
 def groups_of(live: LiveEpisode) -> dict[int, Group]:
@@ -39,12 +40,9 @@ def may_be_spoiled(record: EpisodeRecord) -> bool:
     if record.ending in (Ending.INTERRUPTED, Ending.MACHINE_FAULT):
         return False
     sharing = [seat for seat in record.seats if seat.program and seat.program.shared]
-    if any(seat_artifact(seat.slot) in record.files for seat in sharing):
+    if any(seat_artifact(seat.slot) in record.files or _failed_by_itself(record, seat) for seat in sharing):
         return True
-    fates = defaultdict[str, set[tuple[bool, ...]]](set)
-    players = {seat.player for seat in sharing}
-    if any(_failed_by_itself(record, seat) for seat in sharing):
-        return True
+    players, fates = {seat.player for seat in sharing}, defaultdict[str, set[tuple[bool, ...]]](set)
     for seat in record.seats:
         if seat.program and seat.player in players and seat.role == Role.BASELINE:
             fates[seat.player].add(_fate(record, seat))
@@ -52,11 +50,14 @@ def may_be_spoiled(record: EpisodeRecord) -> bool:
 
 
 def _failed_by_itself(record: EpisodeRecord, seat: SeatRecord) -> bool:
-    """A player may well die of its game's death, or of what we did to its connection."""
+    """A player may well die of its game's death, or of what we did to its connection.
+
+    One that hung up first did not, and its going may be what ended the game.
+    """
     assert seat.program and seat.traffic
-    if record.ending == Ending.GAME_EXITED and seat.traffic.reached:
+    if record.ending == Ending.GAME_EXITED and seat.traffic.reached and seat.traffic.closed_by != "seat":
         return False
-    was_left_alone = seat.role in (Role.BASELINE, Role.LATE, Role.SLOW) or not seat.traffic.reached
+    was_left_alone = seat.role in _UNBROKEN or not seat.traffic.reached
     return was_left_alone and (seat.program.crashed or seat.stayed_away)
 
 
@@ -64,6 +65,6 @@ def _fate(record: EpisodeRecord, seat: SeatRecord) -> tuple[bool, ...]:
     """Only what every seat has had the time for."""
     assert seat.traffic
     if record.ending == Ending.FINISHED:
-        was_waited_for = all(each.role in (Role.BASELINE, Role.LATE, Role.SLOW) for each in record.seats)
+        was_waited_for = all(each.role in _UNBROKEN for each in record.seats)
         return seat.traffic.reached, seat.traffic.sent > 0, seat.has_left and was_waited_for
     return (seat.traffic.reached and record.ending in (Ending.STALLED, Ending.DECLARED_FAILURE),)

@@ -8,9 +8,10 @@ from coworld_author.harness.sharing import may_be_spoiled
 from tests.support.specimen import certify_specimen, complaints, config, unchecked
 
 
-def seat(role="baseline", *, reached=True, sent=3, player="baseline", **program):
+def seat(role="baseline", *, reached=True, sent=3, closed_by=None, player="baseline", **program):
     program = ProgramRecord(**{"shared": True, "exit_code": 0, **program})
-    return SeatRecord(slot=0, player=player, role=role, program=program, traffic=Traffic(reached=reached, sent=sent))
+    traffic = Traffic(reached=reached, sent=sent, closed_by=closed_by)
+    return SeatRecord(slot=0, player=player, role=role, program=program, traffic=traffic)
 
 
 KILLED = {"exit_code": 137, "stopped_by_us": True}
@@ -29,7 +30,8 @@ KILLED = {"exit_code": 137, "stopped_by_us": True}
         ("finished", seat("late", sent=0), False),
         ("player-crashed", seat(reached=False, sent=0), True),
         ("player-crashed", seat("dropped", reached=False, exit_code=1), True),
-        ("game-exited", seat(exit_code=1), False),
+        ("game-exited", seat(exit_code=1, closed_by="game"), False),
+        ("game-exited", seat(exit_code=1, closed_by="seat"), True),
         ("game-exited", seat(reached=False, exit_code=1), True),
         ("stalled", seat(reached=False, **KILLED), True),
         ("stalled", seat(sent=0, **KILLED), False),

@@ -21,7 +21,7 @@ from coworld_author.commands.interruption import interruptible
 from coworld_author.commands.watching.saves import RunTimes
 from coworld_author.errors import CannotJudgeError, CoworldAuthorError, UsageError
 from coworld_author.evidence.episode import Episode
-from coworld_author.harness.events import Began, Ended, Event, Prepared
+from coworld_author.harness.events import Began, Cancelled, Ended, Event, Prepared
 from coworld_author.judge.registry import all_checks
 from coworld_author.report.record import Report
 
@@ -107,6 +107,8 @@ def serve() -> None:
             message = Began(replace(message.scenario, behaviours=()))
         elif isinstance(message, Ended):
             message = Ended(Episode(message.episode.folder, message.episode.record))
+        elif isinstance(message, Cancelled):
+            message = Cancelled(message.name)
         with lock, contextlib.suppress(OSError):
             replies.write(pickle.dumps(message))
             replies.flush()
