@@ -258,6 +258,11 @@ class EpisodeRecord(Observation):
         return max((seat.traffic.connected_at or 0 for seat in self.seats if seat.traffic), default=0)
 
     @property
+    def most_received(self) -> int:
+        """The most frames that any one seat has been sent."""
+        return max((seat.traffic.received for seat in self.seats if seat.traffic), default=0)
+
+    @property
     def play_began_at(self) -> float:
         """When every seat had been filled, and had connected if it ever did."""
         return max(self.seated_at or 0, self.all_joined_at)

@@ -3,6 +3,9 @@
 from enum import StrEnum
 
 INTERRUPTED = "The run was interrupted."
+RELAY_OUT_OF_REACH = (
+    "Containers cannot reach this machine's relay; let the firewall accept connections from Docker's networks."
+)
 
 
 class Kind(StrEnum):

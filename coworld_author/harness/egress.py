@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from coworld_author.evidence.episode_record import OutsideCall
+from coworld_author.harness.rejoining import STREAM_ERRORS
 from coworld_author.runtimes.forwarding import Stream, join
 from coworld_author.runtimes.interface import LOOPBACK
 
@@ -41,8 +42,7 @@ class Egress:
 
     async def _serve(self, slot: int | None, caller: Stream) -> None:
         reader, writer = caller
-        ended = (OSError, ValueError, asyncio.IncompleteReadError, asyncio.LimitOverrunError)
-        with contextlib.closing(writer), contextlib.suppress(*ended):
+        with contextlib.closing(writer), contextlib.suppress(*STREAM_ERRORS, ValueError):
             asked = _CONNECT.match(await reader.readuntil(b"\r\n\r\n"))
             target = self._target(slot, asked[1].decode(), int(asked[2])) if asked else None
             if target is None:

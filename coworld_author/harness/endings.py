@@ -62,7 +62,9 @@ class EndingWatch:
 
         def decided() -> bool:
             nonlocal ending
-            ending = self._look() or self._first_frame() or self._player_crash() or self._time()
+            if (ending := self._look()) is None:
+                self._note_a_missing_first_frame()
+                ending = self._shown_enough() or self._player_crash() or self._time()
             return ending is not None
 
         await self._live.until(decided, float("inf"))
@@ -70,11 +72,13 @@ class EndingWatch:
         assert ending
         return ending
 
-    def _first_frame(self) -> Ending | None:
+    def _note_a_missing_first_frame(self) -> None:
         record = self._record
         if record.seated_at is not None and self._live.now() - record.seated_at > FIRST_FRAME_SECONDS:
             detail = f"sent no frame within {FIRST_FRAME_SECONDS:g} s of the players' start"
             record.probes.setdefault("global-frame", Probe(ok=False, detail=detail, at=self._live.now()))
+
+    def _shown_enough(self) -> Ending | None:
         return Ending.OPENED if self._live.has_shown_enough else None
 
     def _player_crash(self) -> Ending | None:
@@ -147,7 +151,7 @@ class EndingWatch:
         usual, elapsed = self._live.context.usual_frames, self._live.now() - (self._record.seated_at or 0)
         if not usual or not self._live.has_broken_seat or elapsed < self._live.context.timeout:
             return False
-        received = max((seat.traffic.received for seat in self._record.seats if seat.traffic), default=0)
+        received = self._record.most_received
         return (
             received >= _FRAMES_TO_SHOW_A_PACE and elapsed * (usual / received - 1) > 2 * self._live.context.time_left
         )

@@ -1,11 +1,16 @@
 """An episode while it is played. Behaviours change it before it starts."""
 
+import asyncio
+import math
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pydantic import BaseModel
+
 from coworld_author.evidence.episode_record import EpisodeRecord, SeatRecord
+from coworld_author.evidence.output import write_record
 from coworld_author.evidence.recorders import new_token
 from coworld_author.evidence.terms import Capability, Role
 from coworld_author.harness.egress import Egress
@@ -83,6 +88,11 @@ class LiveEpisode(Supervisor):
         return self.seats[slot]
 
     @property
+    def game(self) -> LiveProgram:
+        """Only once it has been started, as it has for a visitor or a stand-in."""
+        return next(started for started in self.programs if started.record is self.record.game)
+
+    @property
     def has_broken_socket(self) -> bool:
         return self.has_broken_seat and self.record.relayed and not self.context.manifest.game_hosted
 
@@ -102,6 +112,23 @@ class LiveEpisode(Supervisor):
 
     def all_joined(self) -> bool:
         return all(seat.relay.answered for seat in self.seats if seat.relay)
+
+    async def until_seated(self) -> float:
+        """Wait until play can begin, and return when that was."""
+        await self.until(lambda: self.record.seated_at is not None, math.inf)
+        await self.until(self.all_joined, self.context.timeout)
+        return self.now()
+
+    def save_at_the_end(self, name: str, record: BaseModel) -> None:
+        """Write the record when the episode ends, however it does."""
+
+        async def save() -> None:
+            try:
+                await asyncio.Event().wait()
+            finally:
+                write_record(self.folder / name, record)
+
+        self.spawn(save())
 
 
 def _blank_record(scenario: Scenario, context: RunContext) -> EpisodeRecord:

@@ -229,7 +229,7 @@ class Spectator:
         except SOCKET_ERRORS as error:
             traffic.closed_at, traffic.closed_by = live.now(), "game"
             if isinstance(error, ConnectionClosed) and error.sent and error.sent.code == 1009:
-                traffic.closed_by, traffic.largest_frame = "harness", 32 * 2**20
+                traffic.closed_by, traffic.largest_frame = "harness", _LARGEST_MESSAGE
                 self._probes.setdefault("global-frame", Probe(ok=True, detail="sent a huge frame", at=live.now()))
             what = "refused the connection" if traffic.connected_at is None else "ended before its first frame"
             detail = f"{what} ({describe_error(error)})"

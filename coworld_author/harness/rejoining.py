@@ -33,7 +33,6 @@ class Rejoining:
     """Frames that are sent again on each new connection."""
     pause: float = 0.0
     """The seconds between a hang-up and coming back."""
-    joins: int = 0
     refusal: str | None = None
     """Why the last attempt failed."""
 
@@ -86,7 +85,7 @@ class GameLine:
                     old.transport.abort()
                 await asyncio.sleep(pause)
                 if await self._dial():
-                    self._rules.joins, self._rules.refusal = self._rules.joins + 1, None
+                    self._rules.refusal = None
                     self._writer.writelines(self._rules.greetings)
                     return True
             return False

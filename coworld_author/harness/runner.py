@@ -93,13 +93,14 @@ class EpisodeRun:
         except MachineError as error:
             record.ending, record.detail = Ending.MACHINE_FAULT, f"{error.message} {error.remedy or ''}".strip()
         except OSError as error:
-            record.ending = Ending.MACHINE_FAULT
-            record.detail = f"Cannot keep the episode's evidence: {error.strerror or error}."
+            record.ending, cause = Ending.MACHINE_FAULT, error.strerror or error
+            record.detail = f"Cannot keep the episode's evidence: {cause}. Free some space, or change --output-dir."
 
     async def _install(self) -> None:
         live = self._live
+        # Both are imported only here, so that the official episode does not pay for loading aiohttp.
         if self.record.relayed:
-            from coworld_author.harness.services import Services  # The official episode does not pay for aiohttp.
+            from coworld_author.harness.services import Services
 
             live.services = await self._serving.enter_async_context(Services(live.folder).serve(live.runtime))
         if not live.scenario.rules.official and Capability.RELAY in live.context.capabilities:
@@ -193,7 +194,7 @@ class EpisodeRun:
             self._seating.close()
         live.egress.close()
         await live.stop()
-        live.record.log_times = live.log_times
+        record.log_times = live.log_times
         for slot, started in ((None, self._game), *((seat.record.slot, seat.program) for seat in live.seats)):
             live.egress.note(slot, started.program.hosts_tried() if started and started.program else ())
         await self._serving.aclose()

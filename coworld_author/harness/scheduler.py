@@ -253,7 +253,7 @@ class Scheduler:
         if record.ending == Ending.MACHINE_FAULT:
             run.obstacle = run.obstacle or record.detail
         if record.ending == Ending.FINISHED and Kind.ORDINARY in record.kinds:
-            context.usual_frames = max((seat.traffic.received for seat in record.seats if seat.traffic), default=0)
+            context.usual_frames = record.most_received
             context.usual_seconds = (record.ended_at or 0) - (record.seated_at or 0)
         self._relay_reached |= any(seat.program and seat.traffic and seat.traffic.reached for seat in record.seats)
 

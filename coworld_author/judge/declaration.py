@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Literal
 
-from coworld_author.evidence.terms import Capability, Kind, Need
+from coworld_author.evidence.terms import RELAY_OUT_OF_REACH, Capability, Kind, Need
 from coworld_author.manifest.model import Manifest
 from coworld_author.manifest.settings import Settings, SettingsSource
 from coworld_author.manifest.source import ManifestSource
@@ -75,10 +75,7 @@ Outcome = Finding | Seen | Unchecked | Skip
 Judge = Callable[..., Iterable[Outcome]]
 """Takes the case, and whatever the check's `on` hands it."""
 
-NO_RELAY = Unchecked(
-    "Containers cannot reach this machine's relay; let the firewall accept connections from Docker's networks.",
-    Cause.NO_CAPABILITY,
-)
+NO_RELAY = Unchecked(RELAY_OUT_OF_REACH, Cause.NO_CAPABILITY)
 _RUNTIME_LACKS = {
     Capability.IMAGES: "uses no image",
     Capability.MEMORY_LIMITS: "sets no memory limit",

@@ -23,7 +23,7 @@ from coworld_author.manifest.settings import Settings
 from coworld_author.manifest.source import ManifestSource
 from coworld_author.runtimes import engine, images, interface, moving
 from coworld_author.runtimes.dialling import watch_dialling
-from coworld_author.runtimes.engine import ENGINE_ERRORS, explain
+from coworld_author.runtimes.engine import ENGINE_ERRORS, SEE_THE_DOCTOR, explain
 from coworld_author.runtimes.forwarding import Forwarder
 from coworld_author.runtimes.leases import Lease
 from coworld_author.runtimes.networks import HOST_NAME, Network, Networks
@@ -125,9 +125,7 @@ class DockerRuntime:
                 raise interface.StartError(
                     reason.rpartition("container process: ")[2].removesuffix(": unknown")
                 ) from None
-            raise interface.MachineError(
-                f"Cannot start a container: {reason}.", "See `coworld-author doctor`."
-            ) from None
+            raise interface.MachineError(f"Cannot start a container: {reason}.", SEE_THE_DOCTOR) from None
         if container.address:
             await container.stand_in_for_the_engine()
         return container

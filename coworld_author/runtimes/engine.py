@@ -21,6 +21,8 @@ from coworld_author.errors import CannotJudgeError, UnavailableError
 from coworld_author.runtimes.interface import LogWriter, MachineError, SharedFolder
 from coworld_author.runtimes.leases import Lease, is_abandoned
 
+SEE_THE_DOCTOR = "See `coworld-author doctor`."
+
 # `requests` errors are OSErrors.
 ENGINE_ERRORS = (DockerException, OSError)
 
@@ -98,14 +100,14 @@ def copy_from_container(api: docker.APIClient, container: str, path: PurePosixPa
         try:
             chunks, _ = api.get_archive(container, str(path))
         except ENGINE_ERRORS as error:
-            raise MachineError(f"Cannot copy {path} out of its container: {explain(error)}.") from None
+            raise MachineError(f"Cannot copy {path} out of its container: {explain(error)}.", SEE_THE_DOCTOR) from None
         spool.writelines(chunks)
         spool.seek(0)
         with tarfile.open(fileobj=spool, mode="r|") as archive:
             member = archive.next()
             content = archive.extractfile(member) if member and member.isreg() else None
             if content is None:
-                raise MachineError(f"{path} changed while it was being copied.")
+                raise MachineError(f"{path} changed while it was being copied.", "Run again.")
             with target.open("wb") as copy:
                 shutil.copyfileobj(content, copy)
 

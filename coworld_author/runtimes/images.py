@@ -9,7 +9,7 @@ from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 import docker
-from docker.errors import APIError, DockerException, ImageNotFound, NotFound
+from docker.errors import APIError, DockerException, NotFound
 
 from coworld_author.build.commands import step_seconds
 from coworld_author.defaults import BUILD_SECONDS_VARIABLE
@@ -19,7 +19,7 @@ from coworld_author.evidence.credentials import credential_in_assignment, creden
 from coworld_author.evidence.folder import BUNDLED_IMAGE_LIMIT, ImageRecord, Pointer, RunRecord
 from coworld_author.evidence.output import write_atomically
 from coworld_author.evidence.terms import Need
-from coworld_author.runtimes.engine import ENGINE_ERRORS, explain
+from coworld_author.runtimes.engine import ENGINE_ERRORS, SEE_THE_DOCTOR, explain
 from coworld_author.runtimes.interface import MachineError
 
 _T = TypeVar("_T")
@@ -67,7 +67,7 @@ def _examine(api: docker.APIClient, reference: str, used_at: list[Pointer], *, h
                 layers = _history(api, record)
                 record.credentials = list(dict.fromkeys(_credentials(config, layers)))
     except ENGINE_ERRORS as error:
-        raise MachineError(f"Cannot inspect {reference}: {explain(error)}.", "See `coworld-author doctor`.") from None
+        raise MachineError(f"Cannot inspect {reference}: {explain(error)}.", SEE_THE_DOCTOR) from None
     return record
 
 
@@ -105,7 +105,7 @@ def _packed_size(api: docker.APIClient, image_id: str, enough: int) -> int:
     try:
         size = _in_time(lambda: _compressed_size(api.get_image(image_id), enough), f"reading {image_id}")
     except ENGINE_ERRORS as error:
-        raise MachineError(f"Cannot read the image {image_id}: {explain(error)}.") from None
+        raise MachineError(f"Cannot read the image {image_id}: {explain(error)}.", SEE_THE_DOCTOR) from None
     with contextlib.suppress(OSError):
         known.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(known, str(size).encode())
@@ -133,7 +133,7 @@ def _pull(api: docker.APIClient, reference: str) -> str | None:
 def _inspect_or_pull(api: docker.APIClient, record: ImageRecord) -> dict[str, Any] | None:
     try:
         return dict(api.inspect_image(record.reference))
-    except (ImageNotFound, NotFound):
+    except NotFound:
         pass
     except APIError as error:
         if error.status_code != 400 and "invalid reference" not in explain(error):

@@ -9,7 +9,7 @@ import docker
 from docker.errors import NotFound
 
 from coworld_author.build.commands import step_seconds
-from coworld_author.runtimes.engine import ENGINE_ERRORS, explain
+from coworld_author.runtimes.engine import ENGINE_ERRORS, SEE_THE_DOCTOR, explain
 from coworld_author.runtimes.interface import MachineError
 
 # Engines with different stores give one image different ids, so it is also tagged with the id that it came by.
@@ -26,7 +26,7 @@ def _blaming_the_engine(doing: str) -> Iterator[None]:
     try:
         yield
     except ENGINE_ERRORS as error:
-        raise MachineError(f"Cannot {doing} an image: {explain(error)}.") from None
+        raise MachineError(f"Cannot {doing} an image: {explain(error)}.", SEE_THE_DOCTOR) from None
 
 
 def local_image(api: docker.APIClient, image_id: str) -> str | None:
@@ -53,5 +53,5 @@ def import_image(api: docker.APIClient, image_id: str, archive: Path) -> None:
     with _blaming_the_engine("load"), archive.open("rb") as data:
         said = " ".join(str(event.get("stream") or event.get("error") or "") for event in api.load_image(data))
         if not (loaded := re.search(r"Loaded image(?: ID)?: (\S+)", said)):
-            raise MachineError(f"Cannot load an image: {said.strip()}.")
+            raise MachineError(f"Cannot load an image: {said.strip()}.", SEE_THE_DOCTOR)
         api.tag(loaded[1], _REPOSITORY, _tag(image_id))

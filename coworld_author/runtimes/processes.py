@@ -110,7 +110,7 @@ class ProcessRuntime:
                 continue
             self._claims[candidate] = claim
             return interface.Listener(interface.LOOPBACK, candidate, interface.LOOPBACK)
-        raise interface.MachineError("No loopback port is free.")
+        raise interface.MachineError("No loopback port is free.", "Close some programs, or lower --jobs.")
 
     async def start(
         self, launch: interface.Launch, stdout: interface.LogWriter, stderr: interface.LogWriter

@@ -31,6 +31,7 @@ from coworld_author.harness.supervisor import LiveProgram
 from coworld_author.harness.wire import Message
 
 GARBAGE = b"\xff\xfe\x00" + random.Random(0).randbytes(4096)
+ACTIONS_BEFORE_DROP = 2
 
 _MALFORMED: tuple[str | bytes, ...] = (
     "{}",
@@ -47,7 +48,6 @@ _MALFORMED: tuple[str | bytes, ...] = (
 _PAUSE_SECONDS = 0.2
 # Default clients give up after 20 s, so a slow pong is not a missing one.
 _PLAYER_PONG_SECONDS = 20.0
-_ACTIONS_BEFORE_DROP = 2
 _FRAMES_BEFORE_DROP = 5
 _SIGTERM_SECONDS = 10.0
 _KNOCKING_SECONDS = 15.0
@@ -150,7 +150,7 @@ class Drop:
             # Some baselines act seldom, so frames are counted too.
             nonlocal frames
             if live.all_joined():
-                if seat.sent >= _ACTIONS_BEFORE_DROP if sender == "seat" else frames >= _FRAMES_BEFORE_DROP:
+                if seat.sent >= ACTIONS_BEFORE_DROP if sender == "seat" else frames >= _FRAMES_BEFORE_DROP:
                     raise Cut
                 frames += sender == "game" and not is_small_talk(message.head, live.profile)
             return [message]

@@ -22,13 +22,7 @@ from coworld_author.harness.wire import Message
 from coworld_author.manifest.model import Manifest
 from coworld_author.scenarios.behaviours import BadFile
 from coworld_author.scenarios.configs import Config
-from coworld_author.scenarios.maker import (
-    OTHER_SEEDS,
-    SHORTEST_WAIT_SECONDS,
-    ScenarioMaker,
-    fixture_seats,
-    shortened,
-)
+from coworld_author.scenarios.maker import OTHER_SEEDS, ScenarioMaker, fixture_seats, with_short_waits
 from coworld_author.scenarios.recording import recorded_script, with_script
 from coworld_author.scenarios.scripted import Scripted
 
@@ -253,9 +247,7 @@ class ComparisonPlan:
 
     def _hurried(self, setup: _Setup, old: Episode, part: Part) -> Scenario:
         scenario = self._scenario(setup, part, seconds=max(self._new.timeout, 2 * seconds_in_play(old.record)))
-        editor, config = (self._old if part == Part.TRIAL_OLD else self._new).editor, dict(scenario.config)
-        short = editor.with_shorter_waits(config, setup.size, partial(shortened, least=SHORTEST_WAIT_SECONDS))
-        return replace(scenario, config=short, unshortened=None if short == config else config)
+        return with_short_waits((self._old if part == Part.TRIAL_OLD else self._new).editor, scenario)
 
 
 def _scripted(scenario: Scenario, script: Script | None) -> Scenario:

@@ -11,15 +11,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from pydantic import BaseModel
-
 from coworld_author.analysis.actions import Action, changed
 from coworld_author.analysis.differences import NOT_JSON
 from coworld_author.analysis.script import with_tokens
 from coworld_author.analysis.topics import MOST_GREETINGS, is_greeting, is_small_talk
 from coworld_author.evidence.episode import Sender
 from coworld_author.evidence.episode_record import Probe
-from coworld_author.evidence.output import write_record
 from coworld_author.evidence.recorders import TOKEN_SHAPE, Watchlist
 from coworld_author.evidence.terms import Role
 from coworld_author.evidence.wrong_moves import DEAF_VIEWER, RETURN_RECORD, Change, ReturnRecord
@@ -27,7 +24,7 @@ from coworld_author.harness.live import Join, LiveEpisode
 from coworld_author.harness.probes import player_path
 from coworld_author.harness.rejoining import Rejoining, status_of
 from coworld_author.harness.relay import serialized
-from coworld_author.harness.wire import Message
+from coworld_author.harness.wire import BINARY, TEXT, Message
 from coworld_author.runtimes.interface import LOOPBACK
 from coworld_author.scenarios.configs import Config
 from coworld_author.scenarios.maker import ScenarioMaker
@@ -52,16 +49,16 @@ def broken_seat_config(maker: ScenarioMaker, config: Mapping[str, Any] | None = 
     return maker.editor.with_window(dict(config or maker.fixture), maker.size, seconds)
 
 
-def keep_record(live: LiveEpisode, name: str, record: BaseModel) -> None:
-    """Write the record when the episode ends, however it does."""
+def as_action(message: Message) -> Action:
+    return Action(message.head, message.opcode == TEXT)
 
-    async def keep() -> None:
-        try:
-            await asyncio.Event().wait()
-        finally:
-            write_record(live.folder / name, record)
 
-    live.spawn(keep())
+def as_message(action: Action) -> Message:
+    return Message(TEXT if action.is_text else BINARY, len(action.data), action.data)
+
+
+def safely_shown(action: Action, watchlist: Watchlist) -> str:
+    return Action(watchlist.redact(action.data), action.is_text).shown()
 
 
 def safely_changed(action: Action, change: Change, watchlist: Watchlist) -> Action | None:
@@ -119,7 +116,7 @@ class _Returning:
         self._frames = self._closes = 0
         self._is_back = asyncio.Event()
         self._is_back.set()
-        keep_record(live, RETURN_RECORD, self._record)
+        live.save_at_the_end(RETURN_RECORD, self._record)
 
     def _was_turned_away(self) -> bool:
         """A game may take the handshake, and only then say that the seat is still taken."""
@@ -217,7 +214,7 @@ class DeafViewer:
 
 async def _shake_hands(live: LiveEpisode, line: socket.socket, path: str) -> int:
     """Connect past the relay and the forwarded port, whose buffers would read for us. Return the HTTP status, or 0."""
-    game = next((each.program for each in live.programs if each.label == "game" and each.running), None)
+    game = live.game.program if live.game.running else None
     if game is None or game.port is None:
         return 0
     loop, response = asyncio.get_running_loop(), b""

@@ -1,7 +1,7 @@
 """Makes a scenario from a manifest's fixture, or from another of its configs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,12 @@ SHORTEST_WAIT_SECONDS = 2.0
 def shortened(seconds: float, least: float) -> float:
     """A wait that an episode can afford to sit out. Waits keep their order, which games may insist on."""
     return min(seconds, max(least, seconds / _SPEED_UP))
+
+
+def with_short_waits(editor: ConfigEditor, scenario: Scenario, least: float = SHORTEST_WAIT_SECONDS) -> Scenario:
+    config = dict(scenario.config)
+    short = editor.with_shorter_waits(config, len(scenario.seats), lambda wait: shortened(wait, least))
+    return replace(scenario, config=short, unshortened=None if short == config else config)
 
 
 def with_room_to_join(editor: ConfigEditor, profile: GameProfile, config: Config, size: int) -> Config:
@@ -99,10 +105,7 @@ class ScenarioMaker:
 
     def hurried(self, name: str, kinds: Sequence[Kind], purpose: str, behaviour: Behaviour, config: Config) -> Scenario:
         """For an episode in which the game will wait out its deadlines."""
-        short = self.editor.with_shorter_waits(config, self.size, lambda wait: shortened(wait, SHORTEST_WAIT_SECONDS))
-        return self.scenario(
-            name, kinds, purpose, behaviour, config=short, unshortened=None if short == config else config
-        )
+        return with_short_waits(self.editor, self.scenario(name, kinds, purpose, behaviour, config=config))
 
     def size_of(self, variant: Variant) -> int:
         return seat_count(self.manifest, variant.game_config) or self.size

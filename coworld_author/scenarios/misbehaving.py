@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from coworld_author.analysis.pestering import turn_deadline
 from coworld_author.evidence.model_faults import FAULTS_RECORD, WAITS, CallSite, FaultsRecord, ModelFault, Served
-from coworld_author.evidence.output import write_record
 from coworld_author.harness.live import LiveEpisode
 from coworld_author.harness.sidecar.exchange import Answer, Refusal, Reply, Request
 from coworld_author.harness.sidecar.spoiling import spoiled
@@ -40,7 +39,7 @@ class Misbehave:
         if live.sidecar:
             model = _FaultyModel(live, live.sidecar, self.faults)
             live.sidecar.model, live.may_wait = model.answer, True
-            live.spawn(_save_at_the_end(live, model.record))
+            live.save_at_the_end(FAULTS_RECORD, model.record)
 
 
 @dataclass(frozen=True)
@@ -49,14 +48,7 @@ class WithoutModel:
 
     def install(self, live: LiveEpisode) -> None:
         live.sidecar = None
-        live.spawn(_save_at_the_end(live, FaultsRecord(without_sidecar=True)))
-
-
-async def _save_at_the_end(live: LiveEpisode, record: FaultsRecord) -> None:
-    try:
-        await asyncio.Event().wait()
-    finally:
-        write_record(live.folder / FAULTS_RECORD, record)
+        live.save_at_the_end(FAULTS_RECORD, FaultsRecord(without_sidecar=True))
 
 
 class _FaultyModel:

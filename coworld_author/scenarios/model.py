@@ -6,7 +6,7 @@ from typing import Any
 
 from coworld_author.evidence.episode import Episode
 from coworld_author.evidence.folder import Unplayed
-from coworld_author.evidence.terms import Capability, Ending, Kind
+from coworld_author.evidence.terms import RELAY_OUT_OF_REACH, Capability, Ending, Kind
 from coworld_author.harness.environment import has_model_enabled
 from coworld_author.harness.experiment import SoFar
 from coworld_author.harness.live import LiveEpisode
@@ -72,7 +72,7 @@ def calling_scenario(so_far: SoFar, name: str, kinds: Sequence[Kind]) -> Iterato
     elif so_far.is_pending(Kind.LEAGUE) or so_far.is_pending(Kind.VARIANT):
         return
     elif Capability.RELAY not in so_far.capabilities:
-        yield Unplayed(name=name, kinds=list(kinds), reason="Programs cannot reach our sidecar on this machine.")
+        yield Unplayed(name=name, kinds=list(kinds), reason=RELAY_OUT_OF_REACH)
     elif callers or not so_far.finished(Kind.MODEL_OFFERED):
         reason = f"It is made from episode {(callers or played)[0].name}, which did not finish."
         yield Unplayed(name=name, kinds=list(kinds), reason=reason)

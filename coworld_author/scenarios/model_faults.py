@@ -10,7 +10,7 @@ from coworld_author.evidence.model_faults import FAULT_NAMES, GROUPS, ModelFault
 from coworld_author.evidence.terms import Kind
 from coworld_author.harness.experiment import Experiment, SoFar
 from coworld_author.harness.scenario import Scenario
-from coworld_author.scenarios.maker import Planned, ScenarioMaker, shortened
+from coworld_author.scenarios.maker import Planned, ScenarioMaker, with_short_waits
 from coworld_author.scenarios.misbehaving import Misbehave, WithoutModel
 from coworld_author.scenarios.model import CALLING, Calling, calling_scenario
 
@@ -50,10 +50,7 @@ def _scenario(maker: ScenarioMaker, calling: Calling, name: str, faults: Sequenc
     kind = Kind.OUTAGE if name == _OUTAGE else Kind.MODEL_FAULT
     purpose = "The model gives " + (", ".join(FAULT_NAMES[fault] for fault in faults) or "sound replies")
     scenario = calling.again(maker, name, [kind], purpose, Misbehave(tuple(faults)))
-    short = maker.editor.with_shorter_waits(
-        dict(scenario.config), len(scenario.seats), lambda wait: shortened(wait, _SHORTEST_WAIT_SECONDS)
-    )
-    return replace(scenario, config=short, unshortened=None if short == scenario.config else scenario.config)
+    return with_short_waits(maker.editor, scenario, _SHORTEST_WAIT_SECONDS)
 
 
 def _rounds(maker: ScenarioMaker, calling: Calling, so_far: SoFar) -> Iterator[Scenario]:

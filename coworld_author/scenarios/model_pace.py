@@ -74,9 +74,8 @@ class _Pacer:
     async def watch(self) -> None:
         live = self._live
         try:
-            await live.until(lambda: live.record.seated_at is not None, math.inf)
-            await live.until(live.all_joined, live.context.timeout)
-            began, patience = live.now(), 2 * self._usual_seconds + self._pace.held_seconds + _SPARE_SECONDS
+            began = await live.until_seated()
+            patience = 2 * self._usual_seconds + self._pace.held_seconds + _SPARE_SECONDS
             # A short game is played out, held and then hurried: its end is near, and says more than a projection.
             enough = max(_PLAY_SECONDS, 2 * patience) if self._usual_seconds <= _SHORT_SECONDS else _PLAY_SECONDS
             while live.record.ended_at is None:

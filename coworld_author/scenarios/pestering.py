@@ -25,8 +25,8 @@ from coworld_author.evidence.terms import Role
 from coworld_author.evidence.wrong_moves import Change
 from coworld_author.harness.live import LiveEpisode
 from coworld_author.harness.relay import serialized
-from coworld_author.harness.wire import BINARY, TEXT, Message
-from coworld_author.scenarios.connections import Caller, keep_record, safely_changed
+from coworld_author.harness.wire import Message
+from coworld_author.scenarios.connections import Caller, as_action, as_message, safely_changed, safely_shown
 
 _SETTLING_SECONDS = 0.1
 _STILL_SECONDS = 0.3
@@ -69,7 +69,7 @@ class Pester:
     def install(self, live: LiveEpisode) -> None:
         table = _Table(live, self)
         live.break_seat(table.slot, Role.WRONG_MOVES)
-        keep_record(live, PESTERING_RECORD, table.record)
+        live.save_at_the_end(PESTERING_RECORD, table.record)
         for slot, seat in enumerate(live.seats):
             seat.filters.append(partial(table.filter, slot))
         live.visitors.append(lambda _: _make_trials(table))
@@ -120,7 +120,7 @@ class _Table:
             return [message]
         if message.size > len(message.head):
             return [message]
-        action, script = Action(message.head, message.opcode == TEXT), live.record.scripted
+        action, script = as_action(message), live.record.scripted
         if caller.note(message) or not self.plan.openings.isdisjoint(action.shapes(live.profile)):
             await caller.say(message)
         elif not (script and script.off_cue and live.now() - heard_at > _UNASKED_SECONDS):
@@ -135,7 +135,7 @@ class _Table:
         return []
 
     async def say(self, slot: int, action: Action) -> bool:
-        return await self.callers[slot].say(_message(action))
+        return await self.callers[slot].say(as_message(action))
 
     async def release(self, but: int | None = None) -> None:
         while move := next((move for move in self.kept if move.slot != but), None):
@@ -152,11 +152,7 @@ class _Table:
         return next(filter(None, (safely_changed(action, each, self.live.watchlist) for each in own)), None)
 
     def shown(self, action: Action) -> str:
-        return Action(self.live.watchlist.redact(action.data), action.is_text).shown()
-
-
-def _message(action: Action) -> Message:
-    return Message(TEXT if action.is_text else BINARY, len(action.data), action.data)
+        return safely_shown(action, self.live.watchlist)
 
 
 async def _make_trials(table: _Table) -> None:
@@ -284,16 +280,16 @@ def _padded(action: Action, number: int) -> Message:
     """No two are alike, since a game may keep only one of each."""
     padding, data = b"%08d" % number + b"x" * _LARGE, action.data[:1000]
     if isinstance(action.value, dict) and action.value and data == action.data:
-        return _message(Action(data.rstrip()[:-1] + b',"note":"' + padding + b'"}', action.is_text))
+        return as_message(Action(data.rstrip()[:-1] + b',"note":"' + padding + b'"}', action.is_text))
     # A text frame that is cut inside a character makes any server hang up.
     data = data.decode(errors="ignore").encode() if action.is_text else data
-    return _message(Action(data + b" " + padding, action.is_text))
+    return as_message(Action(data + b" " + padding, action.is_text))
 
 
 async def _flood(table: _Table) -> None:
     """It goes past the recording, and stops as soon as the game's memory does not follow."""
     live, relay, hang_ups = table.live, table.live.seats[table.slot].relay, table.hang_ups
-    game = next(each for each in live.programs if each.label == "game")
+    game = live.game
     table.keeps, table.is_flooding = set(table.slots), True
     if not (relay and relay.line and game.program and await relay.line.wait_until_up()):
         return

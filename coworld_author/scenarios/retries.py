@@ -79,9 +79,7 @@ def for_shortened_waits(so_far: SoFar) -> Retry | None:
         record, scenario = episode.record, so_far.scenarios[episode.name]
         blamed = declared_slot(episode) if record.ending == Ending.DECLARED_FAILURE else None
         blames_a_baseline = any(seat.slot == blamed and seat.role == Role.BASELINE for seat in record.seats)
-        refused = record.ending == Ending.GAME_EXITED and not any(
-            s.traffic and s.traffic.received for s in record.seats
-        )
+        refused = record.ending == Ending.GAME_EXITED and not record.most_received
         if scenario.unshortened is not None and (refused or blames_a_baseline) and so_far.fits(episode):
             whole = replace(scenario, config=scenario.unshortened, unshortened=None)
             return Retry((whole,), f"Playing {episode.name} again, with its waits as they were written")

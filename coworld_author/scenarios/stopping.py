@@ -29,13 +29,6 @@ _ENDING_SECONDS = 2.0
 _CHEAP_BYTES = 2 * 2**20
 
 
-async def _seated(live: LiveEpisode) -> float:
-    """Wait until play can begin, and return when that was."""
-    await live.until(lambda: live.record.seated_at is not None, math.inf)
-    await live.until(live.all_joined, live.context.timeout)
-    return live.now()
-
-
 def _is_moving(live: LiveEpisode) -> bool:
     """An episode that stands still, or has lost a player, is left to end as such."""
     crashed = any(seat.program and seat.program.crashed for seat in live.record.seats)
@@ -55,7 +48,7 @@ class UntilAllHaveActed:
         live.visitors.append(lambda _: self._watch(live))
 
     async def _watch(self, live: LiveEpisode) -> None:
-        began = await _seated(live)
+        began = await live.until_seated()
         if not any(seat.relay for seat in live.seats):
             # No action can be seen, and a game that runs its players may send nothing while they play.
             await asyncio.sleep(_LEAST_SECONDS)
@@ -94,7 +87,7 @@ class PlayFor:
         live.visitors.append(lambda _: self._watch(live))
 
     async def _watch(self, live: LiveEpisode) -> None:
-        began, context = await _seated(live), live.context
+        began, context = await live.until_seated(), live.context
 
         def is_due() -> bool:
             as_long = self.fixtures * (context.usual_seconds or math.inf) if self.fixtures else 0
@@ -114,8 +107,8 @@ class Measured:
         live.visitors.append(lambda _: self._sample(live))
 
     async def _sample(self, live: LiveEpisode) -> None:
-        game = next(started.program for started in live.programs if started.record is live.record.game)
-        began, use, pause = await _seated(live), MemoryUse(), _SAMPLE_SECONDS
+        game = live.game.program
+        began, use, pause = await live.until_seated(), MemoryUse(), _SAMPLE_SECONDS
         try:
             while game and not game.exit.done() and live.record.ended_at is None:
                 if size := await game.memory():
@@ -131,7 +124,7 @@ class Measured:
 
     def _cannot_finish(self, live: LiveEpisode, played: float) -> bool:
         usual = live.context.usual_frames
-        received = max((seat.traffic.received for seat in live.record.seats if seat.traffic), default=0)
+        received = live.record.most_received
         if not (self.fixtures and usual and received and _is_moving(live)) or played < 2 * SECONDS_TO_SHOW_GROWTH:
             return False
         return played * (self.fixtures * usual / received - 1) > 2 * live.context.time_left
@@ -155,7 +148,7 @@ class CheapPlay:
         live.visitors.append(lambda _: _stop_when(live, lambda: _bytes_sent_to_seats(live) > _CHEAP_BYTES))
 
     async def _watch(self, live: LiveEpisode, leave: asyncio.Event) -> None:
-        await _seated(live)
+        await live.until_seated()
         scripted = [seat.record for seat in live.seats if seat.stand_in]
         stuck = await live.until(
             lambda: scripted and live.now() - live.last_progress > _QUIET_SECONDS, _SCRIPTED_SECONDS

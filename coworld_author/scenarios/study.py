@@ -23,11 +23,10 @@ from coworld_author.manifest.seats import seat_bounds, seat_count
 from coworld_author.profile import GameProfile
 from coworld_author.scenarios import behaviours as do
 from coworld_author.scenarios.configs import Config, ConfigEditor
-from coworld_author.scenarios.maker import SHORTEST_WAIT_SECONDS, shortened, with_room_to_join
+from coworld_author.scenarios.maker import with_room_to_join, with_short_waits
 from coworld_author.scenarios.variants import LARGEST_ROSTER
 
 MOST_SIZES = 8
-MOVES_BEFORE_LEAVING = 2
 
 # With more players than this, each meets only the baseline.
 _MOST_IN_A_ROUND_ROBIN = 5
@@ -150,14 +149,11 @@ def scenario_of(
     config = {**record.configs[match.seats], **(record.seeds.field(seed) if record.seeds and seed is not None else {})}
     if match.headless:
         config |= profile.lockstep.value  # The headless mode has no clock for an action to be late on.
-    whole = config = with_room_to_join(editor, profile, config, match.seats)
-    if match.handicap and not record.with_model:
-        # The episode with no guest gets the same config, since it is the control.
-        config = editor.with_shorter_waits(config, match.seats, lambda wait: shortened(wait, SHORTEST_WAIT_SECONDS))
+    config = with_room_to_join(editor, profile, config, match.seats)
     seated = [match.guest or "" if each == slot else match.host for each in range(match.seats)]
     weakening = [] if slot is None or not match.handicap else [_weakening(record, match, index, slot, context.manifest)]
     purpose = f"{match.host} in every seat" if slot is None else f"{match.guest_name} in seat {slot}"
-    return Scenario(
+    scenario = Scenario(
         match.episode_name(index),
         (Kind.STUDY,),
         purpose if seed is None else f"{purpose}, seed {seed}",
@@ -165,8 +161,9 @@ def scenario_of(
         tuple(seats[name] for name in seated),
         behaviours=(model, *weakening),
         variant=record.variant,
-        unshortened=None if config == whole else whole,
     )
+    # The episode with no guest gets the short waits too, since it is the control.
+    return with_short_waits(editor, scenario) if match.handicap and not record.with_model else scenario
 
 
 def _weakening(record: StudyRecord, match: Match, index: int, slot: int, manifest: Manifest) -> Behaviour:

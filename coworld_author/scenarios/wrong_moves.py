@@ -13,14 +13,14 @@ from coworld_author.analysis.topics import MOST_GREETINGS, is_greeting, is_small
 from coworld_author.evidence.episode import Episode, seat_frames
 from coworld_author.evidence.folder import Unplayed
 from coworld_author.evidence.pestering import Trial
-from coworld_author.evidence.terms import Capability, Kind
+from coworld_author.evidence.terms import RELAY_OUT_OF_REACH, Capability, Kind
 from coworld_author.evidence.wrong_moves import Change, Timing
 from coworld_author.harness.experiment import Experiment, SoFar
 from coworld_author.harness.scenario import Behaviour, Scenario
 from coworld_author.harness.wire import BINARY, TEXT, Message
 from coworld_author.profile import GameProfile
 from coworld_author.scenarios.connections import DeafSeat, DeafViewer, Reconnect, broken_seat_config
-from coworld_author.scenarios.maker import Planned, ScenarioMaker
+from coworld_author.scenarios.maker import Planned, ScenarioMaker, with_short_waits
 from coworld_author.scenarios.off_script import EndOffScript, played_again
 from coworld_author.scenarios.pestering import Pester
 from coworld_author.scenarios.recording import RECORDED, Recording, longest_for, recording
@@ -42,7 +42,7 @@ _TIMINGS: dict[Timing, tuple[str, int]] = {
     "late": ("late", 1),
     "flood": (f"{_FLOOD:,} times", _FLOOD),
 }
-_NO_RELAY = "Containers cannot reach this machine's relay; let the firewall accept connections from Docker's networks."
+_NOTHING_TO_CHANGE = "The seats sent nothing that could be changed."
 
 
 def experiments(maker: ScenarioMaker) -> Iterator[Experiment]:
@@ -80,9 +80,9 @@ def _wrong_moves(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
         return
     unplayed = partial(Unplayed, name="wrong-moves", kinds=[Kind.WRONG_MOVES])
     if not recorded.episode.record.relayed:
-        yield unplayed(reason=_NO_RELAY)
+        yield unplayed(reason=RELAY_OUT_OF_REACH)
     elif not (shapes := _shapes(recorded.episode, maker.profile)):
-        yield unplayed(reason="The seats sent nothing that could be changed.", applies=False)
+        yield unplayed(reason=_NOTHING_TO_CHANGE, applies=False)
     else:
         dealt = [edits for edits in _dealt(shapes, maker, _EPISODES_OF_EDITS if recorded.script else 1) if edits]
         timings = _timings(shapes, min(shapes[0].turns))
@@ -162,6 +162,11 @@ def _with_changes(
     return _hurried(maker, recorded, name, Kind.WRONG_MOVES, purpose, WrongMoves(tuple(changes), turns))
 
 
+def _with_the_silent_seats_waits(maker: ScenarioMaker, recorded: Recording) -> Scenario:
+    config = broken_seat_config(maker, recorded.scenario.config)
+    return with_short_waits(maker.editor, replace(recorded.scenario, config=config))
+
+
 def _hurried(
     maker: ScenarioMaker,
     recorded: Recording,
@@ -171,8 +176,7 @@ def _hurried(
     *behaviours: Behaviour,
     unscripted: Collection[int] = (),
 ) -> Scenario:
-    """The recording again, with the waits that the silent seat's episode has."""
-    short = maker.hurried(name, [kind], purpose, behaviours[0], broken_seat_config(maker, recorded.scenario.config))
+    short = _with_the_silent_seats_waits(maker, recorded)
     waits = {"config": short.config, "unshortened": short.unshortened}
     if recorded.script:
         deadline = turn_deadline(short.config, maker.profile)
@@ -231,7 +235,7 @@ def _reconnecting(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
         purpose = "One seat loses its connection and comes back"
         yield _hurried(maker, recorded, name, Kind.RECONNECT, purpose, Reconnect(maker.size // 2))
     else:
-        yield Unplayed(name=name, kinds=[Kind.RECONNECT], reason=_NO_RELAY)
+        yield Unplayed(name=name, kinds=[Kind.RECONNECT], reason=RELAY_OUT_OF_REACH)
 
 
 def _pestering(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
@@ -240,10 +244,10 @@ def _pestering(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
     unplayed, record = partial(Unplayed, name="pestering", kinds=[Kind.PESTERING]), recorded.episode.record
     shapes = _shapes(recorded.episode, maker.profile)
     if not record.relayed:
-        yield unplayed(reason=_NO_RELAY)
+        yield unplayed(reason=RELAY_OUT_OF_REACH)
         return
     if not shapes:
-        yield unplayed(reason="The seats sent nothing that could be changed.", applies=False)
+        yield unplayed(reason=_NOTHING_TO_CHANGE, applies=False)
         return
     actions = sum(seat.traffic.sent for seat in record.seats if seat.traffic)
     pace = min(_SLOWEST_PACE, ((record.ended_at or 0) - (record.seated_at or 0)) / max(1, actions))
@@ -258,7 +262,7 @@ def _pestering(maker: ScenarioMaker, so_far: SoFar) -> Iterator[Planned]:
         openings=frozenset(shape.name for shape in shapes if shape.is_opening),
         cues=frozenset(line.cue.mark for line in recorded.script.lines if line.cue) if recorded.script else frozenset(),
     )
-    short = maker.hurried("", [], "", seat, broken_seat_config(maker, recorded.scenario.config))
+    short = _with_the_silent_seats_waits(maker, recorded)
     deadline = turn_deadline(short.config, maker.profile)
     if not deadline and so_far.is_pending(Kind.SILENT):
         return

@@ -13,8 +13,8 @@ from coworld_author.evidence.episode import Sender
 from coworld_author.evidence.terms import Role
 from coworld_author.evidence.wrong_moves import MOVES_RECORD, TIMINGS, Change, MovesRecord, SentChange, Usual
 from coworld_author.harness.live import LiveEpisode
-from coworld_author.harness.wire import BINARY, TEXT, Message
-from coworld_author.scenarios.connections import Caller, keep_record, safely_changed
+from coworld_author.harness.wire import Message
+from coworld_author.scenarios.connections import Caller, as_action, as_message, safely_changed, safely_shown
 
 # A game that takes a changed action moves on within this time, unless it waits for another seat.
 _ANSWER_SECONDS = 0.08
@@ -42,7 +42,7 @@ class WrongMoves:
 
     def install(self, live: LiveEpisode) -> None:
         record = MovesRecord(planned=len(self.changes), origin=self.origin, is_control=self.control, usual=self.usual)
-        keep_record(live, MOVES_RECORD, record)
+        live.save_at_the_end(MOVES_RECORD, record)
         for slot in sorted({change.slot for change in self.changes}):
             seat = _WrongSeat(live, slot, self, record)
             live.break_seat(slot, Role.WRONG_MOVES).filters.append(seat.filter)
@@ -50,14 +50,6 @@ class WrongMoves:
                 for other in live.seats:
                     if other.record.slot != slot:
                         other.filters.insert(0, partial(seat.butt_in, other.record.slot))
-
-
-def _action(message: Message) -> Action:
-    return Action(message.head, message.opcode == TEXT)
-
-
-def _message(action: Action) -> Message:
-    return Message(TEXT if action.is_text else BINARY, len(action.data), action.data)
 
 
 class _WrongSeat:
@@ -87,7 +79,7 @@ class _WrongSeat:
         is_greeting = self._caller.note(message)
         if message.size > len(message.head):
             return [message]
-        action = _action(message)
+        action = as_action(message)
         shapes = action.shapes(self._live.profile)
         goes_too = await self._take_turn(action, shapes) or is_greeting
         self._counts.update(["", *shapes])
@@ -115,7 +107,7 @@ class _WrongSeat:
             self.unsent.remove(change)
             own = message.head.replace(live.tokens[other].encode(), live.tokens[self._slot].encode())
             if not self._plan.control:
-                action = _action(message.with_payload(own))
+                action = as_action(message.with_payload(own))
                 await self._send(change, action, action)
                 await asyncio.sleep(_GAP_SECONDS)
         return [message]
@@ -188,18 +180,15 @@ class _WrongSeat:
     async def _send(self, change: Change, original: Action, wrong: Action, *, led: bool = True) -> None:
         copies = min(change.times, _FLOOD_BYTES // (len(wrong.data) + 1) + 1) if change.how in TIMINGS else 1
         for done in range(0, copies, _FLOOD_BATCH):
-            if not await self._caller.say(*[_message(wrong)] * min(_FLOOD_BATCH, copies - done)):
+            if not await self._caller.say(*[as_message(wrong)] * min(_FLOOD_BATCH, copies - done)):
                 return
             self._wrong_at = self._live.now()
             if not done:
                 pinned = change.model_copy(update={"at": self._counts[change.shape]})
-                before, after = (self._shown(each) for each in (original, wrong))
+                before, after = (safely_shown(each, self._live.watchlist) for each in (original, wrong))
                 sent = SentChange(change=pinned, time=self._wrong_at, led=led, original=before, message=after)
                 self._record.sent.append(sent)
             await asyncio.sleep(0)
-
-    def _shown(self, action: Action) -> str:
-        return Action(self._live.watchlist.redact(action.data), action.is_text).shown()
 
 
 def _written_in(change: Change, token: str) -> Action | None:

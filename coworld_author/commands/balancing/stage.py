@@ -18,8 +18,9 @@ from coworld_author.harness.headless import play_headless
 from coworld_author.harness.scenario import Behaviour, RunContext, Seat
 from coworld_author.harness.scheduler import Batch, Scheduler
 from coworld_author.runtimes.interface import MachineError
+from coworld_author.scenarios.behaviours import ACTIONS_BEFORE_DROP
 from coworld_author.scenarios.retries import next_retry
-from coworld_author.scenarios.study import MOVES_BEFORE_LEAVING, missed_moves, scenario_of
+from coworld_author.scenarios.study import missed_moves, scenario_of
 
 _NO_RELAY = "this machine's firewall keeps players from the relay, which weakens them"
 
@@ -83,7 +84,7 @@ class Stage:
             if match.handicap == Handicap.MISSES:
                 seats[slot]["misses"] = missed_moves(record, match, index)
             elif match.handicap:
-                seats[slot]["leaves_after"] = MOVES_BEFORE_LEAVING if match.handicap == Handicap.LEAVES else 0
+                seats[slot]["leaves_after"] = ACTIONS_BEFORE_DROP if match.handicap == Handicap.LEAVES else 0
         return {"config": record.seeds.field(seed) if record.seeds and seed is not None else {}, "seats": seats}
 
     async def play_on_the_server(self, match: Match, index: int) -> Played:

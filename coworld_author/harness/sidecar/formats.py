@@ -6,8 +6,7 @@ from typing import Any
 
 from coworld_author.evidence.model_calls import Route
 from coworld_author.harness.sidecar.exchange import Refusal, Reply, compact, object_in
-
-Json = dict[str, Any]
+from coworld_author.manifest.base import JsonObject
 
 RETRYABLE = frozenset({"request_rate_limit", "provider_rate_limit", "provider_unavailable"})
 
@@ -46,7 +45,9 @@ def _text(value: object) -> str:
     return value if isinstance(value, str) else compact(value)
 
 
-def reply_body(route: Route, reply: Reply, model: str, call_id: str, tokens: tuple[int, int], cost: float) -> Json:
+def reply_body(
+    route: Route, reply: Reply, model: str, call_id: str, tokens: tuple[int, int], cost: float
+) -> JsonObject:
     read, written = tokens
     common = {"id": f"gen-{call_id}", "model": model}
     usage = {"input_tokens": read, "output_tokens": written, "cost": cost}
@@ -59,16 +60,16 @@ def reply_body(route: Route, reply: Reply, model: str, call_id: str, tokens: tup
     return common | {"object": "chat.completion", "created": int(time.time()), "choices": choices, "usage": usage}
 
 
-def _message(reply: Reply, call_id: str) -> Json:
-    blocks: list[Json] = [{"type": "text", "text": reply.text}] if reply.text else []
+def _message(reply: Reply, call_id: str) -> JsonObject:
+    blocks: list[JsonObject] = [{"type": "text", "text": reply.text}] if reply.text else []
     if reply.tool:
         blocks = [{"type": "tool_use", "id": f"toolu_{call_id}", "name": reply.tool, "input": _object(reply.text)}]
     reason = "max_tokens" if reply.is_cut_off else "tool_use" if reply.tool else "end_turn"
     return {"type": "message", "role": "assistant", "content": blocks, "stop_reason": reason, "stop_sequence": None}
 
 
-def _choice(reply: Reply, call_id: str) -> Json:
-    message: Json = {"role": "assistant", "content": reply.text, "refusal": None}
+def _choice(reply: Reply, call_id: str) -> JsonObject:
+    message: JsonObject = {"role": "assistant", "content": reply.text, "refusal": None}
     if reply.tool:
         call = {"id": f"call_{call_id}", "type": "function", "function": {"name": reply.tool, "arguments": reply.text}}
         message |= {"content": None, "tool_calls": [call]}
@@ -76,15 +77,15 @@ def _choice(reply: Reply, call_id: str) -> Json:
     return {"index": 0, "message": message, "finish_reason": reason, "logprobs": None}
 
 
-def _object(text: str) -> Json:
+def _object(text: str) -> JsonObject:
     """These formats carry an object, so of a broken one nothing arrives."""
     return object_in(text) or {}
 
 
-def error_body(route: Route | None, refusal: Refusal, call_id: str) -> Json:
+def error_body(route: Route | None, refusal: Refusal, call_id: str) -> JsonObject:
     kind = _ERROR_TYPES.get(refusal.status, "api_error")
     if route == Route.SYSTEM_ONE:
-        body: Json = {"error": {"message": refusal.message, "code": refusal.status}}
+        body: JsonObject = {"error": {"message": refusal.message, "code": refusal.status}}
     elif route == Route.MESSAGES:
         body = {"type": "error", "error": {"type": kind, "message": refusal.message}}
     else:

@@ -151,8 +151,8 @@ class Recording:
 
     def require_writable(self) -> None:
         """Before anything is spent."""
-        nearest = next(path for path in (self._path, *self._path.parents) if os.path.lexists(path))
-        if not os.access(nearest, os.W_OK) or not (nearest == self._path or nearest.is_dir()):
+        existing = next(path for path in (self._path, *self._path.parents) if os.path.lexists(path))
+        if not os.access(existing, os.W_OK) or not (existing == self._path or existing.is_dir()):
             raise self._damaged("cannot be written", "Check its folder and its permissions.")
 
     def alike(self, request: Request) -> list[Recorded]:

@@ -19,6 +19,7 @@ from coworld_author.harness.sidecar.exchange import Answer, Model, Refusal, Repl
 from coworld_author.harness.sidecar.journal import Journal
 from coworld_author.harness.sidecar.limits import THINKING_SECONDS, HostedClock, Meter
 from coworld_author.harness.sidecar.replies import made_up_reply
+from coworld_author.manifest.base import JsonObject
 from coworld_author.manifest.model_settings import SLOT_HEADER
 
 if TYPE_CHECKING:
@@ -160,7 +161,7 @@ class Sidecar:
         return _json(body, 200, {"X-Softmax-Llm-Call-Id": call_id})
 
 
-def _is_too_deep(body: formats.Json) -> bool:
+def _is_too_deep(body: JsonObject) -> bool:
     """Python can read JSON that is nested too deeply for it to write again."""
     level: list[Any] = [body]
     for _ in range(_DEEPEST_REQUEST):
@@ -190,7 +191,7 @@ def _error(route: Route | None, refusal: Refusal, call_id: str) -> web.Response:
     return _json(formats.error_body(route, refusal, call_id), refusal.status, headers)
 
 
-def _json(body: formats.Json, status: int, headers: Mapping[str, str]) -> web.Response:
+def _json(body: JsonObject, status: int, headers: Mapping[str, str]) -> web.Response:
     """Providers send characters as UTF-8, and a game that cuts them in half should do so here too."""
     data = json.dumps(body, ensure_ascii=False).encode(errors="replace")
     return web.Response(body=data, status=status, headers=headers, content_type="application/json")

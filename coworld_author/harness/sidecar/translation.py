@@ -5,14 +5,14 @@ from typing import Any
 
 from coworld_author.evidence.model_calls import Route, Source
 from coworld_author.harness.sidecar.exchange import Reply, compact
-from coworld_author.harness.sidecar.formats import Json
+from coworld_author.manifest.base import JsonObject
 
-_KEPT = {"model": "model", "max_tokens": "max_tokens", "temperature": "temperature", "top_p": "top_p"}
+_CHAT_NAMES = {key: key for key in ("model", "max_tokens", "temperature", "top_p")} | {"stop_sequences": "stop"}
 _TOOL_CHOICES = {"auto": "auto", "any": "required", "none": "none"}
 
 
-def as_chat(body: Mapping[str, Any]) -> Json:
-    chat = {new: body[old] for old, new in (_KEPT | {"stop_sequences": "stop"}).items() if body.get(old) is not None}
+def as_chat(body: Mapping[str, Any]) -> JsonObject:
+    chat = {new: body[old] for old, new in _CHAT_NAMES.items() if body.get(old) is not None}
     chat["messages"] = [{"role": "system", "content": _text(body["system"])}] if body.get("system") else []
     chat["messages"] += [turn for message in body["messages"] for turn in _turns(message)]
     if tools := [tool for tool in _objects(body.get("tools")) if "input_schema" in tool]:
@@ -27,12 +27,12 @@ def as_chat(body: Mapping[str, Any]) -> Json:
     return chat
 
 
-def _function(tool: Json) -> Json:
+def _function(tool: JsonObject) -> JsonObject:
     described = {"name": tool.get("name"), "description": tool.get("description", "")}
     return {"type": "function", "function": described | {"parameters": tool["input_schema"]}}
 
 
-def _turns(message: Json) -> Iterator[Json]:
+def _turns(message: JsonObject) -> Iterator[JsonObject]:
     content, calls, images = message.get("content"), [], []
     for block in _objects(content):
         if block.get("type") == "tool_result":
@@ -84,9 +84,9 @@ def _text(content: object) -> str:
     return "\n".join(str(block["text"]) for block in _objects(content) if "text" in block)
 
 
-def _object(value: object) -> Json:
+def _object(value: object) -> JsonObject:
     return value if isinstance(value, dict) else {}
 
 
-def _objects(value: object) -> list[Json]:
+def _objects(value: object) -> list[JsonObject]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
