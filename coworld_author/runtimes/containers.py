@@ -117,8 +117,13 @@ class DockerRuntime:
         self, launch: interface.Launch, stdout: interface.LogWriter, stderr: interface.LogWriter
     ) -> "Container":
         container = Container(self, launch)
+        starting = self._threads.submit(self._start, container, stdout, stderr)
         try:
-            await self.call(self._start, container, stdout, stderr)
+            await asyncio.wrap_future(starting)
+        except asyncio.CancelledError:
+            # The start goes on in its thread, and nobody would end that game before the run is over.
+            starting.add_done_callback(lambda _: self._kill_if_started(container))
+            raise
         except ENGINE_ERRORS as error:
             reason = explain(error)
             if isinstance(error, APIError) and any(sign in reason.lower() for sign in _AUTHOR_FAULTS):
@@ -146,6 +151,11 @@ class DockerRuntime:
             container.pid = found["State"]["Pid"]
         elif launch.listener:
             container.port = self._published_port(container.id, launch.listener.port)
+
+    def _kill_if_started(self, container: "Container") -> None:
+        if container.running.is_set():
+            with contextlib.suppress(*ENGINE_ERRORS):
+                self.api.kill(container.id)
 
     def _published_port(self, container: str, port: int) -> int | None:
         """None if the container has already ended. Docker Desktop reports a port some time after the start."""
