@@ -44,10 +44,12 @@ class Rules:
     """Resource requests are hard limits."""
     closed: bool
     """Outside hosts are out of reach, but for those declared."""
+    shared: bool
+    """Copies of a player may share a container, if the run allows that."""
 
 
-OFFICIAL = Rules(official=True, relayed=False, official_limits=True, closed=False)
-HOSTED = Rules(official=False, relayed=True, official_limits=False, closed=True)
+OFFICIAL = Rules(official=True, relayed=False, official_limits=True, closed=False, shared=False)
+HOSTED = Rules(official=False, relayed=True, official_limits=False, closed=True, shared=True)
 
 
 class Behaviour(Protocol):

@@ -21,7 +21,7 @@ _UNBROKEN = {Role.BASELINE, Role.LATE, Role.SLOW}
 def groups_of(live: LiveEpisode) -> dict[int, Group]:
     """By slot. Only a relayed seat shares, since only then is it seen what its player does."""
     context, record = live.context, live.record
-    is_wanted = context.may_share and not live.scenario.rules.official
+    is_wanted = context.may_share and live.scenario.rules.shared
     if not (is_wanted and record.relayed and Capability.SHARING in context.capabilities):
         return {}
     copies = defaultdict[str, list[int]](list)

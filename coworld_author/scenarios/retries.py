@@ -137,18 +137,25 @@ def _missed_the_window(record: EpisodeRecord) -> bool:
 def for_load(so_far: SoFar) -> Retry | None:
     """Load must not decide a verdict: an episode that timed out beside others is played again alone."""
     # Once one stall has come with the machine to itself, load does not explain the others.
-    confirmed = any(e.record.ending == Ending.STALLED and not e.record.crowded for e in so_far.episodes)
+    confirmed = any(e.record.ending == Ending.STALLED and not _had_company(e.record) for e in so_far.episodes)
     for episode in so_far.episodes:
         record, scenario = episode.record, so_far.scenarios[episode.name]
         stalled = record.ending == Ending.STALLED
         if Kind.CONTROL in record.kinds:
             continue  # Nothing is blamed for how it ends.
-        if record.crowded and _timed_out(record) and not (stalled and confirmed) and so_far.fits(episode):
-            if stalled and so_far.relay_reached:
+        if _had_company(record) and _timed_out(record) and not (stalled and confirmed) and so_far.fits(episode):
+            if stalled:
                 # Only the relay can show whether the game hangs, or waits for a player that never came.
-                scenario = replace(scenario, rules=replace(scenario.rules, relayed=True))
+                relayed = scenario.rules.relayed or so_far.relay_reached
+                scenario = replace(scenario, rules=replace(scenario.rules, relayed=relayed, shared=False))
             return Retry((scenario,), f"Playing {episode.name} again, alone")
     return None
+
+
+def _had_company(record: EpisodeRecord) -> bool:
+    """Copies of a player in one container may also wait for each other, as for a lock on a file."""
+    shared = any(seat.program and seat.program.shared for seat in record.seats)
+    return record.crowded or (shared and record.ending == Ending.STALLED)
 
 
 def _timed_out(record: EpisodeRecord) -> bool:

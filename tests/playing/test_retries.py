@@ -97,9 +97,18 @@ def test_episodes_that_went_well_are_not_played_again(played):
 def test_load_must_not_decide_a_verdict(played, timed_out):
     crowded = played(crowded=True, **timed_out)
     retry = retry_after(played("sound", crowded=True), crowded)
-    assert (retry.scenarios, retry.side_by_side, retry.is_control) == ((scenario_of(crowded),), False, False)
+    again = scenario_of(crowded)
+    if crowded.record.ending == Ending.STALLED:
+        again = replace(again, rules=replace(again.rules, shared=False))
+    assert (retry.scenarios, retry.side_by_side, retry.is_control) == ((again,), False, False)
     assert retry_after(played(crowded=False, **timed_out)) is None
     assert retry_after(crowded, time_left=SECONDS) is None
+
+
+def test_a_hang_is_believed_only_once_it_has_come_with_a_container_for_each_seat(played):
+    shared = played(ending=Ending.STALLED, seats=[seat(shared=True)] * 3)
+    assert [scenario.rules.shared for scenario in retry_after(shared).scenarios] == [False]
+    assert retry_after(shared, played("two", ending=Ending.STALLED)) is None
 
 
 @pytest.mark.parametrize("ending", [Ending.GAME_EXITED, Ending.PLAYER_CRASHED, Ending.OUT_OF_TIME, Ending.NOT_STARTED])
