@@ -39,6 +39,8 @@ def pytest_collection_modifyitems(config, items):
             if fixture in item.fixturenames:
                 item.add_marker(marker)
                 item.add_marker("slow")
+    # These run one at a time. Together at the front, they keep one worker busy, and no other waits for its turn.
+    items.sort(key=lambda item: "both_cores" not in item.fixturenames)
     if not runs_long_tests(config):
         named = {argument.partition("::")[2].partition("[")[0] for argument in config.args}
         left_out = {item for item in items if item.get_closest_marker("long") and item.originalname not in named}
