@@ -56,7 +56,7 @@ def official_certify(manifest: Path) -> Command:
 
 
 def timed(command: Command, cwd: Path, exit_codes: Sequence[int] = (0,)) -> Timing:
-    """The peak is that of the command's largest process; containers belong to the engine and are not counted."""
+    """The peak is that of the command's largest process, or on Linux our own if higher. Containers are not counted."""
     # Both tools run from bytecode, as they do once installed; the first pair of a comparison compiles it.
     env = {**os.environ, "COWORLD_AGENT_GUIDANCE": "0", "PYTHONDONTWRITEBYTECODE": ""}
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
