@@ -20,6 +20,11 @@ def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="Also run the tests that are marked `long`, as CI=true does.")
 
 
+def pytest_configure():
+    # The tests start the command hundreds of times, and each start would compile it and its packages anew.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
 def runs_long_tests(config):
     return config.getoption("--long") or os.environ.get("CI") == "true" or config.getoption("markexpr") == "long"
 

@@ -181,7 +181,8 @@ def _as_another_user(home):
     group = os.stat("/var/run/docker.sock").st_gid
     os.chown(home, 4321, group)
     prefix = ["setpriv", "--reuid=4321", f"--regid={group}", "--clear-groups"]
-    trial = [*prefix, *COMMAND, "--version"]
+    # Through a shell, because setpriv still has root's rights when it opens the program.
+    trial = [*prefix, "sh", "-c", '"$@"', "sh", *COMMAND, "--version"]
     if not shutil.which("setpriv") or subprocess.run(trial, cwd=home, capture_output=True).returncode:
         missing("another user cannot run this interpreter")
     return prefix
