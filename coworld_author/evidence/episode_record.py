@@ -82,6 +82,10 @@ class SeatRecord(Observation):
         return self.program is not None and self.program.exit_code is not None and not self.program.stopped_by_us
 
     @property
+    def shared_a_container(self) -> bool:
+        return self.program is not None and self.program.shared
+
+    @property
     def was_kept_out(self) -> bool:
         """Whether the game refused its valid token."""
         traffic = self.traffic or Traffic()

@@ -39,7 +39,7 @@ def may_be_spoiled(record: EpisodeRecord) -> bool:
     """Whether a player that shared crashed, made a file, or fared unlike its copies."""
     if record.ending in (Ending.INTERRUPTED, Ending.MACHINE_FAULT):
         return False
-    sharing = [seat for seat in record.seats if seat.program and seat.program.shared]
+    sharing = [seat for seat in record.seats if seat.shared_a_container]
     if any(seat_artifact(seat.slot) in record.files or _failed_by_itself(record, seat) for seat in sharing):
         return True
     players, fates = {seat.player for seat in sharing}, defaultdict[str, set[tuple[bool, ...]]](set)

@@ -154,7 +154,7 @@ def for_load(so_far: SoFar) -> Retry | None:
 
 def _had_company(record: EpisodeRecord) -> bool:
     """Copies of a player in one container may also wait for each other, as for a lock on a file."""
-    shared = any(seat.program and seat.program.shared for seat in record.seats)
+    shared = any(seat.shared_a_container for seat in record.seats)
     return record.crowded or (shared and record.ending == Ending.STALLED)
 
 
